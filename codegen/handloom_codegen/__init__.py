@@ -1,0 +1,1 @@
+"""The generator: read (libcst) -> resolve -> model -> rules -> emit."""

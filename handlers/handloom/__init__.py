@@ -1,0 +1,1 @@
+"""Typed handlers and durable background jobs."""
