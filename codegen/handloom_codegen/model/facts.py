@@ -1,0 +1,105 @@
+"""What a front end says about definitions: only what is written, with names resolved.
+
+Nothing here is inherited, synthesised or interpreted, so that libcst and mypy cannot disagree about
+meaning. Facts hold no positions and no parser nodes, and can be pickled.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol, TypeAlias
+
+from handloom_codegen.model.refs import Location, Ref, Site
+from handloom_codegen.model.types import Instance, Type, TypeVariable, Unresolved
+from handloom_codegen.model.values import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Attribute:
+    """An annotation, an assignment to one name, or both, in the body of a class."""
+
+    name: str
+    type: Type | None
+    """The annotation without its qualifiers; None if there is none, or only a bare qualifier."""
+    value: Value | None = None
+    qualifiers: frozenset[str] = frozenset()
+    """Any of ClassVar, Final, InitVar, KW_ONLY, NotRequired, ReadOnly and Required."""
+
+
+@dataclass(frozen=True, slots=True)
+class ClassFacts:
+    """A class statement, or the functional spelling of a NamedTuple, TypedDict or enum."""
+
+    ref: Ref
+    bases: tuple[Instance | Unresolved, ...] = ()
+    """As written, aliases expanded; `typing.Protocol`, `NamedTuple` and `TypedDict` included."""
+    type_parameters: tuple[TypeVariable, ...] = ()
+    """In order, whether from PEP 695 syntax, `Generic[...]` or the arguments of the bases."""
+    keywords: tuple[tuple[str, Value], ...] = ()
+    decorators: tuple[Value, ...] = ()
+    """From the top down."""
+    attributes: tuple[Attribute, ...] = ()
+    methods: tuple[str, ...] = ()
+    """Names only: `lookup(ref.member(name))` resolves a signature when one is needed."""
+
+
+class ParameterKind(Enum):
+    POSITIONAL_ONLY = auto()
+    ORDINARY = auto()
+    KEYWORD_ONLY = auto()
+    VAR_POSITIONAL = auto()
+    VAR_KEYWORD = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    type: Type | None
+    kind: ParameterKind = ParameterKind.ORDINARY
+    has_default: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionFacts:
+    """A function or method; of overloads, the last definition."""
+
+    ref: Ref
+    parameters: tuple[Parameter, ...]
+    """`self` included."""
+    returns: Type | None
+    """As written: not wrapped in `Coroutine` for an `async def`."""
+    is_async: bool = False
+    is_generator: bool = False
+    decorators: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class VariableFacts:
+    """A module-level assignment: a constant, a marker, a `Queue`, another name for a class."""
+
+    ref: Ref
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class AliasFacts:
+    """The definition behind an `AliasType`."""
+
+    ref: Ref
+    type_parameters: tuple[TypeVariable, ...]
+    target: Type
+
+
+Facts: TypeAlias = ClassFacts | FunctionFacts | VariableFacts | AliasFacts
+
+
+class Catalog(Protocol):
+    """A front end, asked lazily. It remembers its answers: the rules ask again and again."""
+
+    def lookup(self, ref: Ref) -> Facts | None:
+        """The facts about a definition, or None if its source is not at hand.
+
+        None is always a fine answer for the standard library and for `Ref.is_known_library`.
+        """
+
+    def locate(self, site: Site) -> Location:
+        """Find a site. Asked only for diagnostics."""

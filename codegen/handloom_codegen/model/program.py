@@ -1,0 +1,152 @@
+"""The declarations of an application, checked and ready to be wired and emitted."""
+
+import keyword
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.model.types import Instance, Type
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """A parameter of a constructor or factory."""
+
+    name: str
+    """The keyword to pass: `mailer` for attrs' `_mailer`."""
+    type: Type
+    """Free of `Annotated`. `Any` if it has a default and no annotation."""
+    has_default: bool
+    positional_only: bool
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    """Something that generated code builds by calling `ref` with its dependencies."""
+
+    ref: Ref
+    dependencies: tuple[Dependency, ...]
+
+    @property
+    def site(self) -> Site:
+        return Site(self.ref)
+
+
+@dataclass(frozen=True, slots=True)
+class Service(Component):
+    type: Type
+    """What is built: the class, or what the factory returns or yields."""
+    provides: tuple[Type, ...]
+    """What it is asked for by: the `provides=` types, or else `type` alone."""
+    lifetime: Literal["scoped", "singleton"]
+    is_factory: bool
+    is_async: bool
+    has_cleanup: bool
+    """Whether the factory is a generator."""
+
+
+@dataclass(frozen=True, slots=True)
+class Extractor(Component):
+    key: str
+    snapshot: Type
+    restore_is_async: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ContextUse:
+    extractor: Extractor
+    required: bool
+
+
+class HandlerKind(Enum):
+    """How a handler is called. The value is the method that a behavior needs to wrap it."""
+
+    ASYNC = "handle"
+    SYNC = "handle_sync"
+    STREAM = "handle_stream"
+
+
+@dataclass(frozen=True, slots=True)
+class Behavior(Component):
+    """A behavior as it applies to one handler."""
+
+    type: Instance
+    """The class, with its type parameters solved for that handler."""
+
+
+@dataclass(frozen=True, slots=True)
+class DataField:
+    """A `Data[T]` parameter of a job's constructor. Its name is also its key in the data."""
+
+    name: str
+    type: Type
+    has_default: bool
+    site: Site
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What is persisted about a job. The runtime reads policy from the decorator."""
+
+    aliases: tuple[str, ...]
+    queue: str
+
+
+@dataclass(frozen=True, slots=True)
+class Handler(Component):
+    name: str
+    tags: tuple[str, ...]
+    kind: HandlerKind
+    request: Type | None
+    """None if it takes no request. `handle` always accepts it by position."""
+    response: Type
+    """What `handle` returns, or what a stream yields."""
+    behaviors: tuple[Behavior, ...]
+    """Those that match, app-wide ones included, outermost first."""
+    context: tuple[ContextUse, ...]
+    """Each extractor once, in the order written."""
+    data_fields: tuple[DataField, ...]
+    """These are not among `dependencies`."""
+    job: Job | None
+
+    @property
+    def attribute(self) -> str:
+        """Its name on `.handlers` and `.jobs`."""
+        return attribute_name(self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class TypeHook:
+    """The pair of cattrs hooks that store a custom type as `wire`."""
+
+    type: Type
+    wire: Type
+    unstructure: Ref
+    structure: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """Handlers are sorted by name and services by reference; the app-wide lists keep their order."""
+
+    catalog: Catalog
+    handlers: tuple[Handler, ...]
+    services: tuple[Service, ...]
+    behaviors: tuple[Ref, ...]
+    middleware: tuple[Component, ...]
+    listeners: tuple[Component, ...]
+    hooks: Mapping[Type, TypeHook]
+
+    @property
+    def jobs(self) -> tuple[Handler, ...]:
+        return tuple(handler for handler in self.handlers if handler.job)
+
+
+def attribute_name(name: str) -> str:
+    """Turn a handler's name into an identifier; a keyword gains an underscore."""
+    identifier = name.replace("-", "_").replace(".", "_")
+    return f"{identifier}_" if keyword.iskeyword(identifier) else identifier

@@ -1,0 +1,240 @@
+"""Types, as immutable values that compare by meaning. `str()` spells one for a message."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.values import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """An instance of a class. A generic class written bare has no `args`.
+
+    `tuple[int, ...]` is a tuple with one argument. Handloom's own `Json` and `Data[T]` are spelt
+    this way too, although they are aliases.
+    """
+
+    ref: Ref
+    args: tuple[Type, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.args:
+            return self.ref.qualname
+        rest = ", ..." if self.ref.key == "builtins.tuple" else ""
+        return f"{self.ref.qualname}[{_spell(self.args)}{rest}]"
+
+
+@dataclass(frozen=True, slots=True)
+class NoneType:
+    def __str__(self) -> str:
+        return "None"
+
+
+@dataclass(frozen=True, slots=True)
+class AnyType:
+    def __str__(self) -> str:
+        return "Any"
+
+
+@dataclass(frozen=True, slots=True)
+class TupleType:
+    """A tuple of fixed length."""
+
+    items: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"tuple[{_spell(self.items) or '()'}]"
+
+
+@dataclass(frozen=True, slots=True)
+class UnionType:
+    """Two or more members in source order. Build one with `union`."""
+
+    members: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return " | ".join(map(str, self.members))
+
+
+@dataclass(frozen=True, slots=True)
+class EnumMember:
+    enum: Ref
+    name: str
+
+    def __repr__(self) -> str:
+        return f"{self.enum.qualname}.{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class LiteralType:
+    """One literal value: `Literal["a", "b"]` is a union of two, and `Literal[None]` is `NONE`."""
+
+    value: str | int | bool | bytes | EnumMember
+    # Compared too, because True == 1.
+    kind: type = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", type(self.value))
+
+    def __str__(self) -> str:
+        return f"Literal[{self.value!r}]"
+
+
+@dataclass(frozen=True, slots=True)
+class CallableType:
+    """`parameters` is None for `Callable[..., R]` and for any signature that is not a plain list."""
+
+    parameters: tuple[Type, ...] | None
+    returns: Type
+
+    def __str__(self) -> str:
+        parameters = "..." if self.parameters is None else f"[{_spell(self.parameters)}]"
+        return f"Callable[{parameters}, {self.returns}]"
+
+
+@dataclass(frozen=True, slots=True)
+class TypeVariable:
+    """Identified by name within the class or alias that it parametrises. `Self` is one."""
+
+    name: str
+    bound: Type | None = field(default=None, compare=False)
+    constraints: tuple[Type, ...] = field(default=(), compare=False)
+    default: Type | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class NewType:
+    ref: Ref
+    base: Type
+
+    def __str__(self) -> str:
+        return self.ref.qualname
+
+
+@dataclass(frozen=True, slots=True)
+class AliasType:
+    """A use of a recursive alias; front ends expand every other. See `classes.expand`."""
+
+    ref: Ref
+    args: tuple[Type, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.ref.qualname}[{_spell(self.args)}]" if self.args else self.ref.qualname
+
+
+@dataclass(frozen=True, slots=True)
+class Annotated:
+    """mypy drops the metadata, so no diagnostic that the plugin shares may depend on it."""
+
+    type: Type
+    metadata: tuple[Value, ...]
+
+    def __str__(self) -> str:
+        return str(self.type)
+
+
+@dataclass(frozen=True, slots=True)
+class Unresolved:
+    """An annotation that could not be followed. It is an error only where it matters."""
+
+    text: str
+    reason: str = field(default="it is not defined", compare=False)
+    ref: Ref | None = None
+    """Where it was imported from, if that is known: the output package may not exist yet."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Type: TypeAlias = (
+    Instance
+    | NoneType
+    | AnyType
+    | TupleType
+    | UnionType
+    | LiteralType
+    | CallableType
+    | TypeVariable
+    | NewType
+    | AliasType
+    | Annotated
+    | Unresolved
+)
+
+NONE = NoneType()
+ANY = AnyType()
+
+
+def builtin(name: str, *args: Type) -> Instance:
+    return Instance(Ref("builtins", name), args)
+
+
+def union(types: Iterable[Type]) -> Type:
+    """Join types, flattened and without repeats; a single type stands for itself."""
+    members = tuple(dict.fromkeys(member for each in types for member in members_of(each)))
+    return members[0] if len(members) == 1 else UnionType(members)
+
+
+def members_of(type_: Type) -> tuple[Type, ...]:
+    return type_.members if isinstance(type_, UnionType) else (type_,)
+
+
+def key_of(type_: Type | None) -> str | None:
+    """The `Ref.key` of an instance's class, to recognise well-known types by."""
+    return type_.ref.key if isinstance(type_, Instance) else None
+
+
+def walk(type_: Type) -> Iterator[Type]:
+    """Yield a type and all that is written inside it."""
+    yield type_
+    parts: tuple[Type, ...] = ()
+    match type_:
+        case Instance(args=parts) | AliasType(args=parts) | TupleType(parts) | UnionType(parts):
+            pass
+        case CallableType(parameters, returns):
+            parts = (*(parameters or ()), returns)
+        case Annotated(inner):
+            parts = (inner,)
+    for part in parts:
+        yield from walk(part)
+
+
+def substitute(type_: Type, arguments: Mapping[str, Type], *, plain: bool = False) -> Type:
+    """Replace type variables by name and, if `plain`, drop `Annotated` at every depth."""
+    if not arguments and not plain:
+        return type_
+
+    def each(types: tuple[Type, ...]) -> tuple[Type, ...]:
+        return tuple(substitute(item, arguments, plain=plain) for item in types)
+
+    match type_:
+        case TypeVariable(name):
+            return arguments.get(name, type_)
+        case Instance(args=args) | AliasType(args=args) if args:
+            return replace(type_, args=each(args))
+        case TupleType(items):
+            return TupleType(each(items))
+        case UnionType(members):
+            return union(each(members))
+        case CallableType(parameters, returns):
+            return CallableType(parameters and each(parameters), *each((returns,)))
+        case Annotated(inner, metadata):
+            (inner,) = each((inner,))
+            return inner if plain else Annotated(inner, metadata)
+    return type_
+
+
+def plain(type_: Type) -> Type:
+    """The type without `Annotated` at any depth: what a type checker sees."""
+    return substitute(type_, {}, plain=True)
+
+
+def _spell(types: tuple[Type, ...]) -> str:
+    return ", ".join(map(str, types))

@@ -1,0 +1,74 @@
+"""Expressions, as far as they can be read without running them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from handloom_codegen.model.refs import Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A literal, negative numbers included."""
+
+    value: str | bytes | int | float | bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Name:
+    """A name or dotted name, followed through imports to where it is defined.
+
+    A front end does not follow assignments; `classes.evaluate` does. An attribute of a class or
+    variable extends the qualname: `Backoff.fixed`, `converter.register_structure_hook`. A
+    subscript, as in `Audit[Order, None]`, is dropped.
+    """
+
+    ref: Ref
+
+
+@dataclass(frozen=True, slots=True)
+class Items:
+    """A tuple, list or set display."""
+
+    items: tuple[Value, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Starred:
+    """`*value` among arguments or items."""
+
+    value: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call. `**mapping` is a keyword named "**"."""
+
+    callee: Value
+    args: tuple[Value, ...] = ()
+    keywords: tuple[tuple[str, Value], ...] = ()
+
+    def keyword(self, name: str) -> Value | None:
+        return next((value for key, value in self.keywords if key == name), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Any other expression, or a name that is not defined. `...` has the text "..."."""
+
+    text: str = ""
+
+
+Value: TypeAlias = Constant | Name | Items | Starred | Call | Opaque
+
+
+def callee_key(value: Value | None) -> str | None:
+    """The `Ref.key` of a name, used bare or called: "attrs.define" for `attrs.define(...)`."""
+    name = value.callee if isinstance(value, Call) else value
+    return name.ref.key if isinstance(name, Name) else None
+
+
+def keyword_of(value: Value | None, name: str) -> Value | None:
+    """A keyword argument of something that may be used bare or called."""
+    return value.keyword(name) if isinstance(value, Call) else None
