@@ -1,0 +1,1 @@
+"""What users write: decorators, their options, and the base classes to extend."""

@@ -1,0 +1,191 @@
+"""The decorators. Each records its arguments on its target and returns the target itself."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
+
+import attrs
+
+from handloom.declarations.policy import (
+    BackoffFunction,
+    ErrorTypes,
+    JobPolicy,
+    Misfire,
+    OnMismatch,
+    Overlap,
+    Queue,
+    strings,
+)
+from handloom.durations import Duration
+from handloom.errors import ConfigError
+
+Class = TypeVar("Class", bound=type)
+Provider = TypeVar("Provider", bound=Callable[..., object])
+Lifetime: TypeAlias = Literal["scoped", "singleton"]
+
+
+class Marker(Protocol):
+    """A decorator that leaves the type of its target as it is."""
+
+    def __call__(self, target: Provider, /) -> Provider: ...
+
+
+@attrs.frozen
+class Declaration:
+    """All that the decorators have said about one class or function."""
+
+    is_handler: bool = False
+    name: str | None = None
+    tags: frozenset[str] = frozenset()
+    policy: JobPolicy | None = None
+    extractors: tuple[tuple[type, bool], ...] = ()
+    """Each with whether it is required."""
+    behaviors: tuple[type, ...] = ()
+    replaces_behaviors: bool = False
+    lifetime: Lifetime | None = None
+    provides: object = None
+
+
+def declaration_of(target: object) -> Declaration:
+    """Return what was declared on the target itself, not on its bases."""
+    declared: Declaration = vars(target).get("__handloom__") or Declaration()
+    return declared
+
+
+def _marker(change: Callable[[Declaration], Declaration]) -> Marker:
+    def mark(target: Provider, /) -> Provider:
+        # An attribute survives when attrs or dataclasses rebuild the class to give it slots.
+        target.__handloom__ = change(declaration_of(target))  # type: ignore[attr-defined]
+        return target
+
+    return mark
+
+
+def _bare_or_called(target: object, marker: Marker, decorator: str) -> Any:
+    if target is None:
+        return marker
+    if not callable(target):
+        raise ConfigError(f"@{decorator} takes its options by keyword, found {target!r}")
+    return marker(target)
+
+
+def _handler_marker(name: str | None, tags: Iterable[str], policy: JobPolicy | None) -> Marker:
+    labels = frozenset(strings(tags))
+    return _marker(
+        lambda declared: attrs.evolve(
+            declared,
+            is_handler=True,
+            name=name or declared.name,
+            tags=declared.tags | labels,
+            policy=policy or declared.policy,
+        )
+    )
+
+
+@overload
+def handler(target: Class, /) -> Class: ...
+@overload
+def handler(*, name: str | None = None, tags: Iterable[str] = ()) -> Marker: ...
+def handler(
+    target: type | None = None, /, *, name: str | None = None, tags: Iterable[str] = ()
+) -> Any:
+    """Declare a class with one `handle` method, to be called through `app.handlers`."""
+    return _bare_or_called(target, _handler_marker(name, tags, None), "handler")
+
+
+class JobOptions(TypedDict, total=False):
+    aliases: Iterable[str]
+    """Former names, so that jobs queued under them still run."""
+    queue: str | Queue
+    """Default: the queue "default"."""
+    max_attempts: int
+    """How often the job may start, the first time included. Default: 3."""
+    backoff: BackoffFunction
+    """The wait before a retry. Default: `Backoff.exponential()`."""
+    no_retry_on: ErrorTypes
+    """Exceptions that fail the job at once."""
+    timeout: Duration | None
+    """The longest that one attempt may run. Default: no limit."""
+    concurrency: int | None
+    """The most that run at once, across all workers. Default: no limit."""
+    rate: str | None
+    """The most that start in a period, such as "10/s", across all workers. Default: no limit."""
+    exclusive: bool
+    """Run one firing at a time for each `instance`, across all workers. Default: off."""
+    persist_data: bool | Literal["always"]
+    """Save `execution.job_data` after a success, or "always". Implies `exclusive`."""
+    on_mismatch: OnMismatch | None
+    """What to do with job data that fits no `Data` field.
+
+    Default: a value that cannot be converted fails the attempt, and a key with no field is kept.
+    """
+    cron: str | None
+    """Fire on this schedule, in the time zone `tz` (default: UTC)."""
+    tz: str
+    misfire: Misfire
+    """How many of the ticks that no worker saw are made up for. Default: "once"."""
+    overlap: Overlap
+    """What a tick does while the one before it is unfinished. Default: "skip"."""
+
+
+@overload
+def job(target: Class, /) -> Class: ...
+@overload
+def job(
+    *, name: str | None = None, tags: Iterable[str] = (), **options: Unpack[JobOptions]
+) -> Marker: ...
+def job(
+    target: type | None = None,
+    /,
+    *,
+    name: str | None = None,
+    tags: Iterable[str] = (),
+    **options: Unpack[JobOptions],
+) -> Any:
+    """Declare a handler that can also be queued, through `app.jobs`."""
+    return _bare_or_called(target, _handler_marker(name, tags, JobPolicy(**options)), "job")
+
+
+@overload
+def service(target: Provider, /) -> Provider: ...
+@overload
+def service(*, lifetime: Lifetime = "scoped", provides: object = None) -> Marker: ...
+def service(
+    target: object = None, /, *, lifetime: Lifetime = "scoped", provides: object = None
+) -> Any:
+    """Declare a class or a factory that supplies constructor parameters of its type.
+
+    A factory that yields is resumed when its scope closes, with the scope's exception if any.
+    """
+    marker = _marker(lambda declared: attrs.evolve(declared, lifetime=lifetime, provides=provides))
+    return _bare_or_called(target, marker, "service")
+
+
+# Decorators apply from the bottom up, so these two put their arguments in front.
+
+
+def uses_context(*extractors: type, required: bool = False) -> Marker:
+    """Capture these extractors' snapshots at enqueue, and restore them before the job runs."""
+    added = tuple((extractor, required) for extractor in extractors)
+    return _marker(lambda declared: attrs.evolve(declared, extractors=added + declared.extractors))
+
+
+def uses_behaviors(*behaviors: type, replace: bool = False) -> Marker:
+    """Wrap the handler in these behaviors, inside the app-wide ones or in their place."""
+    return _marker(
+        lambda declared: attrs.evolve(
+            declared,
+            behaviors=behaviors + declared.behaviors,
+            replaces_behaviors=replace or declared.replaces_behaviors,
+        )
+    )
+
+
+def compose(*decorators: Callable[[Any], Any]) -> Marker:
+    """Make one marker that acts like the decorators, stacked in the order given."""
+
+    def mark(target: Provider, /) -> Provider:
+        for decorator in reversed(decorators):
+            target = decorator(target)
+        return target
+
+    return mark

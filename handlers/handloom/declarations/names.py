@@ -1,0 +1,14 @@
+"""The names that handlers and jobs go by."""
+
+import re
+
+_WORD_START = re.compile(r"(?<=[^\W_A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def kebab_case(name: str) -> str:
+    return _WORD_START.sub("-", name.strip("_")).replace("_", "-").lower()
+
+
+def default_name(class_name: str) -> str:
+    """Return the class name in kebab case, less a `Job` or `Handler` suffix."""
+    return kebab_case(re.sub(r"(?<=[^_])_*(Job|Handler)$", "", class_name))

@@ -1,0 +1,151 @@
+"""How a job is queued, limited and retried. Read from the decorator at run time."""
+
+import random
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, Self, TypeAlias, get_args
+
+import attrs
+
+from handloom.durations import Duration, to_seconds
+from handloom.errors import ConfigError
+
+Misfire: TypeAlias = Literal["once", "skip", "all"]
+Overlap: TypeAlias = Literal["skip", "queue", "concurrent"]
+OnMismatch: TypeAlias = Literal["raise", "warn", "ignore"]
+BackoffFunction: TypeAlias = Callable[[int, Any], Duration]
+"""Takes the number of the attempt that failed, from 1, and its exception."""
+ErrorTypes: TypeAlias = type[BaseException] | Iterable[type[BaseException]]
+
+
+def _count(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    if type(value) is not int or not 1 <= value < 2**31:
+        raise ConfigError(f"{field.name} should be a whole number from 1, found {value!r}")
+
+
+def _one_of(*choices: object) -> Callable[[object, "attrs.Attribute[Any]", object], None]:
+    def check(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        if value not in choices:
+            raise ConfigError(f"{field.name} should be one of {list(choices)}, found {value!r}")
+
+    return check
+
+
+@attrs.frozen
+class Backoff:
+    """How long a failed job waits for its next attempt."""
+
+    base: float
+    cap: float
+    jitter: float = attrs.field(validator=[attrs.validators.ge(0), attrs.validators.le(1)])
+
+    @classmethod
+    def fixed(cls, delay: Duration) -> Self:
+        return cls(to_seconds(delay), to_seconds(delay), jitter=0)
+
+    @classmethod
+    def exponential(
+        cls, base: Duration = "5s", *, cap: Duration | None = None, jitter: float = 0.25
+    ) -> Self:
+        """Wait `base`, then twice as long each time, up to `cap` (default: an hour, or `base`).
+
+        Up to the fraction `jitter` is taken off each wait at random, so that jobs which failed
+        together do not all come back together.
+        """
+        first = to_seconds(base)
+        return cls(first, max(first, 3600) if cap is None else to_seconds(cap), jitter)
+
+    def __call__(self, attempt: int, error: BaseException | None = None) -> float:
+        # Any real base has passed any real cap after 64 doublings, and many more would overflow.
+        delay = min(self.base * 2.0 ** min(attempt - 1, 64), self.cap)
+        return delay * (1 - self.jitter * random.random())
+
+
+@attrs.frozen
+class Queue:
+    """A named line of jobs."""
+
+    name: str
+    priority: int = attrs.field(default=0, kw_only=True)
+    """Workers take from queues of higher priority first. Default: 0."""
+    concurrency: int | None = attrs.field(
+        default=None, kw_only=True, validator=attrs.validators.optional(_count)
+    )
+    """The most jobs of this queue that run at once. Default: no limit."""
+
+
+@attrs.frozen
+class Rate:
+    """At most `count` starts in `period` seconds."""
+
+    count: int = attrs.field(validator=_count)
+    period: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read "10/s", "100/m" or "5/30s"."""
+        if match := re.fullmatch(r" *([0-9]+) */ *([0-9].*|[smhd]) *", str(text)):
+            count, period = match.groups()
+            if seconds := to_seconds(f"1{period}" if period.isalpha() else period):
+                return cls(int(count), seconds)
+        raise ConfigError(f'{text!r} is not a rate; write it like "10/s", "100/m" or "5/30s"')
+
+
+def strings(values: str | Iterable[str]) -> tuple[str, ...]:
+    """Take a lone string as one item, not as its letters."""
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+def _queue(queue: str | Queue) -> Queue:
+    return queue if isinstance(queue, Queue) else Queue(queue)
+
+
+def _error_types(types: ErrorTypes) -> tuple[type[BaseException], ...]:
+    found = (types,) if isinstance(types, type) else tuple(types)
+    if not all(isinstance(each, type) and issubclass(each, BaseException) for each in found):
+        raise ConfigError(f"no_retry_on should list exception classes, found {types!r}")
+    return found
+
+
+def _timeout(timeout: Duration | None) -> float | None:
+    if timeout is None:
+        return None
+    if seconds := to_seconds(timeout):
+        return seconds
+    raise ConfigError("timeout should be longer than zero; leave it out to have none")
+
+
+def _rate(rate: str | None) -> Rate | None:
+    return None if rate is None else Rate.parse(rate)
+
+
+@attrs.frozen(kw_only=True)
+class JobPolicy:
+    """The options of `@job`, checked and in the units that the runtime uses."""
+
+    aliases: tuple[str, ...] = attrs.field(default=(), converter=strings)
+    queue: Queue = attrs.field(default=Queue("default"), converter=_queue)
+    max_attempts: int = attrs.field(default=3, validator=_count)
+    backoff: BackoffFunction = attrs.field(
+        default=Backoff.exponential(), validator=attrs.validators.is_callable()
+    )
+    no_retry_on: tuple[type[BaseException], ...] = attrs.field(default=(), converter=_error_types)
+    timeout: float | None = attrs.field(default=None, converter=_timeout)
+    concurrency: int | None = attrs.field(default=None, validator=attrs.validators.optional(_count))
+    rate: Rate | None = attrs.field(default=None, converter=_rate)
+    persist_data: bool | Literal["always"] = attrs.field(
+        default=False, validator=_one_of(False, True, "always")
+    )
+    exclusive: bool = attrs.field(default=False)
+    on_mismatch: OnMismatch | None = attrs.field(
+        default=None, validator=_one_of(None, *get_args(OnMismatch))
+    )
+    cron: str | None = None
+    tz: str = "UTC"
+    misfire: Misfire = attrs.field(default="once", validator=_one_of(*get_args(Misfire)))
+    overlap: Overlap = attrs.field(default="skip", validator=_one_of(*get_args(Overlap)))
+
+    def __attrs_post_init__(self) -> None:
+        # Two firings that saved their data at once would lose one's update.
+        if self.persist_data:
+            object.__setattr__(self, "exclusive", True)

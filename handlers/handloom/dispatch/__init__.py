@@ -1,0 +1,1 @@
+"""What generated code runs on: scopes, invokers, and the description of each job."""

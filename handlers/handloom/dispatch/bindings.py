@@ -1,0 +1,130 @@
+"""What generated code tells the runtime about each service, handler and job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
+
+from handloom.declarations.behaviors import HandlerInfo
+from handloom.declarations.decorators import declaration_of
+from handloom.declarations.policy import JobPolicy
+from handloom.dispatch.scope import FRAME, BaseScope
+from handloom.errors import ScopeError
+
+if TYPE_CHECKING:
+    from handloom.serialization import Serializer
+
+Pipeline: TypeAlias = Callable[[BaseScope, Any, bool], Any]
+"""Builds a handler and its behaviors in a scope and calls them, given the request and whether
+the call is nested. Returns the response, an awaitable or a stream, by the handler's kind."""
+
+
+@attrs.frozen
+class Provider:
+    """The generated function that gives a scope's instance of one type."""
+
+    key: Any
+    function: Callable[[BaseScope], Any]
+    is_async: bool = attrs.field(init=False)
+
+    @is_async.default
+    def _is_async(self) -> bool:
+        return iscoroutinefunction(self.function)
+
+    async def provide(self, scope: BaseScope) -> Any:
+        return await self.function(scope) if self.is_async else self.function(scope)
+
+    def provide_sync(self, scope: BaseScope) -> Any:
+        if not self.is_async:
+            return self.function(scope)
+        for built in (scope.instances, scope.app.singletons.instances):
+            if self.key in built:
+                return built[self.key]
+        name = getattr(self.key, "__name__", self.key)
+        raise ScopeError(
+            f"{name} needs an async factory; call from async code, "
+            f"or `await scope.aget({name})` first"
+        )
+
+
+@attrs.frozen
+class ContextBinding:
+    """One extractor of a job."""
+
+    key: str
+    extractor: Provider
+    snapshot: Serializer[Any]
+    required: bool = False
+
+
+@attrs.frozen
+class DataField:
+    """A constructor parameter declared as `Data[T]`. Its name is its key in the job data."""
+
+    name: str
+    type: Any
+    required: bool
+
+
+@attrs.frozen(eq=False)
+class HandlerBinding:
+    name: str
+    handler: type
+    pipeline: Pipeline
+
+    @property
+    def tags(self) -> frozenset[str]:
+        return declaration_of(self.handler).tags
+
+    def info(self, nested: bool) -> HandlerInfo:
+        declared = declaration_of(self.handler)
+        is_job = declared.policy is not None
+        return HandlerInfo(self.name, self.handler, declared.tags, is_job, nested)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class JobBinding(HandlerBinding):
+    is_async: bool
+    contract: str
+    """The fingerprint of what this job stores."""
+    payload: Serializer[Any] | None = None
+    """`None` where the job takes no request."""
+    result: Serializer[Any] | None = None
+    """`None` where the job owes no result."""
+    context: tuple[ContextBinding, ...] = ()
+    data_fields: tuple[DataField, ...] = ()
+    policy: JobPolicy = attrs.field(init=False)
+
+    @policy.default
+    def _policy(self) -> JobPolicy | None:
+        return declaration_of(self.handler).policy
+
+    async def run(self, scope: BaseScope, request: Any) -> Any:
+        """Run an async job's behaviors and handler, exactly as a direct call does."""
+        token = FRAME.set((scope, True, None))
+        try:
+            return await self.pipeline(scope, request, False)
+        finally:
+            FRAME.reset(token)
+
+    def run_sync(self, scope: BaseScope, request: Any) -> Any:
+        token = FRAME.set((scope, True, None))
+        try:
+            return self.pipeline(scope, request, False)
+        finally:
+            FRAME.reset(token)
+
+    def injected_data(self, scope: BaseScope) -> dict[str, Any]:
+        """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""
+        execution = scope.execution
+        if execution is not None and execution.details.job_name == self.name:
+            return execution.injected
+        if missing := [field.name for field in self.data_fields if field.required]:
+            raise ScopeError(
+                f"{self.name} was called directly, so it has no job data for "
+                f"{', '.join(missing)}; enqueue it, or give the field a default"
+            )
+        return {}

@@ -1,0 +1,125 @@
+"""Compare live annotations with the types that the generator saw."""
+
+import builtins
+import collections.abc
+import sys
+import types
+import typing
+from typing import Annotated, Any, ForwardRef, Literal, TypeVar, get_args, get_origin
+
+import typing_extensions
+from typing_extensions import Format, get_annotations
+
+_QUALIFIERS = {"Annotated", "Final", "InitVar", "NotRequired", "ReadOnly", "Required"}
+_UNIONS = (typing.Union, types.UnionType)
+_UNKNOWN = object()
+
+
+def field_matches(cls: type, name: str, expected: object) -> bool:
+    """Tell whether a field of a class, its own or inherited, is still annotated as `expected`."""
+    for owner in cls.__mro__:
+        annotations = get_annotations(owner, format=Format.FORWARDREF)
+        if name in annotations:
+            return annotation_matches(owner, annotations[name], expected)
+    return True
+
+
+def annotation_matches(owner: object, annotation: object, expected: object) -> bool:
+    """Tell whether an annotation written in the class or function `owner` means `expected`.
+
+    Spelling does not count: aliases, `Annotated`, `Optional` and the order of a union. What
+    cannot be known at run time matches anything: a type variable, a name imported only under
+    `TYPE_CHECKING`, and `Any` on the expected side.
+    """
+    found = _members(annotation, owner, ())
+    wanted = _members(expected, owner, ())
+    if Any in wanted:
+        return True
+    known = [member for member in found if member is not _UNKNOWN]
+    return all(any(_same(member, other, owner) for other in wanted) for member in known) and (
+        len(known) < len(found)
+        or all(any(_same(member, other, owner) for member in found) for other in wanted)
+    )
+
+
+def _same(found: Any, wanted: Any, owner: object) -> bool:
+    origin = get_origin(found) or found
+    if origin != (get_origin(wanted) or wanted):
+        return False
+    if origin is Literal:
+        return bool(found == wanted)
+    arguments, others = get_args(found), get_args(wanted)
+    if origin is collections.abc.Callable or not arguments or not others:
+        return True
+    # Trailing type parameters may have defaults, which only one side spells out.
+    return (origin is not tuple or len(arguments) == len(others)) and all(
+        annotation_matches(owner, argument, other)
+        for argument, other in zip(arguments, others, strict=False)
+    )
+
+
+def _members(annotation: Any, owner: object, aliases: tuple[object, ...]) -> list[Any]:
+    """Return the members of a union in their plainest spelling; any other type is one member."""
+    if isinstance(annotation, ForwardRef):
+        module = sys.modules.get(annotation.__forward_module__ or "")
+        return _members(annotation.__forward_arg__, module or owner, aliases)
+    if isinstance(annotation, str):
+        if annotation in aliases:
+            return [_UNKNOWN]
+        return _members(_evaluate(annotation, owner), owner, (*aliases, annotation))
+    origin = get_origin(annotation)
+    alias = origin or annotation
+    if type(alias).__name__ == "TypeAliasType":
+        return _alias_members(alias, get_args(annotation), aliases)
+    if type(annotation).__name__ == "InitVar":
+        return _members(annotation.type, owner, aliases)
+    if origin is Annotated or _is_qualifier(origin):
+        return _members(get_args(annotation)[0], owner, aliases)
+    if origin in _UNIONS:
+        return [each for part in get_args(annotation) for each in _members(part, owner, aliases)]
+    if origin in (Literal, typing_extensions.Literal):
+        return [types.NoneType if one is None else Literal[one] for one in get_args(annotation)]
+    if isinstance(annotation, TypeVar) or _is_qualifier(annotation):
+        return [_UNKNOWN]
+    if annotation in (typing.Self, typing_extensions.Self):
+        return [_UNKNOWN]
+    if annotation is typing.LiteralString:
+        return [str]
+    return [types.NoneType if annotation is None else annotation]
+
+
+def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, ...]) -> list[Any]:
+    try:
+        value = alias.__value__
+        if arguments:
+            given = dict(zip(alias.__type_params__, arguments, strict=False))
+            value = value[tuple(given[each] for each in value.__parameters__)]
+    except (NameError, AttributeError, KeyError, TypeError):
+        return [_UNKNOWN]
+    return [_UNKNOWN] if alias in seen else _members(value, alias, (*seen, alias))
+
+
+def _is_qualifier(form: object) -> bool:
+    return type(form).__module__.startswith("typing") and (
+        getattr(form, "_name", None) in _QUALIFIERS
+    )
+
+
+def _evaluate(text: str, owner: object) -> object:
+    module = (
+        owner
+        if isinstance(owner, types.ModuleType)
+        else sys.modules.get(getattr(owner, "__module__", ""), builtins)
+    )
+    # A method's annotations see the classes nested beside it, but not fields' defaults.
+    names: dict[str, object] = {}
+    scope: object = module
+    for part in getattr(owner, "__qualname__", "").split("."):
+        scope = getattr(scope, part, None)
+        if isinstance(scope, type):
+            names = {key: value for key, value in vars(scope).items() if isinstance(value, type)}
+            names |= {each.__name__: each for each in getattr(scope, "__type_params__", ())}
+    try:
+        return eval(text, vars(module), names)
+    except Exception:
+        return _UNKNOWN

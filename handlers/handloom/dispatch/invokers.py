@@ -1,0 +1,130 @@
+"""Direct calls: one class for each kind of handler."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from handloom.declarations.behaviors import StreamNext
+from handloom.dispatch.scope import FRAME, BaseScope, Frame, frame_of
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+
+Req = TypeVar("Req")
+Res = TypeVar("Res")
+
+
+class _Caller:
+    handler_name: ClassVar[str]
+
+    def __init__(self, app: BaseApp, scope: BaseScope | None) -> None:
+        self._app = app
+        self._scope = scope
+        self._pipeline = app.registry.handler(self.handler_name).pipeline
+
+    def _join(self) -> tuple[BaseScope | None, bool]:
+        """Return the scope that this call shares, if any, and whether the call is nested."""
+        frame = frame_of(self._app)
+        scope = self._scope or (frame[0] if frame else None)
+        if scope is None:
+            return None, False
+        scope.check_open()
+        return scope, frame is not None and frame[0] is scope and frame[1]
+
+
+class Invoker(_Caller, Generic[Req, Res]):
+    """Calls an async handler through its behaviors."""
+
+    async def __call__(self, request: Req, /) -> Res:
+        outer = FRAME.get()
+        shared, nested = self._join() if outer or self._scope else (None, False)
+        app = self._app
+        scope = shared or app.scope_class(app, app.overrides.copy())
+        token = FRAME.set((scope, True, outer))
+        try:
+            response: Res = await self._pipeline(scope, request, nested)
+        except BaseException as error:
+            if shared is None:
+                await scope.close(error)
+            raise
+        else:
+            if shared is None:
+                if scope.cleanups:
+                    await scope.close()
+                scope.closed = True
+            return response
+        finally:
+            FRAME.reset(token)
+
+
+class SyncInvoker(_Caller, Generic[Req, Res]):
+    """Calls a sync handler through its behaviors."""
+
+    def __call__(self, request: Req, /) -> Res:
+        outer = FRAME.get()
+        shared, nested = self._join() if outer or self._scope else (None, False)
+        app = self._app
+        scope = shared or app.scope_class(app, app.overrides.copy())
+        token = FRAME.set((scope, True, outer))
+        try:
+            response: Res = self._pipeline(scope, request, nested)
+        except BaseException as error:
+            if shared is None:
+                scope.close_sync(error)
+            raise
+        else:
+            if shared is None:
+                scope.close_sync()
+            return response
+        finally:
+            FRAME.reset(token)
+
+
+class StreamInvoker(_Caller, Generic[Req, Res]):
+    """Calls a streaming handler. A fresh scope lasts until the stream ends or is closed."""
+
+    async def __call__(self, request: Req, /) -> AsyncGenerator[Res, None]:
+        outer = FRAME.get()
+        shared, nested = self._join()
+        scope = shared or self._app.scope()
+        frame: Frame | None = (scope, True, outer)
+
+        # A generator runs in its consumer's context, so the frames trade places at each yield.
+        FRAME.set(frame)
+        try:
+            async with AsyncExitStack() as stack:
+                if shared is None:
+                    stack.push_async_exit(lambda _type, error, _traceback: scope.close(error))
+                async for item in _closed_by(stack, await self._pipeline(scope, request, nested)):
+                    frame = FRAME.get()
+                    FRAME.set(outer)
+                    try:
+                        yield item
+                    except GeneratorExit:
+                        break  # A consumer that has seen enough is no failure to roll back for.
+                    finally:
+                        outer = FRAME.get()
+                        FRAME.set(frame)
+                    scope.check_open()
+        finally:
+            FRAME.set(outer)
+
+
+async def stream_through(
+    behavior: Callable[[Req, StreamNext[Req, Res]], AsyncIterator[Res]],
+    request: Req,
+    inner: StreamNext[Req, Res],
+) -> AsyncIterator[Res]:
+    """Run one stream behavior, and close what it opened before the scope's services go."""
+    async with AsyncExitStack() as stack:
+        items = behavior(request, lambda request: _closed_by(stack, inner(request)))
+        async for item in _closed_by(stack, items):
+            yield item
+
+
+def _closed_by(stack: AsyncExitStack, items: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    if isinstance(items, AsyncGenerator):
+        stack.push_async_callback(items.aclose)
+    return items

@@ -1,0 +1,181 @@
+"""A scope: the services of one request, direct call or attempt."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
+
+from handloom.dispatch import cleanup
+from handloom.errors import ScopeError
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+    from handloom.app import BaseApp
+    from handloom.jobs.batch import Batch
+    from handloom.jobs.execution import Execution
+
+T = TypeVar("T")
+
+Frame: TypeAlias = "tuple[BaseScope, bool, Frame | None]"
+"""An open scope, whether a handler is running in it, and the frame that it hides."""
+
+FRAME: ContextVar[Frame | None] = ContextVar("handloom_scope", default=None)
+
+
+def frame_of(app: BaseApp) -> Frame | None:
+    """Return the innermost frame of this app: a process may have several apps."""
+    frame = FRAME.get()
+    while frame is not None and frame[0].app is not app:
+        frame = frame[2]
+    return frame
+
+
+class BaseScope:
+    """Holds scoped services, and cleans them up in reverse order when it closes."""
+
+    # One is made for every call, so what most never set is a class attribute.
+    closed = False
+    connection: object = None
+    """The application's connection or session, whose transaction enqueues join."""
+    execution: Execution | None = None
+    """The attempt that this scope was opened for, if any."""
+    cleanups: list[cleanup.Factory] | None = None
+    _outer: Frame | None = None
+
+    def __init__(self, app: BaseApp, instances: dict[Any, Any]) -> None:
+        self.app = app
+        self.instances = instances
+        """What has been built or supplied, by type."""
+
+    def get(self, service: TypeForm[T], /) -> T:
+        """Return this scope's instance of a service, building it if need be."""
+        self.check_open()
+        if service in self.instances:
+            return cast("T", self.instances[service])
+        return cast("T", self.app.registry.provider(service).provide_sync(self))
+
+    async def aget(self, service: TypeForm[T], /) -> T:
+        """Like `get`, and also for a service that needs an async factory."""
+        self.check_open()
+        if service in self.instances:
+            return cast("T", self.instances[service])
+        return cast("T", await self.app.registry.provider(service).provide(self))
+
+    def use_connection(self, connection: object) -> None:
+        """Make every enqueue in this scope join the transaction of a connection or session."""
+        self.check_open()
+        self.connection = connection
+
+    def batch(self, *, connection: object = None) -> Batch:
+        """Start a batch, whose jobs are written in one transaction when its block ends."""
+        from handloom.jobs.batch import Batch
+
+        return Batch(self.app, self, connection=connection)
+
+    def check_open(self) -> None:
+        if self.closed:
+            raise ScopeError(
+                "this scope has closed, and its services with it; work that outlives a request "
+                "or a job needs its own `app.scope()`"
+            )
+
+    def activate(self) -> None:
+        """Make this the scope that `app.handlers` and `app.jobs` use in the current context."""
+        self._outer = FRAME.get()
+        FRAME.set((self, False, self._outer))
+
+    async def close(self, error: BaseException | None = None) -> None:
+        """Run the clean-ups, which see `error`. Raises only what they newly raise."""
+        try:
+            if self.cleanups:
+                await cleanup.finish_all(self.cleanups, error)
+        finally:
+            self.closed = True
+
+    def close_sync(self, error: BaseException | None = None) -> None:
+        if not self.cleanups:
+            self.closed = True
+        elif all(isinstance(factory, Generator) for factory in self.cleanups):
+            with suppress(StopIteration):
+                self.close(error).send(None)  # With nothing to await, one step runs it all.
+        elif asyncio._get_running_loop() is None:
+            asyncio.run(self.close(error))
+        else:
+            raise ScopeError("a service here has an async clean-up; use `async with`, not `with`")
+
+    def __enter__(self) -> Self:
+        self.check_open()
+        self.activate()
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            self.close_sync(error)
+        finally:
+            # Not a token's reset: frameworks may enter and leave in different contexts.
+            FRAME.set(self._outer)
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(
+        self, _type: object, error: BaseException | None, _traceback: object
+    ) -> None:
+        try:
+            await self.close(error)
+        finally:
+            FRAME.set(self._outer)
+
+    # The rest is for generated providers.
+
+    def enter_sync(self, factory: Iterable[T]) -> T:
+        """Run a factory up to its yield, and keep the rest of it for closing."""
+        instance = cleanup.start_sync(cast("Any", factory))
+        vars(self).setdefault("cleanups", []).append(factory)
+        return cast("T", instance)
+
+    async def enter(self, factory: AsyncIterable[T]) -> T:
+        instance = await cleanup.start(cast("Any", factory))
+        vars(self).setdefault("cleanups", []).append(factory)
+        return cast("T", instance)
+
+    def once_sync(self, key: object, build: Callable[[BaseScope], T]) -> T:
+        """Build an instance once, however many threads ask at the same time."""
+        instances: dict[object, T] = self.instances
+        if key not in instances:
+            with vars(self).setdefault("_locks", {}).setdefault(key, threading.RLock()):
+                if key not in instances:
+                    instances[key] = build(self)
+        return instances[key]
+
+    async def once(self, key: object, build: Callable[[BaseScope], Awaitable[T]]) -> T:
+        """Build an instance once, however many tasks ask, on whichever event loops."""
+        instances: dict[object, T] = self.instances
+        while key not in instances:
+            building: dict[object, Future[None]] = vars(self).setdefault("_building", {})
+            mine: Future[None] = Future()
+            mine.set_running_or_notify_cancel()  # A waiter that is cancelled must not cancel it.
+            if (first := building.setdefault(key, mine)) is not mine:
+                await asyncio.wrap_future(first)
+                continue
+            try:
+                if key not in instances:
+                    instances[key] = await build(self)
+            finally:
+                del building[key]
+                mine.set_result(None)
+        return instances[key]
+
+    def require_execution(self, needed_by: str) -> Execution:
+        if self.execution is None:
+            raise ScopeError(
+                f"{needed_by} needs a running job, but was called directly; enqueue it, or "
+                "allow direct calls with `JobDetails | None` and `Execution | None`"
+            )
+        return self.execution

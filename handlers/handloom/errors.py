@@ -1,0 +1,44 @@
+"""The errors that more than one part of Handloom raises."""
+
+
+class HandloomError(Exception):
+    """The base of Handloom's own errors. The command prints these as a sentence."""
+
+
+class ConfigError(HandloomError, ValueError):
+    """A setting, an option or a declaration has a value that cannot be used."""
+
+
+class PayloadError(HandloomError, ValueError):
+    """A value cannot be stored, or read back, as the type that it is declared to have."""
+
+    def __init__(self, problem: str, path: str = "") -> None:
+        super().__init__(problem, path)
+        self.problem = problem
+        self.path = path
+        """Where the value sits, such as `payload.lines[2].quantity`."""
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.problem}" if self.path else self.problem
+
+
+class StaleCodeError(HandloomError):
+    """The generated code no longer describes the classes that it was generated from."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(change)
+
+    def __str__(self) -> str:
+        return f"the generated code is out of date: {self.args[0]}; run `handloom generate`"
+
+
+class UnknownJobError(HandloomError, LookupError):
+    """No job of this app has the given name."""
+
+
+class ScopeError(HandloomError):
+    """A scope is closed, or cannot supply what it was asked for."""
+
+
+class MissingContextError(HandloomError):
+    """A job requires a context snapshot that is absent."""
