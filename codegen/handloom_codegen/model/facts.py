@@ -40,6 +40,8 @@ class ClassFacts:
     attributes: tuple[Attribute, ...] = ()
     methods: tuple[str, ...] = ()
     """Names only: `lookup(ref.member(name))` resolves a signature when one is needed."""
+    assigned: tuple[str, ...] = ()
+    """The names that its methods assign on `self`, which can satisfy a protocol."""
 
 
 class ParameterKind(Enum):

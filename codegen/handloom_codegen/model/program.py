@@ -131,7 +131,7 @@ class TypeHook:
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """Handlers are sorted by name and services by reference; the app-wide lists keep their order."""
+    """Handlers are sorted by name and services by reference; app-wide lists keep their order."""
 
     catalog: Catalog
     handlers: tuple[Handler, ...]

@@ -86,7 +86,7 @@ class LiteralType:
 
 @dataclass(frozen=True, slots=True)
 class CallableType:
-    """`parameters` is None for `Callable[..., R]` and for any signature that is not a plain list."""
+    """`parameters` is None for `Callable[..., R]` and any signature that is not a plain list."""
 
     parameters: tuple[Type, ...] | None
     returns: Type

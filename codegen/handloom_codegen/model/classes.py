@@ -1,0 +1,196 @@
+"""What follows from the facts: inheritance, members, and the values behind names."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from handloom_codegen.model.facts import (
+    AliasFacts,
+    Catalog,
+    ClassFacts,
+    FunctionFacts,
+    VariableFacts,
+)
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import (
+    ANY,
+    AliasType,
+    Instance,
+    Type,
+    TypeVariable,
+    Unresolved,
+    substitute,
+)
+from handloom_codegen.model.values import Call, Constant, Items, Name, Starred, Value, callee_key
+
+
+def class_facts(catalog: Catalog, ref: Ref) -> ClassFacts | None:
+    facts = catalog.lookup(ref)
+    return facts if isinstance(facts, ClassFacts) else None
+
+
+def bind(parameters: Sequence[TypeVariable], args: Sequence[Type]) -> dict[str, Type]:
+    """Pair type parameters with arguments. One left out takes its default, or else `Any`."""
+    bound: dict[str, Type] = {}
+    for index, parameter in enumerate(parameters):
+        given = index < len(args)
+        bound[parameter.name] = (
+            args[index] if given else substitute(parameter.default or ANY, bound)
+        )
+    return bound
+
+
+def expand(catalog: Catalog, alias: AliasType) -> Type:
+    """Unfold a recursive alias once."""
+    facts = catalog.lookup(alias.ref)
+    if not isinstance(facts, AliasFacts):
+        return Unresolved(str(alias), "its definition cannot be read", alias.ref)
+    return substitute(facts.target, bind(facts.type_parameters, alias.args))
+
+
+def ancestors(catalog: Catalog, instance: Instance) -> list[Instance]:
+    """A class and its bases in method resolution order, with their type arguments filled in.
+
+    A base whose source is not read, such as `enum.Enum`, is listed but its own bases are not.
+    """
+    return _linearize(catalog, instance, frozenset())
+
+
+def lineage(catalog: Catalog, instance: Instance) -> Iterator[tuple[ClassFacts, dict[str, Type]]]:
+    """The ancestors that can be read, each with the arguments for its type parameters."""
+    for ancestor in ancestors(catalog, instance):
+        if facts := class_facts(catalog, ancestor.ref):
+            yield facts, bind(facts.type_parameters, ancestor.args)
+
+
+def find_base(catalog: Catalog, instance: Instance, *keys: str) -> Instance | None:
+    """The nearest ancestor that has one of these `Ref.key`s."""
+    return next((base for base in ancestors(catalog, instance) if base.ref.key in keys), None)
+
+
+def unresolved_base(catalog: Catalog, instance: Instance) -> Unresolved | None:
+    """A base that could not be followed, behind which any member may hide."""
+    bases = (base for facts, _ in lineage(catalog, instance) for base in facts.bases)
+    return next((base for base in bases if isinstance(base, Unresolved)), None)
+
+
+def find_method(catalog: Catalog, instance: Instance, name: str) -> FunctionFacts | None:
+    """A method, inherited or not, with its signature specialised for `instance`."""
+    for facts, arguments in lineage(catalog, instance):
+        method = catalog.lookup(facts.ref.member(name)) if name in facts.methods else None
+        if isinstance(method, FunctionFacts):
+            parameters = tuple(
+                replace(parameter, type=parameter.type and substitute(parameter.type, arguments))
+                for parameter in method.parameters
+            )
+            returns = method.returns and substitute(method.returns, arguments)
+            return replace(method, parameters=parameters, returns=returns)
+    return None
+
+
+def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[str | None]:
+    return {callee_key(evaluate(catalog, decorator)) for decorator in facts.decorators}
+
+
+def is_protocol(catalog: Catalog, ref: Ref) -> bool:
+    facts = class_facts(catalog, ref)
+    bases = facts.bases if facts else ()
+    return any(isinstance(base, Instance) and base.ref.key == "typing.Protocol" for base in bases)
+
+
+def abstract_methods(catalog: Catalog, ref: Ref) -> list[str]:
+    """The methods marked abstract that nothing overrides."""
+    seen: set[str] = set()
+    abstract = []
+    for facts, _ in lineage(catalog, Instance(ref)):
+        if _may_be_abstract(catalog, facts):
+            for name in facts.methods:
+                method = None if name in seen else catalog.lookup(facts.ref.member(name))
+                if isinstance(method, FunctionFacts) and is_abstract_method(catalog, method):
+                    abstract.append(name)
+        seen.update(facts.methods, (attribute.name for attribute in facts.attributes))
+    return abstract
+
+
+def is_abstract(catalog: Catalog, ref: Ref) -> bool:
+    return bool(abstract_methods(catalog, ref))
+
+
+def is_abstract_method(catalog: Catalog, method: FunctionFacts) -> bool:
+    return "abc.abstractmethod" in decorator_keys(catalog, method)
+
+
+def evaluate(catalog: Catalog, value: Value) -> Value:
+    """Follow a name, or a call's callee, through the assignments of modules and class bodies."""
+    seen: set[Ref] = set()
+    callers: list[Call] = []
+    while True:
+        if isinstance(value, Call) and not callers:
+            callers.append(value)
+            value = value.callee
+        elif isinstance(value, Name) and value.ref not in seen:
+            seen.add(value.ref)
+            value = _assigned_value(catalog, value.ref) or value
+        else:
+            return replace(callers[0], callee=value) if callers else value
+
+
+def constant(catalog: Catalog, value: Value | None) -> object:
+    """The literal behind a value; None if it is absent, or cannot be known without running code."""
+    known = value and evaluate(catalog, value)
+    return known.value if isinstance(known, Constant) else None
+
+
+def spread(catalog: Catalog, values: Sequence[Value], depth: int = 0) -> Iterator[Value]:
+    """Arguments or items, with `*starred` displays opened. The depth stops `A = (*A,)`."""
+    for value in values:
+        inner = evaluate(catalog, value.value) if isinstance(value, Starred) else None
+        if isinstance(inner, Items) and depth < 32:
+            yield from spread(catalog, inner.items, depth + 1)
+        else:
+            yield value
+
+
+def _assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
+    if ref.is_known_library:
+        return None
+    owner_name, _, name = ref.qualname.rpartition(".")
+    owner = catalog.lookup(Ref(ref.module, owner_name)) if owner_name else None
+    if isinstance(owner, ClassFacts):
+        return next((each.value for each in owner.attributes if each.name == name), None)
+    if isinstance(owner, VariableFacts) and isinstance(owner.value, Name):
+        return Name(owner.value.ref.member(name))
+    facts = None if owner_name else catalog.lookup(ref)
+    return facts.value if isinstance(facts, VariableFacts) else None
+
+
+def _may_be_abstract(catalog: Catalog, facts: ClassFacts) -> bool:
+    """Spares resolving the signatures of a class in which `abstractmethod` would have no effect."""
+    instance = Instance(facts.ref)
+    bases = (base.ref for base in ancestors(catalog, instance))
+    keys = ("abc.ABC", "typing.Protocol", "pydantic.BaseModel")
+    return any(base.key in keys or base.module == "collections.abc" for base in bases) or any(
+        "metaclass" in dict(each.keywords) for each, _ in lineage(catalog, instance)
+    )
+
+
+def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> list[Instance]:
+    facts = class_facts(catalog, instance.ref)
+    if facts is None or not facts.bases or instance.ref in below:
+        return [instance]
+    arguments = bind(facts.type_parameters, instance.args)
+    bases = [
+        replace(base, args=tuple(substitute(arg, arguments) for arg in base.args))
+        for base in facts.bases
+        if isinstance(base, Instance) and base.ref.key not in ("builtins.object", "typing.Generic")
+    ]
+    chains = [_linearize(catalog, base, below | {instance.ref}) for base in bases]
+    return [instance, *_merge([*chains, bases])]
+
+
+def _merge(chains: list[list[Instance]]) -> Iterator[Instance]:
+    """C3, taking the first head where Python would refuse the hierarchy."""
+    while chains := [chain for chain in chains if chain]:
+        tails = {base.ref for chain in chains for base in chain[1:]}
+        head = next((chain[0] for chain in chains if chain[0].ref not in tails), chains[0][0])
+        yield head
+        chains = [[base for base in chain if base.ref != head.ref] for chain in chains]

@@ -1,0 +1,171 @@
+"""Whether one type is acceptable where another is declared."""
+
+import pkgutil
+import sys
+from dataclasses import dataclass
+
+from handloom_codegen.model.classes import (
+    ancestors,
+    decorator_keys,
+    expand,
+    find_method,
+    is_protocol,
+    lineage,
+)
+from handloom_codegen.model.facts import Catalog, FunctionFacts
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import (
+    ANY,
+    AliasType,
+    AnyType,
+    CallableType,
+    EnumMember,
+    Instance,
+    LiteralType,
+    NewType,
+    NoneType,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    Unresolved,
+    builtin,
+    key_of,
+    plain,
+    substitute,
+    union,
+)
+
+_PROPERTIES = {"builtins.property", "functools.cached_property"}
+_NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
+
+
+def is_subtype(catalog: Catalog, actual: Type, declared: Type) -> bool:
+    """Nominal for classes and structural for protocols, with type arguments taken as covariant.
+
+    `Any`, and a type that could not be resolved, fit either way.
+    """
+    return _Comparison(catalog, frozenset()).fits(plain(actual), plain(declared))
+
+
+@dataclass(frozen=True, slots=True)
+class _Comparison:
+    catalog: Catalog
+    assumed: frozenset[tuple[Type, Type]]
+    """The pairs being compared further up, which lets recursive types end."""
+
+    def fits(self, actual: Type, declared: Type) -> bool:
+        if actual == declared or key_of(declared) == "builtins.object":
+            return True
+        if (actual, declared) in self.assumed:
+            return True
+        inner = _Comparison(self.catalog, self.assumed | {(actual, declared)})
+        match actual, declared:
+            case (AnyType() | Unresolved(), _) | (_, AnyType() | Unresolved()):
+                return True
+            case AliasType() as alias, _:
+                return inner.fits(plain(expand(self.catalog, alias)), declared)
+            case _, AliasType() as alias:
+                return inner.fits(actual, plain(expand(self.catalog, alias)))
+            case UnionType(members), _:
+                return all(self.fits(member, declared) for member in members)
+            case _, UnionType(members):
+                return any(self.fits(actual, member) for member in members)
+            case _, TypeVariable(bound=bound):
+                return inner.fits(actual, bound or ANY)
+            case (NewType(base=wider), _) | (TypeVariable(bound=Instance() as wider), _):
+                return self.fits(wider, declared)
+            case LiteralType(EnumMember(enum)), Instance():
+                return self.fits(Instance(enum), declared)
+            case LiteralType(value), Instance():
+                return self.fits(builtin(type(value).__name__), declared)
+            case TupleType(items), TupleType(slots):
+                return len(items) == len(slots) and all(map(self.fits, items, slots))
+            case TupleType(items), Instance():
+                return self.fits(builtin("tuple", union(items or (ANY,))), declared)
+            case CallableType(_, returns), CallableType(_, expected):
+                return self.fits(returns, expected)
+            case NoneType(), Instance(ref):
+                return ref.key == "collections.abc.Hashable"
+            case Instance() as instance, Instance() as base:
+                return inner._inherits(instance, base) or inner._conforms(instance, base)
+        return False
+
+    def _inherits(self, actual: Instance, declared: Instance) -> bool:
+        return any(
+            (base.ref == declared.ref or _standard_subclass(base.ref, declared.ref))
+            and all(map(self.fits, map(plain, base.args), declared.args))
+            for base in ancestors(self.catalog, actual)
+        )
+
+    def _conforms(self, actual: Instance, protocol: Instance) -> bool:
+        if protocol.ref.module == "collections.abc":
+            required = getattr(_standard_class(protocol.ref), "__abstractmethods__", ())
+            structural = "__subclasshook__" in vars(_standard_class(protocol.ref) or int)
+            return structural and all(self._member(actual, name) for name in required)
+        if not is_protocol(self.catalog, protocol.ref):
+            return False
+        names = {
+            name
+            for facts, _ in lineage(self.catalog, protocol)
+            for name in (*facts.methods, *(attribute.name for attribute in facts.attributes))
+        }
+        return all(
+            self._member_fits(self._member(actual, name), self._member(protocol, name))
+            for name in sorted(names - _NOT_PROTOCOL_MEMBERS)
+        )
+
+    def _member(self, instance: Instance, name: str) -> Type | FunctionFacts | None:
+        """A method, or the type of an attribute or property."""
+        known: Type | None = None
+        for facts, arguments in lineage(self.catalog, instance):
+            for attribute in facts.attributes:
+                if attribute.name == name and attribute.type:
+                    return plain(substitute(attribute.type, arguments))
+            if name in facts.methods and (method := find_method(self.catalog, instance, name)):
+                is_property = _PROPERTIES & decorator_keys(self.catalog, method)
+                return plain(method.returns or ANY) if is_property else method
+            if name in facts.assigned or any(each.name == name for each in facts.attributes):
+                known = ANY
+        standard = (_standard_class(base.ref) for base in ancestors(self.catalog, instance))
+        return ANY if any(base and hasattr(base, name) for base in standard) else known
+
+    def _member_fits(
+        self, actual: Type | FunctionFacts | None, declared: Type | FunctionFacts | None
+    ) -> bool:
+        if actual is None or declared is None:
+            return False
+        if isinstance(actual, FunctionFacts) and isinstance(declared, FunctionFacts):
+            given, expected = _result(actual), _result(declared)
+            return self.fits(given, expected)
+        if isinstance(actual, FunctionFacts) or isinstance(declared, FunctionFacts):
+            return any(isinstance(each, AnyType | CallableType) for each in (actual, declared))
+        return self.fits(actual, declared)
+
+
+def _result(method: FunctionFacts) -> Type:
+    returns = substitute(plain(method.returns or ANY), {"Self": ANY})
+    if method.is_async and not method.is_generator:
+        return Instance(Ref("collections.abc", "Awaitable"), (returns,))
+    if isinstance(returns, Instance) and returns.ref.key == "collections.abc.Coroutine":
+        return Instance(Ref("collections.abc", "Awaitable"), returns.args[2:])
+    return returns
+
+
+def _standard_subclass(actual: Ref, declared: Ref) -> bool:
+    base = _standard_class(declared)
+    derived = base and _standard_class(actual)
+    if base is None or derived is None or declared.module == "typing":
+        return False
+    return issubclass(derived, base)
+
+
+def _standard_class(ref: Ref) -> type | None:
+    """The standard library is not read but asked: importing it runs no code of the user's."""
+    if ref.package not in sys.stdlib_module_names:
+        return None
+    try:
+        found = pkgutil.resolve_name(f"{ref.module}:{ref.qualname}")
+    except (ImportError, AttributeError):
+        return None
+    return found if isinstance(found, type) else None
