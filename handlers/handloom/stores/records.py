@@ -1,0 +1,162 @@
+"""What goes into a store and what comes out. JSON is held as text, and times as microseconds."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+from msgspec import Struct
+
+from handloom.declarations.policy import JobPolicy
+from handloom.stores.queries import Operation
+
+State: TypeAlias = Literal[
+    "scheduled", "pending", "waiting", "running", "succeeded", "failed", "cancelled", "skipped"
+]
+STATES: tuple[State, ...] = get_args(State)
+FINISHED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
+
+
+class NewJob(Struct, gc=False):
+    """A job to insert. Jobs that differ only in `id` and `payload` are the cheapest to write."""
+
+    id: str
+    payload: str | None
+    name: str
+    queue: str = "default"
+    contract: str = ""
+    """The fingerprint of the contract that the payload was written under."""
+    max_attempts: int = 1
+    """Shown until a worker claims the job and records its own figure."""
+    context: str | None = None
+    delay: int = 0
+    """Counted from the store's clock. Ignored when `run_at` is given."""
+    run_at: int | None = None
+    priority: int = 0
+    group_key: str | None = None
+    unique_key: str | None = None
+    data: str | None = None
+    instance: str | None = None
+    mutex: str | None = None
+    """Of the jobs that share a name and a mutex, one runs at a time."""
+    trigger_name: str | None = None
+    tick_at: int | None = None
+    batch_id: str | None = None
+    linked: bool = False
+    """Part of a graph, which is told when the job finishes and which retention removes whole."""
+    trace: str | None = None
+    state: Literal["waiting", "skipped"] | None = None
+    """By default the job is scheduled or pending, as its due time says."""
+    error: str | None = None
+    """Why a job is stored as skipped."""
+
+
+class ClaimedJob(Struct, array_like=True, gc=False):
+    """A job that one worker holds until it settles it or loses its lease."""
+
+    id: str
+    token: int
+    name: str
+    """As stored, so it may be an alias."""
+    queue: str
+    contract: str
+    attempt: int
+    """From 1."""
+    created_at: int
+    run_at: int
+    payload: str | None
+    context: str | None
+    configured: bool = False
+    """Whether there is job-level input or data to load for it."""
+    losses: int = 0
+    """How many workers lost their lease while they held it."""
+    priority: int = 0
+    group_key: str | None = None
+    data: str | None = None
+    instance: str | None = None
+    trigger_name: str | None = None
+    tick_at: int | None = None
+    batch_id: str | None = None
+    trace: str | None = None
+
+
+class Failure(NamedTuple):
+    """Why an attempt did not succeed. The text must be storable: no NUL, no lone surrogate."""
+
+    type: str | None
+    message: str
+    traceback: str | None = None
+
+
+Verdict: TypeAlias = Literal[
+    "succeeded", "failed", "retried", "snoozed", "released", "refused", "cancelled", "skipped"
+]
+
+
+class Settlement(Struct):
+    """How an attempt ended.
+
+    `retried` spends the attempt and `snoozed` does not; both come back after `delay`. `released`
+    hands the job back unspent, and is kept in its history only if it has a `failure`. `refused`
+    does the same, and keeps the job from workers with this one's contract. A job that would come
+    back but was asked to cancel ends cancelled.
+    """
+
+    job: ClaimedJob
+    verdict: Verdict
+    result: str | None = None
+    failure: Failure | None = None
+    delay: int = 0
+    effects: Sequence[Callable[[], Operation[object]]] = ()
+    """Run in the settling transaction, and only if the worker still holds the job."""
+    follow_ups: Sequence[Any] = ()
+    """Handed to `graphs.follow` on the same terms, if the attempt succeeded."""
+
+
+class ServedJob(NamedTuple):
+    name: str
+    contract: str
+    policy: JobPolicy
+
+
+class WorkerProfile(NamedTuple):
+    """What a worker serves."""
+
+    jobs: Sequence[ServedJob]
+    queues: Sequence[str] | None = None
+    """Only these queues. Default: all."""
+    lease: float = 30
+    """Seconds that the worker keeps its jobs after a renewal."""
+    concurrency: int = 1
+
+
+class Exchange(NamedTuple):
+    """The answer to a worker that settles and claims."""
+
+    jobs: list[ClaimedJob]
+    """In the order in which they should start."""
+    lost: list[str]
+    """The ids of settled jobs that the worker no longer held. Nothing was written for them."""
+    retry_in: float | None
+    """Seconds until a claim may find more, if that is known: zero when more is due already."""
+
+
+class Renewal(NamedTuple):
+    lost: list[str]
+    cancelled: list[str]
+
+
+class Attempt(NamedTuple):
+    number: int
+    worker: str
+    started_at: int
+    finished_at: int | None
+    outcome: str
+    """A verdict, or `lost` when the worker's lease ran out, or `running`."""
+    error: str | None
+    traceback: str | None
+
+
+class Retention(NamedTuple):
+    """Seconds for which finished jobs are kept."""
+
+    succeeded: float = 86_400
+    others: float = 7 * 86_400
