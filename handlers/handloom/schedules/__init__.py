@@ -1,0 +1,1 @@
+"""When things recur: cron expressions, intervals, recurrence rules and exclusions."""
