@@ -1,1 +1,159 @@
-"""Typed handlers and durable background jobs."""
+"""Typed handlers and durable background jobs.
+
+Each name is imported when it is first used, so that the command and the mypy plugin start quickly.
+"""
+
+from typing import TYPE_CHECKING
+
+from handloom.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from handloom.admin import Admin, Attempt, JobNotFoundError, JobRecord
+    from handloom.clock import ManualClock
+    from handloom.data.injection import Data
+    from handloom.data.job_data import JobData, JobDataTypeError
+    from handloom.declarations.behaviors import Behavior, HandlerInfo, Next, StreamNext, SyncNext
+    from handloom.declarations.context import ContextExtractor, ContextVarExtractor
+    from handloom.declarations.decorators import (
+        compose,
+        handler,
+        job,
+        service,
+        uses_behaviors,
+        uses_context,
+    )
+    from handloom.declarations.middleware import JobListener, JobMiddleware, JobNext
+    from handloom.declarations.policy import Backoff, Queue
+    from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
+    from handloom.errors import (
+        ConfigError,
+        HandloomError,
+        MissingContextError,
+        PayloadError,
+        ScopeError,
+        StaleCodeError,
+        UnknownJobError,
+    )
+    from handloom.jobs.batch import Batch
+    from handloom.jobs.cancellation import Cancellation, JobInterrupted
+    from handloom.jobs.execution import Execution, JobDetails, current_execution
+    from handloom.jobs.extension import Extension
+    from handloom.jobs.handle import JobFailed, JobHandle
+    from handloom.jobs.outcome import Outcome, Veto
+    from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
+    from handloom.jobs.signals import Abort, RefireNow, Retry, Snooze, Unschedule
+    from handloom.schedules.cron import Cron
+    from handloom.schedules.every import Every
+    from handloom.schedules.exclusions import Exclude
+    from handloom.schedules.rrule import RRule
+    from handloom.schedules.schedule import Schedule, ScheduleError
+    from handloom.serialization import Json, RenamedFrom, Serializer, converter, retired_fields
+    from handloom.triggers.records import Tick, TriggerRecord
+    from handloom.worker import Worker
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "admin": "Admin Attempt JobNotFoundError JobRecord",
+            "clock": "ManualClock",
+            "data.injection": "Data",
+            "data.job_data": "JobData JobDataTypeError",
+            "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
+            "declarations.context": "ContextExtractor ContextVarExtractor",
+            "declarations.decorators": "compose handler job service uses_behaviors uses_context",
+            "declarations.middleware": "JobListener JobMiddleware JobNext",
+            "declarations.policy": "Backoff Queue",
+            "dispatch.invokers": "Invoker StreamInvoker SyncInvoker",
+            "errors": (
+                "ConfigError HandloomError MissingContextError PayloadError "
+                "ScopeError StaleCodeError UnknownJobError"
+            ),
+            "jobs.batch": "Batch",
+            "jobs.cancellation": "Cancellation JobInterrupted",
+            "jobs.execution": "Execution JobDetails current_execution",
+            "jobs.extension": "Extension",
+            "jobs.handle": "JobFailed JobHandle",
+            "jobs.outcome": "Outcome Veto",
+            "jobs.scheduler": "NoPayloadScheduler Scheduler",
+            "jobs.signals": "Abort RefireNow Retry Snooze Unschedule",
+            "schedules.cron": "Cron",
+            "schedules.every": "Every",
+            "schedules.exclusions": "Exclude",
+            "schedules.rrule": "RRule",
+            "schedules.schedule": "Schedule ScheduleError",
+            "serialization": "Json RenamedFrom Serializer converter retired_fields",
+            "triggers.records": "Tick TriggerRecord",
+            "worker": "Worker",
+        },
+    )
+
+__all__ = [
+    "Abort",
+    "Admin",
+    "Attempt",
+    "Backoff",
+    "Batch",
+    "Behavior",
+    "Cancellation",
+    "ConfigError",
+    "ContextExtractor",
+    "ContextVarExtractor",
+    "Cron",
+    "Data",
+    "Every",
+    "Exclude",
+    "Execution",
+    "Extension",
+    "HandlerInfo",
+    "HandloomError",
+    "Invoker",
+    "JobData",
+    "JobDataTypeError",
+    "JobDetails",
+    "JobFailed",
+    "JobHandle",
+    "JobInterrupted",
+    "JobListener",
+    "JobMiddleware",
+    "JobNext",
+    "JobNotFoundError",
+    "JobRecord",
+    "Json",
+    "ManualClock",
+    "MissingContextError",
+    "Next",
+    "NoPayloadScheduler",
+    "Outcome",
+    "PayloadError",
+    "Queue",
+    "RRule",
+    "RefireNow",
+    "RenamedFrom",
+    "Retry",
+    "Schedule",
+    "ScheduleError",
+    "Scheduler",
+    "ScopeError",
+    "Serializer",
+    "Snooze",
+    "StaleCodeError",
+    "StreamInvoker",
+    "StreamNext",
+    "SyncInvoker",
+    "SyncNext",
+    "Tick",
+    "TriggerRecord",
+    "UnknownJobError",
+    "Unschedule",
+    "Veto",
+    "Worker",
+    "compose",
+    "converter",
+    "current_execution",
+    "handler",
+    "job",
+    "retired_fields",
+    "service",
+    "uses_behaviors",
+    "uses_context",
+]

@@ -17,7 +17,7 @@ from handloom.errors import ScopeError
 if TYPE_CHECKING:
     from handloom.serialization import Serializer
 
-Pipeline: TypeAlias = Callable[[BaseScope, Any, bool], Any]
+Pipeline: TypeAlias = Callable[[Any, Any, bool], Any]
 """Builds a handler and its behaviors in a scope and calls them, given the request and whether
 the call is nested. Returns the response, an awaitable or a stream, by the handler's kind."""
 
@@ -27,7 +27,7 @@ class Provider:
     """The generated function that gives a scope's instance of one type."""
 
     key: Any
-    function: Callable[[BaseScope], Any]
+    function: Callable[[Any], Any]
     is_async: bool = attrs.field(init=False)
 
     @is_async.default
@@ -67,6 +67,7 @@ class DataField:
     name: str
     type: Any
     required: bool
+    serializer: Serializer[Any]
 
 
 @attrs.frozen(eq=False)
@@ -101,6 +102,12 @@ class JobBinding(HandlerBinding):
     @policy.default
     def _policy(self) -> JobPolicy | None:
         return declaration_of(self.handler).policy
+
+    @property
+    def serializers(self) -> list[Serializer[Any]]:
+        snapshots = [context.snapshot for context in self.context]
+        data = [field.serializer for field in self.data_fields]
+        return [each for each in (self.payload, self.result, *snapshots, *data) if each]
 
     async def run(self, scope: BaseScope, request: Any) -> Any:
         """Run an async job's behaviors and handler, exactly as a direct call does."""

@@ -76,7 +76,7 @@ class BaseScope:
         """Start a batch, whose jobs are written in one transaction when its block ends."""
         from handloom.jobs.batch import Batch
 
-        return Batch(self.app, self, connection=connection)
+        return Batch(self.app, self, connection)
 
     def check_open(self) -> None:
         if self.closed:
@@ -145,7 +145,7 @@ class BaseScope:
         vars(self).setdefault("cleanups", []).append(factory)
         return cast("T", instance)
 
-    def once_sync(self, key: object, build: Callable[[BaseScope], T]) -> T:
+    def once_sync(self, key: object, build: Callable[[Self], T]) -> T:
         """Build an instance once, however many threads ask at the same time."""
         instances: dict[object, T] = self.instances
         if key not in instances:
@@ -154,7 +154,7 @@ class BaseScope:
                     instances[key] = build(self)
         return instances[key]
 
-    async def once(self, key: object, build: Callable[[BaseScope], Awaitable[T]]) -> T:
+    async def once(self, key: object, build: Callable[[Self], Awaitable[T]]) -> T:
         """Build an instance once, however many tasks ask, on whichever event loops."""
         instances: dict[object, T] = self.instances
         while key not in instances:

@@ -1,0 +1,1 @@
+"""The last stage: a wired program becomes the files of the output package."""

@@ -1,0 +1,168 @@
+"""The base of the generated `App`: what ties scopes, the store and workers together."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+
+from handloom.dispatch.registry import Manifest, Registry
+from handloom.dispatch.scope import BaseScope, frame_of
+from handloom.errors import ConfigError
+
+if TYPE_CHECKING:
+    from handloom.admin import Admin
+    from handloom.clock import ManualClock
+    from handloom.declarations.middleware import JobListener, JobMiddleware
+    from handloom.jobs.batch import Batch
+    from handloom.jobs.extension import Extension
+    from handloom.jobs.observer import Observer
+    from handloom.stores.store import Store
+    from handloom.worker import Worker
+    from handloom.worker.options import WorkerOptions
+
+
+class BaseApp:
+    """An application's handlers and jobs, on one store. It opens the store on first use.
+
+    Args:
+        store: `sqlite:///path`, `postgresql://...` or `memory://`. Default: `$HANDLOOM_STORE`,
+            or else `handloom.db` beside the project's pyproject.toml.
+        overrides: Instances to use in place of services, by type.
+        max_job_bytes: The most that one job may store. Large rows slow every claim beside them,
+            so pass an id instead of raising this. Default: 1 MiB.
+        data_as_strings: Store job data as plain strings only. Default: off.
+        clock: For tests. Default: the database's time.
+    """
+
+    manifest: ClassVar[Manifest]
+    scope_class: type[BaseScope] = BaseScope
+
+    def __init__(
+        self,
+        store: str | None = None,
+        *,
+        overrides: Mapping[Any, object] | None = None,
+        max_job_bytes: int = 1024 * 1024,
+        data_as_strings: bool = False,
+        clock: ManualClock | None = None,
+    ) -> None:
+        self.overrides = dict(overrides or {})
+        self.max_job_bytes = max_job_bytes
+        self.data_as_strings = data_as_strings
+        self.clock = clock
+        self.registry = Registry(self.manifest)
+        self.singletons = self.scope()
+        self.extensions: list[Extension] = []
+        self.observer: Observer | None = None
+        """Surrounds each enqueue and each attempt, for tracing and metrics."""
+        self.default_connection: Callable[[], object] | None = None
+        """Finds the connection that an enqueue joins when neither it nor its scope names one."""
+        self._url = store
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    def scope(self, instances: Mapping[Any, object] | None = None, /) -> BaseScope:
+        """Make a scope, to be entered with `with` or `async with`. It takes `instances` as given."""
+        return self.scope_class(self, {**self.overrides, **(instances or {})})
+
+    def current_scope(self) -> BaseScope | None:
+        """Return the scope that is open in the current context. One that has closed is an error."""
+        frame = frame_of(self)
+        if frame is None:
+            return None
+        frame[0].check_open()
+        return frame[0]
+
+    def batch(self, *, connection: object = None) -> Batch:
+        """Start a batch, whose jobs are written in one transaction when its block ends."""
+        from handloom.jobs.batch import Batch
+
+        return Batch(self, None, connection)
+
+    def worker(self, **options: Unpack[WorkerOptions]) -> Worker:
+        from handloom.worker import Worker
+
+        return Worker(self, **options)
+
+    @property
+    def admin(self) -> Admin:
+        from handloom.admin import Admin
+
+        return Admin(self.store)
+
+    def include(self, extension: Extension) -> None:
+        """Add a library's middleware and listeners, inside the application's own."""
+        self.extensions.append(extension)
+
+    async def middleware(self) -> list[JobMiddleware]:
+        """Return the application's own middleware, outermost first. Each is built once."""
+        return [await self._singleton(place) for place in self.manifest.middleware]
+
+    async def listeners(self) -> list[JobListener]:
+        return [await self._singleton(place) for place in self.manifest.listeners]
+
+    async def _singleton(self, place: str) -> Any:
+        return await self.registry.load(place).provide(self.singletons)
+
+    @property
+    def store_url(self) -> str:
+        if self._url is not None:
+            return self._url
+        if url := os.environ.get("HANDLOOM_STORE"):
+            return url
+        if project := self.registry.project:
+            return f"sqlite:///{project.root / 'handloom.db'}"
+        raise ConfigError(
+            "no store is set, and there is no pyproject.toml to put handloom.db beside; "
+            'set HANDLOOM_STORE or pass a URL, as in App("sqlite:////var/lib/shop/jobs.db")'
+        )
+
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            from handloom.stores.store import Store
+
+            with self._opening:
+                self._store = self._store or Store(self.store_url, clock=self.clock)
+        return self._store
+
+    def use_store(self, url: str) -> None:
+        """Point an app that already exists at another store."""
+        store, self._store, self._url = self._store, None, url
+        if store:
+            store.close_sync()
+
+    async def close(self, error: BaseException | None = None) -> None:
+        """Clean up the singletons, then close the store. Later use opens them anew."""
+        try:
+            await self.singletons.close(error)
+        finally:
+            if store := self._reset():
+                await store.close()
+
+    def close_sync(self, error: BaseException | None = None) -> None:
+        try:
+            self.singletons.close_sync(error)
+        finally:
+            if store := self._reset():
+                store.close_sync()
+
+    def _reset(self) -> Store | None:
+        store, self._store, self.singletons = self._store, None, self.scope()
+        return store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.close_sync(error)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, _type: object, error: BaseException | None, _traceback: object
+    ) -> None:
+        await self.close(error)

@@ -1,0 +1,37 @@
+"""Middleware and listeners: code that surrounds every attempt of every job."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from handloom.jobs.execution import Execution
+    from handloom.jobs.outcome import Outcome, Veto
+
+JobNext: TypeAlias = Callable[[], Awaitable[None]]
+
+
+class JobMiddleware(ABC):
+    """Built once for the app, so it reaches an attempt's services through `execution.scope`."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    async def invoke(self, execution: Execution, next: JobNext) -> None:
+        """Call `await next()` once to run the rest, or not at all to leave the job unrun."""
+
+
+class JobListener:
+    """Is told about each attempt. Either method may be `async def`."""
+
+    __slots__ = ()
+
+    def before(self, execution: Execution) -> Awaitable[Veto | None] | Veto | None:
+        """Return a `Veto` to skip the firing. An exception fails the attempt."""
+        return None
+
+    def after(self, execution: Execution, outcome: Outcome) -> Awaitable[None] | None:
+        """An exception here is logged, and changes nothing."""
+        return None

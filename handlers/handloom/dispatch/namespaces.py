@@ -1,0 +1,40 @@
+"""The objects behind `.handlers` and `.jobs`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.scope import BaseScope
+
+T = TypeVar("T")
+
+
+class Namespace:
+    """Invokers or schedulers, tied to one scope or else to whichever is current."""
+
+    def __init__(self, app: BaseApp, scope: BaseScope | None) -> None:
+        self.__owner__ = (app, scope)  # Any plainer name could be some job's.
+
+
+class Member(Generic[T]):
+    """An invoker or scheduler that is imported and built when it is first read."""
+
+    def __init__(self, package: str, class_name: str) -> None:
+        self._package = package
+        self._class_name = class_name
+        self._class: Any = None
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, namespace: Namespace | None, owner: type | None = None) -> T:
+        if namespace is None:
+            return self  # type: ignore[return-value]
+        if self._class is None:
+            self._class = getattr(import_module(self._package), self._class_name)
+        member: T = self._class(*namespace.__owner__)
+        setattr(namespace, self._name, member)
+        return member

@@ -1,0 +1,101 @@
+"""Finds generated code by name, and loads it on first use."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from traceback import walk_tb
+from typing import Any, NamedTuple
+
+from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider
+from handloom.errors import ScopeError, StaleCodeError, UnknownJobError
+from handloom.project import Project, find_project
+from handloom.suggestions import did_you_mean
+
+
+class Manifest(NamedTuple):
+    """The index of a generated package. A place is a `module:name` inside that package."""
+
+    package: str
+    handlers: Mapping[str, str]
+    """The place of each binding that is not a job's, by the handler's name."""
+    jobs: Mapping[str, str]
+    services: Mapping[str, Sequence[str]]
+    """The modules of providers, by the `__name__` of each type that they provide."""
+    middleware: Sequence[str]
+    listeners: Sequence[str]
+    settings: Mapping[str, Sequence[str]]
+    """The app-wide lists as pyproject.toml had them."""
+
+
+class Registry:
+    """One app's view of its generated package. What it returns has been checked to be fresh."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self._handlers: dict[str, HandlerBinding] = {}
+        self._jobs: dict[str, JobBinding] = {}
+        self._providers: dict[object, Provider] = {}
+
+    @property
+    def job_names(self) -> list[str]:
+        return list(self.manifest.jobs)
+
+    def jobs(self) -> list[JobBinding]:
+        return [self.job(name) for name in self.manifest.jobs]
+
+    def job(self, name: str) -> JobBinding:
+        if name not in self._jobs:
+            if name not in self.manifest.jobs:
+                hint = did_you_mean(name, self.manifest.jobs)
+                raise UnknownJobError(f"there is no job named {name!r}{hint}")
+            job: JobBinding = self.load(self.manifest.jobs[name])
+            for serializer in job.serializers:
+                serializer.verify()
+            self._jobs[name] = job
+        return self._jobs[name]
+
+    def handler(self, name: str) -> HandlerBinding:
+        if name not in self._handlers:
+            place = self.manifest.handlers.get(name)
+            self._handlers[name] = self.load(place) if place else self.job(name)
+        return self._handlers[name]
+
+    def provider(self, service: object) -> Provider:
+        if service in self._providers:
+            return self._providers[service]
+        name = getattr(service, "__name__", str(service))
+        services = self.manifest.services
+        # A library's class may go by another name than its source gives it, hence the rest.
+        for modules in (services.get(name, ()), *services.values()):
+            for module in modules:
+                providers = self.load(f"{module}:PROVIDERS")
+                self._providers |= {provider.key: provider for provider in providers}
+                if service in self._providers:
+                    return self._providers[service]
+        raise ScopeError(
+            f"nothing provides {name}; declare it with @service and run `handloom generate`, "
+            "or supply an instance as an override"
+        )
+
+    @cached_property
+    def project(self) -> Project | None:
+        """The project that the package was generated in, where its pyproject.toml is at hand."""
+        project = find_project(Path(sys.modules[self.manifest.package].__path__[0]))
+        return project if project and project.output_package == self.manifest.package else None
+
+    def load(self, place: str) -> Any:
+        """Import generated code, which checks the user's classes as it is imported."""
+        for setting, listed in self.manifest.settings.items():
+            if self.project and getattr(self.project, setting) != tuple(listed):
+                raise StaleCodeError(f"`{setting}` in pyproject.toml has changed")
+        module, _, name = place.partition(":")
+        try:
+            return getattr(import_module(f"{self.manifest.package}.{module}"), name)
+        except (ImportError, AttributeError) as error:
+            # Raised by a generated line, this means that a class was renamed, moved or deleted.
+            *_, (frame, _) = walk_tb(error.__traceback__)
+            if frame.f_globals["__name__"].startswith(f"{self.manifest.package}."):
+                raise StaleCodeError(str(error)) from error
+            raise
