@@ -1,0 +1,104 @@
+"""Which App and which store a verb works on: the `--app` and `--store` options."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from handloom.errors import ConfigError
+from handloom.project import Project, find_project
+from handloom.suggestions import did_you_mean
+
+if TYPE_CHECKING:
+    from handloom.admin import Admin
+    from handloom.app import BaseApp
+    from handloom.stores.store import Store
+
+
+class Target(NamedTuple):
+    app: str | None = None
+    store: str | None = None
+
+    def load_app(self) -> BaseApp:
+        """Import the App named by `--app`, else by the project, else the generated one."""
+        project = find_project(Path.cwd())
+        roots = [*(project.import_roots if project else ()), Path.cwd()]
+        sys.path[:0] = [str(root) for root in roots if str(root) not in sys.path]
+        app = _import_app(self.app or _default_app(project))
+        if self.store:
+            app.use_store(self.store)
+        return app
+
+    def find_store(self) -> Store:
+        """A store that creates and migrates nothing, found without user code if that can be."""
+        from handloom.stores.store import Store
+
+        return Store(self.store_url(), migrate=False)
+
+    def store_url(self) -> str:
+        if self.store:
+            return self.store
+        # An App may name its own store, so the environment counts only where there is no App.
+        if self.app or find_project(Path.cwd()):
+            return self.load_app().store_url
+        if url := os.environ.get("HANDLOOM_STORE"):
+            return url
+        raise click.UsageError(
+            "This folder is in no Handloom project; pass --store URL or --app package.module:name."
+        )
+
+    @contextmanager
+    def open_admin(self) -> Iterator[Admin]:
+        from handloom.admin import Admin
+
+        with closing(self.find_store()) as store:
+            yield Admin(store)
+
+
+def pass_target(verb: Callable[..., None]) -> Callable[..., None]:
+    """Give a verb `--app` and `--store`, which it receives as `target`."""
+
+    @click.option("--app", metavar="MODULE:NAME", help="The App to use. Default: the project's.")
+    @click.option("--store", metavar="URL", help="The store to use. Default: the App's.")
+    @functools.wraps(verb)
+    def with_target(*, app: str | None, store: str | None, **options: Any) -> None:
+        verb(target=Target(app, store), **options)
+
+    return with_target
+
+
+def _default_app(project: Project | None) -> str:
+    if project is None:
+        raise click.UsageError(
+            "This folder is in no Handloom project; pass --app package.module:name."
+        )
+    if not project.output_dir.is_dir():
+        raise ConfigError(f"{project.output_dir} does not exist yet; run `handloom generate`")
+    return project.app or f"{project.output_package}:App"
+
+
+def _import_app(reference: str) -> BaseApp:
+    from handloom.app import BaseApp
+
+    module_name, _, name = reference.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), name)):
+        raise click.UsageError(f"Name the app as package.module:name, not {reference!r}.")
+    try:
+        module = import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"cannot import the app {reference}: {error}") from error
+    if not hasattr(module, name):
+        raise ConfigError(f"{module_name} has no {name!r}{did_you_mean(name, vars(module))}")
+    found = getattr(module, name)
+    app = found() if isinstance(found, type) and issubclass(found, BaseApp) else found
+    if not isinstance(app, BaseApp):
+        raise ConfigError(f"{reference} is a {type(app).__name__}, not a Handloom App")
+    return app
