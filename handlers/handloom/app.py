@@ -5,8 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, Unpack
 
+from typing_extensions import TypeVar
+
+from handloom.dispatch.bindings import Provider
 from handloom.dispatch.registry import Manifest, Registry
 from handloom.dispatch.scope import BaseScope, frame_of
 from handloom.errors import ConfigError
@@ -22,8 +25,10 @@ if TYPE_CHECKING:
     from handloom.worker import Worker
     from handloom.worker.options import WorkerOptions
 
+Scope = TypeVar("Scope", bound=BaseScope, default=BaseScope, covariant=True)
 
-class BaseApp:
+
+class BaseApp(Generic[Scope]):
     """An application's handlers and jobs, on one store. It opens the store on first use.
 
     Args:
@@ -37,7 +42,7 @@ class BaseApp:
     """
 
     manifest: ClassVar[Manifest]
-    scope_class: type[BaseScope] = BaseScope
+    scope_class: type[Scope]
 
     def __init__(
         self,
@@ -63,17 +68,17 @@ class BaseApp:
         self._store: Store | None = None
         self._opening = threading.Lock()
 
-    def scope(self, instances: Mapping[Any, object] | None = None, /) -> BaseScope:
+    def scope(self, instances: Mapping[Any, object] | None = None, /) -> Scope:
         """Make a scope, to be entered with `with` or `async with`. It takes `instances` as given."""
         return self.scope_class(self, {**self.overrides, **(instances or {})})
 
-    def current_scope(self) -> BaseScope | None:
+    def current_scope(self) -> Scope | None:
         """Return the scope that is open in the current context. One that has closed is an error."""
         frame = frame_of(self)
         if frame is None:
             return None
         frame[0].check_open()
-        return frame[0]
+        return frame[0]  # type: ignore[return-value]
 
     def batch(self, *, connection: object = None) -> Batch:
         """Start a batch, whose jobs are written in one transaction when its block ends."""
@@ -104,7 +109,7 @@ class BaseApp:
         return [await self._singleton(place) for place in self.manifest.listeners]
 
     async def _singleton(self, place: str) -> Any:
-        return await self.registry.load(place).provide(self.singletons)
+        return await Provider(place, self.registry.load(place)).provide(self.singletons)
 
     @property
     def store_url(self) -> str:
@@ -132,7 +137,7 @@ class BaseApp:
         """Point an app that already exists at another store."""
         store, self._store, self._url = self._store, None, url
         if store:
-            store.close_sync()
+            store.close()
 
     async def close(self, error: BaseException | None = None) -> None:
         """Clean up the singletons, then close the store. Later use opens them anew."""
@@ -140,14 +145,14 @@ class BaseApp:
             await self.singletons.close(error)
         finally:
             if store := self._reset():
-                await store.close()
+                await store.aclose()
 
     def close_sync(self, error: BaseException | None = None) -> None:
         try:
             self.singletons.close_sync(error)
         finally:
             if store := self._reset():
-                store.close_sync()
+                store.close()
 
     def _reset(self) -> Store | None:
         store, self._store, self.singletons = self._store, None, self.scope()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -95,8 +95,8 @@ class JobBinding(HandlerBinding):
     """`None` where the job takes no request."""
     result: Serializer[Any] | None = None
     """`None` where the job owes no result."""
-    context: tuple[ContextBinding, ...] = ()
-    data_fields: tuple[DataField, ...] = ()
+    context: Sequence[ContextBinding] = ()
+    data_fields: Sequence[DataField] = ()
     policy: JobPolicy = attrs.field(init=False)
 
     @policy.default

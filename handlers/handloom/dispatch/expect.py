@@ -11,7 +11,7 @@ from typing_extensions import Format
 from handloom.declarations.context import ContextExtractor
 from handloom.declarations.decorators import declaration_of
 from handloom.declarations.names import default_name
-from handloom.dispatch.freshness import annotation_matches, field_matches
+from handloom.dispatch.freshness import annotation_matches, field_matches, first_argument
 from handloom.errors import StaleCodeError
 
 if sys.version_info >= (3, 14):
@@ -64,7 +64,7 @@ def handle(cls: type, kind: str, requests: Sequence[object], response: object) -
         len(signature.parameters) == takes_self + len(requests)
         and all(map(partial(_parameter_matches, function), parameters, requests)),
     )
-    _check(cls, "response", annotation_matches(function, signature.return_annotation, response))
+    _check(cls, "response", _returns(function, response))
 
 
 def parameters(target: Callable[..., object], expected: Mapping[str, object]) -> None:
@@ -107,9 +107,7 @@ def service(target: Callable[..., object], lifetime: str, kind: str, *provided: 
 
 
 def returns(factory: Callable[..., object], expected: object) -> None:
-    function = inspect.unwrap(factory)
-    annotation = _signature(function).return_annotation
-    _check(factory, "return type", annotation_matches(function, annotation, expected))
+    _check(factory, "return type", _returns(inspect.unwrap(factory), expected))
 
 
 def extractor(cls: type, key: str, snapshot: object, restore: str) -> None:
@@ -137,6 +135,14 @@ def _kinds(function: Any) -> set[str]:
         next((kind for kind, test in tests.items() if test(each)), "sync")
         for each in (function, inspect.unwrap(function))
     }
+
+
+def _returns(function: Any, expected: object) -> bool:
+    """Compare what a function returns or, if it is a generator, what it yields."""
+    annotation = _signature(function).return_annotation
+    if _kinds(function) & {"stream", "generator"}:
+        annotation = first_argument(function, annotation)
+    return annotation_matches(function, annotation, expected)
 
 
 def _parameter_matches(function: object, parameter: inspect.Parameter, expected: object) -> bool:

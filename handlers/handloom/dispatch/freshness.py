@@ -42,6 +42,11 @@ def annotation_matches(owner: object, annotation: object, expected: object) -> b
     )
 
 
+def first_argument(owner: object, annotation: object) -> object:
+    """Return the `T` of an annotation such as `Iterator[T]`."""
+    return next(iter(get_args(_members(annotation, owner, ())[0])), _UNKNOWN)
+
+
 def _same(found: Any, wanted: Any, owner: object) -> bool:
     origin = get_origin(found) or found
     if origin != (get_origin(wanted) or wanted):

@@ -22,8 +22,8 @@ class Namespace:
 class Member(Generic[T]):
     """An invoker or scheduler that is imported and built when it is first read."""
 
-    def __init__(self, package: str, class_name: str) -> None:
-        self._package = package
+    def __init__(self, module: str, class_name: str) -> None:
+        self._module = module
         self._class_name = class_name
         self._class: Any = None
 
@@ -34,7 +34,7 @@ class Member(Generic[T]):
         if namespace is None:
             return self  # type: ignore[return-value]
         if self._class is None:
-            self._class = getattr(import_module(self._package), self._class_name)
+            self._class = getattr(import_module(self._module), self._class_name)
         member: T = self._class(*namespace.__owner__)
         setattr(namespace, self._name, member)
         return member

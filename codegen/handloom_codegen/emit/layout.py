@@ -1,0 +1,68 @@
+"""Which generated module holds what.
+
+Each of the user's modules gets its own in each part of the package, so that using one job
+imports little more than that job.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from handloom_codegen.emit.source import Module, Names, bracketed, indent, literal, snake_case
+from handloom_codegen.model.refs import Ref
+
+_LOCALS = ("handler", "instances", "nested", "request", "response", "scope", "PROVIDERS")
+
+
+class Part:
+    """A sub-package of the output, such as `invokers`."""
+
+    def __init__(self, package: str, name: str, doc: str) -> None:
+        """`doc` is the docstring of each module, with `{}` for the user's module."""
+        self.name = name
+        self.index = Module(f"{package}.{name}", doc.format("the application"))
+        self._doc = doc
+        self._modules: dict[str, Module] = {}
+        self._file_names = Names()
+
+    def module_for(self, source: Ref) -> Module:
+        if source.module not in self._modules:
+            name = f"{self.index.name}.{self._file_names.claim(snake_case(source.module))}"
+            self._modules[source.module] = Module(name, self._doc.format(source.module), _LOCALS)
+        return self._modules[source.module]
+
+    def define(self, source: Ref, name: str) -> Ref:
+        """Reserve a name in the module that goes with a user's definition."""
+        module = self.module_for(source)
+        return Ref(module.name, module.names.claim(name))
+
+    def place(self, ref: Ref) -> str:
+        """Spell a definition as the manifest does."""
+        return f"{self.name}.{_stem(ref.module)}:{ref.qualname}"
+
+    def export(self, refs: Iterable[Ref]) -> None:
+        """Make definitions importable from the sub-package itself, lazily."""
+        by_module = defaultdict(list)
+        for ref in refs:
+            by_module[_stem(ref.module)].append(self.index.mention(ref))
+        if not by_module:
+            return
+        homes = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
+        lazy = self.index.use(Ref("handloom.lazy", "lazy_exports"))
+        exported = sorted(literal(name) for names in by_module.values() for name in names)
+        self.index.add(
+            bracketed("__all__ = [", exported, "]"),
+            "",
+            "if not TYPE_CHECKING:",
+            indent(bracketed(f"__getattr__ = {lazy}(__name__, {{", homes, "})", column=4)),
+        )
+
+    def files(self) -> dict[str, str]:
+        modules = {_stem(module.name): module for module in self._modules.values()}
+        return {
+            f"{self.name}/{stem}.py": module.render()
+            for stem, module in {"__init__": self.index, **modules}.items()
+        }
+
+
+def _stem(module: str) -> str:
+    return module.rpartition(".")[2]

@@ -1,0 +1,139 @@
+"""Pipelines: for each handler, a function that builds it and calls it through its behaviors."""
+
+from handloom_codegen.contracts import fingerprint
+from handloom_codegen.emit.expectations import expectations
+from handloom_codegen.emit.layout import Part
+from handloom_codegen.emit.serializers import Serializers
+from handloom_codegen.emit.services import Services
+from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, snake_case
+from handloom_codegen.model.program import Behavior, Handler, HandlerKind
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import NONE, Instance, Type
+from handloom_codegen.wiring.plan import Plan
+
+_WRAPPERS = {HandlerKind.ASYNC: "Awaitable", HandlerKind.STREAM: "AsyncIterator"}
+
+
+class Pipelines:
+    def __init__(self, plan: Plan, services: Services, serializers: Serializers) -> None:
+        self._plan = plan
+        self._services = services
+        self._serializers = serializers
+        self._part = Part(plan.package, "pipelines", "Pipelines for the handlers of {}.")
+        self._locals: dict[tuple[str, Ref], str] = {}
+        self.places: dict[str, str] = {}
+        """Where each binding is, by the handler's name."""
+        for handler in plan.program.handlers:
+            self._write(handler)
+
+    def files(self) -> dict[str, str]:
+        return self._part.files()
+
+    def _write(self, handler: Handler) -> None:
+        module = self._part.module_for(handler.ref)
+        stem = snake_case(self._plan.stems[handler.name])
+        function = module.names.claim(f"run_{stem}")
+        binding = self._part.define(handler.ref, stem.upper())
+        self.places[handler.name] = self._part.place(binding)
+        inline = [each for each in handler.behaviors if not self._services.has_provider(each)]
+        module.add(*(expectations(module, self._plan, each) for each in (handler, *inline)))
+        module.add(*self._function(module, handler, function, binding.name))
+        module.add(self._binding(module, handler, function, binding.name))
+
+    def _function(self, module: Module, handler: Handler, name: str, binding: str) -> list[str]:
+        kind = handler.kind
+        awaits = any(map(self._plan.is_async, (handler, *handler.behaviors)))
+        returns = handler.response
+        # An async pipeline with nothing to await hands on its coroutine, which saves a frame.
+        if kind in _WRAPPERS and not (awaits and kind is HandlerKind.ASYNC):
+            returns = Instance(Ref("collections.abc", _WRAPPERS[kind]), (returns,))
+        keyword = "async def" if awaits or kind is HandlerKind.STREAM else "def"
+        parameters = [
+            f"scope: {self._services.scope_type(module)}",
+            f"request: {module.annotation(handler.request or NONE)}",
+            "nested: bool",
+        ]
+
+        body = []
+        for behavior in handler.behaviors:
+            if self._services.has_provider(behavior):
+                value = self._services.instance(module, behavior)
+            else:
+                value = self._services.construct(module, behavior, column=50, binding=binding)
+            local = self._local(module, behavior)
+            body.append(f"{local}: {module.annotation(behavior.type)} = {value}")
+        data = [f"**{binding}.injected_data(scope)"] if handler.data_fields else []
+        body.append(f"handler = {self._services.construct(module, handler, column=14, extra=data)}")
+        chain = self._chain(module, handler, handler.behaviors)
+        body.append(f"return {'await ' * (awaits and kind is HandlerKind.ASYNC)}{chain}")
+        header = bracketed(f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:")
+        return [header, *map(indent, body)]
+
+    def _chain(self, module: Module, handler: Handler, behaviors: tuple[Behavior, ...]) -> str:
+        if not behaviors:
+            return "handler.handle(request)" if handler.request else "handler.handle()"
+        outer, inner = behaviors[0], behaviors[1:]
+        rest = f"lambda request: {self._chain(module, handler, inner)}"
+        if handler.request and not inner:
+            rest = "handler.handle"
+        method = f"{self._local(module, outer)}.{handler.kind.value}"
+        if handler.kind is HandlerKind.STREAM:
+            through = module.use(Ref("handloom.dispatch.invokers", "stream_through"))
+            return call(through, [method, "request", rest], column=24)
+        return call(method, ["request", rest], column=24)
+
+    def _local(self, module: Module, behavior: Behavior) -> str:
+        key = (module.name, behavior.ref)
+        if key not in self._locals:
+            self._locals[key] = module.names.claim(snake_case(behavior.ref.name))
+        return self._locals[key]
+
+    def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
+        def runtime(class_name: str) -> str:
+            return module.use(Ref("handloom.dispatch.bindings", class_name))
+
+        def serializer(type_: Type, root: str) -> str:
+            return module.use(self._serializers.locate(type_, root))
+
+        arguments = [literal(handler.name), module.use(handler.ref), function]
+        if not handler.job:
+            return call(
+                f"{name}: {runtime('HandlerBinding')} = {runtime('HandlerBinding')}", arguments
+            )
+
+        context = [
+            call(
+                runtime("ContextBinding"),
+                [
+                    literal(use.extractor.key),
+                    self._services.provider(module, use.extractor),
+                    serializer(use.extractor.snapshot, "context"),
+                    f"required={use.required}",
+                ],
+                column=8,
+            )
+            for use in handler.context
+        ]
+        data = [
+            call(
+                runtime("DataField"),
+                [
+                    literal(field.name),
+                    module.expression(field.type),
+                    f"required={not field.has_default}",
+                    f"serializer={serializer(field.type, 'data')}",
+                ],
+                column=8,
+            )
+            for field in handler.data_fields
+        ]
+        options = {
+            "is_async": str(handler.kind is HandlerKind.ASYNC),
+            "contract": literal(fingerprint(self._plan.program, handler)),
+            "payload": handler.request and serializer(handler.request, "payload"),
+            "result": handler.response != NONE and serializer(handler.response, "result"),
+            "context": context and bracketed("[", context, "]", column=12),
+            "data_fields": data and bracketed("[", data, "]", column=16),
+        }
+        arguments += [f"{option}={value}" for option, value in options.items() if value]
+        return call(f"{name}: {runtime('JobBinding')} = {runtime('JobBinding')}", arguments)

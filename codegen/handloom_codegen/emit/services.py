@@ -1,0 +1,207 @@
+"""Providers: for each service, a function that gives a scope's instance of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from handloom_codegen.emit.callers import Callers
+from handloom_codegen.emit.expectations import expectations
+from handloom_codegen.emit.layout import Part
+from handloom_codegen.emit.source import Module, bracketed, call, indent, snake_case
+from handloom_codegen.model.program import Behavior, Component, Service
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import ANY, Instance, NewType, Type
+from handloom_codegen.wiring.plan import Plan
+from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Source
+
+PROVIDER = Ref("handloom.dispatch.bindings", "Provider")
+
+
+class Services:
+    """Writes the providers, and the constructor calls that use them."""
+
+    def __init__(self, plan: Plan, callers: Callers) -> None:
+        self._plan = plan
+        self._callers = callers
+        self._part = Part(plan.package, "services", "Providers for the services of {}.")
+        program = plan.program
+        self._once = {each.ref for each in (*program.middleware, *program.listeners)}
+        self._once |= {each.ref for each in program.services if each.lifetime == "singleton"}
+
+        extractors = [use.extractor for each in program.handlers for use in each.context]
+        others = (*extractors, *self._shared_behaviors(), *program.middleware, *program.listeners)
+        components = {each.ref: each for each in (*others, *program.services)}
+        self._components = dict(sorted(components.items()))
+        self._builders = {ref: self._define(ref, ref.name) for ref in self._components}
+        self._functions = {
+            key: self._builders[service.ref]
+            if self._is_own_key(service, key)
+            else self._define(service.ref, str(key))
+            for key, service in plan.providers.items()
+        }
+        self.index: dict[str, list[str]] = defaultdict(list)
+        """The modules of providers, by the `__name__` of each type that they provide."""
+        self._write()
+
+    def files(self) -> dict[str, str]:
+        return self._part.files()
+
+    def place(self, component: Component) -> str:
+        return self._part.place(self._builders[component.ref])
+
+    def has_provider(self, component: Component) -> bool:
+        return component.ref in self._builders
+
+    def provider(self, module: Module, component: Component) -> str:
+        """Spell the runtime's `Provider` of an extractor."""
+        function = _reach(module, self._builders[component.ref])
+        return f"{module.use(PROVIDER)}({module.use(component.ref)}, {function})"
+
+    def instance(self, module: Module, component: Component) -> str:
+        """Spell the scope's instance of a component that has a provider."""
+        return self._provided(module, self._builders[component.ref], component)
+
+    def construct(
+        self,
+        module: Module,
+        component: Component,
+        *,
+        column: int,
+        binding: str = "",
+        extra: Sequence[str] = (),
+    ) -> str:
+        """Spell a call of a constructor or factory, by position where it can be: that is faster."""
+        arguments: list[str] = []
+        for index, (parameter, source) in enumerate(self._plan.arguments(component)):
+            value = self._argument(module, component, source, binding)
+            by_position = parameter.position == index and not parameter.keyword_only
+            arguments.append(value if by_position else f"{parameter.name}={value}")
+        return call(module.use(component.ref), [*arguments, *extra], column=column)
+
+    def scope_type(self, module: Module) -> str:
+        return module.mention(Ref(f"{self._plan.package}.app", "Scope"))
+
+    def _shared_behaviors(self) -> list[Behavior]:
+        """Return those that one instance can serve for all the handlers of a scope."""
+        variants: dict[Ref, dict[object, Behavior]] = defaultdict(dict)
+        for handler in self._plan.program.handlers:
+            for behavior in handler.behaviors:
+                variants[behavior.ref][behavior.dependencies] = behavior
+        return [
+            behavior
+            for behavior, *others in map(dict.values, variants.values())
+            if not others
+            and all(
+                source is not Ambient.HANDLER_INFO for _, source in self._plan.arguments(behavior)
+            )
+        ]
+
+    def _define(self, source: Ref, name: str) -> Ref:
+        return self._part.define(source, f"provide_{snake_case(name)}")
+
+    def _is_own_key(self, service: Service, key: Type) -> bool:
+        """Tell whether the instance is kept under this type, and not just lent to it."""
+        return key == service.type and self._plan.providers.get(key) is service
+
+    def _write(self) -> None:
+        by_module: dict[str, list[Component]] = defaultdict(list)
+        for ref, component in self._components.items():
+            by_module[ref.module].append(component)
+        keys: dict[Ref, list[Type]] = defaultdict(list)
+        for key, service in self._plan.providers.items():
+            keys[service.ref].append(key)
+
+        for components in by_module.values():
+            module = self._part.module_for(components[0].ref)
+            module.add(*(expectations(module, self._plan, each) for each in components))
+            listed = []
+            for component in components:
+                self._write_builder(module, component)
+                for key in keys[component.ref]:
+                    function = self._functions[key]
+                    if function != self._builders[component.ref]:
+                        value = self.instance(module, component)
+                        self._write_provider(
+                            module, function, component, module.expression(key), key, value
+                        )
+                    listed.append(
+                        f"{module.use(PROVIDER)}({module.expression(key)}, {function.name})"
+                    )
+                    name = key.ref.name if isinstance(key, Instance | NewType) else str(key)
+                    self.index[name].append(self._part.place(function).partition(":")[0])
+            if listed:
+                module.add(bracketed("PROVIDERS = [", listed, "]"))
+
+    def _write_builder(self, module: Module, component: Component) -> None:
+        is_async = self._plan.is_async(component)
+        key = module.use(component.ref)
+        type_: Type = Instance(component.ref)
+        if isinstance(component, Behavior):
+            type_ = Instance(component.ref, (ANY,) * len(component.type.args))
+        value = self.construct(module, component, column=40)
+        if isinstance(component, Service):
+            type_ = component.type
+            if self._is_own_key(component, type_):
+                key = module.expression(type_)
+            if component.is_async and component.has_cleanup:
+                value = f"await scope.enter({value})"
+            elif component.is_async:
+                value = f"await {value}"
+            elif component.has_cleanup:
+                value = f"scope.enter_sync({value})"
+
+        # Whatever awaits, or is shared between threads, could otherwise be built twice.
+        if is_async or component.ref in self._once:
+            build = module.names.claim(f"build_{snake_case(component.ref.name)}")
+            module.add(self._signature(module, build, component, type_), indent(f"return {value}"))
+            owner = "scope.app.singletons" if component.ref in self._once else "scope"
+            value = f"await {owner}.once" if is_async else f"{owner}.once_sync"
+            value += f"({key}, {build})"
+        self._write_provider(module, self._builders[component.ref], component, key, type_, value)
+
+    def _write_provider(
+        self, module: Module, function: Ref, component: Component, key: str, type_: Type, value: str
+    ) -> None:
+        module.add(
+            self._signature(module, function.name, component, type_),
+            f"    instances: dict[object, {module.annotation(type_)}] = scope.instances",
+            f"    if {key} not in instances:",
+            indent(f"instances[{key}] = {value}", 2),
+            f"    return instances[{key}]",
+        )
+
+    def _signature(self, module: Module, name: str, component: Component, type_: Type) -> str:
+        keyword = "async def" if self._plan.is_async(component) else "def"
+        return f"{keyword} {name}(scope: {self.scope_type(module)}) -> {module.annotation(type_)}:"
+
+    def _provided(self, module: Module, function: Ref, component: Component) -> str:
+        return f"{'await ' * self._plan.is_async(component)}{_reach(module, function)}(scope)"
+
+    def _argument(self, module: Module, consumer: Component, source: Source, binding: str) -> str:
+        match source:
+            case Provided(key, service):
+                return self._provided(module, self._functions[key], service)
+            case Caller(role, handler):
+                classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
+                # What outlives scopes must use whichever one is current at each call.
+                scope = "None" if consumer.ref in self._once else "scope"
+                return f"{module.use(classes[handler.name])}(scope.app, {scope})"
+            case Ambient.DETAILS | Ambient.EXECUTION:
+                execution = f'scope.require_execution("{consumer.ref.qualname}")'
+                return f"{execution}.details" if source is Ambient.DETAILS else execution
+            case Ambient.DETAILS_OR_NONE:
+                return "scope.execution.details if scope.execution else None"
+            case Ambient.EXECUTION_OR_NONE:
+                return "scope.execution"
+            case Ambient.HANDLER_INFO:
+                return f"{binding}.info(nested)"
+            case Ambient.APP:
+                return "scope.app"
+        return "scope"
+
+
+def _reach(module: Module, function: Ref) -> str:
+    """Name a provider through its module, since two such modules may import each other."""
+    if function.module == module.name:
+        return function.name
+    package, _, stem = function.module.rpartition(".")
+    return module.use(Ref(package, f"{stem}.{function.name}"))

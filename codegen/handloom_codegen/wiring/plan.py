@@ -1,0 +1,183 @@
+"""Matches each parameter to its source."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from handloom_codegen.diagnostics import Code, Diagnostic
+from handloom_codegen.model.program import (
+    Component,
+    Dependency,
+    Handler,
+    HandlerKind,
+    Program,
+    Service,
+)
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.subtyping import is_subtype
+from handloom_codegen.model.types import (
+    NONE,
+    Instance,
+    Type,
+    Unresolved,
+    members_of,
+    plain,
+    union,
+)
+from handloom_codegen.wiring.sources import Ambient, Argument, Caller, Missing, Provided, Source
+
+INVOKERS = {
+    HandlerKind.ASYNC: "Invoker",
+    HandlerKind.SYNC: "SyncInvoker",
+    HandlerKind.STREAM: "StreamInvoker",
+}
+"""The runtime class that calls each kind of handler."""
+
+
+class Plan:
+    """A program in which every parameter has a source."""
+
+    def __init__(self, program: Program, package: str) -> None:
+        self.program = program
+        self.package = package
+        self.diagnostics: list[Diagnostic] = []
+        self.stems = _stems(program.handlers)
+        """How the generated classes of each handler start, by its name: `SendWelcome`."""
+        self.providers = self._find_providers()
+        self._by_stem = {self.stems[handler.name]: handler for handler in program.handlers}
+        self._by_request: dict[Type, list[Handler]] = defaultdict(list)
+        for handler in program.handlers:
+            self._by_request[plain(handler.request or NONE)].append(handler)
+        self._arguments: dict[tuple[Dependency, ...], list[Argument]] = {}
+        self._is_async: dict[Ref, bool] = {}
+
+    def arguments(self, component: Component) -> list[Argument]:
+        """Return the parameters that are passed. Those left out keep their defaults."""
+        dependencies = component.dependencies
+        if dependencies not in self._arguments:
+            self._arguments[dependencies] = [
+                (dependency, source)
+                for dependency in dependencies
+                for source in [self._source(dependency.type)]
+                if not (dependency.has_default and isinstance(source, Missing))
+                or (isinstance(source, Missing) and source.ambiguous)
+            ]
+        return self._arguments[dependencies]
+
+    def services(self, component: Component) -> Iterator[Service]:
+        for _, source in self.arguments(component):
+            if isinstance(source, Provided):
+                yield source.service
+
+    def is_async(self, component: Component) -> bool:
+        """Tell whether building it awaits a factory."""
+        if not isinstance(component, Service):
+            return any(map(self.is_async, self.services(component)))
+        if component.ref not in self._is_async:
+            self._is_async[component.ref] = component.is_async  # Ends the search on a cycle.
+            self._is_async[component.ref] |= any(map(self.is_async, self.services(component)))
+        return self._is_async[component.ref]
+
+    def tree(self, component: Component) -> list[str]:
+        """Draw what a component depends on, a line each."""
+        lines = []
+        for dependency, source in self.arguments(component):
+            line = f"{dependency.name}: {dependency.type}"
+            if isinstance(source, Provided):
+                service = source.service
+                traits = f"{service.lifetime}{', async' * service.is_async}"
+                lines.append(f"{line} <- {service.ref.fullname} ({traits})")
+                lines += [f"  {below}" for below in self.tree(service)]
+            else:
+                lines.append(f"{line} <- Handloom")
+        return lines
+
+    def _find_providers(self) -> dict[Type, Service]:
+        providers: dict[Type, Service] = {}
+        for service in self.program.services:
+            for key in service.provides:
+                first = providers.setdefault(key, service)
+                if first is not service:
+                    message = (
+                        f"{key} is provided by both {first.ref.fullname} and "
+                        f"{service.ref.fullname}; remove one, or tell them apart with a NewType"
+                    )
+                    self.diagnostics.append(
+                        Diagnostic(Code.AMBIGUOUS_PROVIDER, message, service.site)
+                    )
+        # A class that stands in for a protocol can still be asked for as itself.
+        for service in self.program.services:
+            if not service.is_factory:
+                providers.setdefault(service.type, service)
+        return providers
+
+    def _source(self, type_: Type) -> Source:
+        optional = NONE in members_of(type_) and type_ != NONE
+        wanted = union(each for each in members_of(type_) if each != NONE) if optional else type_
+        for key in (type_, wanted):
+            if key in self.providers:
+                return Provided(key, self.providers[key])
+        ref = wanted.ref if isinstance(wanted, Instance | Unresolved) else None
+        if ref and f"{ref.module}.".startswith(f"{self.package}."):
+            return self._generated(ref.name)
+        if isinstance(wanted, Instance) and wanted.ref.package == "handloom":
+            name = wanted.ref.name
+            if name in ("JobDetails", "Execution", "HandlerInfo"):
+                return Ambient(f"{name} | None" if optional and name != "HandlerInfo" else name)
+            if name in ("Scheduler", *INVOKERS.values()):
+                return self._caller(name, wanted.args)
+        if isinstance(wanted, Unresolved):
+            return Missing(wanted.reason)
+        return Missing(self._advice(wanted))
+
+    def _generated(self, name: str) -> Source:
+        if name in ("App", "Scope"):
+            return Ambient(name)
+        if handler := self._by_stem.get(name.removesuffix("Invoker")):
+            return Caller("Invoker", handler)
+        handler = self._by_stem.get(name.removesuffix("Scheduler"))
+        if handler and handler.job:
+            return Caller("Scheduler", handler)
+        return Missing("no handler or job generates a class of that name")
+
+    def _caller(self, name: str, args: tuple[Type, ...]) -> Source:
+        role: Literal["Invoker", "Scheduler"] = "Scheduler" if name == "Scheduler" else "Invoker"
+        if not args:
+            return Missing(f"say which one, as in {name}[Request]")
+        found = [each for each in self._by_request[args[0]] if each.job or role == "Invoker"]
+        if not found:
+            return Missing(f"no {'job' if role == 'Scheduler' else 'handler'} takes {args[0]}")
+        if len(found) > 1:
+            classes = " or ".join(f"{self.stems[each.name]}{role}" for each in found)
+            return Missing(f"{len(found)} take {args[0]}; inject {classes}", ambiguous=True)
+        handler = found[0]
+        if role == "Invoker" and name != INVOKERS[handler.kind]:
+            return Missing(f"{handler.ref.qualname} is called by a {INVOKERS[handler.kind]}")
+        if args[1:] and not is_subtype(self.program.catalog, plain(handler.response), args[1]):
+            return Missing(f"{handler.ref.qualname} returns {handler.response}")
+        return Caller(role, handler)
+
+    def _advice(self, wanted: Type) -> str:
+        if isinstance(wanted, Instance) and wanted.ref.module != "builtins":
+            for service in self.program.services:
+                if is_subtype(self.program.catalog, service.type, wanted):
+                    return f"if {service.ref.qualname} should, write @service(provides={wanted})"
+        return "declare a class or a factory for it with @service, or give the parameter a default"
+
+
+def _stems(handlers: tuple[Handler, ...]) -> dict[str, str]:
+    """Use the class's name less its suffix or, where two share that, the handler's own name."""
+    stems = {
+        handler.name: re.sub(r"(?<=.)(Job|Handler)$", "", handler.ref.name) for handler in handlers
+    }
+    counts = Counter(stems.values())
+    taken = {stem for stem, count in counts.items() if count == 1}
+    for name, stem in stems.items():
+        if counts[stem] > 1:
+            stem = "".join(word.capitalize() for word in re.split(r"[\W_]+", name))
+            while stem in taken:
+                stem += "_"
+            taken.add(stem)
+            stems[name] = stem
+    return stems

@@ -1,0 +1,48 @@
+"""Where a constructor's or factory's argument comes from."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal, TypeAlias
+
+from handloom_codegen.model.program import Dependency, Handler, Service
+from handloom_codegen.model.types import Type
+
+
+@dataclass(frozen=True, slots=True)
+class Provided:
+    """A service, as the type that it was asked for by."""
+
+    key: Type
+    service: Service
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """The generated invoker or scheduler of a handler."""
+
+    role: Literal["Invoker", "Scheduler"]
+    handler: Handler
+
+
+class Ambient(Enum):
+    """What the runtime has at hand."""
+
+    APP = "App"
+    SCOPE = "Scope"
+    HANDLER_INFO = "HandlerInfo"
+    DETAILS = "JobDetails"
+    EXECUTION = "Execution"
+    DETAILS_OR_NONE = "JobDetails | None"
+    EXECUTION_OR_NONE = "Execution | None"
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    """Nothing supplies the parameter, or more than one thing could."""
+
+    advice: str
+    ambiguous: bool = False
+
+
+Source: TypeAlias = Provided | Caller | Ambient | Missing
+Argument: TypeAlias = tuple[Dependency, Source]
