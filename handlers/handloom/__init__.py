@@ -48,6 +48,13 @@ if TYPE_CHECKING:
     from handloom.schedules.rrule import RRule
     from handloom.schedules.schedule import Schedule, ScheduleError
     from handloom.serialization import Json, RenamedFrom, Serializer, converter, retired_fields
+    from handloom.stores.errors import (
+        StoreBusyError,
+        StoreError,
+        StoreUnavailableError,
+        StoreVersionError,
+    )
+    from handloom.stores.records import Retention
     from handloom.triggers.records import Tick, TriggerRecord
     from handloom.worker import Worker
 else:
@@ -82,6 +89,8 @@ else:
             "schedules.rrule": "RRule",
             "schedules.schedule": "Schedule ScheduleError",
             "serialization": "Json RenamedFrom Serializer converter retired_fields",
+            "stores.errors": "StoreBusyError StoreError StoreUnavailableError StoreVersionError",
+            "stores.records": "Retention",
             "triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
         },
@@ -129,6 +138,7 @@ __all__ = [
     "RRule",
     "RefireNow",
     "RenamedFrom",
+    "Retention",
     "Retry",
     "Schedule",
     "ScheduleError",
@@ -137,6 +147,10 @@ __all__ = [
     "Serializer",
     "Snooze",
     "StaleCodeError",
+    "StoreBusyError",
+    "StoreError",
+    "StoreUnavailableError",
+    "StoreVersionError",
     "StreamInvoker",
     "StreamNext",
     "SyncInvoker",

@@ -15,7 +15,11 @@ log = logging.getLogger("handloom")
 
 Snapshots: TypeAlias = list[tuple[ContextBinding, Any]]
 
+REQUIRED = ""
+"""Under this key, which no extractor can have, stand the keys that the producer required."""
+
 _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_keys = msgspec.json.Decoder(list[str]).decode
 
 
 async def capture(job: JobBinding, scope: BaseScope) -> str | None:
@@ -28,11 +32,13 @@ def capture_sync(job: JobBinding, scope: BaseScope) -> str | None:
 
 
 def _seal(job: JobBinding, extractors: Iterable[Any]) -> str | None:
-    slices = {}
+    slices: dict[str, object] = {}
     for context, extractor in zip(job.context, extractors, strict=True):
         if (snapshot := extractor.capture()) is not None:
             slices[context.key] = msgspec.Raw(context.snapshot.dumps(snapshot))
     _check_required(job, slices, "nothing was captured for it in this scope")
+    if required := [context.key for context in job.context if context.required]:
+        slices[REQUIRED] = required
     return msgspec.json.encode(slices).decode() if slices else None
 
 
@@ -40,6 +46,7 @@ def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
     """Decode a stored envelope whole, so that a bad snapshot is found before any is restored."""
     try:
         slices = _decode(envelope) if envelope else {}
+        required = _decode_keys(slices.pop(REQUIRED)) if REQUIRED in slices else []
     except msgspec.DecodeError as error:
         raise PayloadError(f"is not an envelope: {error}", "context") from None
     _check_required(job, slices, "it was stored without it")
@@ -49,6 +56,8 @@ def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
         if context.key in slices
     ]
     for key in slices:
+        if key in required:
+            raise PayloadError(f"requires {key!r}, which {job.name} does not restore", "context")
         log.warning("%s no longer uses the context %r; skipping its snapshot", job.name, key)
     return snapshots
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Itera
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 from handloom.dispatch import cleanup
@@ -45,6 +46,8 @@ class BaseScope:
     """The application's connection or session, whose transaction enqueues join."""
     execution: Execution | None = None
     """The attempt that this scope was opened for, if any."""
+    on_own_thread: Callable[[Callable[[], Any]], Any] | None = None
+    """Set for a sync job, whose services are built on its thread whoever asks for them."""
     cleanups: list[cleanup.Factory] | None = None
     _outer: Frame | None = None
 
@@ -58,14 +61,15 @@ class BaseScope:
         self.check_open()
         if service in self.instances:
             return cast("T", self.instances[service])
-        return cast("T", self.app.registry.provider(service).provide_sync(self))
+        provide = partial(self.app.registry.provider(service).provide_sync, self)
+        return cast("T", self.on_own_thread(provide) if self.on_own_thread else provide())
 
     async def aget(self, service: TypeForm[T], /) -> T:
         """Like `get`, and also for a service that needs an async factory."""
         self.check_open()
-        if service in self.instances:
-            return cast("T", self.instances[service])
-        return cast("T", await self.app.registry.provider(service).provide(self))
+        if service in self.instances or not self.app.registry.provider(service).is_async:
+            return self.get(service)
+        return cast("T", await self.app.registry.provider(service).function(self))
 
     def use_connection(self, connection: object) -> None:
         """Make every enqueue in this scope join the transaction of a connection or session."""

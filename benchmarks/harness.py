@@ -1,0 +1,68 @@
+"""What every benchmark shares: interleaved rounds, medians, and a throw-away project."""
+
+import gc
+import importlib
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+ROUNDS = 5
+
+
+def compare(
+    title: str,
+    contestants: Mapping[str, Callable[[], float]],
+    *,
+    unit: str,
+    rounds: int = ROUNDS,
+) -> dict[str, float]:
+    """Run the contestants in turn, round after round, and print each one's median.
+
+    Each returns its own figure. A unit that ends in "/s" is a rate, and any other a cost. The
+    ratio says how many times better the first contestant did.
+    """
+    figures: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, run in contestants.items():
+            gc.collect()
+            figures[name].append(run())
+    medians = {name: statistics.median(values) for name, values in figures.items()}
+    first = next(iter(medians.values()))
+    print(f"\n{title}")
+    for name, median in medians.items():
+        ratio = first / median if unit.endswith("/s") else median / first
+        digits = 0 if median >= 100 else 2
+        print(f"  {name:<44}{median:>12,.{digits}f} {unit:<8}{ratio:>8.2f}x", flush=True)
+    return medians
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+@contextmanager
+def generated_project(package: str, source: str, **settings: list[str]) -> Iterator[Path]:
+    """Generate for one module, `<package>.jobs`, and make `<package>.generated` importable."""
+    from handloom_codegen.generate import generate
+
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder)
+        (root / package).mkdir()
+        (root / package / "__init__.py").touch()
+        (root / package / "jobs.py").write_text(source, "utf-8")
+        lines = ["[tool.handloom]", f'packages = ["{package}"]', f'output = "{package}/generated"']
+        lines += [f"{name} = {values}" for name, values in settings.items()]
+        (root / "pyproject.toml").write_text("\n".join(lines))
+        generate(root)
+        sys.path.insert(0, folder)
+        importlib.invalidate_caches()
+        try:
+            yield root
+        finally:
+            sys.path.remove(folder)
