@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 from handloom.schedules.schedule import ScheduleError
+from handloom.suggestions import did_you_mean
 
 SECOND = timedelta(seconds=1)
 
@@ -21,11 +22,8 @@ def zone(tz: str | tzinfo) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        from difflib import get_close_matches
-
-        nearest = get_close_matches(name.title(), available_timezones(), n=1)
-        advice = f"did you mean {nearest[0]!r}?" if nearest else 'use a name like "Europe/Oslo"'
-        raise ScheduleError(f"Unknown time zone {name!r}; {advice}") from None
+        advice = did_you_mean(name, available_timezones()) or '; use a name like "Europe/Oslo"'
+        raise ScheduleError(f"Unknown time zone {name!r}{advice}") from None
 
 
 def wall_time(moment: datetime, tz: ZoneInfo) -> datetime:

@@ -1,0 +1,1 @@
+"""Recurring triggers: defining them, firing them, and operating them."""

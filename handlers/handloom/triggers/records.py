@@ -1,0 +1,54 @@
+"""Triggers as jobs and operators see them."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import attrs
+
+if TYPE_CHECKING:
+    from handloom.declarations.policy import Misfire, Overlap
+    from handloom.schedules.timetable import Timetable
+
+
+@attrs.frozen
+class Tick:
+    """The firing that made a job."""
+
+    name: str
+    """The trigger's name. That of `@job(cron=)` is "@cron"."""
+    at: datetime
+    """When the tick was due, however late the job runs and however often it is retried."""
+
+
+@attrs.frozen(kw_only=True)
+class TriggerRecord:
+    job_name: str
+    name: str
+    schedule: str
+    """In words, such as "0 9 * * * (Europe/Oslo)"."""
+    paused: bool
+    next_at: datetime | None
+    """None while it is paused or waits for its job to complete, and once it has ended."""
+    last_at: datetime | None
+    last_job_id: str | None
+    last_state: str | None
+    """The state of the last job that it made, while that job is kept."""
+    error: str | None
+    """Why it cannot fire, if it is broken."""
+    misfire: Misfire
+    overlap: Overlap
+    group: str | None
+    instance: str | None
+    _timetable: Timetable | None = attrs.field(repr=False, eq=False, alias="timetable")
+
+    def upcoming(self, count: int) -> list[datetime]:
+        """Return the next `count` ticks, or as many as are known."""
+        timetable = self._timetable
+        if self.next_at is None or count < 1:
+            return []
+        if timetable is None or timetable.schedule.after_completion or self.error:
+            return [self.next_at]
+        return [self.next_at, *islice(timetable.ticks_after(self.next_at), count - 1)]
