@@ -1,0 +1,67 @@
+"""Enums and flags, through tables that were fixed when the code was generated."""
+
+from collections.abc import Mapping
+from enum import Enum, Flag
+from typing import Any
+
+from handloom.errors import StaleCodeError
+from handloom.serialization.problems import Place, mismatch, refusal, unknown
+
+
+class Members:
+    """An enum, or the part of one that a `Literal` names, with what is stored for each member."""
+
+    def __init__(
+        self, cls: type[Enum], stored: Mapping[str, str | int], *, by_name: bool, whole: bool = True
+    ) -> None:
+        live = cls.__members__
+        name = cls.__qualname__
+        if whole and (added := [member for member in live if member not in stored]):
+            raise StaleCodeError(f"{name} has a new member {added[0]}")
+        for member, value in stored.items():
+            if not hasattr(cls, member):
+                raise StaleCodeError(f"{name} has lost its member {member}")
+            if not by_name and live[member].value != value:
+                raise StaleCodeError(f"{name}.{member} has a new value")
+        self._cls = cls
+        self._expected = name if whole else " or ".join(f"{name}.{each}" for each in stored)
+        # What looks like a member in the source may be a property.
+        self._members = {value: live[member] for member, value in stored.items() if member in live}
+        self._stored = {member.name: value for value, member in reversed(self._members.items())}
+
+    def write(self, value: Any, at: Place) -> Any:
+        if type(value) is not self._cls or (stored := self._stored.get(value._name_)) is None:
+            raise mismatch(self._expected, value, at)
+        return stored
+
+    def read(self, stored: Any, at: Place) -> Any:
+        if (member := self._members.get(stored)) is None:
+            raise unknown(f"a member of {self._expected}", stored, at)
+        return member
+
+
+class Flags(Members):
+    """A flag is stored as a list of names, so that its bits are free to move."""
+
+    def __init__(self, cls: type[Flag], names: tuple[str, ...]) -> None:
+        super().__init__(cls, {name: name for name in names}, by_name=True)
+
+    def write(self, value: Any, at: Place) -> Any:
+        if type(value) is not self._cls:
+            raise mismatch(self._expected, value, at)
+        bits = value.value
+        names, named = [], 0
+        # Single bits first: what a combination such as ALL stands for may grow.
+        for name, member in sorted(self._members.items(), key=lambda x: x[1].value.bit_count()):
+            if member.value & bits == member.value and member.value & ~named:
+                names.append(name)
+                named |= member.value
+        if named != bits:
+            raise refusal(f"has bits that no member of {self._expected} names", at)
+        return names
+
+    def read(self, stored: Any, at: Place) -> Any:
+        bits = 0
+        for index, name in enumerate(stored):
+            bits |= super().read(name, (at, index)).value
+        return self._cls(bits)

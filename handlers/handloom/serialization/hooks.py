@@ -1,0 +1,51 @@
+"""Custom types, taught to Handloom through cattrs."""
+
+from typing import Any, get_origin
+
+import cattrs
+
+from handloom.errors import StaleCodeError
+from handloom.serialization.problems import Place, mismatch, refusal
+
+converter = cattrs.Converter()
+"""Decorate a function with its `register_unstructure_hook`, and one with its
+`register_structure_hook`, to store a type that Handloom does not know."""
+
+
+class Hooked:
+    """A type with a pair of hooks. `cls` is the class of its values."""
+
+    def __init__(self, declared: Any, cls: Any, modules: tuple[object, ...]) -> None:
+        """`modules` are those whose import registers the hooks."""
+        self._declared = declared
+        self._cls = get_origin(cls) or cls
+        self._name = getattr(declared, "__qualname__", str(declared))
+        try:
+            self._unstructure = converter.get_unstructure_hook(declared)
+            self._structure = converter.get_structure_hook(declared)
+        except cattrs.StructureHandlerNotFoundError:
+            homes = " and ".join(sorted({getattr(each, "__name__", "") for each in modules}))
+            raise StaleCodeError(f"{self._name} no longer has its hooks in {homes}") from None
+
+    def unstructure(self, value: Any, at: Place) -> Any:
+        if not isinstance(value, self._cls):
+            raise mismatch(self._name, value, at)
+        try:
+            return self._unstructure(value)
+        except Exception as error:
+            raise refusal(f"was refused by its unstructure hook: {error!r}", at) from error
+
+    def structure(self, data: Any, at: Place) -> Any:
+        try:
+            return self._structure(data, self._declared)
+        except Exception as error:
+            raise refusal(f"was refused by its structure hook: {error!r}", at) from error
+
+    def check(self, value: Any, restored: Any, at: Place) -> None:
+        """Hold the hooks to the promise of every other type, as far as the class can compare."""
+        if type(restored) is not type(value):
+            found = type(value).__qualname__
+            raise refusal(f"is a {found} but would arrive as {type(restored).__qualname__}", at)
+        # Arrays compare item by item, and give no plain answer.
+        if type(value).__eq__ is not object.__eq__ and (restored == value) is False:
+            raise refusal(f"would not arrive equal: the hooks of {self._name} lose part of it", at)

@@ -1,0 +1,61 @@
+"""Finds the generated serializer of a class, importing no other."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, get_origin
+
+import msgspec
+
+from handloom.serialization.serializer import Serializer
+
+if TYPE_CHECKING:
+    from cattrs import BaseConverter
+
+_indexes: dict[str, Index] = {}
+
+
+class Index:
+    """The record serializers of one generated package, as `module:NAME` by class name.
+
+    A generic class has one for each set of type arguments that the application uses.
+    """
+
+    def __init__(self, package: str, serializers: Mapping[str, tuple[str, ...]]) -> None:
+        self._package = package
+        self._serializers = serializers
+        _indexes[package] = self
+
+    def find(self, declared: Any) -> Serializer[Any] | None:
+        cls = get_origin(declared) or declared
+        if not isinstance(cls, type):
+            return None
+        # pydantic makes a class of each specialisation, and names it `Page[int]`.
+        name = f"{cls.__module__}.{cls.__qualname__}".partition("[")[0]
+        targets = (f"{self._package}.{target}" for target in self._serializers.get(name, ()))
+        found = map(pkgutil.resolve_name, targets)
+        return next((each for each in found if each.type == declared), None)
+
+    def register(self, converter: BaseConverter) -> None:
+        """Give a cattrs converter strict hooks for every record class that Handloom stores."""
+
+        def is_known(declared: Any) -> bool:
+            return self.find(declared) is not None
+
+        def unstructuring(declared: Any) -> Callable[[Any], Any]:
+            serializer: Any = self.find(declared)
+            return lambda value: msgspec.json.decode(serializer.dumps(value))
+
+        def structuring(declared: Any) -> Callable[[Any, Any], Any]:
+            serializer: Any = self.find(declared)
+            return lambda data, _: serializer.loads(msgspec.json.encode(data))
+
+        converter.register_unstructure_hook_factory(is_known, unstructuring)
+        converter.register_structure_hook_factory(is_known, structuring)
+
+
+def serializer_for(declared: Any) -> Serializer[Any] | None:
+    """The serializer of a record class that some job of this process stores, if there is one."""
+    found = (index.find(declared) for index in reversed(list(_indexes.values())))
+    return next(filter(None, found), None)

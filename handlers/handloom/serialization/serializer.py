@@ -1,0 +1,63 @@
+"""The object that turns one declared type into JSON and back."""
+
+import re
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from handloom.errors import PayloadError
+from handloom.serialization.wire import MAX_DIGITS, Step, check_encodable, encode, explain
+
+T = TypeVar("T")
+
+# An int that is too long covers ten samples in a row, which costs nothing to rule out.
+_SAMPLE_STRIDE = MAX_DIGITS // 10
+_TEN_DIGITS = re.compile(rb"\d{10}")
+_TOO_DEEP = "nests too deeply, or is part of a cycle"
+
+
+class Serializer(Generic[T]):
+    """A value arrives equal and of the same type, or is refused with a `PayloadError`.
+
+    Generated modules compare their classes with the live ones as they are imported, so a
+    serializer that exists is not stale.
+    """
+
+    def __init__(self, type: Any, form: Any, write: Step, read: Step) -> None:
+        self.type = type
+        self._form = form
+        self._write = write
+        self._read = read
+        self._decode = msgspec.json.Decoder(form).decode
+
+    def dumps(self, value: T, name: str = "payload") -> bytes:
+        """Return the value as UTF-8 JSON. `name` starts the path in an error."""
+        try:
+            wire = self._write(value, name)
+            try:
+                data = encode(wire)
+            except ValueError:
+                check_encodable(wire, name)
+                raise
+            if len(data) > MAX_DIGITS and _TEN_DIGITS.search(data[::_SAMPLE_STRIDE]):
+                check_encodable(wire, name)
+        except RecursionError:
+            raise PayloadError(_TOO_DEEP, name) from None
+        return data
+
+    def loads(self, data: bytes | str, name: str = "payload") -> T:
+        """Read what `dumps` wrote. Nothing is coerced, and no unknown field is dropped."""
+        try:
+            try:
+                wire = self._decode(data)
+            except msgspec.ValidationError as error:
+                raise explain(msgspec.json.decode(data), self._form, str(error), name) from None
+            value: T = self._read(wire, name)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise PayloadError(f"is not valid JSON: {error}", name) from None
+        except RecursionError:
+            raise PayloadError(_TOO_DEEP, name) from None
+        return value
+
+    def __repr__(self) -> str:
+        return f"<Serializer of {self.type!r}>"

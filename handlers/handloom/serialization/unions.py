@@ -1,0 +1,154 @@
+"""Unions: which member a value is, and which member stored data is."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from handloom.errors import PayloadError
+from handloom.serialization.problems import OtherCodeError, Place, mismatch, refusal, unknown
+from handloom.serialization.wire import TAG, TAGGED_VALUE, Step, as_json, entries_of, parse
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    tag: str
+    classes: tuple[Any, ...]
+    """The classes of its values."""
+    kinds: tuple[type, ...]
+    """The classes of its decoded JSON."""
+    form: Any
+    write: Step
+    read: Step
+    _: KW_ONLY
+    tagged: bool = False
+    native: bool = False
+    """Whether JSON has this type itself, so that it has the first claim on untagged data."""
+    record: bool = False
+    """A record carries its tag among its fields; anything else is wrapped."""
+    former_tags: tuple[str, ...] = ()
+    marks: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    """The `Literal` field that tells this record from the others, with its values."""
+
+    def load(self, raw: Any, at: Place) -> Any:
+        return self.read(parse(raw, self.form, at), at)
+
+
+class Choice:
+    """The members of one union. Native members come first, the narrowest of them foremost."""
+
+    def __init__(self, name: str, *members: Member, reads_tags: bool = True) -> None:
+        self._name = name
+        self._members = members
+        self._by_class: dict[type, list[Member]] = {}
+        self._by_kind: dict[type, list[Member]] = {}
+        self._by_tag: dict[str, Member] = {}
+        for member in members:
+            for cls in member.classes:
+                self._by_class.setdefault(cls, []).append(member)
+            for kind in member.kinds:
+                self._by_kind.setdefault(kind, []).append(member)
+            if reads_tags:
+                self._by_tag |= dict.fromkeys((member.tag, *member.former_tags), member)
+
+    def write(self, value: Any, at: Place) -> Any:
+        member, wire = self._choose(value, at)
+        if not member.tagged:
+            return wire
+        return {TAG: member.tag, **(entries_of(wire) if member.record else {TAGGED_VALUE: wire})}
+
+    def _choose(self, value: Any, at: Place) -> tuple[Member, Any]:
+        exact = self._by_class.get(type(value), [])
+        related = [
+            member
+            for member in self._members
+            if not any(member is each for each in exact)
+            and (isinstance(value, member.classes) or _is_promoted(value, member))
+        ]
+        if len(exact) + len(related) == 1:
+            (member,) = exact or related
+            return member, member.write(value, at)
+        errors = []
+        for candidates in (exact, related):
+            accepted = []
+            for member in candidates:
+                try:
+                    accepted.append((member, member.write(value, at)))
+                except PayloadError as error:
+                    errors.append(error)
+            if accepted:
+                return accepted[0] if len(accepted) == 1 else _most_faithful(accepted, value, at)
+        raise _furthest(errors) if errors else mismatch(self._name, value, at)
+
+    def read(self, raw: Any, at: Place) -> Any:
+        if type(raw) is dict and self._by_tag and TAG in raw:
+            return self._read_tagged(raw, at)
+        candidates = self._by_kind.get(type(raw), [])
+        if type(raw) is dict:
+            candidates = [each for each in candidates if not _is_ruled_out(each, raw)]
+        if not candidates:
+            raise unknown(self._name, raw, at)
+        # Untagged data for tagged members was written before the type was widened.
+        values, errors = [], []
+        for member in candidates:
+            try:
+                values.append(member.load(raw, at))
+            except PayloadError as error:
+                errors.append(error)
+            else:
+                if member.native:
+                    break
+        if len(values) > 1:
+            raise refusal(f'fits several members of {self._name} and has no "{TAG}"', at)
+        if not values:
+            raise _furthest(errors)
+        return values[0]
+
+    def _read_tagged(self, raw: dict[str, Any], at: Place) -> Any:
+        rest = dict(raw)
+        tag = rest.pop(TAG)
+        member = self._by_tag.get(tag) if type(tag) is str else None
+        if member is None:
+            raise unknown(f"tagged as a member of {self._name}", tag, at)
+        if member.record:
+            return member.load(rest, at)
+        if list(rest) != [TAGGED_VALUE]:
+            raise refusal(f'should hold "{TAG}" and "{TAGGED_VALUE}", and nothing else', at)
+        return member.load(rest[TAGGED_VALUE], at)
+
+
+def _is_promoted(value: object, member: Member) -> bool:
+    return isinstance(value, int) and float in member.classes
+
+
+def _is_ruled_out(member: Member, raw: dict[str, Any]) -> bool:
+    return any(name in raw and raw[name] not in values for name, values in member.marks.items())
+
+
+def _most_faithful(accepted: list[tuple[Member, Any]], value: Any, at: Place) -> tuple[Member, Any]:
+    """Prefer the member that changes no type inside: `list[int]` to `list[float]` for `[1]`."""
+    for member, wire in accepted:
+        if _same_types(member.load(as_json(wire, at), at), value):
+            return member, wire
+    return accepted[0]
+
+
+def _same_types(left: Any, right: Any) -> bool:
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, dict):
+        keys = {key: key for key in right}
+        return all(
+            key in keys and _same_types((key, item), (keys[key], right[key]))
+            for key, item in left.items()
+        )
+    if isinstance(left, set | frozenset):
+        return _same_types(dict.fromkeys(left), dict.fromkeys(right))
+    if isinstance(left, list | tuple):
+        return all(map(_same_types, left, right))
+    # Two specialisations of one generic record differ only inside.
+    return repr(left) == repr(right)
+
+
+def _furthest(errors: list[PayloadError]) -> PayloadError:
+    """The member that got furthest is most likely the one that was meant."""
+    return max(errors, key=lambda error: (len(error.path), isinstance(error, OtherCodeError)))
