@@ -1,0 +1,72 @@
+"""How the command line and the dashboard both put records into words, or into JSON."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+COUNT_CAP = 1000
+"""Where lists and pages stop counting. Counting costs time in step with the count."""
+
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+_STORED_JSON = ("payload", "context", "data", "result")
+
+
+def capped(count: int) -> str:
+    return f"{COUNT_CAP:,}+" if count >= COUNT_CAP else f"{count:,}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def span(seconds: float) -> str:
+    """A length of time in at most two units, such as `1h 30m`."""
+    if seconds < 1:
+        return f"{max(seconds, 0) * 1000:.0f}ms"
+    for (unit, size), (smaller, smaller_size) in zip(_UNITS, _UNITS[1:], strict=False):
+        whole, rest = divmod(int(seconds), size)
+        if whole:
+            rest //= smaller_size
+            return f"{whole}{unit} {rest}{smaller}" if rest and whole < 10 else f"{whole}{unit}"
+    return f"{int(seconds)}s"
+
+
+def relative(moment: datetime, now: datetime) -> str:
+    ahead = (moment - now).total_seconds()
+    if abs(ahead) < 1:
+        return "now"
+    return f"in {span(ahead)}" if ahead > 0 else f"{span(-ahead)} ago"
+
+
+def absolute(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def indented(stored: str) -> str:
+    """Lay out stored JSON for reading. A damaged row is shown as it is."""
+    try:
+        return msgspec.json.format(stored, indent=2)
+    except (msgspec.DecodeError, RecursionError):
+        return stored
+
+
+def plain(value: Any) -> Any:
+    """Turn records into what `json.dumps` takes, with stored JSON in place and not as text."""
+    if isinstance(value, msgspec.Struct):
+        return {
+            key: _parsed(field) if key in _STORED_JSON else plain(field)
+            for key, field in msgspec.structs.asdict(value).items()
+        }
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return msgspec.to_builtins(value)
+
+
+def _parsed(stored: str | None) -> Any:
+    try:
+        return msgspec.json.decode(stored or "null")
+    except (msgspec.DecodeError, RecursionError):
+        return stored

@@ -1,0 +1,148 @@
+"""Which index answers a filter, and how to read a bounded part of it.
+
+An index holds its jobs in *runs*: stretches that share its leading columns and are in order of
+time. Reading the start of each run costs the same however many jobs are stored.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+from handloom.admin.filters import Selection
+from handloom.admin.records import Lane
+from handloom.admin.sql import filled, sql
+from handloom.errors import ConfigError
+from handloom.stores import common
+from handloom.stores.queries import Operation
+from handloom.stores.records import State
+
+UNLIMITED = 2**62
+
+_PROBE = 1000
+"""How far each index is counted to find the one with the fewest jobs to look through."""
+
+_LANE = "j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane"
+_GROUP = "j.group_key = :group AND j.state = r.state"
+_ERROR = "j.state = 'failed' AND j.name = r.name AND coalesce(j.error_type, '') = :error_type"
+_BATCH = "j.batch_id = :batch"
+_TIMED = frozenset({"state", "since", "until"})
+_ONE_RUN = [("", "", "", "")]
+
+
+class Key(NamedTuple):
+    """A job's place in an index. As text, it is a listing's cursor."""
+
+    moment: int | None
+    """`None` in an index that goes by id alone."""
+    id: str
+
+    def __str__(self) -> str:
+        return self.id if self.moment is None else f"{self.moment}.{self.id}"
+
+    @classmethod
+    def parse(cls, cursor: str) -> Self:
+        if not (match := re.fullmatch(r"(?:(-?[0-9]{1,18})\.)?([0-9a-f]{32})", cursor)):
+            raise ConfigError(f"{cursor!r} is not the cursor of a page of jobs")
+        return cls(int(match[1]) if match[1] else None, match[2])
+
+
+class Index(NamedTuple):
+    selection: Selection
+    where: str
+    answers: frozenset[str]
+    """The filters that need no look at the jobs themselves."""
+    runs: Sequence[tuple[str, str, str, str]] = _ONE_RUN
+
+    @property
+    def is_timed(self) -> bool:
+        return "since" in self.answers
+
+    @property
+    def answers_all(self) -> bool:
+        return self.selection.values.keys() <= self.answers
+
+    def keys(self, limit: int, after: Key | None, oldest_first: bool) -> Operation[list[Key]]:
+        where, order = self._range(oldest_first)
+        query = filled(sql.keys, where=where, order=order)
+        rows = yield query(limit=limit, **self._parameters(after, oldest_first))
+        return [Key(moment if self.is_timed else None, id_) for moment, id_ in rows]
+
+    def count(self, limit: int, *, matching: bool = True) -> Operation[int]:
+        """Count the jobs that match the selection, or else all that would be looked through."""
+        where, order = self._range(oldest_first=True)
+        if matching:
+            where += f" AND {self.selection.conditions(besides=self.answers)}"
+        query = filled(sql.count, where=where, order=order)
+        [[count]] = yield query(limit=limit, **self._parameters(None, oldest_first=True))
+        return int(count)
+
+    def _range(self, oldest_first: bool) -> tuple[str, str]:
+        way = "ASC" if oldest_first else "DESC"
+        if not self.is_timed:
+            return f"{self.where} AND j.id > :low_id AND j.id < :high_id", f"j.id {way}"
+        bounds = "(j.moment, j.id) > (:low, :low_id) AND (j.moment, j.id) < (:high, :high_id)"
+        return f"{self.where} AND {bounds}", f"j.moment {way}, j.id {way}"
+
+    def _parameters(self, after: Key | None, oldest_first: bool) -> dict[str, object]:
+        values = self.selection.values
+        low, high = Key(None, ""), Key(None, "g")
+        if self.is_timed:
+            low = Key(values.get("since", -UNLIMITED), "")
+            high = Key(values.get("until", UNLIMITED), "")
+        if after is not None:
+            low, high = (max(low, after), high) if oldest_first else (low, min(high, after))
+        bounds = {"low": low.moment, "low_id": low.id, "high": high.moment, "high_id": high.id}
+        return {**values, **bounds, "runs": self.runs}
+
+
+def lanes(states: Iterable[State]) -> Operation[list[Lane]]:
+    found: list[Lane] = []
+    for state in states:
+        found += [Lane(state, *row) for row in (yield from common.lanes(state))]
+    return found
+
+
+def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:
+    runs = [
+        lane[:4]
+        for lane in found
+        if selection.allows("name", lane.name) and selection.allows("queue", lane.queue)
+    ]
+    return Index(selection, _LANE, _TIMED | {"name", "queue"}, runs)
+
+
+def of_errors(selection: Selection, names: Iterable[str]) -> Index:
+    runs = [("", name, "", "") for name in set(names) if selection.allows("name", name)]
+    return Index(selection, _ERROR, _TIMED | {"name", "error_type"}, runs)
+
+
+def best_for(selection: Selection, after: Key | None = None) -> Operation[Index]:
+    """Choose the index with the least to look through, among those that go on from `after`."""
+    candidates = yield from _candidates(selection)
+    if after is not None:
+        candidates = [each for each in candidates if each.is_timed == (after.moment is not None)]
+        if not candidates:
+            raise ConfigError(f"the cursor {after} belongs to a listing with other filters")
+    for index in candidates:
+        if index.answers_all or len(candidates) == 1:
+            return index
+    sizes = []
+    for index in candidates:
+        sizes.append((yield from index.count(_PROBE, matching=False)))
+    return candidates[sizes.index(min(sizes))]
+
+
+def _candidates(selection: Selection) -> Operation[list[Index]]:
+    asked, states = selection.values.keys(), selection.states
+    found = []
+    if "batch" in asked:
+        found.append(Index(selection, _BATCH, frozenset({"batch"})))
+    if "group" in asked:
+        runs = [(state, "", "", "") for state in states]
+        found.append(Index(selection, _GROUP, _TIMED | {"group"}, runs))
+    if "error_type" in asked:
+        failed = yield from lanes(state for state in states if state == "failed")
+        found.append(of_errors(selection, (lane.name for lane in failed)))
+    if asked & {"name", "queue"} or (asked & _TIMED and not asked & {"group", "error_type"}):
+        found.append(of_lanes(selection, (yield from lanes(states))))
+    return found or [Index(selection, "true", frozenset())]

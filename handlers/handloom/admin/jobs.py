@@ -1,0 +1,164 @@
+"""Reading jobs: one, a page, a list, or how many."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Unpack
+
+from handloom.admin import indexes
+from handloom.admin.filters import JobFilter, Selection
+from handloom.admin.indexes import UNLIMITED, Key
+from handloom.admin.records import Attempt, JobRecord, JobSummary, Page
+from handloom.admin.sql import filled, sql
+from handloom.errors import ConfigError, HandloomError
+from handloom.stores import lifecycle
+from handloom.stores.queries import Operation
+from handloom.stores.records import STATES
+from handloom.stores.times import to_datetime
+
+WINDOW = 1000
+"""How many jobs one page looks through for what no index answers."""
+
+# Both are in the order of their record's fields.
+_SUMMARY = (
+    "id, name, state, queue, priority, attempt, max_attempts, group_key, batch_id, trigger_name, "
+    "error, lane LIKE 'refused %', cancel_requested, substr(payload, 1, 160), "
+    "created_at, run_at, started_at, finished_at"
+)
+_RECORD = f"{_SUMMARY}, instance, unique_key, payload, context, data, result"
+
+
+class JobNotFoundError(HandloomError, LookupError):
+    """The store holds no job with the given id."""
+
+    def __init__(self, job_id: object) -> None:
+        super().__init__(job_id)
+
+    def __str__(self) -> str:
+        return f"there is no job {self.args[0]!r}; finished jobs are kept for a limited time"
+
+
+def canonical_id(job_id: str) -> str:
+    """Ids are UUIDs, which other tools print with hyphens or in capitals."""
+    digits = str(job_id).strip().replace("-", "").lower()
+    if not re.fullmatch("[0-9a-f]{32}", digits):
+        raise JobNotFoundError(job_id)
+    return digits
+
+
+def get(job_id: str) -> Operation[JobRecord]:
+    """Return all that is stored about a job, or raise `JobNotFoundError`."""
+    for record in (yield from _records([canonical_id(job_id)], Selection({}))):
+        return record
+    raise JobNotFoundError(job_id)
+
+
+def page(
+    *,
+    limit: int = 50,
+    cursor: str | None = None,
+    oldest_first: bool = False,
+    **filters: Unpack[JobFilter],
+) -> Operation[Page]:
+    """Return up to `limit` summaries and a cursor, in a time that does not grow with the store.
+
+    Where no index answers a filter, a page may be short, or empty, and yet have a `next`.
+    """
+    selection = Selection(filters)
+    after = Key.parse(cursor) if cursor else None
+    found, last = yield from _step(selection, _checked(limit), after, oldest_first)
+    rows = yield from _rows(_SUMMARY, found, selection)
+    return Page([JobSummary(*row) for row in rows], str(last) if last else None)
+
+
+def ids(
+    *, limit: int | None = None, oldest_first: bool = False, **filters: Unpack[JobFilter]
+) -> Operation[list[str]]:
+    """Return the ids of all the jobs that match, for `retry`, `cancel` or `delete`."""
+    selection = Selection(filters)
+    wanted = UNLIMITED if limit is None else _checked(limit)
+    found: list[str] = []
+    after = None
+    while len(found) < wanted:
+        more, after = yield from _step(selection, wanted - len(found), after, oldest_first)
+        found += more
+        if after is None:
+            break
+    return found
+
+
+def listing(
+    *, limit: int | None = 100, oldest_first: bool = False, **filters: Unpack[JobFilter]
+) -> Operation[list[JobRecord]]:
+    """Return the latest `limit` jobs that match, or with `limit=None` all of them."""
+    found = yield from ids(limit=limit, oldest_first=oldest_first, **filters)
+    return (yield from _records(found, Selection(filters)))
+
+
+def counts(*, cap: int | None = None, **filters: Unpack[JobFilter]) -> Operation[dict[str, int]]:
+    """Map every state to its number of jobs. Exact, unless `cap` says where to stop counting."""
+    limit = UNLIMITED if cap is None else _checked(cap)
+    selection = Selection(filters)
+    found: dict[str, int] = dict.fromkeys(STATES, 0)
+    if not selection.values:
+        rows = yield sql.counts(states=[[state] for state in STATES], limit=limit)
+        return found | dict(rows)
+    for state in selection.states:
+        index = yield from indexes.best_for(Selection({**filters, "state": state}))
+        found[state] = yield from index.count(limit)
+    return found
+
+
+def _step(
+    selection: Selection, limit: int, after: Key | None, oldest_first: bool
+) -> Operation[tuple[list[str], Key | None]]:
+    """Find the next ids that match, and where to go on if there may be more."""
+    index = yield from indexes.best_for(selection, after)
+    reach = limit if index.answers_all else WINDOW
+    keys = yield from index.keys(reach + 1, after, oldest_first)
+    seen = matches = keys[:reach]
+    if not index.answers_all:
+        matching = {id_ for [id_] in (yield from _select("id", [k.id for k in seen], selection))}
+        matches = [key for key in seen if key.id in matching]
+    if len(matches) > limit:
+        return [key.id for key in matches[:limit]], matches[limit - 1]
+    return [key.id for key in matches], seen[-1] if len(keys) > reach else None
+
+
+def _select(columns: str, job_ids: list[str], selection: Selection) -> Operation[list[Any]]:
+    query = filled(sql.jobs, columns=columns, where=selection.conditions())
+    return (yield query(ids=job_ids, **selection.values)) if job_ids else []
+
+
+def _rows(columns: str, job_ids: list[str], selection: Selection) -> Operation[list[list[Any]]]:
+    """Read jobs in the order of their ids, less any that stopped matching a moment ago."""
+    rows = {row[0]: row for row in (yield from _select(columns, job_ids, selection))}
+    return [_converted(rows[id_]) for id_ in job_ids if id_ in rows]
+
+
+def _converted(row: Sequence[Any]) -> list[Any]:
+    return [*row[:11], *map(bool, row[11:13]), row[13], *map(_time, row[14:18]), *row[18:]]
+
+
+def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
+    records = []
+    for row in (yield from _rows(_RECORD, job_ids, selection)):
+        attempts = [
+            Attempt(number, worker, to_datetime(started), _time(finished), *outcome)
+            for number, worker, started, finished, *outcome in (
+                yield from lifecycle.history(row[0])
+            )
+        ]
+        row += [attempts, [attempt.error for attempt in attempts if attempt.error]]
+        records.append(JobRecord(*row))
+    return records
+
+
+def _time(moment: int | None) -> datetime | None:
+    return None if moment is None else to_datetime(moment)
+
+
+def _checked(limit: int) -> int:
+    if not isinstance(limit, int) or limit < 1:
+        raise ConfigError(f"a limit should be a whole number from 1 up, found {limit!r}")
+    return min(limit, UNLIMITED)

@@ -1,0 +1,99 @@
+"""How the whole system is doing: workers, throughput, failures and what is stuck."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+
+import msgspec
+
+from handloom.admin import indexes
+from handloom.admin.filters import Selection
+from handloom.admin.records import (
+    FailureGroup,
+    Health,
+    Lane,
+    StrandedJobs,
+    Throughput,
+    WorkerRecord,
+)
+from handloom.admin.sql import filled, sql
+from handloom.durations import Duration, to_seconds
+from handloom.errors import ConfigError
+from handloom.stores import common
+from handloom.stores.queries import Operation
+from handloom.stores.times import micros, to_datetime
+
+_MINUTE = micros(60)
+_MESSAGES_SAMPLED = 20
+
+
+def now() -> Operation[datetime]:
+    """Return the store's time, by which jobs fall due."""
+    return to_datetime((yield from common.now()))
+
+
+def workers() -> Operation[list[WorkerRecord]]:
+    """Return the workers whose lease has not run out."""
+    decode = msgspec.json.decode
+    return [
+        WorkerRecord(
+            id_, host, pid, slots, decode(names), decode(queues or "null"), *map(to_datetime, times)
+        )
+        for id_, host, pid, slots, names, queues, *times in (yield sql.workers())
+    ]
+
+
+def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
+    """Return the queued jobs that no live worker can run, by name and queue."""
+    live = yield from workers()
+    stuck: dict[tuple[str, str, bool], list[Lane]] = defaultdict(list)
+    for lane in (yield from indexes.lanes(("pending", "scheduled"))):
+        served = any(lane.name in each.jobs and each.serves(lane.queue) for each in live)
+        if lane.waiting_for_code or not served:
+            stuck[lane.name, lane.queue, lane.waiting_for_code].append(lane)
+    found = []
+    for key, lanes in sorted(stuck.items()):
+        count = yield from indexes.of_lanes(Selection({}), lanes).count(cap or indexes.UNLIMITED)
+        found.append(StrandedJobs(*key, count, to_datetime(min(lane.oldest for lane in lanes))))
+    return found
+
+
+def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
+    """Group the failed jobs by name and type of error, the latest failure first."""
+    groups = []
+    for name in {lane.name for lane in (yield from indexes.lanes(["failed"]))}:
+        for [error_type] in (yield sql.error_types(name=name)):
+            index = indexes.of_errors(Selection({"error_type": error_type}), [name])
+            count = yield from index.count(cap or indexes.UNLIMITED)
+            keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
+            query = filled(sql.jobs, columns="moment, id, error", where="true")
+            if latest := sorted((yield query(ids=[key.id for key in keys])), reverse=True):
+                messages = Counter(error for _, _, error in latest if error).most_common()
+                moment, job_id, _ = latest[0]
+                texts = [text for text, _ in messages]
+                groups.append(
+                    FailureGroup(name, error_type, count, texts, to_datetime(moment), job_id)
+                )
+    return sorted(groups, key=lambda group: (group.last_failed_at, group.name), reverse=True)
+
+
+def throughput(*, period: Duration = "1h", step: Duration = "1m") -> Operation[list[Throughput]]:
+    """Return how many attempts ended in each `step` of the last `period`, oldest first."""
+    width, length = micros(to_seconds(step)), micros(to_seconds(period))
+    if not width or width % _MINUTE or not 1 <= length // width <= 1440:
+        raise ConfigError("step must be whole minutes, and period from 1 to 1440 steps")
+    steps = length // width
+    start = ((yield from common.now()) // width - steps + 1) * width
+    sums = {step: counts for step, *counts in (yield sql.throughput(start=start, step=width))}
+    return [
+        Throughput(to_datetime(start + each * width), *sums.get(each, (0, 0, 0)))
+        for each in range(steps)
+    ]
+
+
+def health() -> Operation[Health]:
+    """Reach the store and report on it. This counts no jobs, so a probe may call it often."""
+    moment = yield from common.now()
+    paused = {name for [name] in (yield sql.paused_queues())}
+    lanes = yield from indexes.lanes(("pending", "scheduled"))
+    due = [lane.oldest for lane in lanes if lane.is_due(moment) and lane.queue not in paused]
+    return Health(len((yield from workers())), (moment - min(due, default=moment)) / micros(1))
