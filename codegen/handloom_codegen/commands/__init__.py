@@ -1,0 +1,1 @@
+"""The build verbs of the `handloom` command. Each module has one `command`."""

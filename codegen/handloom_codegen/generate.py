@@ -1,0 +1,89 @@
+"""The stages in order: read, resolve, check, wire, emit, write."""
+
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from handloom.project import require_project
+from handloom_codegen.cache import Cache, digest
+from handloom_codegen.output import Change, Output
+from handloom_codegen.read.sources import Question, Sources
+
+if TYPE_CHECKING:
+    from handloom_codegen.model.program import Program
+    from handloom_codegen.wiring import Plan
+
+
+class _LastRun(msgspec.Struct, array_like=True):
+    """What the last successful run depended on, and the digest of what it produced."""
+
+    answers: dict[tuple[Question, str], bytes]
+    output: bytes
+
+
+def generate(project_root: Path, *, check: bool = False) -> list[Change]:
+    """Bring a project's output up to date, and return what that changed.
+
+    With `check`, return what it would change and write nothing, not even to the cache. Raises
+    `BuildError` with every finding, and then leaves the output alone.
+    """
+    project = require_project(project_root)
+    cache = Cache(project.root)
+    sources = Sources(project, cache)
+    output = Output(project.output_dir)
+    key = digest(ascii(project).encode())
+    is_complete = False
+    try:
+        with _collector_paused():
+            if stored := cache.get(key):
+                last = msgspec.msgpack.decode(stored, type=_LastRun)
+                if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
+                    return []
+
+            # Importing these stages takes longer than the whole of a run that has nothing to do.
+            from handloom_codegen.emit.package import emit_package
+            from handloom_codegen.resolve.program import analyse
+
+            files = emit_package(analyse(sources), project)
+            changes = output.changes_to(files)
+            if not check:
+                output.apply(changes)
+            cache.put(key, msgspec.msgpack.encode(_LastRun(sources.answers, _fingerprint(files))))
+            is_complete = True
+            return changes
+    finally:
+        if not check:
+            cache.save(prune=is_complete)
+
+
+def load_plan(project_root: Path) -> "Plan":
+    """Read, check and wire a project, writing nothing. Raises `BuildError` with every finding."""
+    from handloom_codegen.resolve.program import analyse
+
+    project = require_project(project_root)
+    with _collector_paused():
+        return analyse(Sources(project, Cache(project.root)))
+
+
+def load_program(project_root: Path) -> "Program":
+    return load_plan(project_root).program
+
+
+def _fingerprint(files: Mapping[str, str]) -> bytes:
+    return digest(msgspec.msgpack.encode(files, order="sorted"))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Nearly all that a run builds lives to its end, so looking for cycles is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

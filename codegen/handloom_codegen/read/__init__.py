@@ -1,0 +1,1 @@
+"""Source files in, compact summaries out. Only `parser` and `expressions` import libcst."""

@@ -1,0 +1,108 @@
+"""libcst's expressions, reduced to the forms that can name a type or a constant."""
+
+import ast
+import unicodedata
+from collections.abc import Sequence
+
+import libcst as cst
+
+from handloom_codegen.read.summary import (
+    ELLIPSIS,
+    Alternatives,
+    Call,
+    Display,
+    Dotted,
+    Expression,
+    Literal,
+    Mapping,
+    Other,
+    Starred,
+    Subscript,
+)
+
+
+def identifier(node: cst.Name) -> str:
+    # Python normalises identifiers as it parses them; libcst keeps them as typed.
+    return node.value if node.value.isascii() else unicodedata.normalize("NFKC", node.value)
+
+
+def dotted(node: cst.BaseExpression) -> Dotted | None:
+    parts = []
+    while type(node) is cst.Attribute:
+        parts.append(identifier(node.attr))
+        node = node.value
+    return Dotted((identifier(node), *reversed(parts))) if type(node) is cst.Name else None
+
+
+def expression(node: cst.BaseExpression) -> Expression:
+    match node:
+        case cst.Name(value="None" | "True" | "False") | cst.Integer() | cst.Float():
+            return Literal(node.value)
+        case cst.Name() | cst.Attribute():
+            return dotted(node) or Other()
+        case cst.SimpleString() | cst.ConcatenatedString():
+            value = node.evaluated_value
+            return Other() if value is None else Literal(ascii(value))
+        case cst.Subscript():
+            return Subscript(expression(node.value), tuple(map(_index, node.slice)))
+        case cst.Call():
+            return Call(expression(node.func), *arguments(node.args))
+        case cst.BinaryOperation(operator=cst.BitOr()):
+            return _alternatives(node)
+        case cst.Tuple() | cst.List() | cst.Set():
+            return Display(tuple(map(_element, node.elements)))
+        case cst.Dict():
+            return Mapping(tuple(map(_entry, node.elements)))
+        case cst.UnaryOperation(cst.Minus(), cst.Integer(digits) | cst.Float(digits)):
+            return Literal(f"-{digits}")
+        case cst.Ellipsis():
+            return ELLIPSIS
+    return Other()
+
+
+def arguments(
+    args: Sequence[cst.Arg],
+) -> tuple[tuple[Expression, ...], tuple[tuple[str, Expression], ...]]:
+    """Split the arguments of a call or a class statement into positional ones and keywords."""
+    positional: list[Expression] = []
+    keywords = []
+    for arg in args:
+        value = expression(arg.value)
+        if arg.keyword or arg.star == "**":
+            keywords.append((identifier(arg.keyword) if arg.keyword else "**", value))
+        else:
+            positional.append(Starred(value) if arg.star else value)
+    return tuple(positional), tuple(keywords)
+
+
+def strings(value: Expression) -> tuple[str, ...] | None:
+    """The items of a display of string literals, or the one that stands alone."""
+    items = value.items if isinstance(value, Display) else (value,)
+    found = [ast.literal_eval(item.source) for item in items if isinstance(item, Literal)]
+    texts = tuple(each for each in found if isinstance(each, str))
+    return texts if len(texts) == len(items) else None
+
+
+def _alternatives(node: cst.BaseExpression) -> Alternatives:
+    items = []
+    while isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.BitOr):
+        items.append(expression(node.right))
+        node = node.left
+    return Alternatives((expression(node), *reversed(items)))
+
+
+def _index(element: cst.SubscriptElement) -> Expression:
+    if not isinstance(element.slice, cst.Index):
+        return Other()
+    value = expression(element.slice.value)
+    return Starred(value) if element.slice.star else value
+
+
+def _element(element: cst.BaseElement) -> Expression:
+    value = expression(element.value)
+    return Starred(value) if isinstance(element, cst.StarredElement) else value
+
+
+def _entry(element: cst.BaseDictElement) -> tuple[Expression, Expression]:
+    key = expression(element.key) if isinstance(element, cst.DictElement) else Other()
+    return key, expression(element.value)

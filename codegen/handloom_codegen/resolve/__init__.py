@@ -1,0 +1,1 @@
+"""From summaries to facts: follow names across modules, as importing them would."""

@@ -1,0 +1,144 @@
+"""The generator's `Catalog`: facts about any definition, worked out when first asked for."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from handloom_codegen.model import types as t
+from handloom_codegen.model.facts import (
+    Attribute,
+    ClassFacts,
+    Facts,
+    FunctionFacts,
+    Parameter,
+    ParameterKind,
+    VariableFacts,
+)
+from handloom_codegen.model.refs import Location, Ref, Site
+from handloom_codegen.model.values import Value
+from handloom_codegen.read import summary as s
+from handloom_codegen.read.sources import Sources
+from handloom_codegen.resolve.annotations import CLASS_FACTORIES, Annotations, variables_in
+from handloom_codegen.resolve.functional import functional_class
+from handloom_codegen.resolve.names import Names
+from handloom_codegen.resolve.scopes import Binding
+from handloom_codegen.resolve.values import assigned_value, value_of
+
+SETTINGS = Location("pyproject.toml")
+
+
+class SourceCatalog:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.names = Names(sources)
+        self._annotations = Annotations(self.names)
+        self._facts: dict[Ref, Facts | None] = {}
+        self._positioned = cache(sources.summary_with_positions)
+
+    def lookup(self, ref: Ref) -> Facts | None:
+        if ref not in self._facts:
+            binding = self.names.definition(ref)
+            self._facts[ref] = self._describe(binding) if binding else None
+        return self._facts[ref]
+
+    def locate(self, site: Site) -> Location:
+        binding = self.names.definition(site.ref)
+        if binding:
+            return self.place(binding, site.decorator, site.parameter)
+        # The field of a class made by a call, say, has no statement of its own.
+        owner = site.ref.qualname.rpartition(".")[0]
+        return self.locate(Site(Ref(site.ref.module, owner))) if owner else SETTINGS
+
+    def place(
+        self, binding: Binding, decorator: int | None = None, parameter: str | None = None
+    ) -> Location:
+        """Find a statement by reading its module again, this time with positions."""
+        path = binding.scope.module.file.path
+        node: object = self._positioned(path)
+        for outer in reversed(list(binding.outwards())):
+            assert isinstance(node, s.Summary | s.Class | s.Function)
+            node = node.body[outer.index]
+        if isinstance(node, s.Class | s.Function) and decorator is not None:
+            node = node.decorators[decorator]
+        elif isinstance(node, s.Function):
+            node = next((each for each in node.parameters if each.name == parameter), node)
+        assert isinstance(node, s.Binding | s.Decorator | s.Parameter)
+        return Location(self.sources.display_path(path), *node.at)
+
+    def value(self, decorator: s.Decorator, binding: Binding) -> Value:
+        return value_of(self.names, decorator.value, binding)
+
+    def _describe(self, binding: Binding) -> Facts | None:
+        statement, annotations = binding.statement, self._annotations
+        if isinstance(statement, s.Class):
+            return self._class(binding, statement)
+        if isinstance(statement, s.Function):
+            return self._function(binding, statement)
+        key, call = annotations.factory(binding) or ("", None)
+        if call and key in CLASS_FACTORIES:
+            return functional_class(self.names, annotations, binding, key, call)
+        if annotations.is_recursive(binding):
+            return annotations.alias(binding)
+        value = assigned_value(self.names, binding)
+        return VariableFacts(binding.ref, value) if value else None
+
+    def _class(self, binding: Binding, statement: s.Class) -> ClassFacts:
+        bases = tuple(self._base(each, binding) for each in statement.bases)
+        listing = [b for b in bases if t.key_of(b) in ("typing.Generic", "typing.Protocol")]
+        members = binding.body.bindings
+        methods = (each.ref.name for each in members if isinstance(each.statement, s.Function))
+        return ClassFacts(
+            ref=binding.ref,
+            bases=bases,
+            type_parameters=self._annotations.declared_parameters(binding)
+            or variables_in([*listing, *bases]),
+            keywords=tuple(
+                (key, value_of(self.names, value, binding)) for key, value in statement.keywords
+            ),
+            decorators=tuple(self.value(each, binding) for each in statement.decorators),
+            attributes=tuple(self._attributes(binding)),
+            methods=tuple(dict.fromkeys(methods)),
+            assigned=statement.assigned,
+        )
+
+    def _base(self, written: s.Expression, binding: Binding) -> t.Instance | t.Unresolved:
+        base = self._annotations.type_of(written, binding)
+        if isinstance(base, t.Instance | t.Unresolved):
+            return base
+        if isinstance(base, t.TupleType):
+            return t.builtin("tuple", *(t.union(base.items),) if base.items else ())
+        return t.Unresolved(str(base), "it is not a class")
+
+    def _attributes(self, owner: Binding) -> Iterator[Attribute]:
+        """One for each name, however many statements annotate or assign it."""
+        found: dict[str, Attribute] = {}
+        deferred = owner.scope.module.defers_annotations
+        for binding in owner.body.bindings:
+            statement = binding.statement
+            if not isinstance(statement, s.Assignment):
+                continue
+            name = statement.name
+            if name in found and statement.guard.is_fallback:
+                continue
+            earlier = found.get(name) or Attribute(name, None)
+            type_, qualifiers = earlier.type, earlier.qualifiers
+            if written := statement.annotation:
+                type_, qualifiers = self._annotations.qualified(written, binding, deferred)
+            value = assigned_value(self.names, binding) or earlier.value
+            found[name] = Attribute(name, type_, value, qualifiers)
+        return iter(found.values())
+
+    def _function(self, binding: Binding, statement: s.Function) -> FunctionFacts:
+        def annotation(written: s.Expression | None) -> t.Type | None:
+            return self._annotations.annotation(written, binding) if written else None
+
+        return FunctionFacts(
+            ref=binding.ref,
+            parameters=tuple(
+                Parameter(p.name, annotation(p.annotation), ParameterKind[p.kind], p.has_default)
+                for p in statement.parameters
+            ),
+            returns=annotation(statement.returns),
+            is_async=statement.is_async,
+            is_generator=statement.is_generator,
+            decorators=tuple(self.value(each, binding) for each in statement.decorators),
+        )

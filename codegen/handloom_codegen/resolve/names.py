@@ -1,0 +1,346 @@
+"""Follow a name through scopes, imports and re-exports to what it stands for."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import NamedTuple, TypeAlias
+
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.read import summary as s
+from handloom_codegen.read.sources import Sources
+from handloom_codegen.resolve.scopes import Binding, Module, Scope, absolute, in_effect
+
+_EMPTY = s.Summary((), None, False)
+_MODULES_WITHOUT_FILES = ("collections.abc", "os.path")
+_OUTPUT_MODULES = ("invokers", "schedulers", "serializers")
+
+
+class Imported(NamedTuple):
+    """A module, which is not read until something is asked of it."""
+
+    name: str
+
+
+class External(NamedTuple):
+    """Something known by its name alone: its source is not read, or it is a member of a value."""
+
+    ref: Ref
+
+
+class Parameter(NamedTuple):
+    """A type parameter in the brackets of `owner`."""
+
+    declaration: s.TypeParameter
+    owner: Binding
+
+
+class Missing(NamedTuple):
+    reason: str
+    ref: Ref | None = None
+
+
+Target: TypeAlias = Binding | Imported | External | Parameter | Missing
+
+_UNDEFINED = Missing("it is not defined")
+
+
+class Names:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._exported: dict[tuple[str, str], Target] = {}
+        self._following: set[object] = set()
+        self._loops = 0
+        self.unreadable: dict[str, tuple[str, s.Unreadable]] = {}
+        """The modules that were needed and could not be read, each with its path."""
+        self.module = cache(self._load)
+        self.is_unread = cache(self._is_unread)
+
+    def resolve(
+        self, name: s.Dotted, place: Binding, *, as_type: bool = False, deferred: bool = False
+    ) -> Target:
+        """Look a name up from a statement: as of that statement or, if `deferred`, afterwards."""
+        target = self._lookup(name.parts[0], place, as_type, deferred)
+        return self.attributes(target, name.parts[1:])
+
+    def attributes(self, target: Target, names: Iterable[str]) -> Target:
+        for name in names:
+            target = self._attribute(self.unalias(target), name)
+        return target
+
+    def unalias(self, target: Target) -> Target:
+        """See through `Alias = Name`, however many there are in a row."""
+        seen = set()
+        while isinstance(target, Binding):
+            statement = target.statement
+            if not (isinstance(statement, s.Assignment) and isinstance(statement.value, s.Dotted)):
+                break
+            if target in seen or target in self._following:
+                return Missing("it is defined in terms of itself", target.ref)
+            seen.add(current := target)
+            self._following.add(current)
+            target = self.resolve(statement.value, current)
+            self._following.remove(current)
+        return target
+
+    def definition(self, ref: Ref) -> Binding | None:
+        """The statement that a reference names, once its module has been imported."""
+        module = None if self.is_unread(ref.module) else self.module(ref.module)
+        if not isinstance(module, Module):
+            return None
+        scope, found = module.scope, None
+        for name in ref.qualname.split("."):
+            if found and not isinstance(found.statement, s.Class):
+                return None
+            target = self._bound(found.body if found else scope, name)
+            if not (isinstance(target, Binding) and target.scope.module is module):
+                return None
+            found = target
+        return found
+
+    def qualified(self, name: str) -> Target:
+        """Resolve a full dotted name, as the settings give them."""
+        package, *rest = name.split(".")
+        return self.attributes(self.imported(package), rest)
+
+    def imported(self, name: str) -> Imported | Missing:
+        if self.is_unread(name) or (not name.startswith(".") and self._sources.find(name)):
+            return Imported(name)
+        return Missing(f"module {name!r} is neither under the roots nor installed")
+
+    def _is_unread(self, module: str) -> bool:
+        """Whether the rules know a module's contents by name, so that its source is not needed."""
+        return (
+            self._is_output(module)
+            or Ref(module, "").is_known_library
+            or module == "typing_extensions"
+            or self._sources.is_standard(module.partition(".")[0])
+        )
+
+    def _is_output(self, module: str) -> bool:
+        return f"{module}.".startswith(f"{self._sources.output_package}.")
+
+    def _load(self, name: str) -> Module | Missing:
+        file = self._sources.find(name)
+        if file is None:
+            return Missing(f"module {name!r} is neither under the roots nor installed")
+        summary = self._sources.summary(file.path) if file.path and not file.is_compiled else _EMPTY
+        if isinstance(summary, s.Unreadable):
+            self.unreadable[name] = file.path, summary
+            return Missing(f"module {name!r} cannot be read: {summary.message}")
+        return Module(name, file, summary)
+
+    def _lookup(self, name: str, place: Binding, as_type: bool, deferred: bool) -> Target:
+        enclosing = list(place.outwards())
+        for binding in enclosing:
+            for parameter in getattr(binding.statement, "type_parameters", ()):
+                if parameter.name == name:
+                    return Parameter(parameter, binding)
+            scope = binding.scope
+            if scope.owner and takes_parameter(scope.owner, name):
+                return Missing("it is a parameter")
+            # A class body is out of sight of the classes and functions inside it.
+            if binding is place or not (scope.owner and type(scope.owner.statement) is s.Class):
+                found = self._bound(scope, name, None if deferred else binding.index, as_type)
+                if found:
+                    return found
+        if hasattr(builtins, name):
+            return External(Ref("builtins", name))
+        # Not bound yet: a forward reference, which stubs and Python 3.14 need not quote.
+        later = (self._bound(each.scope, name, None, as_type) for each in enclosing)
+        return next((found for found in later if found and found is not place), _UNDEFINED)
+
+    def _bound(
+        self, scope: Scope, name: str, before: int | None = None, as_type: bool = False
+    ) -> Target | None:
+        """What a scope binds a name to, at the end or `before` a statement."""
+        bindings = scope.named(name)
+        if stars := scope.named("*"):
+            # A star import is opened only if it could hide what is bound by name.
+            floor = in_effect(bindings)[0].index if bindings and before is None else -1
+            if bindings and before is not None and bindings[0].index < before:
+                floor = bindings[0].index
+            limit = len(scope.bindings) if before is None else before
+            stars = [e for e in stars if floor < e.index < limit and self._star_gives(e, name)]
+            bindings = sorted([*bindings, *stars], key=lambda each: each.index)
+        if before is not None:
+            bindings = [each for each in bindings if each.index < before]
+        if as_type and scope.owner:
+            bindings = [each for each in bindings if _may_name_a_type(each.statement)]
+        if len(bindings) > 1:
+            bindings = in_effect([e for e in bindings if not _only_annotates(e)] or bindings)
+        return self._first_available(bindings, name) if bindings else None
+
+    def _first_available(self, branches: Sequence[Binding], name: str) -> Target:
+        first = self._follow(branches[0], name)
+        if isinstance(first, Missing):
+            for branch in branches[1:]:
+                target = self._follow(branch, name)
+                if not (isinstance(target, Missing) or _is_placeholder(branch.statement)):
+                    return target
+        return first
+
+    def _follow(self, binding: Binding, name: str) -> Target:
+        statement = binding.statement
+        if not isinstance(statement, s.Import):
+            return binding
+        source = _source_of(binding, statement)
+        module = self.imported(source)
+        attribute = name if statement.name == "*" else statement.attribute
+        if attribute is None:
+            return module
+        if isinstance(module, Missing):
+            return Missing(module.reason, Ref(source, attribute))
+        return self._attribute(module, attribute)
+
+    def _attribute(self, target: Target, name: str) -> Target:
+        match target:
+            case Imported(module):
+                return self._export(module, name)
+            case Binding(statement=s.Class()):
+                return self._member(target, name, set()) or External(target.ref.member(name))
+            case Binding() | External():
+                return External(target.ref.member(name))
+            case Missing(reason, ref):
+                return Missing(reason, ref and ref.member(name))
+        return Missing("a type parameter has no attributes")
+
+    def _member(self, owner: Binding, name: str, seen: set[Binding]) -> Target | None:
+        if owner in seen or owner in self._following or not isinstance(owner.statement, s.Class):
+            return None
+        seen.add(owner)
+        if found := self._bound(owner.body, name):
+            return found
+        for written in owner.statement.bases:
+            base = written.value if isinstance(written, s.Subscript) else written
+            if isinstance(base, s.Dotted):
+                self._following.add(owner)
+                target = self.unalias(self.resolve(base, owner))
+                self._following.remove(owner)
+                if isinstance(target, Binding) and (found := self._member(target, name, seen)):
+                    return found
+        return None
+
+    def _export(self, module: str, name: str) -> Target:
+        key = module, name
+        if key in self._exported:
+            return self._exported[key]
+        if key in self._following:
+            # As in `from . import jobs` within a package's own __init__.
+            self._loops += 1
+            return self._submodule(module, name) or Missing("it is imported in a circle")
+        loops = self._loops
+        self._following.add(key)
+        target = self._unread(module, name) if self.is_unread(module) else self._read(module, name)
+        self._following.remove(key)
+        # What is found from inside a circle of imports depends on where it was entered.
+        if self._loops == loops or not self._following:
+            self._exported[key] = target
+        return target
+
+    def _read(self, module_name: str, name: str) -> Target:
+        if f"{module_name}.{name}" == self._sources.output_package:
+            return Imported(self._sources.output_package)
+        module, ref = self.module(module_name), Ref(module_name, name)
+        if isinstance(module, Missing):
+            return Missing(module.reason, ref)
+        if found := self._bound(module.scope, name) or self._submodule(module_name, name):
+            return found
+        if module.file.is_compiled:
+            return External(ref)
+        stubs = self._stubs(module)
+        found = self._bound(stubs.scope, name) if stubs else None
+        if found and not (isinstance(found, Binding) and found.scope.module is stubs):
+            return found
+        if found or module.scope.named("__getattr__"):
+            return External(ref)
+        return Missing(f"module {module_name!r} has no {name!r}", ref)
+
+    def _stubs(self, module: Module) -> Module | None:
+        """The stub beside a source file, which lists what that binds only as it runs."""
+        file = module.file._replace(path=f"{module.file.path}i")
+        summary = self._sources.summary(file.path) if file.path.endswith(".pyi") else None
+        return Module(module.name, file, summary) if isinstance(summary, s.Summary) else None
+
+    def _unread(self, module: str, name: str) -> Target:
+        full_name = f"{module}.{name}"
+        if self._is_output(module):
+            is_module = module == self._sources.output_package and name in _OUTPUT_MODULES
+        elif module == "handloom" and name in _public_names(module):
+            is_module = False
+        else:
+            is_module = full_name in _MODULES_WITHOUT_FILES or bool(self._submodule(module, name))
+        return Imported(full_name) if is_module else External(Ref.canonical(module, name))
+
+    def _submodule(self, module: str, name: str) -> Imported | None:
+        return Imported(f"{module}.{name}") if self._sources.find(f"{module}.{name}") else None
+
+    def _star_gives(self, star: Binding, name: str) -> bool:
+        assert isinstance(star.statement, s.Import)
+        source = _source_of(star, star.statement)
+        if self._is_output(source):
+            suffix = {"schedulers": "Scheduler", "invokers": "Invoker"}.get(source.split(".")[-1])
+            return name.endswith(suffix) and name != suffix if suffix else name == "App"
+        if self.is_unread(source):
+            return name in _public_names(source)
+        module = self.module(source) if isinstance(self.imported(source), Imported) else None
+        if not isinstance(module, Module):
+            return False
+        if module.summary.exports is not None:
+            return name in module.summary.exports
+        if name.startswith("_"):
+            return False
+        if (star, name) in self._following:
+            self._loops += 1
+            return False
+        self._following.add((star, name))
+        found = self._bound(module.scope, name)
+        self._following.remove((star, name))
+        return found is not None
+
+
+@cache
+def _public_names(module_name: str) -> frozenset[str]:
+    """What a star import takes from the standard library or one that we depend on: no user code."""
+    try:
+        module = import_module(module_name)
+    except ImportError:
+        return frozenset()
+    return frozenset(getattr(module, "__all__", [n for n in vars(module) if n[0] != "_"]))
+
+
+def takes_parameter(binding: Binding, name: str) -> bool:
+    statement = binding.statement
+    return isinstance(statement, s.Function) and any(p.name == name for p in statement.parameters)
+
+
+def _source_of(binding: Binding, statement: s.Import) -> str:
+    importer = binding.scope.module
+    return absolute(statement.module, importer.name, importer.file)
+
+
+def _may_name_a_type(statement: s.Statement) -> bool:
+    """In a class body, a field or method named `date` does not hide the type `date`."""
+    if not isinstance(statement, s.Assignment):
+        return not isinstance(statement, s.Function)
+    if isinstance(statement.annotation, s.Dotted):
+        return statement.annotation.parts[-1] == "TypeAlias"
+    if isinstance(statement.value, s.Call):
+        callee = statement.value.callee
+        return isinstance(callee, s.Dotted) and callee.parts[-1] in ("NewType", "TypeVar")
+    return not statement.annotation and not isinstance(statement.value, s.Literal)
+
+
+def _only_annotates(binding: Binding) -> bool:
+    return isinstance(binding.statement, s.Assignment) and binding.statement.value is None
+
+
+def _is_placeholder(statement: s.Statement) -> bool:
+    """Whether this is the `Client = None` that stands in for an optional import."""
+    return isinstance(statement, s.Assignment) and statement.value in (
+        s.Literal("None"),
+        s.Dotted(("Any",)),
+        s.Dotted(("object",)),
+    )

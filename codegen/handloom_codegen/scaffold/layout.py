@@ -1,0 +1,95 @@
+"""Work out a project's settings from its folders."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from handloom.errors import ConfigError
+from handloom.project import Project, read_pyproject
+from handloom_codegen.output import Output
+
+_TOPS = ("pyproject.toml", "setup.py", "manage.py", ".git")
+_NOT_APPLICATIONS = re.compile(
+    "tests?|testing|docs?|examples?|scripts?|tools|benchmarks?|build|dist|v?env"
+    "|migrations|alembic|node_modules|generated|__pycache__"
+)
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder that is the top of a project, or else `start`."""
+    start = start.resolve()
+    tops = (f for f in (start, *start.parents) if any((f / name).exists() for name in _TOPS))
+    return next(tops, start)
+
+
+def detect_layout(root: Path, names: Sequence[str], output: str | None) -> Project:
+    """Scan the named packages, or all that are found, and generate inside the first."""
+    defaults = Project(root)
+    found = [_locate(defaults, name) for name in names] or _detect(defaults)
+    home = found[0][1]
+    # A lone module has no inside, so the output goes beside it.
+    folder = (home if home.is_dir() else home.parent) / "generated"
+    roots = [import_root.relative_to(root).as_posix() for import_root, _ in found]
+    project = defaults._replace(
+        packages=tuple(".".join(path.relative_to(r).with_suffix("").parts) for r, path in found),
+        roots=defaults.roots if set(roots) <= set(defaults.roots) else tuple(dict.fromkeys(roots)),
+        output=output or folder.relative_to(root).as_posix(),
+    )
+    taken = project.output_dir / "__init__.py"
+    if taken.exists() and taken.name not in Output(project.output_dir).files:
+        raise ConfigError(f"{project.output} is already a package; name another with --output")
+    return project
+
+
+def _locate(project: Project, name: str) -> tuple[Path, Path]:
+    """The import root and the path of a package that is given by name or by path."""
+    for import_root in project.import_roots if "/" not in name else ():
+        path = import_root.joinpath(*name.split("."))
+        for each in (path, path.parent / f"{path.name}.py"):
+            if each.is_dir() or (each.is_file() and each.suffix == ".py"):
+                return import_root, each
+    path = Path(name).resolve()
+    if path.exists() and path.stem.isidentifier() and project.root in path.parents:
+        return next(up for up in path.parents if not (up / "__init__.py").exists()), path
+    raise ConfigError(f"there is no package {name!r} in {project.root} or its src folder")
+
+
+def _detect(project: Project) -> list[tuple[Path, Path]]:
+    own_name = _distribution_name(project.root)
+    for import_root in project.import_roots:
+        folders = [
+            path
+            for path in sorted(import_root.glob("*/"))
+            if path.name.isidentifier()
+            and (path.name == own_name or not _NOT_APPLICATIONS.fullmatch(path.name))
+            and not (path / "pyvenv.cfg").exists()
+            and any(path.rglob("*.py"))
+        ]
+        regular = [p for p in folders if (p / "__init__.py").exists() or p.name == own_name]
+        module = import_root / f"{own_name}.py"
+        packages = regular or ([module] if module.is_file() else folders)
+        if not packages:
+            continue
+        homes = (
+            [path for path in packages if path.name == own_name]
+            or [path for path in packages if any(path.glob("[aw]sgi.py"))]  # Django's own
+            or packages
+        )
+        if len(homes) > 1:
+            options = " ".join(f"--package {path.name}" for path in packages)
+            raise ConfigError(
+                "found several packages; list those to scan, with the one that is to hold the "
+                f"output first: handloom init {options}"
+            )
+        return [(import_root, path) for path in dict.fromkeys([*homes, *packages])]
+    raise ConfigError(
+        f"found no package in {project.root} or its src folder; "
+        "create one, or name it with --package"
+    )
+
+
+def _distribution_name(root: Path) -> str:
+    path = root / "pyproject.toml"
+    settings = read_pyproject(path) if path.exists() else {}
+    table = settings.get("project") or settings.get("tool", {}).get("poetry", {})
+    return re.sub(r"[-_.]+", "_", str(table.get("name", root.name))).lower()
