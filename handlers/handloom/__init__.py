@@ -10,8 +10,9 @@ from handloom.lazy import lazy_exports
 if TYPE_CHECKING:
     from handloom.admin import Admin, Attempt, JobNotFoundError, JobRecord
     from handloom.clock import ManualClock
+    from handloom.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
     from handloom.data.injection import Data
-    from handloom.data.job_data import JobData, JobDataTypeError
+    from handloom.data.job_data import JobData
     from handloom.declarations.behaviors import Behavior, HandlerInfo, Next, StreamNext, SyncNext
     from handloom.declarations.context import ContextExtractor, ContextVarExtractor
     from handloom.declarations.decorators import (
@@ -47,7 +48,9 @@ if TYPE_CHECKING:
     from handloom.schedules.exclusions import Exclude
     from handloom.schedules.rrule import RRule
     from handloom.schedules.schedule import Schedule, ScheduleError
-    from handloom.serialization import Json, RenamedFrom, Serializer, converter, retired_fields
+    from handloom.serialization import Serializer
+    from handloom.serialization.hooks import converter
+    from handloom.serialization.markers import Json, RenamedFrom, retired_fields
     from handloom.stores.errors import (
         StoreBusyError,
         StoreError,
@@ -55,6 +58,7 @@ if TYPE_CHECKING:
         StoreVersionError,
     )
     from handloom.stores.records import Retention
+    from handloom.triggers.admin import UnknownTriggerError
     from handloom.triggers.records import Tick, TriggerRecord
     from handloom.worker import Worker
 else:
@@ -63,8 +67,9 @@ else:
         {
             "admin": "Admin Attempt JobNotFoundError JobRecord",
             "clock": "ManualClock",
+            "data.errors": "DataMismatchError JobDataTypeError MissingInputError",
             "data.injection": "Data",
-            "data.job_data": "JobData JobDataTypeError",
+            "data.job_data": "JobData",
             "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
             "declarations.context": "ContextExtractor ContextVarExtractor",
             "declarations.decorators": "compose handler job service uses_behaviors uses_context",
@@ -88,9 +93,12 @@ else:
             "schedules.exclusions": "Exclude",
             "schedules.rrule": "RRule",
             "schedules.schedule": "Schedule ScheduleError",
-            "serialization": "Json RenamedFrom Serializer converter retired_fields",
+            "serialization": "Serializer",
+            "serialization.hooks": "converter",
+            "serialization.markers": "Json RenamedFrom retired_fields",
             "stores.errors": "StoreBusyError StoreError StoreUnavailableError StoreVersionError",
             "stores.records": "Retention",
+            "triggers.admin": "UnknownTriggerError",
             "triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
         },
@@ -109,6 +117,7 @@ __all__ = [
     "ContextVarExtractor",
     "Cron",
     "Data",
+    "DataMismatchError",
     "Every",
     "Exclude",
     "Execution",
@@ -130,6 +139,7 @@ __all__ = [
     "Json",
     "ManualClock",
     "MissingContextError",
+    "MissingInputError",
     "Next",
     "NoPayloadScheduler",
     "Outcome",
@@ -158,6 +168,7 @@ __all__ = [
     "Tick",
     "TriggerRecord",
     "UnknownJobError",
+    "UnknownTriggerError",
     "Unschedule",
     "Veto",
     "Worker",

@@ -74,8 +74,12 @@ def emit_app(
         )
     )
 
-    index = Module(plan.package, "Typed entry points to the application's handlers and jobs.")
+    index = Module(
+        f"{plan.package}.__init__", "Typed entry points to the application's handlers and jobs."
+    )
     exported = [literal(index.use(Ref(module.name, name))) for name in EXPORTS]
+    # Only a table of names, by which job data finds the serializer of a payload's class.
+    exported.append(literal(index.use(Ref(plan.package, "serializers"))))
     index.add(bracketed("__all__ = [", exported, "]"))
     return {"__init__.py": index.render(), "app.py": module.render()}
 

@@ -1,18 +1,17 @@
 """The whole output package."""
 
 from handloom.project import Project
-from handloom_codegen.contracts import contracts_json
 from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.pipelines import Pipelines
-from handloom_codegen.emit.serializers import Serializers
+from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
 from handloom_codegen.wiring.plan import Plan
 
 
 def emit_package(plan: Plan, project: Project) -> dict[str, str]:
     """Return the text of each file, by its path inside the package."""
-    serializers = Serializers(plan.program, plan.package)
+    serializers = SerializerEmitter(plan.program, plan.package)
     callers = Callers(plan)
     services = Services(plan, callers)
     pipelines = Pipelines(plan, services, serializers)
@@ -22,5 +21,4 @@ def emit_package(plan: Plan, project: Project) -> dict[str, str]:
         **services.files(),
         **pipelines.files(),
         **serializers.files(),
-        "contracts.json": contracts_json(plan.program),
     }

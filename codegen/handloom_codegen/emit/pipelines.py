@@ -1,9 +1,8 @@
 """Pipelines: for each handler, a function that builds it and calls it through its behaviors."""
 
-from handloom_codegen.contracts import fingerprint
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.serializers import Serializers
+from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, snake_case
 from handloom_codegen.model.program import Behavior, Handler, HandlerKind
@@ -15,7 +14,7 @@ _WRAPPERS = {HandlerKind.ASYNC: "Awaitable", HandlerKind.STREAM: "AsyncIterator"
 
 
 class Pipelines:
-    def __init__(self, plan: Plan, services: Services, serializers: Serializers) -> None:
+    def __init__(self, plan: Plan, services: Services, serializers: SerializerEmitter) -> None:
         self._plan = plan
         self._services = services
         self._serializers = serializers
@@ -92,8 +91,8 @@ class Pipelines:
         def runtime(class_name: str) -> str:
             return module.use(Ref("handloom.dispatch.bindings", class_name))
 
-        def serializer(type_: Type, root: str) -> str:
-            return module.use(self._serializers.locate(type_, root))
+        def serializer(type_: Type) -> str:
+            return module.use(self._serializers.serializer(type_))
 
         arguments = [literal(handler.name), module.use(handler.ref), function]
         if not handler.job:
@@ -107,7 +106,7 @@ class Pipelines:
                 [
                     literal(use.extractor.key),
                     self._services.provider(module, use.extractor),
-                    serializer(use.extractor.snapshot, "context"),
+                    serializer(use.extractor.snapshot),
                     f"required={use.required}",
                 ],
                 column=8,
@@ -121,7 +120,7 @@ class Pipelines:
                     literal(field.name),
                     module.expression(field.type),
                     f"required={not field.has_default}",
-                    f"serializer={serializer(field.type, 'data')}",
+                    f"serializer={serializer(field.type)}",
                 ],
                 column=8,
             )
@@ -129,9 +128,9 @@ class Pipelines:
         ]
         options = {
             "is_async": str(handler.kind is HandlerKind.ASYNC),
-            "contract": literal(fingerprint(self._plan.program, handler)),
-            "payload": handler.request and serializer(handler.request, "payload"),
-            "result": handler.response != NONE and serializer(handler.response, "result"),
+            "contract": literal(self._serializers.contract(handler)),
+            "payload": handler.request and serializer(handler.request),
+            "result": handler.response != NONE and serializer(handler.response),
             "context": context and bracketed("[", context, "]", column=12),
             "data_fields": data and bracketed("[", data, "]", column=16),
         }

@@ -149,3 +149,7 @@ class JobPolicy:
         # Two firings that saved their data at once would lose one's update.
         if self.persist_data:
             object.__setattr__(self, "exclusive", True)
+        if self.cron is not None:
+            from handloom.schedules.cron import Cron
+
+            Cron(self.cron, tz=self.tz)  # A bad one fails at import, not in a worker.

@@ -104,10 +104,9 @@ class JobBinding(HandlerBinding):
         return declaration_of(self.handler).policy
 
     @property
-    def serializers(self) -> list[Serializer[Any]]:
-        snapshots = [context.snapshot for context in self.context]
-        data = [field.serializer for field in self.data_fields]
-        return [each for each in (self.payload, self.result, *snapshots, *data) if each]
+    def names(self) -> tuple[str, ...]:
+        """Every name that its stored rows may have."""
+        return (self.name, *self.policy.aliases)
 
     async def run(self, scope: BaseScope, request: Any) -> Any:
         """Run an async job's behaviors and handler, exactly as a direct call does."""

@@ -35,7 +35,8 @@ def _seal(job: JobBinding, extractors: Iterable[Any]) -> str | None:
     slices: dict[str, object] = {}
     for context, extractor in zip(job.context, extractors, strict=True):
         if (snapshot := extractor.capture()) is not None:
-            slices[context.key] = msgspec.Raw(context.snapshot.dumps(snapshot))
+            text = context.snapshot.dumps(snapshot, f"context.{context.key}")
+            slices[context.key] = msgspec.Raw(text)
     _check_required(job, slices, "nothing was captured for it in this scope")
     if required := [context.key for context in job.context if context.required]:
         slices[REQUIRED] = required
@@ -51,7 +52,7 @@ def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
         raise PayloadError(f"is not an envelope: {error}", "context") from None
     _check_required(job, slices, "it was stored without it")
     snapshots = [
-        (context, context.snapshot.loads(bytes(slices.pop(context.key))))
+        (context, context.snapshot.loads(bytes(slices.pop(context.key)), f"context.{context.key}"))
         for context in job.context
         if context.key in slices
     ]

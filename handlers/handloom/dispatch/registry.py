@@ -50,10 +50,7 @@ class Registry:
             if name not in self.manifest.jobs:
                 hint = did_you_mean(name, self.manifest.jobs)
                 raise UnknownJobError(f"there is no job named {name!r}{hint}")
-            job: JobBinding = self.load(self.manifest.jobs[name])
-            for serializer in job.serializers:
-                serializer.verify()
-            self._jobs[name] = job
+            self._jobs[name] = self.load(self.manifest.jobs[name])
         return self._jobs[name]
 
     def handler(self, name: str) -> HandlerBinding:

@@ -1,0 +1,157 @@
+"""A direct call: a new scope, three services, two behaviors and the handler."""
+
+import asyncio
+import importlib
+import time
+
+import dishka
+import wireup
+
+from benchmarks.harness import compare, generated_project
+
+CALLS = 50_000
+
+SOURCE = """
+from typing import TypeVar
+import attrs
+from handloom import Behavior, Next, SyncNext, handler, service
+
+Req = TypeVar("Req")
+Res = TypeVar("Res")
+
+@service
+class Session:
+    pass
+
+@service
+@attrs.define
+class Users:
+    session: Session
+
+@service
+class Tenant:
+    pass
+
+@attrs.define
+class Authorize(Behavior[Req, Res]):
+    tenant: Tenant
+
+    async def handle(self, request: Req, next: Next[Req, Res]) -> Res:
+        return await next(request)
+
+    def handle_sync(self, request: Req, next: SyncNext[Req, Res]) -> Res:
+        return next(request)
+
+class Log(Behavior[Req, Res]):
+    async def handle(self, request: Req, next: Next[Req, Res]) -> Res:
+        return await next(request)
+
+    def handle_sync(self, request: Req, next: SyncNext[Req, Res]) -> Res:
+        return next(request)
+
+@handler
+@attrs.define
+class GetUser:
+    users: Users
+    tenant: Tenant
+
+    async def handle(self, request: int) -> int:
+        return request
+
+@handler
+@attrs.define
+class FindUser:
+    users: Users
+    tenant: Tenant
+
+    def handle(self, request: int) -> int:
+        return request
+"""
+
+
+def async_calls(app, code, classes):
+    dishka_container = dishka.make_async_container(dishka_provider(classes), lock_factory=None)
+    wireup_container = wireup.create_async_container(injectables=classes)
+
+    async def handloom(request):
+        return await app.handlers.get_user(request)
+
+    async def by_hand(request):
+        tenant = code.Tenant()
+        log, authorize = code.Log(), code.Authorize(tenant)
+        handler = code.GetUser(code.Users(code.Session()), tenant)
+        return await log.handle(request, lambda request: authorize.handle(request, handler.handle))
+
+    def through(enter_scope):
+        async def call(request):
+            async with enter_scope() as scope:
+                log, inner = await scope.get(code.Log), await scope.get(code.Authorize)
+                handler = await scope.get(code.GetUser)
+                return await log.handle(request, lambda r: inner.handle(r, handler.handle))
+
+        return call
+
+    def timed(call):
+        async def run():
+            start = time.perf_counter()
+            for number in range(CALLS):
+                assert await call(number) == number
+            return (time.perf_counter() - start) / CALLS * 1e6
+
+        return lambda: asyncio.run(run())
+
+    return {
+        "handloom": timed(handloom),
+        "wireup": timed(through(wireup_container.enter_scope)),
+        "dishka": timed(through(dishka_container)),
+        "by hand, with no scope": timed(by_hand),
+    }
+
+
+def sync_calls(app, code, classes):
+    dishka_container = dishka.make_container(dishka_provider(classes), lock_factory=None)
+    wireup_container = wireup.create_sync_container(injectables=classes)
+
+    def through(enter_scope):
+        def call(request):
+            with enter_scope() as scope:
+                log, inner = scope.get(code.Log), scope.get(code.Authorize)
+                handler = scope.get(code.FindUser)
+                return log.handle_sync(request, lambda r: inner.handle_sync(r, handler.handle))
+
+        return call
+
+    def timed(call):
+        def run():
+            start = time.perf_counter()
+            for number in range(CALLS):
+                assert call(number) == number
+            return (time.perf_counter() - start) / CALLS * 1e6
+
+        return run
+
+    return {
+        "handloom": timed(lambda request: app.handlers.find_user(request)),
+        "wireup": timed(through(wireup_container.enter_scope)),
+        "dishka": timed(through(dishka_container)),
+    }
+
+
+def dishka_provider(classes):
+    provider = dishka.Provider(scope=dishka.Scope.REQUEST)
+    provider.provide_all(*classes)
+    return provider
+
+
+def main():
+    with generated_project("calls", SOURCE, behaviors=["calls.jobs.Log", "calls.jobs.Authorize"]):
+        app = importlib.import_module("calls.generated").App()
+        code = importlib.import_module("calls.jobs")
+        names = ("Session", "Users", "Tenant", "Log", "Authorize", "GetUser", "FindUser")
+        classes = [wireup.injectable(lifetime="scoped")(getattr(code, name)) for name in names]
+        compare("Direct call, async", async_calls(app, code, classes), unit="us")
+        compare("Direct call, sync", sync_calls(app, code, classes), unit="us")
+
+
+if __name__ == "__main__":
+    main()

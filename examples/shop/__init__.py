@@ -1,0 +1,1 @@
+"""A small shop with several tenants: customers, orders and e-mail."""

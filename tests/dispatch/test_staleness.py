@@ -1,0 +1,103 @@
+import pytest
+
+from handloom import StaleCodeError
+
+SOURCE = """
+    from __future__ import annotations
+    from collections.abc import Iterator
+    from typing import TYPE_CHECKING, Optional, TypeVar
+    import attrs
+    from handloom import Behavior, ContextExtractor, Next, job, service
+    from handloom import uses_behaviors, uses_context
+
+    if TYPE_CHECKING:
+        from decimal import Decimal as Money
+
+    Req = TypeVar("Req")
+    Res = TypeVar("Res")
+
+    class Session: ...
+    class Other: ...
+
+    @service(lifetime="scoped")
+    def session() -> Iterator[Session]:
+        yield Session()
+
+    @service
+    class Mailer:
+        def __init__(self, session: Session) -> None: ...
+
+    class Locale(ContextExtractor[str], key="locale"):
+        def capture(self) -> None: ...
+        def restore(self, snapshot: str) -> None: ...
+
+    class Audit(Behavior[Req, Res]):
+        async def handle(self, request: Req, next: Next[Req, Res]) -> Res:
+            return await next(request)
+
+    @attrs.frozen
+    class Welcome:
+        user: int = 1
+
+    @job(max_attempts=2)
+    @uses_context(Locale)
+    @uses_behaviors(Audit)
+    @attrs.define
+    class Greet:
+        mailer: Mailer
+
+        async def handle(self, request: Welcome) -> Optional[Money]: ...
+"""
+
+EDITS = [
+    ("user: int = 1", "user: int = 1\n    template: str = 'v2'", "Welcome"),
+    ("user: int = 1", "user: str = '1'", "Welcome"),
+    ("@uses_context(Locale)\n", "", "extractors of .*Greet"),
+    ("@uses_context(Locale)", "@uses_context(Locale, required=True)", "extractors of .*Greet"),
+    ("@uses_behaviors(Audit)\n", "", "behaviors of .*Greet"),
+    ("@uses_behaviors(Audit)", "@uses_behaviors(Audit, replace=True)", "behaviors of .*Greet"),
+    ("max_attempts=2", "name='hello'", "name of .*Greet"),
+    ("mailer: Mailer", "mailer: Session", "dependencies of .*Greet"),
+    ("mailer: Mailer", "mailer: Mailer\n    other: Session | None = None", "dependencies of"),
+    ("request: Welcome", "request: Other", "request of .*Greet"),
+    (", request: Welcome", "", "request of .*Greet"),
+    ("Optional[Money]", "Other", "response of .*Greet"),
+    ("async def handle(self, request: W", "def handle(self, request: W", "Greet"),
+    ('key="locale"', 'key="language"', "key of .*Locale"),
+    ("ContextExtractor[str]", "ContextExtractor[int]", "snapshot of .*Locale"),
+    ('"scoped"', '"singleton"', "lifetime of .*session"),
+    ("Iterator[Session]", "Iterator[Other]", "return type of .*session"),
+    ("self, session: Session", "self", "dependencies of .*Mailer"),
+    ("class Greet", "class Salute", "Greet"),
+]
+
+
+@pytest.fixture
+def project(make_project):
+    return make_project({"code.py": SOURCE}).generate()
+
+
+@pytest.mark.parametrize(("old", "new", "named"), EDITS)
+async def test_an_edit_without_regenerating_stops_producers_and_workers(project, old, new, named):
+    project.edit("code.py", old, new)
+    async with project.App("memory://") as app:
+        with pytest.raises(StaleCodeError, match=f"{named}.*`handloom generate`"):
+            await app.jobs.greet.enqueue(project.module("code").Welcome())
+        with pytest.raises(StaleCodeError, match=named):
+            await app.worker().drain()
+        assert sum((await app.admin.counts()).values()) == 0
+
+
+async def test_a_changed_app_wide_list_is_stale(project):
+    project.configure(behaviors=["code.Audit"])
+    with pytest.raises(StaleCodeError, match=r"`behaviors` in pyproject\.toml"):
+        await project.App("memory://").handlers.greet(project.module("code").Welcome())
+
+
+async def test_policy_and_spelling_may_change_freely(project):
+    project.edit("code.py", "max_attempts=2", "max_attempts=9, timeout='1m'")
+    project.edit("code.py", "Optional[Money]", "None | Money")
+    async with project.App("memory://") as app:
+        handle = await app.jobs.greet.enqueue(project.module("code").Welcome())
+        await app.worker().drain()
+        assert (await app.admin.get(handle.id)).state == "succeeded"
