@@ -88,7 +88,7 @@ def encode_map(
             # Only the field's declaration can say how to write a `Page[Order]`, for one.
             if key not in declared:
                 raise
-            node = ["json", declared[key].dumps(value).decode()]
+            node = ["json", declared[key].dumps(value, path).decode()]
         nodes[_checked_text(key, path)] = string_form(node, key) if as_strings else node
     return nodes
 
@@ -114,7 +114,7 @@ def encode(value: object, path: str, depth: int = 0) -> Node:
         ]
         return ["dict", pairs]
     if kind not in SCALARS and (serializer := serializer_for(kind)):
-        return ["record", _class_name(kind), serializer.dumps(value).decode()]
+        return ["record", _class_name(kind), serializer.dumps(value, path).decode()]
     return _encode_scalar(value, path)
 
 
@@ -129,8 +129,7 @@ def _encode_scalar(value: object, path: str) -> Node:
     try:
         text = _checked_text(scalar.write(value), path)
         again = scalar.parse(text)
-        # Only NaN differs from itself, and a time in a fold equals nothing outside its zone.
-        if again != value and again == again and not getattr(value, "fold", 0):
+        if again != value and again == again:  # Only NaN differs from itself.
             raise ValueError(f"it would come back as {again!r}")
     except (ValueError, ArithmeticError) as error:
         raise PayloadError(f"cannot be stored exactly: {error}", path) from None

@@ -119,7 +119,7 @@ def _reads_as(value: object, choice: object) -> bool:
 
 
 def _first_fit(value: object, members: tuple[Any, ...]) -> Any:
-    for member in sorted(members, key=lambda each: (get_origin(each) or each) is not type(value)):
+    for member in sorted(members, key=lambda each: type(value) not in (each, get_origin(each))):
         try:
             return _convert(value, member)
         except ValueError:
@@ -145,17 +145,17 @@ def _container(value: Any, kind: type, arguments: tuple[Any, ...]) -> Any:
 def _record(value: object, serializer: Serializer[Any]) -> Any:
     if isinstance(value, str):
         try:
-            return serializer.loads(str(value))
+            return serializer.loads(str(value), "value")
         except ValueError:
             if isinstance(value, Unresolved):
                 raise
     try:
-        serializer.dumps(value)  # Only the serializer knows a TypedDict or a generic record.
+        serializer.dumps(value, "value")  # Only it can check a TypedDict or a generic record.
     except ValueError:
         if type(value) is not dict:
             raise
         try:
-            return serializer.loads(to_json(value))
+            return serializer.loads(to_json(value), "value")
         except TypeError:
             raise ValueError from None
     return value

@@ -15,11 +15,11 @@ from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 import msgspec
 
 from handloom.durations import to_seconds
+from handloom.serialization.scalars import read_datetime, read_time, write_datetime, write_time
 
 E = TypeVar("E", bound=Enum)
 
@@ -72,45 +72,32 @@ def _parse_uuid(text: str) -> UUID:
     raise ValueError(text)
 
 
-def _zone_suffix(value: datetime | time) -> str:
-    zone = value.tzinfo
-    return f"[{zone.key}]" if isinstance(zone, ZoneInfo) and zone.key else ""
+def _write_datetime(moment: datetime) -> str:
+    written = write_datetime(moment, "it")
+    return written if isinstance(written, str) else moment.isoformat()
 
 
-def _split_zone(text: str) -> tuple[str, ZoneInfo | None]:
-    # Python reads "30" as a time and "20260822" as a date; here those are numbers.
-    if not re.match(r"\d{4}-|\d\d:", text):
+def _starting(pattern: str, text: str) -> str:
+    """Python would read "12" as a time and "20260822" as a date; here those are numbers."""
+    if not re.match(pattern, text):
         raise ValueError(text)
-    stamp, _, name = text.partition("[")
-    try:
-        return stamp, ZoneInfo(name.removesuffix("]")) if name else None
-    except (KeyError, OSError):
-        raise ValueError(text) from None
+    return text
 
 
 def _parse_datetime(text: str) -> datetime:
-    stamp, zone = _split_zone(text)
-    moment = datetime.fromisoformat(stamp)
-    if zone is None:
-        return moment
-    # Converting would move a time that lies in a DST gap, so first try it as it is written.
-    for local in (moment.replace(tzinfo=zone), moment.replace(tzinfo=zone, fold=1)):
-        if moment.utcoffset() in (None, local.utcoffset()):
-            return local
-    return moment.astimezone(zone)
+    if text.endswith("]"):
+        return read_datetime(text, "it")
+    return datetime.fromisoformat(_starting(r"\d{4}-", text))
 
 
 def _parse_date(text: str) -> date:
-    _split_zone(text)
-    return date.fromisoformat(text)
+    return date.fromisoformat(_starting(r"\d{4}-", text))
 
 
 def _parse_time(text: str) -> time:
-    stamp, zone = _split_zone(text)
-    if stamp[2] != ":":
-        raise ValueError(text)
-    clock = time.fromisoformat(stamp)
-    return clock.replace(tzinfo=zone) if zone else clock
+    if text.endswith("]"):
+        return read_time(text, "it")
+    return time.fromisoformat(_starting(r"\d\d:", text))
 
 
 def _write_timedelta(span: timedelta) -> str:
@@ -129,7 +116,8 @@ def _parse_timedelta(text: str) -> timedelta:
         if "P" in text:
             return msgspec.convert(text, timedelta)
         return timedelta(seconds=to_seconds(text))
-    clock = time(*map(int, found.group(3, 4, 5)), int((found[6] or "").ljust(6, "0")[:6]))
+    hours, minutes, seconds = map(int, found.group(3, 4, 5))
+    clock = time(hours, minutes, seconds, int((found[6] or "").ljust(6, "0")[:6]))
     try:
         span = timedelta(int(found[2] or 0)) + (datetime.combine(date.min, clock) - datetime.min)
         return -span if found[1] else span
@@ -155,11 +143,9 @@ SCALARS: dict[type, Scalar] = {
     float: Scalar("float", float.__repr__, _trimmed(_parse_float)),
     Decimal: Scalar("decimal", Decimal.__str__, _trimmed(_parse_decimal)),
     UUID: Scalar("uuid", str, _trimmed(_parse_uuid)),
-    datetime: Scalar(
-        "datetime", lambda at: datetime.isoformat(at) + _zone_suffix(at), _trimmed(_parse_datetime)
-    ),
+    datetime: Scalar("datetime", _write_datetime, _trimmed(_parse_datetime)),
     date: Scalar("date", date.isoformat, _trimmed(_parse_date)),
-    time: Scalar("time", lambda at: time.isoformat(at) + _zone_suffix(at), _trimmed(_parse_time)),
+    time: Scalar("time", lambda clock: write_time(clock, "it"), _trimmed(_parse_time)),
     timedelta: Scalar("timedelta", _write_timedelta, _trimmed(_parse_timedelta)),
     bytes: Scalar(
         "bytes", lambda raw: b64encode(raw).decode(), lambda text: b64decode(text, validate=True)

@@ -30,8 +30,9 @@ class Pattern:
             and self.matches_day(wall)
         ):
             return datetime(wall.year, wall.month, wall.day, *clock)
-        day = self._day_after(wall)
-        return day and datetime(
+        if (day := self._day_after(wall)) is None:
+            return None
+        return datetime(
             day.year, day.month, day.day, self.hours[0], self.minutes[0], self.seconds[0]
         )
 

@@ -93,7 +93,7 @@ class Timetable:
         for _ in range(_MAX_EXCLUDED_RUN):
             if tick is None or (self.end and tick > self.end):
                 return None
-            allowed = self.calendar and self.calendar.excluded_until(tick, schedule.zone)
+            allowed = self.calendar.excluded_until(tick, schedule.zone) if self.calendar else None
             if allowed is None:
                 return tick
             tick = allowed if schedule.after_completion else self._ticks(allowed - INSTANT)

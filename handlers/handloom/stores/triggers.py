@@ -61,7 +61,7 @@ class StoredTrigger(Struct, gc=False):
             # Due at once, so that a worker either can read the schedule or reports it as broken.
             self.move_to(moment)
         else:
-            self.move_to(tick and from_datetime(tick))
+            self.move_to(from_datetime(tick) if tick else None)
 
 
 class Outlook(NamedTuple):

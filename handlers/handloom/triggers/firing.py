@@ -28,7 +28,7 @@ def fire(
         for job in jobs:
             job.state = "skipped"
             job.error = f"Overlap: the trigger's job {unfinished_job} had not finished"
-    trigger.move_to(following and from_datetime(following))
+    trigger.move_to(from_datetime(following) if following else None)
     trigger.error = None
     return jobs
 

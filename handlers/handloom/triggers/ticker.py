@@ -29,7 +29,7 @@ _RETRY_BROKEN = micros(10)  # Another worker may be able to read what this one c
 
 
 class Ticker:
-    """Fires the triggers of the given jobs, and leaves all others alone."""
+    """Fires the triggers of the given jobs, and leaves all others alone. Its methods block."""
 
     def __init__(self, app: BaseApp, bindings: Iterable[JobBinding]) -> None:
         self._store = app.store
@@ -37,33 +37,33 @@ class Ticker:
         self._bindings = {name: job for job in self._declaring for name in job.names}
         self._watched_since = self._declared_at = 0
 
-    async def reconcile(self) -> None:
+    def reconcile(self) -> None:
         """Store the schedules that the jobs declare. Call it once, before anything fires."""
-        self._declaring = await self._store.run(declared.reconcile, self._declaring, True)
-        self._watched_since = self._declared_at = await self._store.read(common.now)
+        self._declaring = self._store.run_sync(declared.reconcile, self._declaring, True)
+        self._watched_since = self._declared_at = self._store.read_sync(common.now)
 
-    async def fire_due(self) -> float:
+    def fire_due(self) -> float:
         """Make the jobs of all due ticks. Return the seconds until it should be called again."""
-        now, due_at = await self._outlook()
+        now, due_at = self._outlook()
         if self._declaring and now - self._declared_at >= declared.REPEAT_AFTER:
-            self._declaring = await self._store.run(declared.reconcile, self._declaring, False)
+            self._declaring = self._store.run_sync(declared.reconcile, self._declaring, False)
             self._declared_at = now
-            now, due_at = await self._outlook()
+            now, due_at = self._outlook()
         horizon = now
         if due := [job for job, at in due_at.items() if at <= horizon]:
             while due:
-                due = await self._store.run(self._fire_batch, due, horizon)
-            now, due_at = await self._outlook()
+                due = self._store.run_sync(self._fire_batch, due, horizon)
+            now, due_at = self._outlook()
         first = min(due_at.values(), default=now + micros(_POLL))
         return _CONTENDED if first <= horizon else min(_POLL, max(0, first - now) / micros(1))
 
-    async def next_due(self) -> datetime | None:
+    def next_due(self) -> datetime | None:
         """Return when the next tick is due, for a test that moves its clock tick by tick."""
-        _, due_at = await self._outlook()
+        _, due_at = self._outlook()
         return to_datetime(min(due_at.values())) if due_at else None
 
-    async def _outlook(self) -> tuple[int, dict[str, int]]:
-        now, due_at = await self._store.read(triggers.outlook)
+    def _outlook(self) -> tuple[int, dict[str, int]]:
+        now, due_at = self._store.read_sync(triggers.outlook)
         return now, {job: at for job, at in due_at.items() if job in self._bindings}
 
     def _fire_batch(self, names: list[str], horizon: int) -> Operation[list[str]]:
