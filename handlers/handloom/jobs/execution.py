@@ -2,9 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from handloom.errors import ScopeError
+from handloom.jobs.cancellation import Cancellation
+from handloom.stores.times import to_datetime
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+    from handloom.app import BaseApp
+    from handloom.data.attempt import AttemptData
+    from handloom.data.job_data import JobData
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.dispatch.scope import BaseScope
+    from handloom.stores.job_data import StoredData
+    from handloom.stores.records import ClaimedJob
+    from handloom.triggers.records import Tick
+
+T = TypeVar("T")
+
+_UNREAD: Any = object()
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +46,108 @@ class JobDetails:
 
 class Execution:
     """One attempt at one job, shared by its listeners, middleware, behaviors and handler."""
+
+    # One is made for every attempt, so what most never set is a class attribute or built on demand.
+    refire_count = 0
+    """How many times `RefireNow` has restarted this attempt."""
+    finished = False
+    stored: StoredData | None = None
+    """The job-level input and data, if it has any."""
+    injected: Mapping[str, Any] = MappingProxyType({})
+    """The values of the handler's `Data` fields."""
+    _request = _UNREAD
+    _details: JobDetails | None = None
+
+    def __init__(self, app: BaseApp, binding: JobBinding, job: ClaimedJob) -> None:
+        self.app = app
+        self.binding = binding
+        self.job = job
+        self.follow_ups: list[Any] = []
+        """Work that is stored only if the attempt succeeds."""
+        self._scope: BaseScope | None = None
+        self._shared: dict[str, Any] = {}
+
+    @property
+    def details(self) -> JobDetails:
+        if self._details is None:
+            job = self.job
+            times = to_datetime(job.created_at), to_datetime(job.run_at)
+            name = self.binding.name
+            self._details = JobDetails(job.id, name, job.queue, job.attempt, *times, job.batch_id)
+        return self._details
+
+    @property
+    def scope(self) -> BaseScope:
+        """The scope that the job's services live in. It opens after the listeners' `before`."""
+        if self._scope is None:
+            raise ScopeError("the attempt's scope is not open; listeners run outside it")
+        return self._scope
+
+    @property
+    def cancellation(self) -> Cancellation:
+        """The signal to stop, which a long sync job should poll."""
+        # `setdefault` is atomic, so the job's thread and the worker's get the same one.
+        if "cancellation" not in self._shared:
+            self._shared.setdefault("cancellation", Cancellation())
+        return cast("Cancellation", self._shared["cancellation"])
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether the cancellation signal is set."""
+        return self.cancellation.is_set()
+
+    @property
+    def trigger(self) -> Tick | None:
+        """The trigger that made this firing and the time of its tick, if one did."""
+        from handloom.triggers.records import Tick
+
+        name, at = self.job.trigger_name, self.job.tick_at
+        return None if name is None or at is None else Tick(name, to_datetime(at))
+
+    @property
+    def data(self) -> JobData:
+        """A private copy of the job's data, overlaid with the trigger's or the enqueue's."""
+        return self.attempt_data.merged
+
+    @property
+    def job_data(self) -> JobData:
+        """The job's own data, which `persist_data` saves."""
+        return self.attempt_data.job_data
+
+    @property
+    def attempt_data(self) -> AttemptData:
+        if "data" not in self._shared:
+            from handloom.data.attempt import AttemptData
+
+            data = AttemptData(self.app, self.binding, self.job, self.stored)
+            self._shared.setdefault("data", data)
+        return cast("AttemptData", self._shared["data"])
+
+    def input(self, kind: TypeForm[T], /) -> T:
+        """Return the request that the handler is given. Raise `TypeError` if it is no `kind`."""
+        request = self.request()
+        if not _may_be(request, kind):
+            found = "no input" if request is None else type(request).__name__
+            raise TypeError(
+                f"{self.binding.name} takes {found}, not {getattr(kind, '__name__', kind)}"
+            )
+        return cast("T", request)
+
+    def request(self) -> Any:
+        """Return the decoded request, whatever its type, or `None` if the job takes none."""
+        if self._request is _UNREAD:
+            serializer, text = self.binding.payload, self.job.payload
+            if serializer is None:
+                return None
+            self._request = serializer.loads(self.attempt_data.input()[0] if text is None else text)
+        return self._request
+
+
+def _may_be(value: object, kind: Any) -> bool:
+    try:
+        return isinstance(value, kind)
+    except TypeError:  # a TypedDict, `list[int]` or the like, which only a type checker can tell
+        return True
 
 
 running: ContextVar[Execution | None] = ContextVar("handloom_execution", default=None)

@@ -4,7 +4,15 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 OutcomeKind: TypeAlias = Literal[
-    "succeeded", "retrying", "failed", "snoozed", "refired", "skipped", "cancelled", "released"
+    "succeeded",
+    "retrying",
+    "failed",
+    "snoozed",
+    "refired",
+    "skipped",
+    "cancelled",
+    "released",
+    "refused",
 ]
 
 
@@ -14,6 +22,7 @@ class Outcome:
 
     `retrying` and `failed` are both failures, with and without another attempt to come.
     `released` means handed back with no attempt spent, at a shutdown or on a lost lease.
+    `refused` means left for other code that can read the job, and listeners are not told of it.
     """
 
     kind: OutcomeKind
@@ -24,7 +33,7 @@ class Outcome:
     delay: float = 0.0
     """Seconds until the next attempt, when `retrying` or `snoozed`."""
     reason: str | None = None
-    """Why it was `skipped` or `released`."""
+    """Why it was `skipped`, `cancelled`, `released` or `refused`."""
 
     @property
     def succeeded(self) -> bool:

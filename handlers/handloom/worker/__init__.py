@@ -1,0 +1,5 @@
+"""Running jobs: claiming them from a store, attempting them and settling the outcomes."""
+
+from handloom.worker.worker import Worker
+
+__all__ = ["Worker"]

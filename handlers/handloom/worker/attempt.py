@@ -1,0 +1,142 @@
+"""An execution as the worker sees it: its steps inside the scope, and how it is interrupted."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from handloom.dispatch import envelope
+from handloom.errors import MissingContextError, PayloadError
+from handloom.jobs.cancellation import JobInterrupted, Reason
+from handloom.jobs.execution import Execution
+
+if TYPE_CHECKING:
+    from handloom.dispatch.scope import BaseScope
+    from handloom.jobs.signals import Unschedule
+    from handloom.stores.queries import Operation
+
+
+class Attempt(Execution):
+    task: asyncio.Task[None] | None = None
+    started_at = 0.0
+    interrupted_at: float | None = None
+    """When the cancellation signal was set, on the monotonic clock."""
+    cancellable = False
+    """Whether an interruption may cancel the task: not while a thread works for it."""
+    returned = False
+    """Whether the handler ran to its end, which a middleware may prevent."""
+    result: object = None
+    stored_result: str | None = None
+    effects: tuple[Callable[[], Operation[object]], ...] = ()
+    """What the transaction that settles the attempt must also do."""
+    _snapshots: envelope.Snapshots | None = None
+
+    def refired(self) -> Attempt:
+        """Return the same attempt with nothing left of this run of it."""
+        again = Attempt(self.app, self.binding, self.job)
+        again.refire_count = self.refire_count + 1
+        return again
+
+    async def load_stored(self) -> None:
+        from handloom.data.attempt import load
+
+        loaded = await load(self.app, [(self.binding, self.job.instance)])
+        self.stored = loaded.get((self.binding.name, self.job.instance))
+
+    def misreading(self) -> str | None:
+        """Say what today's code cannot read in a job that was written under another contract."""
+        job, binding = self.job, self.binding
+        try:
+            if job.contract != binding.contract:
+                self.snapshots()
+                if job.payload is not None and binding.payload is None:
+                    return "it has a payload, and this code takes none"
+                if job.payload is not None:
+                    self.request()
+                elif binding.payload and not (job.configured or job.trigger_name):
+                    return "it has no payload, and this code needs one"
+            stored = self.stored
+            if stored and stored.input and stored.contract != binding.contract:
+                self.request()
+        except (PayloadError, MissingContextError) as error:
+            return str(error)
+        return None
+
+    def snapshots(self) -> envelope.Snapshots:
+        if self._snapshots is None:
+            self._snapshots = envelope.read(self.binding, self.job.context)
+        return self._snapshots
+
+    def open_scope(self) -> BaseScope:
+        scope = self._scope = self.app.scope()
+        scope.execution = self
+        scope.activate()
+        return scope
+
+    def prepare(self) -> object:
+        """Return the request, with the job's data made ready for its constructor."""
+        if self.interrupted_at:
+            self.cancellation.raise_if_set()
+        request, binding = self.request(), self.binding
+        if binding.data_fields or binding.policy.on_mismatch:
+            from handloom.data.injection import inject
+
+            self.injected = inject(binding, self.data)
+        return request
+
+    def keep(self, result: object) -> None:
+        """Take the handler's result. This can fail, so it comes before the scope commits."""
+        if self.interrupted_at:
+            self.raise_if_interrupted()
+        if serializer := self.binding.result:
+            stored, limit = serializer.dumps(result, "result"), self.app.max_job_bytes
+            if len(stored) > limit:
+                problem = f"takes {len(stored):,} bytes, past the limit of {limit:,}; return an id"
+                raise PayloadError(problem, "result")
+            self.stored_result = stored.decode()
+        self.result, self.returned = result, True
+
+    def unschedule(self, signal: Unschedule) -> None:
+        from handloom.triggers.definitions import unschedule
+
+        if effect := unschedule(self.binding, self.job.trigger_name, signal.all_triggers):
+            self.effects += (effect,)
+
+    def save_data(self, *, succeeded: bool) -> None:
+        if effect := self.attempt_data.save(succeeded):
+            self.effects += (effect,)
+
+    def finish(self) -> None:
+        """Close the attempt, and break its cycles so that it is freed without a collection."""
+        self.finished = True
+        if self._scope is not None:
+            self._scope.execution = self._scope = None
+
+    def interrupt(self, reason: Reason) -> None:
+        """Set the cancellation signal and cancel the task. Any thread may call this."""
+        if self.interrupted_at is None:
+            self.cancellation.set(reason)
+            self.interrupted_at = time.monotonic()
+            if task := self.task:
+                with suppress(RuntimeError):  # the loop has closed
+                    task.get_loop().call_soon_threadsafe(self._cancel_task)
+
+    def has_ignored_signal_for(self, seconds: float) -> bool:
+        return self.interrupted_at is not None and time.monotonic() - self.interrupted_at > seconds
+
+    def _cancel_task(self) -> None:
+        if self.cancellable and self.task:
+            self.cancellation.noticed = True
+            self.task.cancel()
+
+    def raise_if_interrupted(self) -> None:
+        """Refuse a normal return as proof of work, where it may be an answer to the signal.
+
+        A job that never saw a shutdown or a lost lease has done all its work, and need not repeat.
+        """
+        signal = self.cancellation
+        if signal.noticed or signal.reason in ("cancelled", "timeout"):
+            raise JobInterrupted(signal.reason)

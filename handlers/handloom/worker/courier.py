@@ -1,0 +1,203 @@
+"""Carries jobs from the store to a worker's slots and their outcomes back, in batches.
+
+It has a thread of its own, so a handler that blocks the event loop delays no other job's
+settling and no trigger.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from contextlib import suppress
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.records import ClaimedJob, Retention, Settlement
+from handloom.worker.prefetch import HORIZON, Prefetch
+from handloom.worker.quarantine import Quarantine
+
+if TYPE_CHECKING:
+    from handloom.worker.shift import Shift
+
+T = TypeVar("T")
+
+log = logging.getLogger("handloom.worker")
+
+STRANDED_AFTER = 0.25
+"""A claimed job that has found no slot in this time goes back, for another worker to run."""
+
+DRAIN_POLL = 0.05
+"""How often a drain that has nothing to do asks whether other workers have finished."""
+
+OUTAGE_POLL = 0.25
+
+
+class Courier:
+    def __init__(self, shift: Shift) -> None:
+        self._shift = shift
+        self._session, self._slots, self._settings = shift.session, shift.slots, shift.settings
+        self._prefetch = Prefetch(self._slots.size)
+        self._quarantine = Quarantine(self._session, patience=self._settings.lease)
+        self._held = 0
+        """Claimed jobs whose outcome has not been collected from the slots."""
+        self._succeeded: list[ClaimedJob] = []
+        self._settlements: list[Settlement] = []
+        """Collected, and kept until the store has confirmed them."""
+        self._loop_is_live = True
+        self._store_is_down = False
+        self._claim_at = self._tick_at = self._maintain_at = self._claimed_at = 0.0
+
+    def notify(self) -> None:
+        """Learn, on any thread, that work may be due."""
+        self._claim_at = 0.0
+        self._shift.bell.ring()
+
+    def run(self) -> None:
+        """Serve until the shift is over and every job that it held is settled."""
+        shift = self._shift
+        shift.ticker.reconcile()  # outside the retries, so that a wrong URL is an error
+        while not self._slots.loop.is_closed():
+            try:
+                pause = self._step()
+                if self._store_is_down:
+                    self._store_is_down = False
+                    log.warning("The store is back")
+            except StoreUnavailableError as error:
+                if not self._store_is_down:
+                    self._store_is_down = True
+                    log.warning("The store is unavailable, and will be tried again: %s", error)
+                pause = OUTAGE_POLL
+            except BaseException:
+                self._abort()
+                raise
+            settled = not (self._succeeded or self._settlements)
+            if shift.stopping and not self._held and (settled or shift.overdue):
+                return
+            shift.bell.wait(pause)
+
+    def _abort(self) -> None:
+        """Stop the running jobs, so that leaving can hand them back."""
+        self._slots.waiting.clear()
+        self._shift.stop()
+        while self._slots.running and not self._slots.loop.is_closed():
+            self._shift.bell.wait(OUTAGE_POLL)
+
+    def _step(self) -> float:
+        """Do what is due, and return the seconds until something else will be."""
+        shift, waiting = self._shift, self._slots.waiting
+        self._collect()
+        if shift.stopping:
+            self._hand_back([*_take_all(waiting), *self._quarantine.empty()])
+            self._exchange(0, 0)
+            return OUTAGE_POLL
+        if waiting and monotonic() - self._claimed_at > STRANDED_AFTER:
+            self._hand_back(_take_all(waiting))
+            self._prefetch.reset()
+            self._loop_is_live = False  # or a blocked loop would have them claimed straight back
+            self._slots.loop.call_soon_threadsafe(self._note_loop_is_live)
+        self._do_chores()
+        if len(waiting) <= self._slots.low_water or monotonic() - self._claimed_at > HORIZON:
+            self._exchange(*self._room())
+        if suspect := self._quarantine.advance(self._held):
+            self._deliver([suspect])
+        if shift.draining and not self._held:
+            if self._is_drained():
+                shift.stop()
+            self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
+        wake_at = min(self._tick_at, self._maintain_at)
+        if any(self._room()) and len(waiting) <= self._slots.low_water:
+            wake_at = min(wake_at, self._claim_at)
+        return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
+
+    def _do_chores(self) -> None:
+        settings = self._settings
+        if monotonic() >= self._maintain_at:
+            retention = Retention(settings.keep_succeeded, settings.keep_others)
+            unfinished = self._session.maintain(retention).result()
+            self._maintain_at = monotonic() + min(settings.poll, HORIZON if unfinished else 1)
+        if monotonic() >= self._tick_at:
+            pause = self._shift.ticker.fire_due()
+            self._tick_at = monotonic() + pause
+
+    def _collect(self) -> None:
+        slots = self._slots
+        succeeded, settlements = _take_all(slots.succeeded), _take_all(slots.settlements)
+        self._succeeded += succeeded
+        self._settlements += settlements
+        self._held -= (count := len(succeeded) + len(settlements))
+        self._prefetch.note_finished(count, slots.busy_time)
+        slots.low_water = self._prefetch.target * 3 // 5
+
+    def _hand_back(self, jobs: list[ClaimedJob]) -> None:
+        self._settlements += [Settlement(job, "released") for job in jobs]
+        self._held -= len(jobs)
+
+    def _room(self) -> tuple[int, int]:
+        """Return how many jobs to claim for free slots, and how many ahead of those."""
+        if self._quarantine.active or not (self._loop_is_live and self._shift.lease_is_safe):
+            return 0, 0
+        free = self._slots.size - self._held
+        return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
+
+    def _exchange(self, slots: int, ahead: int) -> None:
+        claim_is_due = slots + ahead and monotonic() >= self._claim_at
+        if not (self._succeeded or self._settlements or claim_is_due):
+            return
+        # Set first, so that a notification which comes during the exchange is not overwritten.
+        self._claim_at = monotonic() + self._settings.poll
+        try:
+            reply = self._session.exchange(
+                self._succeeded, self._settlements, slots, ahead
+            ).result()
+        except StoreUnavailableError:
+            self._claim_at = 0.0
+            raise
+        self._succeeded, self._settlements = [], []
+        self._held += len(reply.jobs)
+        if reply.jobs:
+            jobs = reply.jobs
+            self._prefetch.note_claimed(jobs)
+            if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
+                self._prefetch.reset()  # a worker may be about to die, so hold few
+                jobs, surplus = self._quarantine.screen(jobs)
+                self._hand_back(surplus)
+                self._shift.bell.ring()
+            self._deliver(jobs)
+        if len(reply.jobs) < slots:
+            self._prefetch.reset()
+        if len(reply.jobs) == slots + ahead:
+            self._claim_at = 0.0
+        elif reply.retry_in is not None:
+            self._claim_at = min(self._claim_at, monotonic() + reply.retry_in)
+        for job_id in reply.lost:
+            log.warning("The outcome of job %s was dropped: its lease had been lost", job_id)
+
+    def _deliver(self, jobs: list[ClaimedJob]) -> None:
+        self._claimed_at = monotonic()
+        self._slots.waiting.extend(jobs)
+        self._slots.loop.call_soon_threadsafe(self._slots.fill)
+
+    def _note_loop_is_live(self) -> None:
+        self._loop_is_live = True
+        self._shift.bell.ring()
+
+    def _is_drained(self) -> bool:
+        self._shift.ticker.fire_due()
+        if not self._session.has_work().result():
+            return True
+        if self._shift.app.clock is None:
+            return False
+        # Under a manual clock, what a rate holds back now stays held back however long we wait.
+        self._claim_at = 0.0
+        self._exchange(*(room := self._room()))
+        return any(room) and not self._held and self._claim_at > 0
+
+
+def _take_all(items: deque[T]) -> list[T]:
+    """Empty a deque that another thread also uses."""
+    taken: list[T] = []
+    with suppress(IndexError):
+        while True:
+            taken.append(items.popleft())
+    return taken

@@ -1,0 +1,169 @@
+"""One attempt, from the listeners to the handler and back. It needs no store."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Self
+
+from handloom.dispatch import envelope
+from handloom.errors import HandloomError
+from handloom.jobs.execution import running
+from handloom.jobs.outcome import Outcome, Veto
+from handloom.jobs.signals import Unschedule
+from handloom.worker import sync_jobs, verdicts
+from handloom.worker.attempt import Attempt
+from handloom.worker.options import Settings
+from handloom.worker.threads import JobThreads
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.declarations.middleware import JobListener, JobMiddleware, JobNext
+
+log = logging.getLogger("handloom.worker")
+
+
+class Pipeline:
+    def __init__(
+        self, middleware: Sequence[JobMiddleware], listeners: Sequence[JobListener], refires: int
+    ) -> None:
+        self._middleware = middleware
+        self._listeners = listeners
+        self._max_refires = refires
+        self._threads = JobThreads()
+
+    @classmethod
+    async def of(cls, app: BaseApp, settings: Settings) -> Self:
+        """Compose the app's own middleware and listeners with, inside them, its libraries'."""
+        middleware, listeners = await app.middleware(), await app.listeners()
+        for extension in app.extensions:
+            middleware += extension.middleware
+            listeners += extension.listeners
+        return cls(middleware, [*listeners, *settings.listeners], settings.max_refires)
+
+    def close(self) -> None:
+        self._threads.close()
+
+    async def run(self, attempt: Attempt) -> Outcome:
+        """Make an attempt, in a task of its own with an empty `Context`."""
+        running.set(attempt)
+        may_be_foreign = attempt.job.contract != attempt.binding.contract or attempt.stored
+        if may_be_foreign and (problem := attempt.misreading()):
+            return Outcome("refused", reason=problem)
+        outcome = await self._tell_before(attempt) if self._listeners else None
+        if outcome is None:
+            if observer := attempt.app.observer:
+                outcome = await observer.attempt(attempt, partial(self._fire, attempt))
+            else:
+                outcome = await self._fire(attempt)
+        attempt.finish()
+        if self._listeners:
+            await self._tell_after(attempt, outcome)
+        return outcome
+
+    async def _tell_before(self, attempt: Attempt) -> Outcome | None:
+        attempt.cancellable = True
+        try:
+            for listener in self._listeners:
+                answer = listener.before(attempt)
+                answer = await answer if isawaitable(answer) else answer
+                if isinstance(answer, Veto):
+                    return Outcome("skipped", reason=answer.reason)
+        except BaseException as error:
+            return self.judge(attempt, error)
+        finally:
+            attempt.cancellable = False
+        return None
+
+    async def _tell_after(self, attempt: Attempt, outcome: Outcome) -> None:
+        for listener in self._listeners:
+            try:
+                if isawaitable(answer := listener.after(attempt, outcome)):
+                    await answer
+            except BaseException:
+                log.exception("%s.after raised for job %s", type(listener).__name__, attempt.job.id)
+
+    async def _fire(self, attempt: Attempt) -> Outcome:
+        """Everything inside the timer and the retry boundary."""
+        binding = attempt.binding
+        policy = binding.policy
+        timer = None
+        if policy.timeout:
+            loop = asyncio.get_running_loop()
+            timer = loop.call_later(policy.timeout, attempt.interrupt, "timeout")
+        attempt.cancellable = True
+        try:
+            if attempt.interrupted_at:
+                attempt.cancellation.raise_if_set()
+            if binding.is_async:
+                await self._run_in_scope(attempt)
+            else:
+                surround = partial(self._surround, attempt) if self._middleware else None
+                await sync_jobs.run_in_scope(attempt, self._threads, surround)
+            if policy.persist_data:
+                attempt.save_data(succeeded=True)
+        except BaseException as error:
+            return self.judge(attempt, error)
+        finally:
+            attempt.cancellable = False
+            if timer:
+                timer.cancel()
+        if binding.result and not attempt.returned:
+            return Outcome("skipped", reason="the job owes a result, and did not return one")
+        return Outcome("succeeded", attempt.result)
+
+    async def _run_in_scope(self, attempt: Attempt) -> None:
+        scope = attempt.open_scope()
+        try:
+            if attempt.binding.context or attempt.job.context:
+                await envelope.restore(attempt.snapshots(), scope)
+            if self._middleware:
+                await self._surround(attempt, partial(_handle, attempt))
+            else:
+                await _handle(attempt)
+        except Unschedule as signal:
+            attempt.unschedule(signal)
+        except BaseException as error:
+            await scope.close(error)
+            raise
+        await scope.close()
+
+    async def _surround(self, attempt: Attempt, handle: Callable[[], Awaitable[None]]) -> None:
+        """Call `handle` inside the middleware, the first of them outermost."""
+        for middleware in reversed(self._middleware):
+            handle = partial(middleware.invoke, attempt, _once(handle, middleware))
+        await handle()
+        if attempt.interrupted_at and not attempt.returned:
+            attempt.raise_if_interrupted()
+
+    def judge(self, attempt: Attempt, error: BaseException) -> Outcome:
+        outcome = verdicts.judge(attempt, error, self._max_refires)
+        if attempt.binding.policy.persist_data == "always" and outcome.kind != "released":
+            try:
+                attempt.save_data(succeeded=False)
+            except Exception as problem:
+                log.error("The data of job %s was not saved: %s", attempt.job.id, problem)
+        return outcome
+
+
+async def _handle(attempt: Attempt) -> None:
+    attempt.keep(await attempt.binding.run(attempt.scope, attempt.prepare()))
+
+
+def _once(rest: JobNext, middleware: JobMiddleware) -> JobNext:
+    called = False
+
+    def next() -> Awaitable[None]:
+        nonlocal called
+        if called:
+            raise HandloomError(
+                f"{type(middleware).__name__} called next() twice; to run a job again, let the "
+                "error out and leave it to the retry policy (max_attempts, backoff, Retry)"
+            )
+        called = True
+        return rest()
+
+    return next

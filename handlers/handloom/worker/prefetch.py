@@ -1,0 +1,53 @@
+"""How many jobs to claim ahead of free slots."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from handloom.stores.records import ClaimedJob
+
+QUICK = 0.01
+"""Jobs that take longer than this on average hide a claim's cost, and gain nothing from it."""
+
+EVIDENCE = 50
+"""Quick jobs in a row before anything is claimed ahead. A short queue keeps its exact order."""
+
+HORIZON = 0.1
+"""Seconds of work to hold: enough to cover a claim, and all that an urgent job waits behind."""
+
+MOST_JOBS = 2_000
+"""Claimed half at a time. Larger batches are no cheaper per job."""
+
+MOST_BYTES = 16_000_000
+
+
+class Prefetch:
+    """Aims to hold what will start within `HORIZON`, going by the jobs that have just run."""
+
+    def __init__(self, concurrency: int) -> None:
+        self.target = 0
+        self._concurrency = concurrency
+        self._streak = 0
+        self._most = MOST_JOBS
+        self._measured_at = monotonic()
+        self._busy_time = 0.0
+
+    def note_finished(self, count: int, busy_time: float) -> None:
+        """Take in that `count` more jobs have ended, bringing all time in slots to `busy_time`."""
+        if not count:
+            return
+        now, busy = monotonic(), busy_time - self._busy_time
+        # Jobs that began together end together, which says nothing of their rate.
+        elapsed = max(now - self._measured_at, busy / self._concurrency, 1e-6)
+        self._measured_at, self._busy_time = now, busy_time
+        # Many slots share one loop, so even no-ops sit in theirs for as long as a round takes.
+        quick = busy / count < max(QUICK, self._concurrency * 1e-4)
+        self._streak = self._streak + count if quick else 0
+        wanted = min(int(count / elapsed * HORIZON), 4 * self._streak, self._most)
+        self.target = wanted if self._streak >= EVIDENCE else 0
+
+    def note_claimed(self, jobs: Sequence[ClaimedJob]) -> None:
+        size = sum([len(job.payload) for job in jobs if job.payload])
+        self._most = min(MOST_JOBS, MOST_BYTES * len(jobs) // (size + 1))
+
+    def reset(self) -> None:
+        self.target = self._streak = 0

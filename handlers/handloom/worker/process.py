@@ -1,0 +1,78 @@
+"""A worker that has a process to itself: its signals, and its end when a job will not stop."""
+
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple, NoReturn
+
+import msgspec
+
+from handloom.stores.records import ClaimedJob, Failure, Settlement, Verdict, WorkerProfile
+
+CANNOT_SERVE = 78
+"""The exit status (EX_CONFIG) by which a process tells its supervisor not to replace it."""
+
+LAST_WORDS_TIMEOUT = 5.0
+
+
+@contextmanager
+def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` on SIGTERM and SIGINT, unless one is ignored or this is not the main thread.
+
+    Unlike the event loop's handlers, these run even while a handler blocks the loop.
+    """
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGTERM, signal.SIGINT):
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                previous[number] = signal.signal(number, lambda *_: stop())
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class _LastWords(NamedTuple):
+    store_url: str
+    worker_id: str
+    status: int
+    ends: list[tuple[ClaimedJob, Verdict, Failure | None, int]]
+
+
+def give_up(store_url: str, status: int, worker_id: str, ends: list[Settlement]) -> NoReturn:
+    """End this process's jobs by replacing its program with one that only settles them.
+
+    Nothing can stop a thread but the end of its program, and a job handed back any sooner could
+    overlap its own rerun.
+    """
+    brief = [(end.job, end.verdict, end.failure, end.delay) for end in ends]
+    # Through a nameless file, since the URL may hold a password.
+    with tempfile.TemporaryFile() as file:
+        file.write(msgspec.json.encode(_LastWords(store_url, worker_id, status, brief)))
+        file.seek(0)
+        os.dup2(file.fileno(), 0)
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.say_last_words()"
+    os.execv(sys.executable, [sys.executable, "-c", program])
+
+
+def say_last_words() -> NoReturn:
+    from handloom.stores.store import Store
+
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    words = msgspec.json.decode(sys.stdin.buffer.read(), type=_LastWords)
+    ends = [Settlement(job, verdict, None, why, delay) for job, verdict, why, delay in words.ends]
+    try:
+        session = Store(words.store_url).session(WorkerProfile(()), id=words.worker_id)
+        session.exchange([], ends, 0).result(LAST_WORDS_TIMEOUT)
+        session.leave().result(LAST_WORDS_TIMEOUT)
+    except Exception as error:
+        print(f"The jobs go back when their lease ends: {error!r}", file=sys.stderr, flush=True)
+    os._exit(words.status)

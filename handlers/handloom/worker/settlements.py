@@ -1,0 +1,92 @@
+"""Outcomes as the store records them and as the log tells of them."""
+
+import logging
+import traceback
+
+from handloom.jobs.outcome import Outcome, OutcomeKind
+from handloom.stores.records import Failure, Settlement, Verdict
+from handloom.stores.times import micros
+from handloom.text import inert
+from handloom.worker.attempt import Attempt
+
+log = logging.getLogger("handloom.worker")
+
+MESSAGE_LIMIT = 4_000
+TRACEBACK_LIMIT = 32_000
+LOG_LIMIT = 300
+
+_VERDICTS: dict[OutcomeKind, Verdict] = {
+    "succeeded": "succeeded",
+    "retrying": "retried",
+    "failed": "failed",
+    "snoozed": "snoozed",
+    "skipped": "skipped",
+    "cancelled": "cancelled",
+    "released": "released",
+    "refused": "refused",
+}
+
+
+def settlement_of(attempt: Attempt, outcome: Outcome) -> Settlement:
+    failure = None
+    if outcome.failed and outcome.error is not None:
+        failure = describe(outcome.error)
+        _log_failure(attempt, outcome, failure)
+    elif outcome.reason is not None:
+        failure = Failure(None, _storable(str(outcome.reason), MESSAGE_LIMIT))
+        if outcome.kind in ("refused", "released"):
+            why = "is left for other code" if outcome.kind == "refused" else "is handed back"
+            log.warning("%s %s %s: %s", attempt.binding.name, attempt.job.id, why, _line(failure))
+    succeeded = outcome.succeeded
+    return Settlement(
+        attempt.job,
+        _VERDICTS[outcome.kind],
+        attempt.stored_result if succeeded else None,
+        failure,
+        micros(outcome.delay),
+        attempt.effects,
+        attempt.follow_ups if succeeded else (),
+    )
+
+
+def describe(error: BaseException) -> Failure:
+    """Put any exception into words that every store can hold."""
+    try:
+        report = traceback.TracebackException.from_exception(error)
+        message = str(report)
+        # Each part is clipped first, so that a huge message cannot crowd out the frames.
+        text = "".join(_clipped(part, MESSAGE_LIMIT) for part in report.format())
+    except BaseException:
+        message = "<the exception could not be formatted>"
+        text = "".join(traceback.format_tb(error.__traceback__))
+    name = _storable(type(error).__name__, LOG_LIMIT)
+    return Failure(name, _storable(message, MESSAGE_LIMIT), _storable(text, TRACEBACK_LIMIT))
+
+
+def _clipped(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
+
+
+def _storable(text: str, limit: int) -> str:
+    return _clipped(text, limit).encode(errors="backslashreplace").decode().replace("\0", r"\x00")
+
+
+def _line(failure: Failure) -> str:
+    return inert(": ".join(filter(None, [failure.type, _clipped(failure.message, LOG_LIMIT)])))
+
+
+def _log_failure(attempt: Attempt, outcome: Outcome, failure: Failure) -> None:
+    retrying = outcome.kind == "retrying"
+    log.log(
+        logging.WARNING if retrying else logging.ERROR,
+        "%s %s failed on attempt %d of %d, %s: %s",
+        attempt.binding.name,
+        attempt.job.id,
+        attempt.job.attempt,
+        attempt.binding.policy.max_attempts,
+        f"retrying in {outcome.delay:.1f}s" if retrying else "giving up",
+        _line(failure),
+    )

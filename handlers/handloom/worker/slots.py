@@ -1,0 +1,115 @@
+"""The event loop's part of a worker: a task for each claimed job, as slots come free."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextvars import Context
+from functools import partial
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from handloom.jobs.outcome import Outcome
+from handloom.stores.errors import StoreError
+from handloom.stores.records import ClaimedJob, Settlement
+from handloom.worker.attempt import Attempt
+from handloom.worker.settlements import settlement_of
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.worker.pipeline import Pipeline
+
+
+class Slots:
+    """Takes jobs from `waiting` and leaves their ends in `succeeded` and `settlements`.
+
+    Other threads fill and empty those three, which need no lock as they are deques.
+    """
+
+    def __init__(
+        self,
+        app: BaseApp,
+        bindings: Mapping[str, JobBinding],
+        pipeline: Pipeline,
+        size: int,
+        on_room: Callable[[], None],
+    ) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.size = size
+        self.waiting: deque[ClaimedJob] = deque()
+        self.running: set[Attempt] = set()
+        self.succeeded: deque[ClaimedJob] = deque()
+        """Successes that leave nothing else to store."""
+        self.settlements: deque[Settlement] = deque()
+        self.busy_time = 0.0
+        """Seconds that finished attempts have spent in slots, in all."""
+        self.low_water = 0
+        """`on_room` is called when a job ends and no more than this many are waiting."""
+        self._app = app
+        self._bindings = bindings
+        self._pipeline = pipeline
+        self._on_room = on_room
+        self._owner = asyncio.current_task()
+
+    def fill(self) -> None:
+        while self.waiting and len(self.running) < self.size:
+            try:
+                job = self.waiting.popleft()
+            except IndexError:  # handed back in this very moment
+                return
+            self._start(Attempt(self._app, self._bindings[job.name], job))
+
+    def _start(self, attempt: Attempt) -> None:
+        attempt.started_at = monotonic()
+        # A task of its own, and not one per slot: libraries keep state by `current_task()`.
+        attempt.task = asyncio.Task(
+            self._work(attempt), loop=self.loop, name=attempt.job.id, context=Context()
+        )
+        self.running.add(attempt)
+
+    async def _work(self, attempt: Attempt) -> None:
+        try:
+            if attempt.job.configured or attempt.binding.policy.persist_data:
+                await attempt.load_stored()
+            outcome = await self._pipeline.run(attempt)
+        except StoreError as error:
+            outcome = Outcome("released", reason=f"its job data could not be loaded: {error}")
+        except BaseException as error:
+            outcome = self._pipeline.judge(attempt, error)
+        self._end(attempt, outcome)
+
+    def _end(self, attempt: Attempt, outcome: Outcome) -> None:
+        attempt.task = None
+        self.running.remove(attempt)
+        self.busy_time += monotonic() - attempt.started_at
+        if outcome.kind == "refired":
+            self._start(attempt.refired())
+            return
+        if outcome.kind != "succeeded":
+            if isinstance(outcome.error, asyncio.CancelledError) and self._loop_is_closing(attempt):
+                outcome = Outcome("released", reason="shutdown")
+            self.settlements.append(settlement_of(attempt, outcome))
+        elif attempt.stored_result or attempt.effects or attempt.follow_ups:
+            self.settlements.append(settlement_of(attempt, outcome))
+        else:
+            self.succeeded.append(attempt.job)
+        self.fill()
+        if len(self.waiting) <= self.low_water:
+            self._on_room()
+
+    def _loop_is_closing(self, attempt: Attempt) -> bool:
+        """`asyncio.run` ends by cancelling all tasks at once, which is no job's failure."""
+        return bool(self._owner and self._owner.cancelling() and not attempt.interrupted_at)
+
+    def release_the_unstarted(self) -> None:
+        """Account for tasks that were cancelled before their first step, and so never run."""
+
+        def release(attempt: Attempt, _: object) -> None:
+            if attempt in self.running:
+                self._end(attempt, Outcome("released"))
+
+        for attempt in self.running:
+            if attempt.task:
+                attempt.task.add_done_callback(partial(release, attempt))
