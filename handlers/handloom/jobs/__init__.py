@@ -1,0 +1,1 @@
+"""Jobs as an application sees them: enqueueing, handles, batches and the running attempt."""

@@ -1,0 +1,108 @@
+"""A caller's hold on one enqueued job."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Generic, cast
+
+from typing_extensions import TypeVar
+
+from handloom.blocking import finish
+from handloom.durations import Duration, to_seconds
+from handloom.errors import ConfigError, HandloomError
+from handloom.jobs.batch import Batch
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.jobs.execution import Execution
+    from handloom.stores.records import State
+
+Result = TypeVar("Result", covariant=True, default=object)
+
+
+class JobFailed(HandloomError):
+    """A job has no result, because it ended `failed`, `cancelled` or `skipped`."""
+
+    def __init__(self, job_id: str, job_name: str, state: State, error: str | None) -> None:
+        super().__init__(job_id, job_name, state, error)
+        self.job_id = job_id
+        self.job_name = job_name
+        self.state = state
+        self.error = error
+        """The last attempt's error as `Type: message`, or why the job was skipped."""
+
+    def __str__(self) -> str:
+        ended = "failed" if self.state == "failed" else f"was {self.state}"
+        return f"{self.job_name} {self.job_id} {ended}" + (f": {self.error}" if self.error else "")
+
+
+class JobHandle(Generic[Result]):
+    """One job's id, with its typed result. Handles of the same job are equal."""
+
+    __slots__ = ("_holder", "_job", "app", "id")
+
+    def __init__(
+        self, job_id: str, app: BaseApp, job: JobBinding, holder: Batch | Execution | None = None
+    ) -> None:
+        self.id = job_id
+        self.app = app
+        self._job = job
+        self._holder = holder
+
+    def __repr__(self) -> str:
+        return f"<JobHandle {self._job.name} {self.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, JobHandle) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    @property
+    def held_by(self) -> Batch | Execution | None:
+        """The open batch or the running attempt that has yet to store the job."""
+        holder = self._holder
+        if isinstance(holder, Batch):
+            return holder if holder.is_open else None
+        return None if holder is None or holder.finished else holder
+
+    async def result(self, timeout: Duration | None = None) -> Result:
+        """Wait until the job has finished, through any retries, and return what it returned.
+
+        Raises `JobFailed` if it did not succeed, and `JobNotFoundError` if it is not in the store.
+        After `timeout` it raises `TimeoutError` and the job goes on. Default: no timeout.
+        """
+        return await self._result(timeout, blocking=False)
+
+    def result_sync(self, timeout: Duration | None = None) -> Result:
+        return finish(self._result(timeout, blocking=True))
+
+    async def _result(self, timeout: Duration | None, blocking: bool) -> Result:
+        from handloom.jobs.results import wait_for
+
+        seconds = None if timeout is None else to_seconds(timeout)
+        state, text, error = await wait_for(self.app.store, self._stored_id(), seconds, blocking)
+        if state != "succeeded":
+            raise JobFailed(self.id, self._job.name, state, error)
+        return cast("Result", read_result(self._job, text))
+
+    async def cancel(self) -> bool:
+        """Cancel the job, or ask it to stop if it is running. False if it had finished."""
+        from handloom.stores import lifecycle
+
+        return bool(await self.app.store.run(lifecycle.cancel, [self._stored_id()]))
+
+    def cancel_sync(self) -> bool:
+        from handloom.stores import lifecycle
+
+        return bool(self.app.store.run_sync(lifecycle.cancel, [self._stored_id()]))
+
+    def _stored_id(self) -> str:
+        if holder := self.held_by:
+            until = "its batch's block ends" if isinstance(holder, Batch) else "this attempt ends"
+            raise ConfigError(f"{self!r} is not stored until {until}")
+        return self.id
+
+
+def read_result(job: JobBinding, text: str | None) -> object:
+    return job.result.loads(text or "null") if job.result else None

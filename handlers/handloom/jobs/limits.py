@@ -1,0 +1,39 @@
+"""Limits on what an enqueue or a trigger may store."""
+
+from handloom.errors import ConfigError, PayloadError
+
+MAX_NAME_BYTES = 500
+"""Several names share one index entry, and PostgreSQL takes 2,700 bytes in each."""
+
+
+def is_name(value: object) -> bool:
+    return (
+        isinstance(value, str) and value.isprintable() and 0 < len(value.encode()) <= MAX_NAME_BYTES
+    )
+
+
+def check_names(**names: str | None) -> None:
+    for what, name in names.items():
+        if name is not None and not is_name(name):
+            raise ConfigError(
+                f"{what} should be printable text of 1 to {MAX_NAME_BYTES} bytes, "
+                f"found {name!r:.80}"
+            )
+
+
+def check_priority(priority: int) -> None:
+    if isinstance(priority, bool) or not isinstance(priority, int) or abs(priority) >= 2**31:
+        raise ConfigError(f"priority should be a whole number of 32 bits, found {priority!r:.80}")
+
+
+def size_of(*texts: str | None) -> int:
+    return sum(len(text.encode()) for text in texts if text)
+
+
+def check_size(limit: int, size: int) -> None:
+    if size > limit:
+        raise PayloadError(
+            f"is too large: the job would store {size:,} bytes, and the limit is {limit:,}; "
+            "keep the content elsewhere and pass an id, or raise App(max_job_bytes=)",
+            "payload",
+        )

@@ -1,0 +1,85 @@
+"""The keyword arguments of the scheduler's methods."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Generic, TypedDict, TypeVar
+
+if TYPE_CHECKING:
+    from handloom.data.job_data import JobData
+    from handloom.declarations.policy import Misfire, Overlap
+    from handloom.durations import Duration
+    from handloom.jobs.batch import Batch
+    from handloom.jobs.handle import JobHandle
+    from handloom.schedules.exclusions import Exclude
+    from handloom.stores.graphs.policy import Follow, When
+
+Data = TypeVar("Data")
+
+
+class DataOptions(TypedDict, Generic[Data], total=False):
+    data: Data | JobData | None
+    """Values for the job's `Data[...]` fields, or a `JobData` for free-form keys."""
+
+    instance: str | None
+    """Which of the job's configurations, saved data and exclusive slots to use."""
+
+
+class FiringOptions(DataOptions[Data], total=False):
+    priority: int
+    """Within a queue, a higher priority runs first. Default: 0."""
+
+    group: str | None
+    """Whose work this is, such as a tenant. Groups take turns, so none can starve another."""
+
+
+class EnqueueOptions(FiringOptions[Data], total=False):
+    delay: Duration | None
+    """How long from now the job becomes due. Default: at once."""
+
+    at: datetime | None
+    """When the job becomes due, as an aware datetime. Not with `delay`."""
+
+    after: JobHandle[object] | Batch | Iterable[JobHandle[object] | Batch] | None
+    """The jobs or batches that must settle first. They may have finished already."""
+
+    when: When
+    """What `after` must come to, or the job is skipped.
+
+    `"success"` (the default): all succeeded. `"failure"`: all settled and at least one failed.
+    `"complete"`: all settled, however.
+    """
+
+    batch: Batch | None
+    """An open batch, which keeps the job in memory and stores it with its other members."""
+
+    follow: Follow | None
+    """Inside a running job: store this one only if the attempt succeeds.
+
+    `"detached"` stands alone. `"beside"` joins the running job's batch. `"before"` does too, and
+    the running job's continuations wait for it.
+    """
+
+    connection: object
+    """The application's connection or session, whose transaction then holds the job.
+
+    Default: the one given to `scope.use_connection`, else the store's own.
+    """
+
+
+class TriggerOptions(FiringOptions[Data], total=False):
+    misfire: Misfire | None
+    """What becomes of ticks that passed with no worker. Default: the job's, else `"once"`."""
+
+    overlap: Overlap | None
+    """What a tick does while the last firing is unfinished. Default: the job's, else `"skip"`."""
+
+    calendar: Exclude | None
+    """Days and hours in which the trigger does not fire."""
+
+    start: datetime | None
+    """No tick comes before this aware time."""
+
+    end: datetime | None
+    """No tick comes after this aware time."""

@@ -1,0 +1,115 @@
+"""Checks where an enqueue asks to go in a graph: `after`, `when`, `batch` and `follow`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, get_args
+
+from handloom.errors import ConfigError
+from handloom.jobs import writing
+from handloom.jobs.batch import Batch
+from handloom.jobs.execution import Execution, current_execution
+from handloom.jobs.handle import JobHandle
+from handloom.stores import graphs
+from handloom.stores.graphs.policy import Follow, When
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.scope import BaseScope
+    from handloom.jobs.options import EnqueueOptions
+    from handloom.stores.records import NewJob
+
+
+async def place(
+    app: BaseApp,
+    scope: BaseScope | None,
+    jobs: list[NewJob],
+    options: EnqueueOptions[Any],
+    blocking: bool,
+) -> Batch | Execution | None:
+    """Store the jobs, or hand them to the batch or attempt that will, and return that."""
+    after, batch, follow = options.get("after"), options.get("batch"), options.get("follow")
+    when = options.get("when") or "success"
+    _check_choice("when", when, When)
+    if after is None and when != "success":
+        raise ConfigError(f"when={when!r} needs after=, the jobs or batch that it is about")
+    if batch is not None and follow is not None:
+        raise ConfigError("give either batch= or follow=; a follow-up joins its job's own batch")
+    holder = _attempt(app, follow) if follow is not None else _batch(app, batch)
+    if holder is not None and options.get("connection") is not None:
+        raise ConfigError(
+            "a follow-up is written with its attempt's outcome, so it takes no connection="
+            if follow
+            else "a batch is written as one; pass connection= to app.batch(), not to its members"
+        )
+    parents = _parents(after, holder)
+    addition = graphs.Addition(jobs, [parent.id for parent in parents], when)
+
+    if isinstance(holder, Execution):
+        holder.follow_ups.append(addition._replace(follow=follow, follows=holder.job))
+    elif holder is not None:
+        # A parent of another store would otherwise be found out only as the batch is written.
+        if foreign := [parent.id for parent in parents if parent.app is not app]:
+            find = graphs.require, foreign
+            app.store.read_sync(*find) if blocking else await app.store.read(*find)
+        holder.add(addition, scope)
+    elif jobs:
+        connection = writing.connection_for(app, scope, options.get("connection"))
+        await writing.write_graph(app, [addition], None, connection, blocking)
+    return holder
+
+
+def _check_choice(name: str, value: object, choices: object) -> None:
+    if value not in get_args(choices):
+        raise ConfigError(f"{name} should be one of {list(get_args(choices))}, found {value!r}")
+
+
+def _share_a_store(one: BaseApp, other: BaseApp) -> bool:
+    return one is other or one.store_url == other.store_url != "memory://"
+
+
+def _attempt(app: BaseApp, follow: Follow) -> Execution:
+    _check_choice("follow", follow, Follow)
+    execution = current_execution()
+    if execution is None or execution.finished:
+        raise ConfigError("follow= works only inside a running job; elsewhere, use after=")
+    if not _share_a_store(app, execution.app):
+        raise ConfigError("follow= cannot add a job to another store than the running job's")
+    return execution
+
+
+def _batch(app: BaseApp, batch: Batch | None) -> Batch | None:
+    if not isinstance(batch, Batch | None):
+        raise ConfigError(f"batch= takes what app.batch() returns, found {batch!r}")
+    if batch is not None and not _share_a_store(app, batch.app):
+        raise ConfigError(f"{batch!r} belongs to another store")
+    return batch
+
+
+def _parents(after: object, holder: Batch | Execution | None) -> list[JobHandle[object] | Batch]:
+    if after is None:
+        return []
+    parents = list(after) if isinstance(after, Iterable) and not isinstance(after, str) else [after]
+    for parent in parents:
+        if not isinstance(parent, JobHandle | Batch):
+            raise ConfigError(
+                f"after= takes job handles and batches, found {parent!r:.80}; "
+                "a scheduler's handle(id) makes a handle from an id"
+            )
+        if isinstance(parent, Batch) and parent.is_open:
+            raise ConfigError(
+                f"{parent!r} is still open; a job can come after it once its block has ended"
+            )
+        held_by = parent.held_by if isinstance(parent, JobHandle) else None
+        if held_by is not None and held_by is not holder:
+            raise ConfigError(
+                f"{parent!r} belongs to another open batch, so it is not stored yet"
+                if isinstance(held_by, Batch)
+                else f"{parent!r} is a follow-up, so only another follow-up can come after it"
+            )
+        if isinstance(holder, Execution) and held_by is None:
+            # A stored job may itself be waiting for the running job, and so for its follow-ups.
+            raise ConfigError(
+                f"a follow-up can come after only its attempt's other follow-ups, not {parent!r}"
+            )
+    return parents

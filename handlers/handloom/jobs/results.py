@@ -1,0 +1,109 @@
+"""Waits for jobs to finish. However many callers wait, a store is asked one question at a time."""
+
+import asyncio
+import os
+import threading
+import time
+from concurrent.futures import Future
+from typing import TypeAlias
+
+from handloom.errors import JobNotFoundError
+from handloom.stores import lifecycle
+from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.records import FINISHED, State
+from handloom.stores.store import Store
+
+Ending: TypeAlias = tuple[State, str | None, str | None]
+"""A job's state, result and error."""
+
+# A quick job is noticed quickly, and a slow one costs ten small reads a second.
+_FIRST_PAUSE = 0.001
+_LONGEST_PAUSE = 0.1
+_REST = 4
+"""A pause lasts at least this many times the read before it, to leave the store to other work."""
+
+
+async def wait_for(store: Store, job_id: str, timeout: float | None, blocking: bool) -> Ending:
+    read = lifecycle.outcomes, [job_id]
+    endings = store.read_sync(*read) if blocking else await store.read(*read)
+    if job_id not in endings:
+        raise JobNotFoundError(job_id)
+    if endings[job_id][0] in FINISHED:
+        return endings[job_id]
+    ending = _Watcher.watch(store, job_id)
+    try:
+        if blocking:
+            return ending.result(timeout)
+        return await asyncio.wait_for(asyncio.wrap_future(ending), timeout)
+    except TimeoutError:
+        raise TimeoutError(f"job {job_id} has not finished after {timeout:g} s") from None
+    finally:
+        ending.cancel()
+
+
+class _Watcher(threading.Thread):
+    """Polls one store for as long as anyone waits."""
+
+    _running: "dict[Store, _Watcher]"
+    _lock: threading.Lock
+
+    @classmethod
+    def reset(cls) -> None:
+        cls._running, cls._lock = {}, threading.Lock()
+
+    @classmethod
+    def watch(cls, store: Store, job_id: str) -> Future[Ending]:
+        ending: Future[Ending] = Future()
+        with cls._lock:
+            if store not in cls._running:
+                cls._running[store] = cls(store)
+                cls._running[store].start()
+            watcher = cls._running[store]
+            watcher._waiting[ending] = job_id
+            watcher._joined.set()
+        return ending
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(name="handloom-results", daemon=True)
+        self._store = store
+        self._waiting: dict[Future[Ending], str] = {}
+        self._joined = threading.Event()
+
+    def run(self) -> None:
+        pause = _FIRST_PAUSE
+        while waiting := self._still_waiting():
+            began = time.monotonic()
+            self._look(waiting)
+            time.sleep(min((time.monotonic() - began) * _REST, 1))
+            pause = _FIRST_PAUSE if self._joined.wait(pause) else min(pause * 1.5, _LONGEST_PAUSE)
+
+    def _still_waiting(self) -> dict[Future[Ending], str]:
+        with self._lock:
+            self._joined.clear()
+            self._waiting = {each: job for each, job in self._waiting.items() if not each.done()}
+            if not self._waiting:
+                del self._running[self._store]
+            return dict(self._waiting)
+
+    def _look(self, waiting: dict[Future[Ending], str]) -> None:
+        endings: dict[str, Ending] = {}
+        failure = None
+        try:
+            endings = self._store.read_sync(lifecycle.outcomes, list(set(waiting.values())))
+        except StoreUnavailableError:
+            return  # The jobs outlast a restart of the database, and so does the wait.
+        except Exception as error:
+            failure = error
+        for future, job_id in waiting.items():
+            ending = endings.get(job_id)
+            is_over = ending is None or ending[0] in FINISHED
+            if is_over and future.set_running_or_notify_cancel():
+                if ending is None:
+                    future.set_exception(failure or JobNotFoundError(job_id))
+                else:
+                    future.set_result(ending)
+
+
+_Watcher.reset()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_Watcher.reset)

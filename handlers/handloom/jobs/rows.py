@@ -1,0 +1,134 @@
+"""Turns an enqueue's arguments into the rows to store, refusing whatever is wrong with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+from handloom.durations import to_seconds
+from handloom.errors import ConfigError, PayloadError
+from handloom.jobs import limits
+from handloom.stores.ids import new_ids
+from handloom.stores.records import NewJob
+from handloom.stores.times import from_datetime, micros, to_datetime
+from handloom.suggestions import did_you_mean
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.jobs.options import EnqueueOptions
+
+
+def check_options(given: Mapping[str, object], known: Iterable[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}{did_you_mean(name, known)}")
+
+
+def check_data(job: JobBinding, data: object) -> None:
+    """Hold a plain dict to the job's `Data` fields, as a type checker does.
+
+    `JobData` is free-form, and a job with `on_mismatch=` has its own say when it runs.
+    """
+    if not isinstance(data, dict) or not job.data_fields or job.policy.on_mismatch:
+        return
+    from handloom.data.conversion import read
+    from handloom.data.errors import JobDataTypeError
+
+    fields = {field.name: field for field in job.data_fields}
+    for key, value in data.items():
+        path = f"data[{key!r}]"
+        if key not in fields:
+            hint = did_you_mean(str(key), fields) or "; pass JobData(...) for free-form keys"
+            raise PayloadError(f"is not a Data field of {job.name}{hint}", path)
+        try:
+            read(key, value, fields[key].type, fields[key].serializer)
+        except JobDataTypeError as error:
+            raise PayloadError(f"does not suit its field: {error}", path) from None
+
+
+def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict[str, Any]:
+    """Return the fields of `NewJob` that the options set."""
+    found: dict[str, Any] = {}
+    delay, at = options.get("delay"), options.get("at")
+    if delay is not None and at is not None:
+        raise ConfigError("give either delay= or at=, not both")
+    if delay is not None:
+        found["delay"] = micros(to_seconds(delay))
+    if at is not None:
+        found["run_at"] = _moment(at)
+    if (priority := options.get("priority")) is not None:
+        limits.check_priority(priority)
+        found["priority"] = int(priority)
+    group, instance = options.get("group"), options.get("instance")
+    if group is not None or instance is not None:
+        limits.check_names(group=group, instance=instance)
+        found["group_key"], found["instance"] = _plain(group), _plain(instance)
+    if (data := options.get("data")) is not None:
+        from handloom.data import codec
+
+        check_data(job, data)
+        found["data"] = codec.dumps(data, job.data_fields, as_strings=app.data_as_strings)
+    return found
+
+
+def _plain(text: str | None) -> str | None:
+    """A string enum's member as its value."""
+    return text and str.__str__(text)
+
+
+def _moment(at: datetime) -> int:
+    if not isinstance(at, datetime) or at.utcoffset() is None:
+        raise ConfigError(f"at= should be a datetime with a time zone, found {at!r}")
+    try:
+        to_datetime(moment := from_datetime(at))
+    except OverflowError:
+        raise ConfigError(f"at={at} lies outside the years that UTC can express") from None
+    return moment
+
+
+def build(
+    job: JobBinding,
+    payloads: Sequence[object],
+    context: str | None,
+    columns: dict[str, Any],
+    max_bytes: int,
+) -> list[NewJob]:
+    """Return a row for each payload. A job that takes no request is given `None` for one."""
+    beside = limits.size_of(context, columns.get("data")) if context or columns else 0
+    room = max_bytes - beside
+    name, contract, serializer = job.name, job.contract, job.payload
+    queue, attempts = job.policy.queue.name, job.policy.max_attempts
+    rows: list[NewJob] = []
+    try:
+        for job_id, payload in zip(new_ids(len(payloads)), payloads, strict=True):
+            encoded = serializer.dumps(payload) if serializer else b""
+            if len(encoded) > room:
+                limits.check_size(max_bytes, len(encoded) + beside)
+            text = encoded.decode() or None
+            rows.append(NewJob(job_id, text, name, queue, contract, attempts, context, **columns))
+    except PayloadError as error:
+        if len(payloads) > 1:
+            error.problem += f" (in payloads[{len(rows)}]; none was enqueued)"
+        raise
+    return rows
+
+
+def set_unique_keys(
+    rows: Sequence[NewJob], payloads: Sequence[Any], unique: str | Callable[[Any], str]
+) -> None:
+    if isinstance(unique, str) and len(rows) > 1:
+        raise ConfigError(
+            "one unique= key would make all these payloads duplicates of the first; "
+            "pass a function that gives each payload's key"
+        )
+    for row, payload in zip(rows, payloads, strict=True):
+        key = unique(payload) if callable(unique) else unique
+        if not isinstance(key, str) or not key:
+            raise ConfigError(f"a unique= key should be a string that is not empty, found {key!r}")
+        if not limits.is_name(key):
+            # A key is only ever compared, so one that no index would take is kept as its digest.
+            key = f"sha256:{sha256(key.encode(errors='surrogatepass')).hexdigest()}"
+        row.unique_key = _plain(key)

@@ -1,0 +1,153 @@
+"""The typed faces of a job, which generated schedulers subclass.
+
+Every async method has a `_sync` twin that takes the same arguments and blocks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Generic, Never, Unpack, cast
+
+from typing_extensions import TypeVar
+
+from handloom.blocking import finish
+from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
+from handloom.jobs.handle import JobHandle
+from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
+
+if TYPE_CHECKING:
+    from handloom.schedules.schedule import Schedule
+    from handloom.serialization import Serializer
+
+Payload = TypeVar("Payload")
+Result = TypeVar("Result", covariant=True, default=object)
+Data = TypeVar("Data", contravariant=True, default=Never)
+
+
+class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
+    """Enqueues and schedules a job that takes a `Payload` and returns a `Result`."""
+
+    __slots__ = ()
+
+    @property
+    def serializer(self) -> Serializer[Payload]:
+        return cast("Serializer[Payload]", self._job.payload)
+
+    async def enqueue(
+        self,
+        payload: Payload,
+        *,
+        unique: str | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> JobHandle[Result]:
+        """Store one job, and return its handle once it is durable.
+
+        If a job of this name and group has the same `unique` key and has not started, nothing is
+        stored and the handle is that job's. `EnqueueOptions` describes the other arguments.
+        """
+        return (await self._enqueue((payload,), unique, options, False))[0]
+
+    def enqueue_sync(
+        self,
+        payload: Payload,
+        *,
+        unique: str | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> JobHandle[Result]:
+        return finish(self._enqueue((payload,), unique, options, True))[0]
+
+    async def enqueue_many(
+        self,
+        payloads: Iterable[Payload],
+        *,
+        unique: Callable[[Payload], str] | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> list[JobHandle[Result]]:
+        """Store a job for each payload, all or none. `unique` gives each payload's key."""
+        return await self._enqueue(_listed(payloads), unique, options, False)
+
+    def enqueue_many_sync(
+        self,
+        payloads: Iterable[Payload],
+        *,
+        unique: Callable[[Payload], str] | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> list[JobHandle[Result]]:
+        return finish(self._enqueue(_listed(payloads), unique, options, True))
+
+    async def add_trigger(
+        self,
+        name: str,
+        schedule: Schedule,
+        *,
+        input: Payload = NO_INPUT,
+        **options: Unpack[TriggerOptions[Data]],
+    ) -> None:
+        """Store a recurring trigger, in place of any of that name, with the present context.
+
+        Without `input`, its firings take the one given to `configure`.
+        """
+        await self._add_trigger(name, schedule, input, options, False)
+
+    def add_trigger_sync(
+        self,
+        name: str,
+        schedule: Schedule,
+        *,
+        input: Payload = NO_INPUT,
+        **options: Unpack[TriggerOptions[Data]],
+    ) -> None:
+        finish(self._add_trigger(name, schedule, input, options, True))
+
+    async def configure(
+        self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
+    ) -> None:
+        """Set the input and data that all the job's firings share. What is not given is kept."""
+        await self._configure(input, options, False)
+
+    def configure_sync(
+        self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
+    ) -> None:
+        finish(self._configure(input, options, True))
+
+
+class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
+    """As `Scheduler`, for a job whose `handle` takes no request."""
+
+    __slots__ = ()
+
+    async def enqueue(
+        self, *, unique: str | None = None, **options: Unpack[EnqueueOptions[Data]]
+    ) -> JobHandle[Result]:
+        """Store one job, and return its handle once it is durable."""
+        return (await self._enqueue((None,), unique, options, False))[0]
+
+    def enqueue_sync(
+        self, *, unique: str | None = None, **options: Unpack[EnqueueOptions[Data]]
+    ) -> JobHandle[Result]:
+        return finish(self._enqueue((None,), unique, options, True))[0]
+
+    async def add_trigger(
+        self, name: str, schedule: Schedule, **options: Unpack[TriggerOptions[Data]]
+    ) -> None:
+        """Store a recurring trigger, in place of any of that name, with the present context."""
+        await self._add_trigger(name, schedule, NO_INPUT, options, False)
+
+    def add_trigger_sync(
+        self, name: str, schedule: Schedule, **options: Unpack[TriggerOptions[Data]]
+    ) -> None:
+        finish(self._add_trigger(name, schedule, NO_INPUT, options, True))
+
+    async def configure(self, **options: Unpack[DataOptions[Data]]) -> None:
+        """Set the data that all the job's firings share."""
+        await self._configure(NO_INPUT, options, False)
+
+    def configure_sync(self, **options: Unpack[DataOptions[Data]]) -> None:
+        finish(self._configure(NO_INPUT, options, True))
+
+
+def _listed(payloads: Iterable[Payload]) -> list[Payload]:
+    if isinstance(payloads, str | bytes) or not isinstance(payloads, Iterable):
+        found = type(payloads).__name__
+        raise TypeError(f"enqueue_many takes a collection of payloads, found one {found}")
+    return list(payloads)

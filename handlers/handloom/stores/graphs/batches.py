@@ -1,0 +1,98 @@
+"""Stored batches, as an operator sees and stops them."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from handloom.errors import HandloomError
+from handloom.stores import lifecycle
+from handloom.stores.graphs.edit import lock
+from handloom.stores.graphs.policy import When
+from handloom.stores.queries import Operation, Queries
+from handloom.stores.records import STATES, State
+from handloom.stores.times import to_datetime
+
+sql = Queries("batches")
+
+_PAST_EVERY_ID = "~"
+
+
+class BatchNotFoundError(HandloomError, LookupError):
+    def __str__(self) -> str:
+        return f"there is no batch with the id {self.args[0]!r}"
+
+
+class BatchRecord(Struct, frozen=True):
+    id: str
+    state: Literal["running", "succeeded", "failed", "cancelled"]
+    """`running` until every member has settled."""
+    counts: dict[State, int]
+    """How many members are in each of the states."""
+    total: int
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class GraphNode(Struct, frozen=True):
+    id: str
+    name: str
+    state: State
+    when: When
+
+
+class BatchGraph(Struct, frozen=True):
+    nodes: list[GraphNode]
+    """The members, in the order in which they were enqueued."""
+    edges: list[tuple[str, str]]
+    """The ids of each parent and its child, where both are in `nodes`."""
+    truncated: bool
+
+
+def get(batch_id: str) -> Operation[BatchRecord]:
+    """Return a batch's state and counts, or raise `BatchNotFoundError`."""
+    if isinstance(batch_id, str) and batch_id.isalnum():
+        for record in (yield from _records(batch_id, f"{batch_id} ", 1)):
+            return record
+    raise BatchNotFoundError(batch_id)
+
+
+def latest(limit: int = 50, before: str | None = None) -> Operation[list[BatchRecord]]:
+    """Return batches, the newest first. For the next page, give the last one's id as `before`."""
+    return (yield from _records("", before or _PAST_EVERY_ID, limit))
+
+
+def _records(first: str, before: str, limit: int) -> Operation[list[BatchRecord]]:
+    records = {}
+    for row in (yield sql.page(first=first, before=before, limit=max(limit, 0))):
+        batch_id, created_at, finished_at, outcome, unsettled, *settled = row
+        counts = dict.fromkeys(STATES, 0)
+        counts["succeeded"], counts["failed"], counts["cancelled"], counts["skipped"] = settled
+        finished = None if finished_at is None else to_datetime(finished_at)
+        total = unsettled + sum(settled)
+        records[batch_id] = BatchRecord(
+            batch_id, outcome or "running", counts, total, to_datetime(created_at), finished
+        )
+    if running := [record.id for record in records.values() if record.state == "running"]:
+        for batch_id, state, count in (yield sql.unfinished_counts(ids=running)):
+            records[batch_id].counts[state] = count
+    return list(records.values())
+
+
+def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
+    """Return a batch's first `limit` members, and the edges between them."""
+    yield from get(batch_id)
+    rows = yield sql.members(id=batch_id, limit=limit + 1)
+    nodes = {row[0]: GraphNode(*row) for row in rows[:limit]}
+    edges = yield sql.edges_among(ids=list(nodes), limit=limit)
+    among = dict.fromkeys((parent, child) for parent, child in edges if parent in nodes)
+    return BatchGraph(list(nodes.values()), list(among), truncated=len(rows) > limit)
+
+
+def cancel(batch_id: str) -> Operation[int]:
+    """Cancel a batch's unfinished members, running ones too, and return how many those were."""
+    yield from lock()
+    yield from get(batch_id)
+    yield sql.stop(id=batch_id)
+    members = [row[0] for row in (yield sql.unfinished_members(id=batch_id))]
+    return len((yield from lifecycle.cancel(members)))

@@ -1,0 +1,122 @@
+-- name: nodes prepared
+SELECT * FROM handloom_nodes WHERE id @in(:ids);
+
+-- name: extensions prepared
+SELECT * FROM handloom_nodes WHERE extends @in(:ids) ORDER BY id;
+
+-- name: children prepared
+SELECT e.parent, n.id, n.graph, n.gate, n.extends, n.released, n.outcome,
+    n.unsettled, n.succeeded, n.failed, n.cancelled, n.skipped
+FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id = e.child
+WHERE e.parent @in(:ids);
+
+-- name: states prepared
+SELECT id, state FROM handloom_jobs WHERE id @in(:ids)
+UNION ALL
+SELECT id, outcome FROM handloom_nodes WHERE id @in(:ids) AND gate = 'batch';
+
+-- name: link_jobs prepared
+-- Never waits: a worker that holds one of these rows may be waiting for the graph lock.
+UPDATE handloom_jobs SET linked = true
+WHERE id IN (SELECT id FROM handloom_jobs WHERE id @in(:ids) @skip_locked)
+RETURNING id, state;
+
+-- name: save_nodes prepared
+INSERT INTO handloom_nodes (
+    id, graph, gate, extends, released, outcome, unsettled, succeeded, failed, cancelled, skipped
+)
+SELECT * FROM @rows(:rows, id text, graph text, gate text, extends text, released boolean,
+    outcome text, unsettled bigint, succeeded bigint, failed bigint, cancelled bigint,
+    skipped bigint) AS r WHERE true
+ON CONFLICT (id) DO UPDATE SET
+    released = excluded.released, outcome = excluded.outcome, unsettled = excluded.unsettled,
+    succeeded = excluded.succeeded, failed = excluded.failed, cancelled = excluded.cancelled,
+    skipped = excluded.skipped;
+
+-- name: insert_edges prepared
+INSERT INTO handloom_edges (child, place, parent)
+SELECT * FROM @rows(:rows, child text, place bigint, parent text) AS r;
+
+-- name: add_to_graphs prepared
+INSERT INTO handloom_graphs AS g (id, size, unsettled, succeeded, changed_at)
+SELECT r.*, :now FROM @rows(:rows, id text, size bigint, unsettled bigint, succeeded bigint) AS r
+WHERE true
+ON CONFLICT (id) DO UPDATE SET
+    size = g.size + excluded.size, unsettled = g.unsettled + excluded.unsettled,
+    succeeded = g.succeeded + excluded.succeeded, changed_at = excluded.changed_at;
+
+-- name: graphs_by_size
+SELECT id, size, unsettled, succeeded FROM handloom_graphs WHERE id @in(:ids) ORDER BY size DESC;
+
+-- name: move_nodes
+UPDATE handloom_nodes SET graph = :graph WHERE graph @in(:ids);
+
+-- name: delete_graphs
+DELETE FROM handloom_graphs WHERE id @in(:ids);
+
+-- name: release_jobs prepared
+UPDATE handloom_jobs SET
+    state = CASE WHEN run_at <= :now THEN 'pending' ELSE 'scheduled' END,
+    -- Due from now, so that it neither jumps the queue nor looks as if it had lain in it.
+    run_at = CASE WHEN run_at <= :now THEN :now ELSE run_at END,
+    finished_at = NULL, error = NULL
+WHERE id @in(:ids);
+
+-- name: skip_jobs prepared
+UPDATE handloom_jobs SET state = 'skipped', finished_at = :now, error = :reason WHERE id @in(:ids);
+
+-- name: hold_jobs
+UPDATE handloom_jobs SET state = 'waiting', finished_at = NULL, error = NULL WHERE id @in(:ids);
+
+-- name: insert_batch
+INSERT INTO handloom_batches (id, created_at) VALUES (:id, :now)
+ON CONFLICT DO NOTHING RETURNING id;
+
+-- name: finish_batches
+UPDATE handloom_batches SET finished_at = :now, stopping = false WHERE id @in(:ids);
+
+-- name: reopen_batches
+UPDATE handloom_batches SET finished_at = NULL WHERE id @in(:ids);
+
+-- name: is_stopping prepared
+SELECT 1 FROM handloom_batches WHERE id = :id AND stopping;
+
+-- name: insert_loose_edges
+INSERT INTO handloom_loose_edges (child, place, parent, seen)
+SELECT * FROM @rows(:rows, child text, place bigint, parent text, seen text) AS r;
+
+-- name: any_loose_edge postgres prepared
+-- SQLite has one writer at a time, so every edge is tied as it is written.
+SELECT 1 FROM handloom_loose_edges ORDER BY child LIMIT 1;
+
+-- name: loose_edges
+SELECT (SELECT graph FROM handloom_nodes WHERE id = child), child, place, parent, seen
+FROM handloom_loose_edges ORDER BY child, place LIMIT :limit;
+
+-- name: delete_loose_edges
+DELETE FROM handloom_loose_edges WHERE (child, place) IN (
+    SELECT * FROM @rows(:rows, child text, place bigint) AS r
+);
+
+-- name: expired_graphs
+SELECT id, size FROM handloom_graphs
+WHERE unsettled = 0 AND all_succeeded = :all_succeeded AND changed_at <= :before
+ORDER BY changed_at LIMIT :limit;
+
+-- name: delete_nodes
+DELETE FROM handloom_nodes WHERE graph @in(:ids) RETURNING id;
+
+-- name: delete_edges
+DELETE FROM handloom_edges WHERE child @in(:ids);
+
+-- name: delete_loose_edges_of
+DELETE FROM handloom_loose_edges WHERE child @in(:ids);
+
+-- name: delete_batches
+DELETE FROM handloom_batches WHERE id @in(:ids);
+
+-- name: parents
+SELECT n.id, n.gate, j.name, j.state, j.result
+FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id = e.parent
+LEFT JOIN handloom_jobs AS j ON j.id = e.parent
+WHERE e.child = :id ORDER BY e.place;
