@@ -9,6 +9,7 @@ So that most SQL is written once, these spellings work in both databases:
     @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
                                 writer at a time and needs none of them
     @key                        the type of a text column that is compared by its bytes
+    @separator                  a character that JSON text never holds unescaped
 """
 
 import re
@@ -24,6 +25,8 @@ from handloom.stores.times import micros
 
 Style: TypeAlias = Literal["?1", "$1", "%s"]
 """How a driver marks parameters: sqlite3; libpq and asyncpg; psycopg and Django."""
+
+SEPARATOR = "\x1f"
 
 _WORDS: dict[DialectName, dict[str, str]] = {
     "sqlite": {"lock": "", "skip_locked": "", "share": "", "key": "text"},
@@ -44,6 +47,7 @@ _POSTGRES_NOW = (
     " (date_part('epoch', statement_timestamp()) * 1000000)::bigint))"
 )
 _PARAMETER = re.compile(r"'[^']*'|(?<![:\w]):([a-z_]\w*)")
+_SCALARS = frozenset({str, int, bool, type(None)})
 _encode = msgspec.json.Encoder().encode
 
 
@@ -65,10 +69,11 @@ class Dialect:
         if self.name not in query.text:
             return None
         sql, names = _compile(query, self.name, style)
-        values = [self.now() if name == "now" else parameters[name] for name in names]
+        now = self.now()
+        values = [now if name == "now" else parameters[name] for name in names]
         for position, value in enumerate(values):
-            if type(value) is list or type(value) is tuple:
-                values[position] = _encode(value).decode()
+            if type(value) not in _SCALARS:
+                values[position] = _flatten(value)
         return Rendered(sql, values)
 
     def now(self) -> int | None:
@@ -76,6 +81,12 @@ class Dialect:
         if self.clock is not None:
             return micros(self.clock.time())
         return time.time_ns() // 1000 if self.name == "sqlite" else None
+
+
+def _flatten(value: object) -> object:
+    if callable(value):
+        value = value()
+    return _encode(value).decode() if isinstance(value, list | tuple | dict) else value
 
 
 @lru_cache(maxsize=2048)
@@ -97,6 +108,7 @@ def _compile(query: Query, dialect: DialectName, style: Style) -> tuple[str, lis
 def _expand(text: str, dialect: DialectName) -> str:
     text = re.sub(r"@in\((:\w+)\)", _MEMBERSHIP[dialect], text)
     text = re.sub(r"@rows\((:\w+),([^)]*)\)", lambda m: _table(m[1], m[2], dialect), text)
+    text = text.replace("@separator", f"'{SEPARATOR}'")
     text = re.sub(r"@(\w+)", lambda match: _WORDS[dialect][match[1]], text)
     return re.sub(r"(?<!:):now\b", _POSTGRES_NOW, text) if dialect == "postgres" else text
 

@@ -13,6 +13,7 @@ A file in `sql/` holds one topic. `-- name: states` opens a query that every dat
 `-- name: states sqlite` or `postgres` one for that database alone. Where a database has no query
 of that name, the statement does nothing and returns no rows. These flags may follow:
 
+    counted    it returns one row: the number of rows that it changed
     prepared   PostgreSQL plans it once; for hot queries whose plan suits a table of any size
     wakes      it makes work available, so on SQLite idle workers are woken after the commit
 """
@@ -38,7 +39,10 @@ class Query:
         self.flags: set[str] = set()
 
     def __call__(self, **parameters: Any) -> "Statement":
-        """Parameters are text, integers, booleans or None. A list or tuple is sent as JSON."""
+        """Parameters are text, integers, booleans or None.
+
+        A list, tuple or dict is sent as JSON. A function is called if the dialect needs its value.
+        """
         return Statement(self, parameters)
 
     def alone(self, **parameters: Any) -> "Statement":

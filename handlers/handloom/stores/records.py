@@ -25,7 +25,7 @@ class NewJob(Struct, gc=False):
     contract: str = ""
     """The fingerprint of the contract that the payload was written under."""
     max_attempts: int = 1
-    """Shown until a worker claims the job and records its own figure."""
+    """For display: it is the worker's policy that decides."""
     context: str | None = None
     delay: int = 0
     """Counted from the store's clock. Ignored when `run_at` is given."""

@@ -38,6 +38,10 @@ CREATE TABLE handloom_jobs (
         WHEN refused_by IS NOT NULL THEN 'refused ' || refused_by
         WHEN priority <> 0 OR coalesce(group_key, instance, mutex) IS NOT NULL THEN 'ranked'
         ELSE '' END) STORED,
+    -- Within any other lane than '', the strands of one priority take turns.
+    strand @key GENERATED ALWAYS AS (CASE WHEN coalesce(group_key, instance, mutex) IS NULL THEN ''
+        ELSE coalesce(group_key, '') || @separator || coalesce(instance, '') || @separator
+            || coalesce(mutex, '') END) STORED,
     moment bigint GENERATED ALWAYS AS (coalesce(finished_at, run_at)) STORED,
     contract text NOT NULL,
     error_type @key,
@@ -55,11 +59,8 @@ CREATE TABLE handloom_jobs (
 CREATE INDEX handloom_jobs_lanes ON handloom_jobs (state, name, queue, lane, moment, id);
 
 -- name: ranked
-CREATE INDEX handloom_jobs_ranked ON handloom_jobs (
-    name, queue, lane, priority,
-    (coalesce(group_key, '') || '/' || coalesce(instance, '') || '/' || coalesce(mutex, '')),
-    run_at, id
-) WHERE state = 'pending' AND lane <> '';
+CREATE INDEX handloom_jobs_ranked ON handloom_jobs (name, queue, lane, priority, strand, run_at, id)
+WHERE state = 'pending' AND lane <> '';
 
 -- name: unique_keys
 CREATE UNIQUE INDEX handloom_jobs_unique ON handloom_jobs (

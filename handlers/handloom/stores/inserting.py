@@ -1,0 +1,96 @@
+"""Writing new jobs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from msgspec.structs import astuple
+
+from handloom.stores import common
+from handloom.stores.dialects import SEPARATOR
+from handloom.stores.queries import Operation, Queries, Statement
+from handloom.stores.records import NewJob
+
+Write: TypeAlias = Callable[[Sequence[NewJob]], Operation[list[str]]]
+sql = Queries("inserting")
+
+_STATEMENT_CHARACTERS = 16_000_000
+"""Far below what either database takes as one value, even once it is escaped."""
+_OPTIONS = NewJob.__struct_fields__.index("delay")
+_NO_OPTIONS = astuple(NewJob("", None, ""))[_OPTIONS:]
+
+
+def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str]]:
+    """Store the jobs and return their ids; for a duplicate, that of the job with its unique key.
+
+    `alone` says that nothing else is written with them, which may spare a transaction.
+    """
+    ids: list[str] = []
+    for part in _parts(jobs):
+        if _are_alike(part):
+            yield _insert_alike(part, alone and len(part) == len(jobs))
+            ids += [job.id for job in part]
+        else:
+            ids += yield from _insert_various(part)
+    return ids
+
+
+def insert_again(jobs: Sequence[NewJob], write: Write) -> Operation[list[str]]:
+    """Repeat a write whose commit may have succeeded although no reply came."""
+    present = {id for (id,) in (yield sql.present(ids=[job.id for job in jobs]))}
+    if not present:
+        return (yield from write(jobs))
+    duplicates = [job for job in jobs if job.id not in present]
+    holders = iter((yield from insert(duplicates)))
+    return [job.id if job.id in present else next(holders) for job in jobs]
+
+
+def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:
+    if len(jobs) == 1:
+        yield jobs
+        return
+    for chunk in common.chunks(jobs):
+        largest = max(
+            [len(job.payload or "") + len(job.context or "") + len(job.data or "") for job in chunk]
+        )
+        yield from common.chunks(chunk, _STATEMENT_CHARACTERS // (largest + 1) + 1)
+
+
+def _are_alike(jobs: Sequence[NewJob]) -> bool:
+    """Whether the jobs use no option, and differ only in their ids and payloads."""
+    shared = astuple(jobs[0])[2:_OPTIONS] + _NO_OPTIONS
+    return all([astuple(job)[2:] == shared for job in jobs])  # noqa: C419  (a list is faster)
+
+
+def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:
+    job = jobs[0]
+    parameters = {
+        "name": job.name,
+        "queue": job.queue,
+        "contract": job.contract,
+        "max_attempts": job.max_attempts,
+        "context": job.context,
+    }
+    if len(jobs) == 1:
+        return Statement(sql.one, parameters | {"id": job.id, "payload": job.payload}, alone)
+    # Each database is handed the form that it reads fastest, and only that one is built.
+    columns = {
+        "jobs": lambda: {job.id: job.payload for job in jobs},
+        "ids": lambda: SEPARATOR.join([job.id for job in jobs]),
+        "payloads": lambda: SEPARATOR.join([job.payload or "" for job in jobs]),
+    }
+    return Statement(sql.alike, parameters | columns, alone)
+
+
+def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
+    holders: dict[str, str | None] = {}
+    unplaced = jobs
+    while unplaced:
+        yield sql.various(jobs=[astuple(job) for job in unplaced])
+        keyed = [job for job in unplaced if job.unique_key is not None and job.state != "skipped"]
+        if keyed:
+            keys = [(job.id, job.unique_key, job.name, job.group_key) for job in keyed]
+            holders.update((yield sql.holders(jobs=keys)))
+        # A holder that started between the two statements no longer counts.
+        unplaced = [job for job in keyed if holders[job.id] is None]
+    yield from common.wake()
+    return [holders.get(job.id) or job.id for job in jobs]

@@ -1,0 +1,88 @@
+"""Reaching PostgreSQL, and listening to it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from handloom.clock import ManualClock
+from handloom.errors import ConfigError
+from handloom.stores import schema
+from handloom.stores.database import ConnectionLostError, Database
+from handloom.stores.dialects import Dialect
+from handloom.stores.postgres.connection import PostgresConnection, is_pooled
+from handloom.stores.queries import Operation
+
+_DEFAULTS = {
+    "application_name": "handloom",
+    "connect_timeout": 10,
+    # A server that vanishes without a word is noticed in about a quarter of a minute.
+    "keepalives_idle": 5,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 15_000,
+}
+_TICK = 0.25
+"""Seconds between a listener's checks that it should stop, and between wake-ups behind a pooler."""
+
+
+class PostgresDatabase(Database):
+    locks_rows = True
+
+    def __init__(self, url: str, clock: ManualClock | None) -> None:
+        self.dialect = Dialect("postgres", clock)
+        given = _parse(url)
+        self._parameters: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
+        user = f"{given['user']}@" if "user" in given else ""
+        port = f":{given['port']}" if "port" in given else ""
+        address = f"{user}{given.get('host', '')}{port}"
+        self.description = f"postgresql://{address}/{given.get('dbname', '')}"
+
+    def connect(self, *, create: bool) -> PostgresConnection:
+        try:
+            return PostgresConnection(self._open(), self.dialect)
+        except psycopg.Error as error:
+            cause = str(error).partition("\n")[0]
+        # Raised out here, so that it does not carry the driver's error and its parameters along.
+        raise ConnectionLostError(f"cannot connect to {self.description}: {cause}")
+
+    def listen(self, wake: Callable[[], None], stop: Event) -> None:
+        while not stop.is_set():
+            with suppress(psycopg.Error), self._open() as connection:
+                if is_pooled(connection):
+                    break
+                connection.execute("LISTEN handloom")
+                wake()  # For what was announced while nobody listened.
+                while not stop.is_set():
+                    for _ in connection.notifies(timeout=_TICK):
+                        wake()
+            stop.wait(_TICK)
+        # A pooler would hand the listening session to others.
+        while not stop.wait(_TICK):
+            wake()
+
+    def identify(self) -> Operation[object]:
+        # Asking first spares the application's transaction an error, which would abort it.
+        if not (yield schema.sql.is_set_up.alone()):
+            return None
+        return [tuple(row) for row in (yield schema.sql.identity.alone())]
+
+    def _open(self) -> psycopg.Connection[Any]:
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
+
+
+def _parse(url: str) -> dict[str, Any]:
+    # libpq quotes what it cannot read, and takes the pieces of a password with a bare "@" or "/"
+    # for a host, a port or a database, which it would then quote as well.
+    with suppress(psycopg.Error, UnicodeError):
+        given = conninfo_to_dict(url)
+        host, port, database = (str(given.get(key, "")) for key in ("host", "port", "dbname"))
+        if "@" not in host[1:] + database and set(port) <= set("0123456789,"):
+            return given
+    raise ConfigError(
+        "the store's PostgreSQL URL cannot be read; it should look like "
+        "postgresql://user:password@host:5432/database, with special characters percent-encoded"
+    )

@@ -1,0 +1,131 @@
+-- name: promote sqlite
+UPDATE handloom_jobs SET state = 'pending' WHERE rowid IN (
+    SELECT rowid FROM handloom_jobs
+    WHERE state = 'scheduled' AND name = :name AND queue = :queue AND lane = '' AND moment <= :now
+    ORDER BY moment, id LIMIT :limit
+);
+
+-- name: promote postgres
+UPDATE handloom_jobs SET state = 'pending' WHERE ctid = ANY(ARRAY(
+    SELECT ctid FROM handloom_jobs
+    WHERE state = 'scheduled' AND name = :name AND queue = :queue AND lane = '' AND moment <= :now
+    ORDER BY moment, id LIMIT :limit FOR UPDATE SKIP LOCKED
+));
+
+-- name: strands sqlite
+-- A skip scan downwards from a priority and a strand, with one probe for each strand. The least
+-- bigint makes the probe land past the strand instead of walking through it.
+WITH RECURSIVE tails (tail) AS (
+    SELECT (
+        SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_ranked
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND (priority, strand, run_at) < (:priority, :strand, -9223372036854775807)
+        ORDER BY priority DESC, strand DESC LIMIT 1
+    )
+    UNION ALL
+    SELECT (
+        SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_ranked
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND (priority, strand, run_at) < (+last.priority, +last.strand, -9223372036854775807)
+        ORDER BY priority DESC, strand DESC LIMIT 1
+    ) FROM tails CROSS JOIN handloom_jobs AS last ON last.rowid = tail
+    LIMIT :limit
+)
+SELECT json_group_array(json_array(priority, strand, instance, mutex, json((
+    SELECT json_array(min(run_at), count(*)) FROM (
+        SELECT run_at FROM handloom_jobs INDEXED BY handloom_jobs_ranked
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND priority = found.priority AND strand = found.strand
+        ORDER BY run_at LIMIT :depth
+    )
+))))
+FROM tails CROSS JOIN handloom_jobs AS found ON found.rowid = tail;
+
+-- name: strands postgres prepared
+WITH RECURSIVE tails AS (
+    (
+        SELECT priority, strand, instance, mutex FROM handloom_jobs
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND (priority, strand) < (:priority, :strand)
+        ORDER BY priority DESC, strand DESC LIMIT 1
+    )
+    UNION ALL
+    SELECT tail.* FROM tails AS last, LATERAL (
+        SELECT priority, strand, instance, mutex FROM handloom_jobs
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND (priority, strand) < (last.priority, last.strand)
+        ORDER BY priority DESC, strand DESC LIMIT 1
+    ) AS tail
+)
+SELECT coalesce(json_agg(json_build_array(priority, strand, instance, mutex, (
+    SELECT json_build_array(min(run_at), count(*)) FROM (
+        SELECT run_at FROM handloom_jobs
+        WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
+            AND priority = found.priority AND strand = found.strand
+        ORDER BY run_at LIMIT :depth
+    ) AS front
+))), '[]')::text
+FROM (SELECT * FROM tails LIMIT :limit) AS found;
+
+-- name: take sqlite
+-- One value for the whole batch: sqlite3 gives up the GIL for every row that it fetches, which is
+-- also why this reads first and `mark` writes, instead of one UPDATE with RETURNING.
+WITH picked (pick) AS (
+    SELECT job.rowid FROM @rows(:plain, name text, queue text) AS source
+    CROSS JOIN handloom_jobs AS job ON job.rowid IN (
+        SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_lanes
+        WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
+        ORDER BY moment, id LIMIT :each
+    )
+    UNION ALL
+    SELECT job.rowid
+    FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text) AS source
+    CROSS JOIN handloom_jobs AS job ON job.rowid IN (
+        SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_ranked
+        WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
+            AND lane = source.lane AND priority = source.priority AND strand = source.strand
+        ORDER BY run_at, id LIMIT :each
+    )
+)
+SELECT json_group_array(json_array(
+    id, :token, name, queue, contract, attempt + 1, created_at, run_at, payload, context,
+    EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, data, instance,
+    trigger_name, tick_at, batch_id, trace
+)), json_group_array(pick)
+FROM picked CROSS JOIN handloom_jobs ON handloom_jobs.rowid = pick
+WHERE EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
+
+-- name: mark sqlite
+UPDATE handloom_jobs
+SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker, started_at = :now
+WHERE rowid IN (SELECT value FROM json_each(:picks));
+
+-- name: take postgres prepared
+-- Sharing the worker's row keeps a reaper from removing it until these jobs can be seen as its.
+WITH taken AS (
+    UPDATE handloom_jobs
+    SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
+        started_at = :now
+    WHERE ctid = ANY(ARRAY(
+        SELECT job.ctid FROM @rows(:plain, name text, queue text) AS source, LATERAL (
+            SELECT ctid FROM handloom_jobs
+            WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
+            ORDER BY moment, id LIMIT :each FOR UPDATE SKIP LOCKED
+        ) AS job
+        UNION ALL
+        SELECT job.ctid
+        FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text)
+            AS source, LATERAL (
+            SELECT ctid FROM handloom_jobs
+            WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
+                AND lane = source.lane AND priority = source.priority AND strand = source.strand
+            ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
+        ) AS job
+    )) AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)
+    RETURNING json_build_array(
+        id, token, name, queue, contract, attempt, created_at, run_at, payload, context,
+        EXISTS (SELECT FROM handloom_job_data), losses, priority, group_key, data, instance,
+        trigger_name, tick_at, batch_id, trace
+    ) AS job
+)
+SELECT coalesce(json_agg(job), '[]')::text, NULL FROM taken;

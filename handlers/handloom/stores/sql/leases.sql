@@ -1,0 +1,46 @@
+-- name: renew
+INSERT INTO handloom_workers (
+    id, host, pid, concurrency, names, queues, started_at, seen_at, expires_at
+)
+VALUES (:worker, :host, :pid, :concurrency, :names, :queues, :now, :now, :now + :lease)
+ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded.expires_at;
+
+-- name: extend counted
+UPDATE handloom_workers SET seen_at = :now, expires_at = :now + :lease WHERE id = :worker;
+
+-- name: notable
+-- Only the exceptions come back, so that renewing a thousand healthy jobs fetches nothing.
+SELECT held.id, coalesce((SELECT token = held.token FROM handloom_jobs WHERE id = held.id), false)
+FROM @rows(:held, id text, token bigint) AS held
+WHERE NOT coalesce(
+    (SELECT token = held.token AND NOT cancel_requested FROM handloom_jobs WHERE id = held.id),
+    false
+);
+
+-- name: single_out counted
+UPDATE handloom_jobs SET singled_out = true, max_attempts = :max_attempts
+WHERE id = :id AND token = :token AND state || '' = 'running';
+
+-- name: expired
+SELECT id FROM handloom_workers WHERE expires_at <= :now AND id <> :worker;
+
+-- name: lock_expired
+SELECT id FROM handloom_workers WHERE id @in(:workers) AND expires_at <= :now @skip_locked;
+
+-- name: await_claims postgres
+-- A claim shares its worker's row until it commits, even if its connection has gone.
+SELECT 1 FROM handloom_workers WHERE id = :worker FOR UPDATE;
+
+-- name: held
+SELECT id, token FROM handloom_jobs WHERE state = 'running' AND worker @in(:workers);
+
+-- name: remove
+DELETE FROM handloom_workers WHERE id @in(:workers);
+
+-- name: report
+INSERT INTO handloom_throughput (minute, worker, succeeded, failed, retried)
+VALUES (:now / 60000000 * 60000000, :worker, :succeeded, :failed, :retried)
+ON CONFLICT (minute, worker) DO UPDATE SET
+    succeeded = handloom_throughput.succeeded + excluded.succeeded,
+    failed = handloom_throughput.failed + excluded.failed,
+    retried = handloom_throughput.retried + excluded.retried;

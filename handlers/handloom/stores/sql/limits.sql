@@ -1,0 +1,29 @@
+-- name: contended postgres
+-- Whoever holds a limit's lock is claiming under it at this moment, so there is no use in waiting.
+SELECT value FROM json_array_elements_text(CAST(:keys AS text)::json)
+WHERE NOT pg_try_advisory_xact_lock(hashtextextended('handloom limit ' || value, 0));
+
+-- name: running_by_name
+SELECT name, instance, mutex, count(*) FROM handloom_jobs
+WHERE state = 'running' AND name @in(:names) GROUP BY name, instance, mutex;
+
+-- name: occupied
+SELECT count(*) FROM handloom_jobs
+WHERE state = 'running' AND name @in(:names) AND (:exclusive OR mutex IS NOT NULL);
+
+-- name: running_by_queue
+SELECT queue, count(*) FROM handloom_jobs
+WHERE state = 'running' AND queue @in(:queues) GROUP BY queue;
+
+-- name: recent_starts
+SELECT name, CAST(sum(starts) AS bigint), min(expires_at) - :now FROM handloom_starts
+WHERE name @in(:names) AND expires_at > :now GROUP BY name;
+
+-- name: record_starts
+-- Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
+INSERT INTO handloom_starts (name, expires_at, starts)
+VALUES (:name, (:now + :period + :step - 1) / :step * :step, :starts)
+ON CONFLICT (name, expires_at) DO UPDATE SET starts = handloom_starts.starts + excluded.starts;
+
+-- name: forget_starts
+DELETE FROM handloom_starts WHERE name = :name AND expires_at <= :now;

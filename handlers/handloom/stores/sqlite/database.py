@@ -1,0 +1,125 @@
+"""SQLite in a file, and in memory."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from handloom.clock import ManualClock
+from handloom.stores import schema
+from handloom.stores.database import Database
+from handloom.stores.dialects import Dialect
+from handloom.stores.errors import StoreError
+from handloom.stores.executor import Executor
+from handloom.stores.queries import Operation, composed, single
+from handloom.stores.sqlite.bell import Bell, Listener
+from handloom.stores.sqlite.connection import SqliteConnection
+from handloom.stores.tasks import Task
+from handloom.stores.times import micros
+
+_POLL = 0.05
+"""Seconds between looks for commits that rang no bell, such as the application's own."""
+
+
+class MemoryDatabase(Database):
+    description = "memory://"
+    lives_in_connection = True
+
+    def __init__(self, clock: ManualClock | None) -> None:
+        self.dialect = Dialect("sqlite", clock)
+        self._listeners: list[Callable[[], None]] = []
+
+    def connect(self, *, create: bool) -> SqliteConnection:
+        return SqliteConnection(":memory:", self.dialect, self._wake)
+
+    def listen(self, wake: Callable[[], None], stop: threading.Event) -> None:
+        self._listeners.append(wake)
+        wake()  # For what was written before this thread got here.
+        stop.wait()
+        self._listeners.remove(wake)
+
+    def identify(self) -> Operation[object]:
+        return (yield schema.sql.identity.alone())
+
+    def known_identity(self) -> object:
+        return "no other connection can reach it"
+
+    def _wake(self) -> None:
+        for wake in list(self._listeners):
+            wake()
+
+
+class FileDatabase(Database):
+    def __init__(self, path: Path, clock: ManualClock | None) -> None:
+        self.dialect = Dialect("sqlite", clock)
+        self.description = f"sqlite:///{path}"
+        self._path = path
+        self._bell = Bell(str(path))
+
+    def connect(self, *, create: bool) -> SqliteConnection:
+        if create:
+            self._create()
+        elif not self._path.exists():
+            raise StoreError(f"there is no store at {self._path}")
+        return SqliteConnection(str(self._path), self.dialect, self._bell.ring)
+
+    def _create(self) -> None:
+        """Make the file readable by its owner only. SQLite gives its side files the same mode."""
+        try:
+            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except FileExistsError:
+            pass
+        except OSError as error:
+            raise StoreError(f"cannot create the store {self._path}: {error.strerror}") from None
+
+    def listen(self, wake: Callable[[], None], stop: threading.Event) -> None:
+        # This changes whenever another connection has committed.
+        data_version = composed("PRAGMA data_version").alone()
+        executor = Executor(self, migrate=False, patience=0)
+        with closing(Listener(self._bell)) as listener, closing(executor):
+            seen = None
+            while not stop.is_set():
+                listener.move_up()
+                if listener.wait(_POLL):
+                    wake()
+                    continue
+                with suppress(StoreError):
+                    version = executor.run_sync(Task(lambda: single(data_version), write=False))
+                    if version != seen:
+                        seen = version
+                        wake()
+
+    def identify(self) -> Operation[object]:
+        [(file,)] = yield schema.sql.identity.alone()
+        return Path(file).resolve() if file else None
+
+    def known_identity(self) -> object:
+        return self._path
+
+    def vouch(self, worker: str, seconds: float) -> bool:
+        # The lease's end is the time stamp of an empty file, which takes no lock to change.
+        until = (self._now() + micros(seconds)) * 1000
+        try:
+            self._voucher(worker).touch(0o600)
+            os.utime(self._voucher(worker), ns=(until, until))
+        except OSError:
+            return False
+        return True
+
+    def is_vouched_for(self, worker: str) -> bool:
+        try:
+            return self._voucher(worker).stat().st_mtime_ns // 1000 > self._now()
+        except OSError:
+            return False
+
+    def forget(self, worker: str) -> None:
+        with suppress(OSError):
+            self._voucher(worker).unlink()
+
+    def _voucher(self, worker: str) -> Path:
+        return Path(f"{self._path}-lease-{worker}")
+
+    def _now(self) -> int:
+        return micros((self.dialect.clock or time).time())

@@ -1,0 +1,208 @@
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from handloom.declarations.policy import Queue
+from handloom.stores import lifecycle
+from handloom.stores.records import Failure
+from handloom.stores.store import Store
+from handloom.stores.times import micros
+from tests.stores.driver import Driver, ids
+
+
+def test_jobs_are_claimed_once_and_oldest_first(db):
+    added = db.add_many(5)
+    worker = db.worker()
+    first = worker.exchange(2, ahead=1)
+    assert (ids(first.jobs), first.retry_in) == (added[:3], 0)
+    second = worker.exchange()
+    assert (ids(second.jobs), second.retry_in) == (added[3:], None)
+    assert worker.claim() == []
+
+
+def test_one_slot_takes_different_jobs_in_the_order_they_came(db, clock):
+    added = []
+    for name in "aabab":
+        added.append(db.add(name))
+        clock.advance(1)
+    assert ids(db.worker({"a": {}, "b": {}}).run_one_by_one()) == added
+
+
+def test_a_delayed_job_is_claimed_when_it_is_due(db, clock):
+    id = db.add(delay=micros(60))
+    worker = db.worker()
+    assert worker.exchange() == ([], [], 60)
+    assert (db.get(id), worker.has_work()) == ("scheduled", False)
+    clock.advance(60)
+    assert worker.has_work()
+    assert ids(worker.claim()) == [id]
+
+
+def test_a_worker_claims_only_its_names_aliases_and_queues(db):
+    mine = [db.add(queue="mail"), db.add("old-name", queue="mail")]
+    db.add("unknown", queue="mail")
+    db.add(queue="other")
+    worker = db.worker(aliases="old-name", queues=["mail"])
+    claimed = worker.claim()
+    assert ids(claimed) == mine
+    assert worker.has_work()
+    worker.succeed(*claimed)
+    assert not worker.has_work()
+
+
+def test_queue_priority_comes_before_job_priority(db):
+    low, plain, high = db.add(priority=-1), db.add(), db.add(priority=5)
+    urgent = db.add("alarm", queue="urgent", priority=-9)
+    jobs = {"job": {}, "alarm": {"queue": Queue("urgent", priority=1)}}
+    worker = db.worker(jobs)
+    assert ids(worker.claim(3)) == [urgent, high, plain]
+    assert ids(worker.claim()) == [low]
+
+
+def test_many_priorities_are_served_in_order(db):
+    added = {priority: db.add(priority=priority) for priority in (3, -2, 7, 0, 1, 9, -5)}
+    expected = [added[priority] for priority in sorted(added, reverse=True)]
+    assert ids(db.worker().run_one_by_one()) == expected
+
+
+def test_a_paused_queue_gives_nothing_until_it_is_resumed(db):
+    id = db.add()
+    worker = db.worker()
+    db.run(lifecycle.pause_queue, "default")
+    assert (worker.claim(), worker.has_work()) == ([], False)
+    db.run(lifecycle.resume_queue, "default")
+    assert ids(worker.claim()) == [id]
+
+
+def test_a_large_group_does_not_delay_a_small_one(db):
+    db.add_many(200, group_key="m")
+    small = {db.add(group_key="a"), db.add(group_key="z"), db.add()}
+    assert small <= set(ids(db.worker().run_one_by_one(at_most=6)))
+
+
+def test_groups_share_a_claim_evenly(db):
+    for group, size in {"a": 50, "b": 50, "c": 2}.items():
+        db.add_many(size, group_key=group)
+    assert Counter(job.group_key for job in db.worker().claim(22)) == {"a": 10, "b": 10, "c": 2}
+
+
+def test_every_group_gets_a_turn_when_there_are_more_groups_than_slots(db):
+    for group in range(10):
+        db.add_many(20, group_key=f"g{group}")
+    assert len({job.group_key for job in db.worker().run_one_by_one(at_most=20)}) == 10
+
+
+def test_a_group_with_many_instances_does_not_delay_another(db):
+    for instance in range(30):
+        db.add(group_key="z", instance=str(instance))
+    other = db.add(group_key="a")
+    assert other in ids(db.worker(exclusive=True).run_one_by_one(at_most=4))
+
+
+def test_concurrency_holds_across_workers_and_aliases(db):
+    db.add_many(3)
+    db.add_many(3, "old")
+    one, two = (db.worker(concurrency=4, aliases="old") for _ in range(2))
+    first = one.claim(3)
+    assert (len(first), len(two.claim()), len(two.claim())) == (3, 1, 0)
+    one.succeed(first[0])
+    assert len(two.claim()) == 1
+
+
+def test_a_queues_concurrency_covers_all_its_jobs_and_no_others(db):
+    for name in "ab":
+        db.add_many(3, name, queue="slow")
+    db.add_many(3)
+    slow = {"queue": Queue("slow", concurrency=2)}
+    jobs = {"a": slow, "b": slow, "job": {}}
+    assert Counter(job.queue for job in db.worker(jobs).claim()) == {"slow": 2, "default": 3}
+    assert db.worker(jobs).claim() == []
+
+
+def test_limited_jobs_are_not_claimed_ahead(db):
+    db.add_many(10)
+    assert len(db.worker(concurrency=8).claim(2, ahead=5)) == 2
+
+
+def test_a_rate_holds_in_every_window(db, clock):
+    db.add_many(20)
+    one, two = db.worker(rate="5/10s"), db.worker(rate="5/10s")
+    assert len(one.claim(3)) == 3
+    clock.advance(6)
+    assert len(two.claim()) == 2
+    clock.advance(3)
+    assert one.claim() == []
+    clock.advance(1.2)
+    assert len(one.claim()) == 3
+
+
+def test_an_exclusive_job_runs_one_at_a_time_for_each_instance(db):
+    for instance in (None, "eu", "us"):
+        db.add_many(2, instance=instance)
+    db.add(instance="eu", group_key="acme", priority=1)
+    one, two = db.worker(exclusive=True), db.worker(exclusive=True)
+    running = {job.instance: job for job in one.claim()}
+    assert (running.keys(), two.claim()) == ({None, "eu", "us"}, [])
+    one.succeed(running["eu"])
+    assert [job.instance for job in two.claim()] == ["eu"]
+
+
+def test_busy_instances_do_not_hide_a_free_one(db):
+    for instance in "wxyz":
+        db.add_many(2, instance=instance, priority=1)
+    worker = db.worker(exclusive=True)
+    worker.claim()
+    free = db.add(instance="a", priority=-1)
+    assert ids(worker.claim(1)) == [free]
+
+
+def test_a_mutex_lets_one_job_run_at_a_time_in_order(db):
+    first, second = db.add_many(2, mutex="m")
+    other = db.add(mutex="n")
+    worker = db.worker()
+    claimed = worker.claim()
+    assert ids(claimed) == [first, other]
+    worker.succeed(*claimed)
+    assert ids(worker.claim()) == [second]
+
+
+def test_a_refused_job_waits_unspent_for_other_code(db):
+    id = db.add()
+    for contract in ("old", "older"):
+        worker = db.worker(contract=contract)
+        [job] = worker.claim()
+        worker.settle(job, "refused", failure=Failure("OtherCodeError", "unknown field"))
+    old = db.worker(contract="old")
+    assert (old.claim(), old.has_work(), db.get(id)) == ([], False, "pending")
+    assert [(job.id, job.attempt) for job in db.worker(contract="new").claim()] == [(id, 1)]
+
+
+def race(store_url, work, **policy):
+    def run(_):
+        with Driver(Store(store_url)) as own:
+            return work(own.worker(**policy))
+
+    with ThreadPoolExecutor(4) as pool:
+        return [job for jobs in pool.map(run, range(4)) for job in jobs]
+
+
+def test_racing_workers_never_share_a_job(store_url):
+    def work(worker):
+        done = []
+        while worker.has_work():
+            done += (jobs := worker.claim(7))
+            worker.succeed(*jobs)
+        return done
+
+    with Driver(Store(store_url)) as db:
+        added = db.add_many(150) + db.add_many(150, group_key="g")
+    assert sorted(ids(race(store_url, work))) == added
+
+
+def test_racing_workers_never_pass_a_limit(store_url):
+    def work(worker):
+        return [job for _ in range(10) for job in worker.claim(1)]
+
+    with Driver(Store(store_url)) as db:
+        db.add_many(50)
+        claimed = race(store_url, work, concurrency=9) + db.worker(concurrency=9).claim()
+    assert len(claimed) == 9
