@@ -26,10 +26,11 @@ def find_program(name, package):
     """Skip the test if the program is not installed, but fail in CI, where it must be."""
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
     folders = [*map(str, reversed(versions)), os.environ.get("PATH", ""), "/usr/sbin"]
-    if found := shutil.which(name, path=os.pathsep.join(folders)):
-        return found
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    stop(f"{name} is not installed; on Debian or Ubuntu: apt-get install {package}")
+    found = shutil.which(name, path=os.pathsep.join(folders))
+    if found is None:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{name} is not installed; on Debian or Ubuntu: apt-get install {package}")
+    return found
 
 
 def free_port():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from handloom.stores import common
 from handloom.stores.dialects import SEPARATOR
@@ -24,6 +24,9 @@ def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str
 
     `alone` says that nothing else is written with them, which may spare a transaction.
     """
+    if len(jobs) == 1 and astuple(jobs[0])[_OPTIONS:] == _NO_OPTIONS:
+        yield Statement(sql.one, asdict(jobs[0]), alone)
+        return [jobs[0].id]
     ids: list[str] = []
     for part in _parts(jobs):
         if _are_alike(part):
@@ -45,9 +48,6 @@ def insert_again(jobs: Sequence[NewJob], write: Write) -> Operation[list[str]]:
 
 
 def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:
-    if len(jobs) == 1:
-        yield jobs
-        return
     for chunk in common.chunks(jobs):
         largest = max(
             [len(job.payload or "") + len(job.context or "") + len(job.data or "") for job in chunk]
@@ -56,29 +56,22 @@ def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:
 
 
 def _are_alike(jobs: Sequence[NewJob]) -> bool:
-    """Whether the jobs use no option, and differ only in their ids and payloads."""
-    shared = astuple(jobs[0])[2:_OPTIONS] + _NO_OPTIONS
-    return all([astuple(job)[2:] == shared for job in jobs])  # noqa: C419  (a list is faster)
+    """Whether the jobs differ only in their ids and payloads, and are all to be queued."""
+    first = jobs[0]
+    if first.unique_key is not None or first.state == "skipped":
+        return False
+    shared = astuple(first)[2:]
+    return not [job for job in jobs if astuple(job)[2:] != shared]
 
 
 def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:
-    job = jobs[0]
-    parameters = {
-        "name": job.name,
-        "queue": job.queue,
-        "contract": job.contract,
-        "max_attempts": job.max_attempts,
-        "context": job.context,
-    }
-    if len(jobs) == 1:
-        return Statement(sql.one, parameters | {"id": job.id, "payload": job.payload}, alone)
     # Each database is handed the form that it reads fastest, and only that one is built.
     columns = {
         "jobs": lambda: {job.id: job.payload for job in jobs},
         "ids": lambda: SEPARATOR.join([job.id for job in jobs]),
         "payloads": lambda: SEPARATOR.join([job.payload or "" for job in jobs]),
     }
-    return Statement(sql.alike, parameters | columns, alone)
+    return Statement(sql.alike, asdict(jobs[0]) | columns, alone)
 
 
 def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:

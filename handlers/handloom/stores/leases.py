@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 
-from handloom.stores import transitions
+from handloom.stores import graphs, transitions
 from handloom.stores.queries import Operation, Queries
 from handloom.stores.records import ClaimedJob, Failure, Renewal
 from handloom.stores.transitions import Event, Row
@@ -40,5 +40,7 @@ def reap(own_id: str, is_vouched_for: Callable[[str], bool]) -> Operation[list[s
 
 def _held_by(workers: list[str]) -> Operation[list[Row]]:
     tokens = dict((yield sql.held(workers=workers)))
+    if tokens:
+        yield from graphs.lock()
     rows = yield from transitions.lock_rows(tokens)
     return [row for row in rows if row.state == "running" and row.token == tokens[row.id]]

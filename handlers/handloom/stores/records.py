@@ -76,6 +76,8 @@ class ClaimedJob(Struct, array_like=True, gc=False):
     tick_at: int | None = None
     batch_id: str | None = None
     trace: str | None = None
+    linked: bool = False
+    """As it was when claimed. A running job can still gain a child."""
 
 
 class Failure(NamedTuple):

@@ -115,7 +115,8 @@ class Session:
         def operation() -> Operation[bool]:
             for worker in (yield from leases.reap(self.id, self._database.is_vouched_for)):
                 self._database.forget(worker)
-            yield from graphs.sweep()
+            if (yield from graphs.sweep()):
+                return True
             yield from self._claimer.survey()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
                 return False
@@ -129,7 +130,8 @@ class Session:
         """Whether any job that this worker serves is due, or is running on any worker."""
 
         def operation() -> Operation[bool]:
-            yield from graphs.sweep()
+            if (yield from graphs.sweep()):
+                return True
             lanes = yield from common.survey("scheduled", "pending", "running")
             return any(
                 lane.state == "running"

@@ -1,15 +1,17 @@
 """Recording how attempts ended. Every write is fenced by the token of its claim."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from handloom.declarations.policy import Backoff
-from handloom.stores import common, transitions
+from handloom.stores import common, graphs, transitions
 from handloom.stores.queries import Operation, Queries
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
 from handloom.stores.times import micros
 from handloom.stores.transitions import Event
 
 sql = Queries("settling")
+_is_linked = attrgetter("linked")
 
 
 def settle(
@@ -18,6 +20,11 @@ def settle(
     served: Mapping[str, ServedJob],
 ) -> Operation[list[str]]:
     """Return the ids of the jobs that were no longer held. Settling twice changes nothing."""
+    if any(each.follow_ups or each.job.linked for each in settlements) or any(
+        map(_is_linked, succeeded)
+    ):
+        # Before any row, as everyone else takes it.
+        yield from graphs.lock()
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
         tokens = [str(token) for token in {job.token for job in succeeded}]
@@ -77,6 +84,4 @@ def _effects(settlements: list[Settlement]) -> Operation[None]:
             yield from effect()
     successes = [each for each in settlements if each.verdict == "succeeded"]
     if follow_ups := [follow_up for each in successes for follow_up in each.follow_ups]:
-        from handloom.stores import graphs
-
         yield from graphs.follow(follow_ups)

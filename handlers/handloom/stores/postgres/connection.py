@@ -79,7 +79,7 @@ class PostgresConnection:
                 result = self._pq.exec_params(rendered.sql.encode(), values)
             else:
                 name = self._prepared.get(query) or self._prepare(query, rendered.sql)
-                result = self._pq.exec_prepared(name, values)
+                result = self._pq.exec_prepared(name, values)  # type: ignore[arg-type]  # None is NULL
         except psycopg.OperationalError as error:
             raise _lost(error) from None
         self._check(result)

@@ -90,7 +90,7 @@ WITH picked (pick) AS (
 SELECT json_group_array(json_array(
     id, :token, name, queue, contract, attempt + 1, created_at, run_at, payload, context,
     EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, data, instance,
-    trigger_name, tick_at, batch_id, trace
+    trigger_name, tick_at, batch_id, trace, linked
 )), json_group_array(pick)
 FROM picked CROSS JOIN handloom_jobs ON handloom_jobs.rowid = pick
 WHERE EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
@@ -125,7 +125,7 @@ WITH taken AS (
     RETURNING json_build_array(
         id, token, name, queue, contract, attempt, created_at, run_at, payload, context,
         EXISTS (SELECT FROM handloom_job_data), losses, priority, group_key, data, instance,
-        trigger_name, tick_at, batch_id, trace
+        trigger_name, tick_at, batch_id, trace, linked
     ) AS job
 )
 SELECT coalesce(json_agg(job), '[]')::text, NULL FROM taken;

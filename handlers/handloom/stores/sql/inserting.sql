@@ -1,23 +1,32 @@
 -- name: alike sqlite wakes
 INSERT INTO handloom_jobs (
-    id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
+    id, payload, name, queue, contract, max_attempts, context, priority, group_key, data, instance,
+    mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
 )
-SELECT key, value, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending'
-FROM json_each(:jobs);
+SELECT key, value,
+    :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data, :instance,
+    :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
+    coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
+FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 
 -- name: alike postgres prepared
 -- Splitting text is several times as fast as parsing JSON.
 WITH inserted AS (
     INSERT INTO handloom_jobs (
-        id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
+        id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
+        instance, mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
     )
     SELECT unnest(string_to_array(:ids, @separator)),
         nullif(unnest(string_to_array(:payloads, @separator)), ''),
-        :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending'
+        :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
+        :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
+        coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
+    FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times
 )
 SELECT CAST(pg_notify('handloom', '') AS text);
 
 -- name: one sqlite wakes
+-- A job with no options, whose caller is waiting for this alone.
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
 )
