@@ -22,6 +22,9 @@ from handloom_codegen.model.types import (
 )
 from handloom_codegen.model.values import Call, Constant, Items, Name, Starred, Value, callee_key
 
+_MAX_DEPTH = 12
+"""Ends the expansion of a name that is defined in terms of itself, such as `A = (*A, B)`."""
+
 
 def class_facts(catalog: Catalog, ref: Ref) -> ClassFacts | None:
     facts = catalog.lookup(ref)
@@ -87,8 +90,36 @@ def find_method(catalog: Catalog, instance: Instance, name: str) -> FunctionFact
     return None
 
 
+def applied(catalog: Catalog, decorator: Value, depth: int = 0) -> Iterator[Value]:
+    """The decorators that one stands for, through assignments, `compose` and `partial`."""
+    value = evaluate(catalog, decorator)
+    if not isinstance(value, Call) or depth > _MAX_DEPTH:
+        yield value
+    elif callee_key(value) == "handloom.compose":
+        for part in spread(catalog, value.args):
+            yield from applied(catalog, part, depth + 1)
+    elif callee_key(value) == "functools.partial" and value.args:
+        yield from applied(catalog, Call(value.args[0], value.args[1:], value.keywords), depth + 1)
+    elif isinstance(value.callee, Call):
+        match evaluate(catalog, value.callee):
+            case Call(args=args, keywords=keywords) as bound if (
+                callee_key(bound) == "functools.partial"
+            ):
+                merged = tuple(dict(keywords + value.keywords).items())
+                whole = Call(bound.callee, args + value.args, merged)
+                yield from applied(catalog, whole, depth + 1)
+            case _:
+                yield value
+    else:
+        yield value
+
+
+def decorators_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Value]:
+    return [each for decorator in facts.decorators for each in applied(catalog, decorator)]
+
+
 def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[str | None]:
-    return {callee_key(evaluate(catalog, decorator)) for decorator in facts.decorators}
+    return set(map(callee_key, decorators_of(catalog, facts)))
 
 
 def is_protocol(catalog: Catalog, ref: Ref) -> bool:
@@ -129,7 +160,7 @@ def evaluate(catalog: Catalog, value: Value) -> Value:
             value = value.callee
         elif isinstance(value, Name) and value.ref not in seen:
             seen.add(value.ref)
-            value = _assigned_value(catalog, value.ref) or value
+            value = assigned_value(catalog, value.ref) or value
         else:
             return replace(callers[0], callee=value) if callers else value
 
@@ -141,16 +172,16 @@ def constant(catalog: Catalog, value: Value | None) -> object:
 
 
 def spread(catalog: Catalog, values: Sequence[Value], depth: int = 0) -> Iterator[Value]:
-    """Arguments or items, with `*starred` displays opened. The depth stops `A = (*A,)`."""
+    """Arguments or items, with `*starred` displays opened."""
     for value in values:
         inner = evaluate(catalog, value.value) if isinstance(value, Starred) else None
-        if isinstance(inner, Items) and depth < 32:
+        if isinstance(inner, Items) and depth < _MAX_DEPTH:
             yield from spread(catalog, inner.items, depth + 1)
         else:
             yield value
 
 
-def _assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
+def assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
     if ref.is_known_library:
         return None
     owner_name, _, name = ref.qualname.rpartition(".")

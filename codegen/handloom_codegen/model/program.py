@@ -21,6 +21,9 @@ class Dependency:
     """Free of `Annotated`. `Any` if it has a default and no annotation."""
     has_default: bool
     positional_only: bool
+    keyword_only: bool
+    position: int
+    """Its index among all the parameters."""
     site: Site
 
 
@@ -85,6 +88,7 @@ class DataField:
     name: str
     type: Type
     has_default: bool
+    position: int
     site: Site
 
 
@@ -107,6 +111,9 @@ class Handler(Component):
     """What `handle` returns, or what a stream yields."""
     behaviors: tuple[Behavior, ...]
     """Those that match, app-wide ones included, outermost first."""
+    declared_behaviors: tuple[Ref, ...]
+    """Those that its own and its bases' decorators name, whether they match or not."""
+    replaces_behaviors: bool
     context: tuple[ContextUse, ...]
     """Each extractor once, in the order written."""
     data_fields: tuple[DataField, ...]

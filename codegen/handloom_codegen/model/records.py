@@ -8,6 +8,7 @@ from handloom_codegen.model.classes import (
     ancestors,
     class_facts,
     constant,
+    decorators_of,
     evaluate,
     find_base,
     lineage,
@@ -161,8 +162,7 @@ class _Declared:
 
     @staticmethod
     def of(catalog: Catalog, facts: ClassFacts) -> "_Declared | None":
-        for written in facts.decorators:
-            decorator = evaluate(catalog, written)
+        for decorator in decorators_of(catalog, facts):
             if kind := _DECORATORS.get(callee_key(decorator) or ""):
                 return _Declared(catalog, facts, kind, decorator)
         base = find_base(catalog, Instance(facts.ref), *_BASES) if facts.bases else None

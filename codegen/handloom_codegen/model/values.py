@@ -20,11 +20,12 @@ class Name:
     """A name or dotted name, followed through imports to where it is defined.
 
     A front end does not follow assignments; `classes.evaluate` does. An attribute of a class or
-    variable extends the qualname: `Backoff.fixed`, `converter.register_structure_hook`. A
-    subscript, as in `Audit[Order, None]`, is dropped.
+    variable extends the qualname: `Backoff.fixed`, `converter.register_structure_hook`.
     """
 
     ref: Ref
+    args: tuple[Value, ...] = ()
+    """Its subscript, as in `Repository[User]`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,155 @@
+"""Select the behaviors that wrap a handler."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import bind, class_facts, find_base, find_method
+from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.program import Behavior, HandlerKind
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.model.subtyping import is_subtype
+from handloom_codegen.model.types import (
+    ANY,
+    NONE,
+    Instance,
+    TupleType,
+    Type,
+    TypeVariable,
+    UnionType,
+    members_of,
+    plain,
+    union,
+)
+from handloom_codegen.rules.constructors import constructor_of
+from handloom_codegen.rules.review import Review
+from handloom_codegen.rules.signatures import Signature, accepts, kind_of
+
+_METHODS = {
+    HandlerKind.ASYNC: "async def handle(self, request, next: Next)",
+    HandlerKind.SYNC: "def handle_sync(self, request, next: SyncNext)",
+    HandlerKind.STREAM: "def handle_stream(self, request, next: StreamNext) -> AsyncIterator",
+}
+_HANDLERS = {
+    HandlerKind.ASYNC: "async handler",
+    HandlerKind.SYNC: "sync handler",
+    HandlerKind.STREAM: "stream",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """The handlers that a behavior class is written for."""
+
+    ref: Ref
+    type_parameters: tuple[TypeVariable, ...]
+    request: Type
+    response: Type
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    pattern: Pattern
+    site: Site
+    must_match: bool
+    """Named on this very handler, where a mismatch can only be a mistake."""
+
+
+def pattern_of(review: Review, ref: Ref, site: Site) -> Pattern | None:
+    facts = class_facts(review.catalog, ref)
+    parameters = facts.type_parameters if facts else ()
+    base = facts and find_base(review.catalog, Instance(ref, parameters), "handloom.Behavior")
+    if base is None:
+        review.report(
+            Code.BEHAVIOR,
+            site,
+            f"{ref.qualname} is not a behavior; derive it from Behavior[Request, Response]",
+        )
+        return None
+    request, response, *_ = (*map(plain, base.args), ANY, ANY)
+    bounds = (parameter.bound for parameter in parameters if parameter.bound)
+    subject = f"the behavior {ref.qualname}"
+    if all(review.check_resolved(each, site, subject) for each in (request, response, *bounds)):
+        return Pattern(ref, parameters, request, response)
+    return None
+
+
+def select(
+    review: Review, handler: Ref, signature: Signature, candidates: Sequence[Candidate]
+) -> tuple[Behavior, ...]:
+    """The candidates that match, each in the place where it first appears."""
+    request, response = plain(signature.request or NONE), plain(signature.response)
+    selected: dict[Ref, Behavior] = {}
+    for candidate in candidates:
+        pattern, solved = candidate.pattern, _Solution(review.catalog, {})
+        if pattern.ref in selected:
+            continue
+        if solved.matches(pattern.request, request) and solved.matches(pattern.response, response):
+            defaults = bind(pattern.type_parameters, ())
+            instance = Instance(pattern.ref, tuple((defaults | solved.arguments).values()))
+            _check_kind(review, handler, signature.kind, instance, candidate.site)
+            dependencies = constructor_of(review, instance, candidate.site)
+            selected[pattern.ref] = Behavior(pattern.ref, dependencies, instance)
+        elif candidate.must_match:
+            review.report(
+                Code.BEHAVIOR,
+                candidate.site,
+                f"{pattern.ref.qualname} wraps {_spell(pattern.request)} -> "
+                f"{_spell(pattern.response)}, but {handler.qualname} is {request} -> {response}; "
+                "remove it here, or widen it with a type variable",
+            )
+    return tuple(selected.values())
+
+
+def _check_kind(
+    review: Review, handler: Ref, kind: HandlerKind, behavior: Instance, site: Site
+) -> None:
+    method = find_method(review.catalog, behavior, kind.value)
+    if method is None or kind_of(method) is not kind or not accepts(method, 2):
+        review.report(
+            Code.BEHAVIOR,
+            site,
+            f"{behavior.ref.qualname} matches the {_HANDLERS[kind]} {handler.qualname} but cannot "
+            f"wrap it; give it `{_METHODS[kind]}`, or narrow its types",
+        )
+
+
+def _spell(pattern: Type) -> str:
+    if isinstance(pattern, TypeVariable) and pattern.bound:
+        return f"any {pattern.bound}"
+    return str(pattern)
+
+
+@dataclass(frozen=True, slots=True)
+class _Solution:
+    """The types that a pattern's variables have matched so far."""
+
+    catalog: Catalog
+    arguments: dict[str, Type]
+
+    def matches(self, pattern: Type, actual: Type) -> bool:
+        match pattern, actual:
+            case TypeVariable(name, bound, constraints), _:
+                limits = constraints or (bound or ANY,)
+                meets_bound = any(is_subtype(self.catalog, actual, limit) for limit in limits)
+                solved = self.arguments.setdefault(name, actual)
+                return meets_bound and set(members_of(solved)) == set(members_of(actual))
+            case UnionType(members), _:
+                return self._union_matches(members, members_of(actual))
+            case Instance(ref, args), Instance(other, given) if ref == other:
+                return all(map(self.matches, args, given))
+            case TupleType(items), TupleType(given):
+                return len(items) == len(given) and all(map(self.matches, items, given))
+        return pattern in (ANY, actual)
+
+    def _union_matches(self, patterns: Sequence[Type], actual: Sequence[Type]) -> bool:
+        """In any order; a type variable takes the members that the others leave."""
+        rest = list(actual)
+        for pattern in sorted(patterns, key=lambda each: isinstance(each, TypeVariable)):
+            if isinstance(pattern, TypeVariable):
+                return bool(rest) and self.matches(pattern, union(rest))
+            member = next((each for each in rest if self.matches(pattern, each)), None)
+            if member is None:
+                return False
+            rest.remove(member)
+        return not rest

@@ -1,0 +1,108 @@
+"""What a class or a factory needs in order to be called."""
+
+from collections.abc import Iterator, Sequence
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import (
+    abstract_methods,
+    find_method,
+    is_protocol,
+    unresolved_base,
+)
+from handloom_codegen.model.facts import Parameter, ParameterKind
+from handloom_codegen.model.program import Dependency
+from handloom_codegen.model.records import Record, record_of
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.model.types import ANY, Instance, key_of, plain, walk
+from handloom_codegen.rules.review import Review, within
+
+
+def constructor_of(
+    review: Review, instance: Instance, site: Site, *, takes_data: bool = False
+) -> tuple[Dependency, ...]:
+    """The parameters of a class's constructor. Problems outside `site.ref` are placed at `site`."""
+    catalog, ref = review.catalog, instance.ref
+    abstract = abstract_methods(catalog, ref)
+    if abstract or is_protocol(catalog, ref):
+        advice = f"define {', '.join(abstract)}" if abstract else "use a class that implements it"
+        review.report(
+            Code.CONSTRUCTOR, site, f"{ref.qualname} is abstract and cannot be built; {advice}"
+        )
+
+    record = record_of(catalog, instance)
+    if record and not record.custom_init:
+        dependencies = tuple(_from_fields(record))
+    elif init := find_method(catalog, instance, "__init__"):
+        dependencies = tuple(from_parameters(init.ref, init.parameters[1:]))
+    else:
+        dependencies = ()
+        if base := unresolved_base(catalog, instance):
+            review.check_resolved(base, site, f"the class statement of {ref.qualname}")
+    check_dependencies(review, ref, dependencies, site, takes_data=takes_data)
+    return dependencies
+
+
+def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[Dependency]:
+    for position, parameter in enumerate(parameters):
+        if parameter.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD):
+            yield Dependency(
+                name=parameter.name,
+                type=plain(parameter.type or ANY),
+                has_default=parameter.has_default,
+                positional_only=parameter.kind is ParameterKind.POSITIONAL_ONLY,
+                keyword_only=parameter.kind is ParameterKind.KEYWORD_ONLY,
+                position=position,
+                site=Site(function, parameter=parameter.name),
+            )
+
+
+def check_dependencies(
+    review: Review,
+    owner: Ref,
+    dependencies: Sequence[Dependency],
+    site: Site,
+    *,
+    takes_data: bool = False,
+) -> None:
+    for dependency in dependencies:
+        place = within(owner, dependency.site) if site.ref == owner else site
+        subject = f"the parameter {dependency.name} of {owner.qualname}"
+        if dependency.type == ANY and not dependency.has_default:
+            review.report(
+                Code.CONSTRUCTOR,
+                place,
+                f"{subject} has no type to be injected by; annotate it, or give it a default",
+            )
+        elif is_data(dependency) and not takes_data:
+            review.report(
+                Code.CONSTRUCTOR,
+                place,
+                f"{subject} is job data, which only a @job receives; read `execution.data` instead",
+            )
+        elif any(key_of(part) == "handloom.Data" for part in list(walk(dependency.type))[1:]):
+            review.report(
+                Code.CONSTRUCTOR,
+                place,
+                f"{subject} has Data inside another type; put it outermost, as in Data[int | None]",
+            )
+
+
+def is_data(dependency: Dependency) -> bool:
+    return key_of(dependency.type) == "handloom.Data"
+
+
+def _from_fields(record: Record) -> Iterator[Dependency]:
+    fields = [field for field in record.fields if field.in_init]
+    # Libraries and their versions differ on the order of inherited fields, and a wrong position
+    # would inject the wrong service. Keywords are always right.
+    order_is_sure = all(field.owner == record.type.ref for field in fields)
+    for position, field in enumerate(sorted(fields, key=lambda field: field.kw_only)):
+        yield Dependency(
+            name=field.init_name,
+            type=plain(field.type),
+            has_default=field.has_default,
+            positional_only=False,
+            keyword_only=field.kw_only or not order_is_sure,
+            position=position,
+            site=field.site,
+        )

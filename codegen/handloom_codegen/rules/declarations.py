@@ -1,0 +1,78 @@
+"""Check one decorated definition: the step that the generator and the plugin share."""
+
+from collections.abc import Iterator, Sequence
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.facts import ClassFacts, FunctionFacts
+from handloom_codegen.model.program import Handler, Service
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.rules.behaviors import Pattern
+from handloom_codegen.rules.handlers import handler_of
+from handloom_codegen.rules.hooks import STRUCTURE, UNSTRUCTURE
+from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
+from handloom_codegen.rules.review import Review
+from handloom_codegen.rules.services import service_of
+
+_DECLARING = ("handler", "job", "service")
+_FOR_FUNCTIONS = ("service", STRUCTURE, UNSTRUCTURE)
+
+
+def declarations_of(
+    review: Review, ref: Ref, app_behaviors: Sequence[Pattern]
+) -> Iterator[Handler | Service]:
+    facts = review.catalog.lookup(ref)
+    if not isinstance(facts, ClassFacts | FunctionFacts):
+        return
+    markers = markers_of(review.catalog, facts)
+    for index, marker in enumerate(markers):
+        _check_marker(review, facts, marker, markers[:index])
+
+    is_handler = any(marker.kind in ("handler", "job") for marker in markers)
+    if is_handler and isinstance(facts, ClassFacts):
+        yield from filter(None, [handler_of(review, facts, markers, app_behaviors)])
+    if provider := next((marker for marker in markers if marker.kind == "service"), None):
+        yield from filter(None, [service_of(review, facts, provider)])
+
+
+def unreachable_message(name: str) -> str:
+    return (
+        f"{name} is declared where generated code cannot import it; "
+        "move it to the top level of its module"
+    )
+
+
+def _check_marker(
+    review: Review, facts: ClassFacts | FunctionFacts, marker: Marker, above: Sequence[Marker]
+) -> None:
+    name, kind, site = facts.ref.qualname, marker.kind, marker.site
+    if kind == UNREADABLE:
+        review.report(
+            Code.STATIC,
+            site,
+            f"a marker on {name} cannot be read without running code; "
+            "bind compose(...) of plain decorators to a module-level name",
+        )
+    elif isinstance(facts, FunctionFacts) and kind not in _FOR_FUNCTIONS:
+        review.report(
+            Code.DECLARATION,
+            site,
+            f"@{kind} is for classes, but {name} is a function; "
+            "make it the handle() method of a class",
+        )
+    elif kind in _DECLARING and marker.call.args:
+        review.report(
+            Code.DECLARATION, site, f"@{kind} takes its options by keyword; name each one"
+        )
+    elif kind in ("job", "service") and any(each.kind == kind for each in above):
+        review.report(
+            Code.DECLARATION,
+            site,
+            f"{name} has @{kind} twice, and the options of one would be lost; merge them",
+        )
+    elif marker.call.keyword("**"):
+        review.report(
+            Code.STATIC,
+            site,
+            f"`**` hides the options of @{kind}; spell them out, "
+            f"or share them with functools.partial({kind}, ...)",
+        )

@@ -1,0 +1,73 @@
+"""Check literal options by handing them to the code that will read them at run time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from handloom.declarations.policy import Backoff, JobPolicy, Queue
+from handloom.durations import to_seconds
+from handloom.errors import HandloomError
+from handloom.schedules.cron import Cron
+from handloom.schedules.zones import zone
+from handloom_codegen.diagnostics import Code
+
+UNKNOWN = object()
+"""Stands for an argument that is not a literal."""
+
+
+class Fault(NamedTuple):
+    code: Code
+    message: str
+
+
+Check = Callable[[object], Fault | None]
+
+
+def _check(code: Code, read: Callable[[Any], object]) -> Check:
+    def check(value: object) -> Fault | None:
+        try:
+            if value is not UNKNOWN and value is not None:
+                read(value)
+        except (HandloomError, TypeError, ValueError) as error:
+            return Fault(code, str(error.args[0]))
+        return None
+
+    return check
+
+
+duration = _check(Code.DURATION, to_seconds)
+_zone = _check(Code.TIMEZONE, zone)
+_cron = _check(Code.CRON, Cron)
+
+_PARAMETERS: dict[str, dict[str, Check]] = {
+    "handloom.Cron": {"expr": _cron, "tz": _zone},
+    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz), "tz": _zone},
+    "handloom.Backoff.fixed": {"delay": duration},
+    "handloom.Backoff.exponential": {
+        "base": duration,
+        "cap": duration,
+        "jitter": _check(Code.POLICY, lambda jitter: Backoff.exponential(jitter=jitter)),
+    },
+    "handloom.Queue": {
+        "name": _check(Code.NAME, Queue),
+        "concurrency": _check(Code.POLICY, lambda limit: Queue("any", concurrency=limit)),
+    },
+}
+
+
+def call_faults(
+    callee: str | None, args: Sequence[object], keywords: Mapping[str, object]
+) -> Iterator[Fault]:
+    """Check a call to one of Handloom's value classes, named by its `Ref.key`."""
+    checks = _PARAMETERS.get(callee or "", {})
+    given = {**dict(zip(checks, args, strict=False)), **keywords}
+    for name, check in checks.items():
+        if fault := check(given.get(name)):
+            yield fault
+
+
+def option_fault(name: str, value: object) -> Fault | None:
+    """Check one option of `@job`."""
+    if check := {"cron": _cron, "tz": _zone}.get(name):
+        return check(value)
+    code = Code.DURATION if name == "timeout" else Code.POLICY
+    return _check(code, lambda literal: JobPolicy(**{name: literal}))(value)

@@ -1,0 +1,85 @@
+"""Find Handloom's decorators on a definition, behind whatever names an application gave them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import applied, evaluate, lineage, spread
+from handloom_codegen.model.facts import Catalog, ClassFacts, FunctionFacts
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.model.types import Instance
+from handloom_codegen.model.values import Call, Name, Opaque, Starred, Value, callee_key
+from handloom_codegen.rules.review import Review
+
+UNREADABLE = "unreadable"
+"""The kind of a marker that only running code could explain."""
+
+_KINDS = {
+    "handloom.handler": "handler",
+    "handloom.job": "job",
+    "handloom.service": "service",
+    "handloom.uses_behaviors": "uses_behaviors",
+    "handloom.uses_context": "uses_context",
+    "handloom.converter.register_structure_hook": "register_structure_hook",
+    "handloom.converter.register_unstructure_hook": "register_unstructure_hook",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Marker:
+    """One use of one of Handloom's decorators."""
+
+    kind: str
+    call: Call
+    """With no arguments if the decorator is used bare."""
+    site: Site
+    is_shared: bool
+    """Whether it came through an application's own marker or a base class."""
+
+
+def is_marker(catalog: Catalog, decorator: Value) -> bool:
+    return any(_expand(catalog, decorator))
+
+
+def markers_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Marker]:
+    """The definition's own markers, from the top down."""
+    return [
+        Marker(kind, call, Site(facts.ref, index), callee_key(decorator) not in _KINDS)
+        for index, decorator in enumerate(facts.decorators)
+        for kind, call in _expand(catalog, decorator)
+    ]
+
+
+def inherited_markers(catalog: Catalog, ref: Ref) -> list[Marker]:
+    """The markers on a class's bases, furthest first."""
+    _, *bases = lineage(catalog, Instance(ref))
+    return [
+        Marker(marker.kind, marker.call, Site(ref), is_shared=True)
+        for facts, _ in reversed(bases)
+        for marker in markers_of(catalog, facts)
+    ]
+
+
+def listed_classes(review: Review, marker: Marker) -> Iterator[Ref]:
+    """What `uses_context` or `uses_behaviors` names."""
+    for argument in spread(review.catalog, marker.call.args):
+        value = evaluate(review.catalog, argument)
+        if isinstance(value, Name):
+            yield value.ref
+        else:
+            review.report(
+                Code.STATIC,
+                marker.site,
+                f"each argument of @{marker.kind} must be the name of a class; "
+                "pass the class itself, which Handloom builds",
+            )
+
+
+def _expand(catalog: Catalog, decorator: Value) -> Iterator[tuple[str, Call]]:
+    is_composed = callee_key(evaluate(catalog, decorator)) == "handloom.compose"
+    for value in applied(catalog, decorator):
+        call = value if isinstance(value, Call) else Call(value)
+        if kind := _KINDS.get(callee_key(value) or ""):
+            yield kind, call
+        elif is_composed and isinstance(value, Opaque | Starred):
+            yield UNREADABLE, call

@@ -1,0 +1,63 @@
+"""The options of `@job`."""
+
+import attrs
+
+from handloom.declarations.policy import JobPolicy
+from handloom.suggestions import did_you_mean
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import evaluate
+from handloom_codegen.model.program import Job
+from handloom_codegen.model.values import Call, Constant, Value, callee_key
+from handloom_codegen.rules.literals import UNKNOWN, call_faults, option_fault
+from handloom_codegen.rules.markers import Marker
+from handloom_codegen.rules.review import Review
+
+_OPTIONS = tuple(attrs.fields_dict(JobPolicy))
+_DEFAULT_QUEUE = JobPolicy().queue.name
+
+
+def job_of(review: Review, marker: Marker) -> Job:
+    """Check the options that are literal, and read those that are persisted."""
+    for name, value in marker.call.keywords:
+        if name in _OPTIONS:
+            _check_option(review, marker, name, evaluate(review.catalog, value))
+        elif name not in ("name", "tags", "**"):
+            advice = did_you_mean(name, (*_OPTIONS, "name", "tags")) or "; remove it"
+            review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
+    aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
+    job = Job(aliases, _queue_name(review, marker))
+    for name in (*job.aliases, job.queue):
+        if not name.strip() or not name.isprintable():
+            review.report(
+                Code.NAME, marker.site, f"{name!r} cannot name a queue or a job; use visible text"
+            )
+    return job
+
+
+def has_cron(review: Review, marker: Marker) -> bool:
+    cron = marker.call.keyword("cron")
+    return cron is not None and evaluate(review.catalog, cron) != Constant(None)
+
+
+def _check_option(review: Review, marker: Marker, name: str, value: Value) -> None:
+    def literal(argument: Value) -> object:
+        known = evaluate(review.catalog, argument)
+        return known.value if isinstance(known, Constant) else UNKNOWN
+
+    faults = [option_fault(name, literal(value))]
+    if isinstance(value, Call):
+        keywords = {key: literal(argument) for key, argument in value.keywords}
+        faults += call_faults(callee_key(value), [*map(literal, value.args)], keywords)
+    for code, message in filter(None, faults):
+        review.report(code, marker.site, f"@job({name}=): {message}")
+
+
+def _queue_name(review: Review, marker: Marker) -> str:
+    queue = marker.call.keyword("queue")
+    if queue is None:
+        return _DEFAULT_QUEUE
+    known = evaluate(review.catalog, queue)
+    if isinstance(known, Call) and callee_key(known) == "handloom.Queue":
+        queue = known.args[0] if known.args else known.keyword("name") or known
+    name = review.text(queue, marker.site, "the name of the queue")
+    return _DEFAULT_QUEUE if name is None else name

@@ -1,0 +1,84 @@
+"""The state that the rules share while they run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from handloom_codegen.diagnostics import Code, Diagnostic
+from handloom_codegen.model.classes import constant, evaluate, spread
+from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.program import TypeHook
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.model.types import Type, Unresolved, walk
+from handloom_codegen.model.values import Constant, Items, Value
+from handloom_codegen.shapes import Shapes
+
+
+@dataclass
+class Review:
+    """Where the rules look things up, and the diagnostics so far.
+
+    A diagnostic about a declaration is placed inside that declaration, even when its cause lies
+    elsewhere, because mypy can report only in the file that it is checking.
+    """
+
+    catalog: Catalog
+    hooks: Mapping[Type, TypeHook] = field(default_factory=dict)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.shapes = Shapes(self.catalog, self.hooks)
+
+    def report(self, code: Code, site: Site, message: str) -> None:
+        self.diagnostics.append(Diagnostic(code, message, site))
+
+    def check_resolved(self, type_: Type, site: Site, subject: str) -> bool:
+        missing = [part for part in walk(type_) if isinstance(part, Unresolved)]
+        for part in missing:
+            self.report(
+                Code.UNRESOLVED,
+                site,
+                f"{subject} mentions {part}, but {part.reason}; define or import it",
+            )
+        return not missing
+
+    def check_storable(self, type_: Type, site: Site, root: str) -> None:
+        for problem in self.shapes.problems(type_, root):
+            self.report(problem.code, site, problem.message)
+
+    def text(self, value: Value, site: Site, subject: str) -> str | None:
+        """Read a string that generated code depends on."""
+        text = constant(self.catalog, value)
+        if isinstance(text, str):
+            return text
+        self.report_unreadable(site, subject, "a string literal")
+        return None
+
+    def texts(self, value: Value | None, site: Site, subject: str) -> tuple[str, ...]:
+        """Read a display of strings, or a lone string."""
+        known = evaluate(self.catalog, value) if value else Items(())
+        if not isinstance(known, Items | Constant):
+            self.report_unreadable(site, subject, "a list of string literals")
+            return ()
+        items = spread(self.catalog, known.items) if isinstance(known, Items) else (known,)
+        texts = (self.text(item, site, f"each of {subject}") for item in items)
+        return tuple(dict.fromkeys(text for text in texts if text is not None))
+
+    def flag(self, value: Value | None, site: Site, subject: str) -> bool:
+        flag = constant(self.catalog, value) if value else False
+        if not isinstance(flag, bool):
+            self.report_unreadable(site, subject, "True or False")
+        return flag is True
+
+    def report_unreadable(self, site: Site, subject: str, wanted: str) -> None:
+        self.report(
+            Code.STATIC,
+            site,
+            f"{subject} must be readable without running code; "
+            f"write {wanted} or a module constant that holds it",
+        )
+
+
+def within(definition: Ref, site: Site) -> Site:
+    """The site if it lies in the definition; for what is inherited, the definition's own."""
+    inside = site.ref in (definition, definition.member(site.ref.name))
+    return site if inside else Site(definition)

@@ -1,0 +1,117 @@
+"""The shape of a handler's `handle` method."""
+
+from dataclasses import dataclass
+
+from handloom.suggestions import did_you_mean
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import decorator_keys, find_method, lineage, unresolved_base
+from handloom_codegen.model.facts import ClassFacts, FunctionFacts, ParameterKind
+from handloom_codegen.model.program import HandlerKind
+from handloom_codegen.model.refs import Site
+from handloom_codegen.model.types import Instance, Type, key_of, plain
+from handloom_codegen.rules.review import Review, within
+
+ASYNC_ITERATORS = tuple(
+    f"collections.abc.{name}" for name in ("AsyncIterator", "AsyncGenerator", "AsyncIterable")
+)
+_AWAITABLES = ("collections.abc.Awaitable", "collections.abc.Coroutine")
+_POSITIONAL = (ParameterKind.POSITIONAL_ONLY, ParameterKind.ORDINARY)
+_NOT_ON_INSTANCES = {"builtins.staticmethod", "builtins.classmethod", "builtins.property"}
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    kind: HandlerKind
+    request: Type | None
+    response: Type
+    site: Site
+    request_site: Site
+
+
+def signature_of(review: Review, facts: ClassFacts) -> Signature | None:
+    """Describe `handle`, or report why it cannot be called."""
+    name = facts.ref.qualname
+    method = find_method(review.catalog, Instance(facts.ref), "handle")
+    if method is None:
+        _report_missing(review, facts)
+        return None
+    site = within(facts.ref, Site(method.ref))
+    fault = _fault(review, facts, method)
+    if fault or method.returns is None:
+        fault = fault or "has no return annotation; add one, even if it is `-> None`"
+        review.report(Code.HANDLE, site, f"{name}.handle() {fault}")
+        return None
+
+    kind, response = kind_of(method), method.returns
+    if kind is HandlerKind.STREAM:
+        response = yielded_type(response, ASYNC_ITERATORS) or response
+    request, request_site = None, site
+    for parameter in method.parameters[1:]:
+        request = parameter.type
+        request_site = within(facts.ref, Site(method.ref, parameter=parameter.name))
+    resolved = [
+        not request or review.check_resolved(request, request_site, f"the request of {name}"),
+        review.check_resolved(response, site, f"the response of {name}"),
+    ]
+    return Signature(kind, request, response, site, request_site) if all(resolved) else None
+
+
+def kind_of(method: FunctionFacts) -> HandlerKind:
+    if method.is_async:
+        return HandlerKind.STREAM if method.is_generator else HandlerKind.ASYNC
+    returns_stream = method.returns and key_of(plain(method.returns)) in ASYNC_ITERATORS
+    return HandlerKind.STREAM if returns_stream else HandlerKind.SYNC
+
+
+def yielded_type(returns: Type, iterators: tuple[str, ...]) -> Type | None:
+    """The `T` of a generator annotated with one of `iterators`."""
+    iterator = plain(returns)
+    if isinstance(iterator, Instance) and iterator.ref.key in iterators and iterator.args:
+        return iterator.args[0]
+    return None
+
+
+def accepts(method: FunctionFacts, count: int) -> bool:
+    """Whether a method can be called with this many positional arguments besides `self`."""
+    slots = [each for each in method.parameters if each.kind in _POSITIONAL]
+    kinds = [each.kind for each in method.parameters if not each.has_default]
+    required = sum(kind in _POSITIONAL for kind in kinds)
+    has_room = len(slots) > count or ParameterKind.VAR_POSITIONAL in kinds
+    return has_room and required <= count + 1 and ParameterKind.KEYWORD_ONLY not in kinds
+
+
+def _fault(review: Review, facts: ClassFacts, method: FunctionFacts) -> str | None:
+    parameters = method.parameters
+    if not parameters or _NOT_ON_INSTANCES & decorator_keys(review.catalog, method):
+        return "is not an instance method; write it as `def handle(self, request: ...)`"
+    if len(parameters) > 2:
+        return (
+            f"takes {len(parameters) - 1} parameters; take one request or none, "
+            "and have services injected through the constructor"
+        )
+    if any(parameter.kind not in _POSITIONAL for parameter in parameters):
+        return "must take its request as a plain positional parameter; remove the `*`"
+    if parameters[1:] and parameters[1].type is None:
+        return f"has no annotation for {parameters[1].name}; give the request a type"
+    if facts.type_parameters:
+        return "belongs to a generic class; decorate a subclass that fixes its type parameters"
+    if method.returns is None:
+        return None
+    if method.is_generator and not method.is_async:
+        return "is a plain generator; make it `async def` to stream, or return a list"
+    if kind_of(method) is HandlerKind.STREAM and not yielded_type(method.returns, ASYNC_ITERATORS):
+        return "is a stream; annotate it `-> AsyncIterator[Item]`"
+    if not method.is_async and key_of(plain(method.returns)) in _AWAITABLES:
+        return "returns an awaitable that nobody would await; make it `async def`"
+    return None
+
+
+def _report_missing(review: Review, facts: ClassFacts) -> None:
+    instance, site = Instance(facts.ref), Site(facts.ref)
+    if base := unresolved_base(review.catalog, instance):
+        review.check_resolved(base, site, f"the class statement of {facts.ref.qualname}")
+        return
+    methods = [name for each, _ in lineage(review.catalog, instance) for name in each.methods]
+    close = [name for name in methods if did_you_mean("handle", [name])]
+    advice = f"rename {close[0]}()" if close else "add `def handle(self, request: ...) -> ...`"
+    review.report(Code.HANDLE, site, f"{facts.ref.qualname} has no handle() method; {advice}")
