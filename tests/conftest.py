@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.projects import Project
 
-pytest_plugins = []
+pytest_plugins = ["tests.support.postgres"]
 
 
 @pytest.fixture(scope="session")

@@ -52,11 +52,14 @@ if TYPE_CHECKING:
     from handloom.serialization.hooks import converter
     from handloom.serialization.markers import Json, RenamedFrom, retired_fields
     from handloom.stores.errors import (
+        ForeignConnectionError,
         StoreBusyError,
         StoreError,
         StoreUnavailableError,
         StoreVersionError,
     )
+    from handloom.stores.graphs import ParentGoneError
+    from handloom.stores.graphs.batches import BatchGraph, BatchNotFoundError, BatchRecord
     from handloom.stores.records import Retention
     from handloom.triggers.admin import UnknownTriggerError
     from handloom.triggers.records import Tick, TriggerRecord
@@ -96,7 +99,12 @@ else:
             "serialization": "Serializer",
             "serialization.hooks": "converter",
             "serialization.markers": "Json RenamedFrom retired_fields",
-            "stores.errors": "StoreBusyError StoreError StoreUnavailableError StoreVersionError",
+            "stores.errors": (
+                "ForeignConnectionError StoreBusyError StoreError StoreUnavailableError "
+                "StoreVersionError"
+            ),
+            "stores.graphs": "ParentGoneError",
+            "stores.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
             "stores.records": "Retention",
             "triggers.admin": "UnknownTriggerError",
             "triggers.records": "Tick TriggerRecord",
@@ -110,6 +118,9 @@ __all__ = [
     "Attempt",
     "Backoff",
     "Batch",
+    "BatchGraph",
+    "BatchNotFoundError",
+    "BatchRecord",
     "Behavior",
     "Cancellation",
     "ConfigError",
@@ -122,6 +133,7 @@ __all__ = [
     "Exclude",
     "Execution",
     "Extension",
+    "ForeignConnectionError",
     "HandlerInfo",
     "HandloomError",
     "Invoker",
@@ -143,6 +155,7 @@ __all__ = [
     "Next",
     "NoPayloadScheduler",
     "Outcome",
+    "ParentGoneError",
     "PayloadError",
     "Queue",
     "RRule",

@@ -36,6 +36,16 @@ class UnknownJobError(HandloomError, LookupError):
     """No job of this app has the given name."""
 
 
+class JobNotFoundError(HandloomError, LookupError):
+    """The store holds no job with the given id."""
+
+    def __init__(self, job_id: object) -> None:
+        super().__init__(job_id)
+
+    def __str__(self) -> str:
+        return f"there is no job {self.args[0]!r}; finished jobs are kept for a limited time"
+
+
 class ScopeError(HandloomError):
     """A scope is closed, or cannot supply what it was asked for."""
 

@@ -4,7 +4,7 @@ They import the user's types for type checkers only, so a job's module can impor
 """
 
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.source import ANY, Module, bracketed, literal
+from handloom_codegen.emit.source import Module, bracketed, literal
 from handloom_codegen.model.program import Handler, HandlerKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Type
@@ -48,11 +48,7 @@ class Callers:
             f"    handler_name = {literal(handler.name)}",
         ]
         if handler.request is None:
-            lines += [
-                "",
-                f"    def __call__(self, request: None = None, /) -> {_returns(module, handler)}:",
-                "        return super().__call__(None)",
-            ]
+            lines += ["", *_call_without_request(module, handler)]
         module.add(*lines)
 
     def _write_scheduler(self, job: Handler, data: Ref | None) -> None:
@@ -76,11 +72,12 @@ def _quoted(module: Module, type_: Type) -> str:
     return "None" if type_ == NONE else literal(module.annotation(type_))
 
 
-def _returns(module: Module, handler: Handler) -> str:
-    response = module.annotation(handler.response)
-    if handler.kind is HandlerKind.SYNC:
-        return response
+def _call_without_request(module: Module, handler: Handler) -> list[str]:
+    returns = module.annotation(handler.response)
     if handler.kind is HandlerKind.STREAM:
-        return f"{module.mention(Ref('collections.abc', 'AsyncGenerator'))}[{response}, None]"
-    coroutine, anything = module.mention(Ref("types", "CoroutineType")), module.mention(ANY)
-    return f"{coroutine}[{anything}, {anything}, {response}]"
+        returns = f"{module.mention(Ref('collections.abc', 'AsyncGenerator'))}[{returns}, None]"
+    is_async = handler.kind is HandlerKind.ASYNC
+    return [
+        f"    {'async ' * is_async}def __call__(self, request: None = None, /) -> {returns}:",
+        f"        return {'await ' * is_async}super().__call__(None)",
+    ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -123,7 +123,7 @@ class JobBinding(HandlerBinding):
         finally:
             FRAME.reset(token)
 
-    def injected_data(self, scope: BaseScope) -> dict[str, Any]:
+    def injected_data(self, scope: BaseScope) -> Mapping[str, Any]:
         """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""
         execution = scope.execution
         if execution is not None and execution.details.job_name == self.name:

@@ -6,11 +6,11 @@ import asyncio
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
+from handloom.blocking import finish
 from handloom.dispatch import cleanup
 from handloom.errors import ScopeError
 
@@ -106,8 +106,7 @@ class BaseScope:
         if not self.cleanups:
             self.closed = True
         elif all(isinstance(factory, Generator) for factory in self.cleanups):
-            with suppress(StopIteration):
-                self.close(error).send(None)  # With nothing to await, one step runs it all.
+            finish(self.close(error))
         elif asyncio._get_running_loop() is None:
             asyncio.run(self.close(error))
         else:
