@@ -45,12 +45,12 @@ def write_key(write: Step, key: Any, at: Place) -> str:
     return str(msgspec.to_builtins(wire))
 
 
-def read_key(read: Step, form: Any, text: str, at: Place) -> Any:
-    place: Place = (at, [text])
-    return read(parse(text, form, place), place)
+def read_key(read: Step, form: Any, key: str | int, at: Place) -> Any:
+    place: Place = (at, [key])
+    return read(parse(key, form, place), place)
 
 
-def read_int_key(read: Step, text: str, at: Place) -> Any:
+def read_int_key(read: Step, form: Any, text: str, at: Place) -> Any:
     if not _INTEGER.fullmatch(text):
         raise refusal(f"should have int keys, found {show(text)}", at)
-    return read(int(text), (at, [text]))
+    return read_key(read, form, int(text), at)

@@ -1,5 +1,6 @@
 """Custom types, taught to Handloom through cattrs."""
 
+from importlib import import_module
 from typing import Any, get_origin
 
 import cattrs
@@ -15,8 +16,10 @@ converter = cattrs.Converter()
 class Hooked:
     """A type with a pair of hooks. `cls` is the class of its values."""
 
-    def __init__(self, declared: Any, cls: Any, modules: tuple[object, ...]) -> None:
+    def __init__(self, declared: Any, cls: Any, modules: tuple[str, ...]) -> None:
         """`modules` are those whose import registers the hooks."""
+        for module in modules:
+            import_module(module)
         self._declared = declared
         self._cls = get_origin(cls) or cls
         self._name = getattr(declared, "__qualname__", str(declared))
@@ -24,7 +27,7 @@ class Hooked:
             self._unstructure = converter.get_unstructure_hook(declared)
             self._structure = converter.get_structure_hook(declared)
         except cattrs.StructureHandlerNotFoundError:
-            homes = " and ".join(sorted({getattr(each, "__name__", "") for each in modules}))
+            homes = " and ".join(modules)
             raise StaleCodeError(f"{self._name} no longer has its hooks in {homes}") from None
 
     def unstructure(self, value: Any, at: Place) -> Any:

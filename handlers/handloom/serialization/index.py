@@ -22,7 +22,7 @@ class Index:
     A generic class has one for each set of type arguments that the application uses.
     """
 
-    def __init__(self, package: str, serializers: Mapping[str, tuple[str, ...]]) -> None:
+    def __init__(self, package: str, serializers: Mapping[str, str]) -> None:
         self._package = package
         self._serializers = serializers
         _indexes[package] = self
@@ -33,8 +33,8 @@ class Index:
             return None
         # pydantic makes a class of each specialisation, and names it `Page[int]`.
         name = f"{cls.__module__}.{cls.__qualname__}".partition("[")[0]
-        targets = (f"{self._package}.{target}" for target in self._serializers.get(name, ()))
-        found = map(pkgutil.resolve_name, targets)
+        targets = self._serializers.get(name, "").split()
+        found = (pkgutil.resolve_name(f"{self._package}.{target}") for target in targets)
         return next((each for each in found if each.type == declared), None)
 
     def register(self, converter: BaseConverter) -> None:

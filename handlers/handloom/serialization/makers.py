@@ -13,7 +13,7 @@ from functools import cached_property
 from inspect import getattr_static, isdatadescriptor
 from pathlib import Path
 from types import MemberDescriptorType
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 import attr
 import msgspec
@@ -28,6 +28,7 @@ FIELDS_SET = "$set"
 
 _CACHED_HASH = "_attrs_cached_hash"
 _ATTRS_SOURCE = str(Path(attr.__file__).parent)
+_ONE_PART = ("type", "item_type", "value_type")
 _NOT_REPEATABLE = (TypeError, AttributeError)
 """What a hook raises when handed its own output, as `tags.split(",")` does for a list."""
 
@@ -231,7 +232,9 @@ class _AttrsMaker(_ObjectMaker):
             default = default.factory(value) if default.takes_self else default.factory()
         if isinstance(convert, attr.Converter):
             takes: Any = convert
-            return takes.converter(default, *[value] * takes.takes_self, *[field] * takes.takes_field)
+            return takes.converter(
+                default, *[value] * takes.takes_self, *[field] * takes.takes_field
+            )
         return convert(default) if convert else default
 
     def make(self, stored: Fields, at: Place) -> Any:
@@ -333,7 +336,9 @@ def _run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[An
     with _refusing(at):
         before = deepcopy(stored)
         result = run()
-        return result, {name: x if x == before[name] else before[name] for name, x in stored.items()}
+        return result, {
+            name: x if x == before[name] else before[name] for name, x in stored.items()
+        }
 
 
 @contextmanager
@@ -360,9 +365,15 @@ def _is_managed(cls: type, name: str) -> bool:
 
 
 def _msgspec_sees(cls: type, names: tuple[str, ...]) -> bool:
-    """Whether msgspec can resolve the class's annotations, and finds the same fields."""
+    """Whether msgspec finds the same fields, and can resolve the whole of each annotation."""
     try:
         found: Any = msgspec.inspect.type_info(cls)
     except (NameError, TypeError):
         return False
-    return {field.name for field in found.fields} == set(names)
+    types = [field.type for field in found.fields]
+    for each in types:
+        if isinstance(each, msgspec.inspect.AnyType | msgspec.inspect.CustomType):
+            return False
+        types += (getattr(each, part) for part in _ONE_PART if hasattr(each, part))
+        types += getattr(each, "types", ()) + getattr(each, "item_types", ())
+    return {field.name for field in found.fields} == set(names) and Generic not in cls.__mro__

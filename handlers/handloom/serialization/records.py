@@ -32,8 +32,8 @@ class Record(Generic[T]):
         self._names = tuple(fields)
         self._optional = optional
         self._verify(fields, retired)
-        self.has_checks = self._maker.has_checks
-        """Whether a value of the right class must still go through `check`."""
+        self.unchecked_class: object = None if self._maker.has_checks else self._cls
+        """The class whose instances need not go through `check`, if there is one."""
         self.is_simple = self._maker.is_positional and self._maker.names == self._names
         """Whether calling the class with every field, in order, only stores them."""
         self.construct: Callable[..., T] = self._cls
@@ -61,7 +61,7 @@ class Record(Generic[T]):
         """Which fields a pydantic model was given, where their values do not already show it."""
         return self._maker.fields_set(value)
 
-    def build(self, at: Place, *values: Any) -> T:
+    def build(self, values: tuple[Any, ...], at: Place) -> T:
         """Make a value from its fields, of which those that are `UNSET` take their defaults."""
         pairs = zip((*self._names, FIELDS_SET), values, strict=False)
         stored = {name: value for name, value in pairs if value is not UNSET}

@@ -1,0 +1,1 @@
+"""What a program persists: recorded in contracts.json, compared between versions, and exported."""

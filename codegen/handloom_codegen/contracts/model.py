@@ -1,0 +1,58 @@
+"""All that a program persists."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from handloom_codegen.model.program import Handler
+from handloom_codegen.shapes import Shapes
+from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
+
+
+@dataclass(frozen=True, slots=True)
+class JobContract:
+    queue: str
+    aliases: tuple[str, ...]
+    payload: Shape | None
+    result: Shape | None
+    context: tuple[Field, ...]
+    data: tuple[Field, ...]
+
+    @staticmethod
+    def of(handler: Handler, shapes: Shapes) -> "JobContract":
+        assert handler.job is not None
+        result = shapes.of(handler.response)
+        context = (
+            Field(use.extractor.key, shapes.of(use.extractor.snapshot), not use.required)
+            for use in handler.context
+        )
+        data = (Field(x.name, shapes.of(x.type), x.has_default) for x in handler.data_fields)
+        return JobContract(
+            queue=handler.job.queue,
+            aliases=tuple(sorted(handler.job.aliases)),
+            payload=handler.request and shapes.of(handler.request),
+            result=None if result == NULL else result,
+            context=tuple(sorted(context, key=lambda field: field.name)),
+            data=tuple(sorted(data, key=lambda field: field.name)),
+        )
+
+    @property
+    def shapes(self) -> list[Shape]:
+        whole = filter(None, (self.payload, self.result))
+        return [*whole, *(field.shape for field in (*self.context, *self.data))]
+
+
+@dataclass(frozen=True, slots=True)
+class Contracts:
+    jobs: Mapping[str, JobContract]
+    types: Definitions
+
+    @staticmethod
+    def of(handlers: tuple[Handler, ...], shapes: Shapes) -> "Contracts":
+        jobs = {handler.name: JobContract.of(handler, shapes) for handler in handlers}
+        return Contracts(jobs, shapes.definitions).only(*jobs)
+
+    def only(self, *names: str) -> "Contracts":
+        """These jobs, with just the types that they use, both in the order of their names."""
+        jobs = {name: self.jobs[name] for name in sorted(names)}
+        used = reachable((shape for job in jobs.values() for shape in job.shapes), self.types)
+        return Contracts(jobs, {name: self.types[name] for name in sorted(used)})

@@ -1,0 +1,98 @@
+"""Plans the modules of the `serializers` package, and writes its index."""
+
+from collections import defaultdict
+
+from handloom_codegen.contracts import document
+from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.emit.serializers.definitions import DefinitionWriter
+from handloom_codegen.emit.serializers.homes import Home, components, stem_of
+from handloom_codegen.emit.serializers.steps import LOCALS, Steps, runtime
+from handloom_codegen.emit.source import Module, Names, bracketed, call, literal
+from handloom_codegen.model.program import Handler, Program
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import Instance, Type, plain
+from handloom_codegen.shapes import Shapes
+from handloom_codegen.shapes.model import Named, Record, Shape, names_in
+
+
+class SerializerEmitter:
+    def __init__(self, program: Program, package: str) -> None:
+        self._package = f"{package}.serializers"
+        self._shapes = Shapes(program.catalog, program.hooks)
+        self._contracts = Contracts.of(program.jobs, self._shapes)
+        self._file_names = Names(["register", "index"])
+        self._modules: list[Module] = []
+        self._homes: dict[str, Home] = {}
+        self._transparent: set[str] = set()
+        self._roots: dict[Shape, Ref] = {}
+
+        edges = {name: names_in(each) for name, each in self._contracts.types.items()}
+        for names in components(edges):
+            self._write_definitions(
+                names, is_recursive=len(names) > 1 or names[0] in edges[names[0]]
+            )
+
+    def serializer(self, type_: Type) -> Ref:
+        """Where to import the serializer of a job's payload, result, snapshot or data field."""
+        shape = self._shapes.of(type_)
+        if isinstance(shape, Named) and isinstance(self._shapes.definitions[shape.name], Record):
+            return self._homes[shape.name].serializer
+        if shape not in self._roots:
+            module = self._module(f"value_{shape}", str(plain(type_)))
+            steps = Steps(module, self._shapes.definitions, self._homes)
+            self._roots[shape] = Ref(module.name, module.names.claim("SERIALIZER"))
+            steps.serializer(self._roots[shape], shape, type_)
+            steps.finish()
+        return self._roots[shape]
+
+    def contract(self, job: Handler) -> str:
+        """The fingerprint of what a job stores."""
+        return document.fingerprint(self._contracts.only(job.name))
+
+    def files(self) -> dict[str, str]:
+        """The text of each file, by its path in the output package."""
+        return {
+            "serializers/__init__.py": self._index().render(),
+            **{f"serializers/{_stem(each.name)}.py": each.render() for each in self._modules},
+            document.FILE_NAME: document.dumps(self._contracts),
+        }
+
+    def _module(self, stem: str, subject: str) -> Module:
+        name = f"{self._package}.{self._file_names.claim(stem_of(stem))}"
+        # A Literal's text may hold anything, even the end of a docstring.
+        doc = ascii(f"How {subject} is stored.")[1:-1].replace('"', '\\"')
+        self._modules.append(Module(name, doc, LOCALS))
+        return self._modules[-1]
+
+    def _write_definitions(self, names: list[str], *, is_recursive: bool) -> None:
+        definitions = self._shapes.definitions
+        module = self._module(names[0], names[0])
+        for name in names:
+            title = str(definitions[name].type)
+            self._homes[name] = Home.claim(module, title, is_recursive=is_recursive)
+        steps = Steps(module, definitions, self._homes)
+        for name in names:
+            DefinitionWriter(steps, name, self._transparent).write()
+        steps.finish()
+
+    def _index(self) -> Module:
+        module = Module(self._package, "The serializers of all that jobs store, loaded on demand.")
+        by_class = defaultdict(list)
+        for name, definition in self._contracts.types.items():
+            if isinstance(definition, Record) and isinstance(definition.type, Instance):
+                home = self._homes[name].serializer
+                by_class[definition.type.ref.fullname].append(f"{_stem(home.module)}:{home.name}")
+        entries = [
+            f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
+        ]
+        index = module.use(runtime("index", "Index"))
+        module.add(
+            f"index = {call(index, ['__name__', bracketed('{', entries, '}', column=20)])}",
+            "",
+            "register = index.register",
+        )
+        return module
+
+
+def _stem(module: str) -> str:
+    return module.rpartition(".")[2]

@@ -1,0 +1,358 @@
+"""From declared types to shapes, noting on the way all that cannot be stored."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model import records, types
+from handloom_codegen.model.classes import (
+    class_facts,
+    constant,
+    decorators_of,
+    evaluate,
+    expand,
+    lineage,
+    spread,
+    unresolved_base,
+)
+from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.program import TypeHook
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import Instance, Type
+from handloom_codegen.model.values import Call, Value, callee_key
+from handloom_codegen.shapes import hazards
+from handloom_codegen.shapes.enums import enumeration
+from handloom_codegen.shapes.model import (
+    FIELDS_SET,
+    JSON,
+    NULL,
+    SCALARS,
+    STR,
+    Alias,
+    Collection,
+    Custom,
+    Definition,
+    Dictionary,
+    Enumeration,
+    Field,
+    FixedTuple,
+    Literals,
+    Member,
+    Named,
+    Record,
+    Scalar,
+    Shape,
+    Union,
+    inside,
+    reachable,
+)
+from handloom_codegen.shapes.naming import full_name, tags_for
+from handloom_codegen.shapes.unions import kinds_of
+
+_SCALAR_NAMES = {ref.key: name for name, ref in SCALARS.items()} | {"typing.LiteralString": "str"}
+_ARRIVES_AS = {
+    **{f"builtins.{name}": name for name in ("list", "tuple", "set", "frozenset", "dict")},
+    "collections.abc.Collection": "list",
+    "collections.abc.Iterable": "list",
+    "collections.abc.MutableSequence": "list",
+    "collections.abc.Reversible": "list",
+    "collections.abc.Sequence": "list",
+    "collections.abc.MutableSet": "set",
+    "collections.abc.Set": "set",
+    "collections.abc.Mapping": "dict",
+    "collections.abc.MutableMapping": "dict",
+}
+_UNUSABLE_KEY = re.compile(r'^\$|["\\\x00-\x1f\ud800-\udfff]')
+"""`$` starts the wire format's own keys, and msgspec's field names cannot need escaping."""
+_MOST_SPECIALISATIONS = 8
+"""How often one generic class may occur inside itself, each time with other arguments."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    code: Code
+    message: str
+
+
+@dataclass(slots=True)
+class _Notes:
+    """What was found in one definition or root, by the path from there."""
+
+    lineage: tuple[Ref, ...] = ()
+    problems: list[tuple[str, Code, str]] = field(default_factory=list)
+    uses: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class _At:
+    notes: _Notes
+    path: str = ""
+    free_form: bool = False
+    """Whether `Any` means `Json`, as it does in what a hook returns."""
+
+    def then(self, step: str) -> "_At":
+        return replace(self, path=self.path + step)
+
+    def use(self, name: str) -> Shape:
+        self.notes.uses.setdefault(name, self.path)
+        return Named(name)
+
+    def refuse(self, why: str, code: Code = Code.UNSTORABLE) -> Shape:
+        self.notes.problems.append((self.path, code, why))
+        return STR  # It stands in, so that the rest can be checked too.
+
+
+class Shapes:
+    """The shapes of one program. Each class is read once, however often it is used."""
+
+    def __init__(self, catalog: Catalog, hooks: Mapping[Type, TypeHook]) -> None:
+        self.definitions: dict[str, Definition] = {}
+        self._catalog = catalog
+        self._hooks = hooks
+        self._notes: dict[str, _Notes] = {}
+        self._roots: dict[Type, tuple[Shape, _Notes]] = {}
+        # Queued rather than recursive, since a chain of classes may be long.
+        self._undefined: deque[tuple[str, Callable[[_At], Definition]]] = deque()
+        self._checks: list[Callable[[], object]] = []
+
+    def of(self, type_: Type) -> Shape:
+        if type_ not in self._roots:
+            notes = _Notes()
+            self._roots[type_] = self._shape(type_, _At(notes)), notes
+            while self._undefined:
+                name, define = self._undefined.popleft()
+                self.definitions[name] = define(_At(self._notes[name]))
+            while self._checks:
+                self._checks.pop()()
+        return self._roots[type_][0]
+
+    def problems(self, type_: Type, root: str = "payload") -> list[Problem]:
+        """All that stops a type being stored, each with its shortest path from `root`."""
+        self.of(type_)
+        found: list[Problem] = []
+        places, seen = [(root, self._roots[type_][1])], set()
+        for start, notes in places:
+            found += (Problem(code, f"{start}{path} {why}") for path, code, why in notes.problems)
+            for name, path in notes.uses.items():
+                if name not in seen:
+                    seen.add(name)
+                    places.append((start + path, self._notes[name]))
+        return found
+
+    def _shape(self, type_: Type, at: _At) -> Shape:
+        if self._hooks and (hook := self._hooks.get(types.plain(type_))):
+            return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
+        match type_:
+            case types.NoneType():
+                return NULL
+            case types.Annotated(inner) | types.NewType(base=inner):
+                return self._shape(inner, at)
+            case types.UnionType() | types.LiteralType():
+                return self._union(type_, at)
+            case types.TupleType(items):
+                shapes = (self._shape(item, at.then(f"[{i}]")) for i, item in enumerate(items))
+                return FixedTuple(tuple(shapes))
+            case types.AliasType():
+                target = expand(self._catalog, type_)
+                return self._named(type_, at, lambda at: Alias(self._shape(target, at), type_))
+            case Instance():
+                return self._instance(type_, at)
+            case types.CallableType():
+                return at.refuse(f"is a callable, and code cannot be stored; {hazards.INJECT}")
+            case types.Unresolved(text, reason):
+                return at.refuse(f"is {text}, which cannot be followed: {reason}", Code.UNRESOLVED)
+        if at.free_form:
+            return JSON
+        return at.refuse(f"is {type_}, which could hold anything; {hazards.FREE_FORM}")
+
+    def _named(self, type_: Type, at: _At, define: Callable[[_At], Definition]) -> Shape:
+        name = full_name(type_)
+        if name not in self._notes:
+            ref = (type_.ref,) if isinstance(type_, Instance | types.AliasType) else ()
+            if ref and at.notes.lineage.count(*ref) >= _MOST_SPECIALISATIONS:
+                return at.refuse(f"is {ref[0].name} with type arguments that grow without end")
+            self._notes[name] = _Notes((*at.notes.lineage, *ref))
+            self._undefined.append((name, define))
+        return at.use(name)
+
+    def _custom(self, hook: TypeHook, at: _At) -> Custom:
+        target = self._shape(hook.wire, replace(at, free_form=True))
+        return Custom(target, hook, hook.type)
+
+    def _instance(self, instance: Instance, at: _At) -> Shape:
+        ref, catalog = instance.ref, self._catalog
+        if ref.key in _SCALAR_NAMES:
+            return Scalar(_SCALAR_NAMES[ref.key])
+        if ref.key in _ARRIVES_AS:
+            return self._container(instance, at)
+        if (name := full_name(instance)) in self._notes:
+            return at.use(name)
+        if enum := records.enum_of(catalog, ref):
+            return self._named(instance, at, lambda _: enumeration(catalog, enum))
+        code_and_reason = hazards.forbidden(catalog, instance)
+        if base := not code_and_reason and unresolved_base(catalog, instance):
+            why = f"is {instance}, whose base {base} cannot be followed: {base.reason}"
+            return at.refuse(why, Code.UNRESOLVED)
+        record = None if code_and_reason else records.record_of(catalog, instance)
+        if record is None:
+            code, why = code_and_reason or hazards.unsupported(catalog, instance)
+            return at.refuse(why, code)
+        facts = class_facts(catalog, ref)
+        given = len(instance.args)
+        if facts and any(each.default is None for each in facts.type_parameters[given:]):
+            return at.refuse(f"is a bare {instance}; give it type arguments")
+        return self._named(instance, at, lambda inner: self._record(record, inner))
+
+    def _container(self, instance: Instance, at: _At) -> Shape:
+        kind = _ARRIVES_AS[instance.ref.key]
+        abstract = None if instance.ref.module == "builtins" else instance.ref
+        arguments = instance.args or (types.ANY,) * (2 if kind == "dict" else 1)
+        if not (instance.args or at.free_form) or len(arguments) != (2 if kind == "dict" else 1):
+            example = {"dict": "str, int", "tuple": "int, ..."}.get(kind, "int")
+            name = instance.ref.name
+            return at.refuse(f"is a bare {name}; say what it holds, as in {name}[{example}]")
+        item = self._shape(arguments[-1], at.then("[]"))
+        if kind == "dict":
+            untyped = at.free_form and arguments[0] == types.ANY
+            key = STR if untyped else self._shape(arguments[0], at.then("[key]"))
+            self._checks.append(lambda: self._check_key(key, arguments[0], at))
+            return Dictionary(key, item, abstract)
+        if kind in ("set", "frozenset"):
+            self._checks.append(lambda: self._check_hashable(item, at))
+        return Collection(kind, item, abstract)
+
+    def _check_key(self, key: Shape, written: Type, at: _At) -> None:
+        if isinstance(key, Union) or kinds_of(key, self.definitions) not in ({str}, {int}):
+            at.refuse(
+                f"has keys of type {written}, which JSON cannot hold; "
+                "use str, int, UUID, date or an enum, or a list of pairs"
+            )
+
+    def _check_hashable(self, item: Shape, at: _At) -> None:
+        wholes: list[Shape | Definition] = [item]
+        wholes += (self.definitions[name] for name in reachable([item], self.definitions))
+        for part in (part for whole in wholes for part in inside(whole)):
+            if isinstance(part, Collection | Dictionary) and part.abstract:
+                at.refuse(
+                    f"is a set whose members hold a {part.abstract.name}, which would arrive "
+                    "unhashable; declare a tuple or a frozenset there"
+                )
+                return
+
+    def _record(self, record: records.Record, at: _At) -> Record:
+        stored = (each for each in record.fields if not each.is_init_var)
+        fields = [self._field(record, each, at.then(f".{each.name}")) for each in stored]
+        retired = {
+            name
+            for facts, _ in lineage(self._catalog, record.type)
+            for name in self._names("retired_fields", decorators_of(self._catalog, facts), at)
+        }
+        names = Counter(name for each in fields for name in (each.name, *each.former_names))
+        for name, count in (names + Counter(retired)).items():
+            if count > 1:
+                at.refuse(f"has two meanings for the stored name {name!r}; choose a new name")
+            elif _UNUSABLE_KEY.search(name) and not (name == FIELDS_SET and name in retired):
+                at.refuse(f"has a key {name!r} that cannot be stored; use dict[str, ...]")
+        has_defaults = retired or any(each.optional for each in fields)
+        if record.kind is records.RecordKind.PYDANTIC and has_defaults:
+            fields.append(Field(FIELDS_SET, Collection("list", STR), optional=True))
+            retired.discard(FIELDS_SET)
+        is_dict = record.kind is records.RecordKind.TYPED_DICT
+        return Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type)
+
+    def _field(self, record: records.Record, declared: records.Field, at: _At) -> Field:
+        type_ = types.substitute(declared.type, {"Self": record.type})
+        known = len(at.notes.problems)
+        shape = self._shape(type_, at)
+        is_text = any(part in (STR, Scalar("bytes")) for part in inside(shape))
+        if is_text and len(at.notes.problems) == known and hazards.is_credential(declared.name):
+            at.refuse(f"is named like a credential, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
+        # `Annotated[int, RenamedFrom("old")] | None` can only mean the field.
+        others = [each for each in types.members_of(type_) if each != types.NONE]
+        former = self._former_names(others[0], at) if len(others) == 1 else ()
+        is_derived = record.has_post_init and not declared.in_init
+        return Field(declared.name, shape, declared.has_default or is_derived, former, type_)
+
+    def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
+        metadata: list[Value] = []
+        while isinstance(type_, types.Annotated):
+            metadata += (evaluate(self._catalog, each) for each in type_.metadata)
+            type_ = type_.type
+        return tuple(self._names("RenamedFrom", metadata, at))
+
+    def _names(self, marker: str, values: Iterable[Value], at: _At) -> Iterator[str]:
+        for value in values:
+            if isinstance(value, Call) and callee_key(value) == f"handloom.{marker}":
+                for argument in spread(self._catalog, value.args):
+                    if isinstance(name := constant(self._catalog, argument), str):
+                        yield name
+                    else:
+                        at.refuse(f"gives {marker} a name that is not a literal", Code.STATIC)
+
+    def _union(self, type_: Type, at: _At) -> Shape:
+        written = dict(self._members(type_, (), at, ()))
+        literals = [each.value for each in written if isinstance(each, types.LiteralType)]
+        shapes: dict[Shape, tuple[Type, tuple[str, ...]]] = {}
+        for member, former in written.items():
+            if not isinstance(member, types.LiteralType):
+                shapes.setdefault(self._shape(member, at), (member, former))
+
+        def is_covered(value: object) -> bool:
+            if isinstance(value, types.EnumMember):
+                return Instance(value.enum) in written
+            return Scalar(type(value).__name__) in shapes
+
+        literals = [value for value in literals if not is_covered(value)]
+        if values := [value for value in literals if isinstance(value, str | int)]:
+            shapes[Literals.of(values)] = (types.LiteralType(values[0]), ())
+        if any(isinstance(value, bytes) for value in literals):
+            shapes[at.refuse("is a Literal of bytes; use text, or plain bytes")] = (type_, ())
+        members = [value for value in literals if isinstance(value, types.EnumMember)]
+        for enum in dict.fromkeys(member.enum for member in members):
+            part = [member for member in members if member.enum == enum]
+            shapes[self._part_of_enum(part, at)] = (Instance(enum), ())
+
+        if JSON in shapes:
+            for name in ("None", "bool", "int", "float", "str"):
+                shapes.pop(Scalar(name), None)
+        if len(shapes) == 1:
+            return next(iter(shapes))
+        tags = tags_for({shape: member for shape, (member, _) in shapes.items()})
+        others = [shape for shape in shapes if shape != NULL]
+        found = [Member(tags[s], s, shapes[s][1] if len(others) > 1 else ()) for s in shapes]
+        claimed = Counter(tag for each in found for tag in (each.tag, *each.former_tags))
+        if twice := [tag for tag, count in claimed.items() if count > 1]:
+            at.refuse(f"has two members that answer to the tag {twice[0]!r}; rename one class")
+        return Union(tuple(sorted(found, key=lambda member: member.tag)))
+
+    def _members(
+        self, type_: Type, former: tuple[str, ...], at: _At, aliases: tuple[Ref, ...]
+    ) -> Iterator[tuple[Type, tuple[str, ...]]]:
+        """The members of a union through every wrapper, each with its former tags."""
+        match type_:
+            case types.UnionType(members):
+                for member in members:
+                    yield from self._members(member, (), at, aliases)
+            case types.Annotated(inner):
+                yield from self._members(
+                    inner, former or self._former_names(type_, at), at, aliases
+                )
+            case types.NewType(base=base) if type_ not in self._hooks:
+                yield from self._members(base, former, at, aliases)
+            case types.AliasType(ref) if ref in aliases:
+                yield types.Unresolved(str(type_), "it is a member of itself"), ()
+            case types.AliasType(ref):
+                yield from self._members(expand(self._catalog, type_), former, at, (*aliases, ref))
+            case _:
+                yield type_, former
+
+    def _part_of_enum(self, part: list[types.EnumMember], at: _At) -> Shape:
+        enum = records.enum_of(self._catalog, part[0].enum)
+        whole = enum and enumeration(self._catalog, enum)
+        if not whole or whole.is_flag or any(each.name not in whole.members for each in part):
+            return at.refuse(f"is a Literal of {part[0]!r}, which is not a plain enum's member")
+        members = {name: whole.members[name] for name in sorted(each.name for each in part)}
+        chosen: Enumeration = replace(whole, members=members, whole=False)
+        return self._named(types.union(map(types.LiteralType, part)), at, lambda _: chosen)

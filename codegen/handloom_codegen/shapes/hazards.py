@@ -1,0 +1,72 @@
+"""Types and names that must not be stored, each with what to do instead."""
+
+import re
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model.classes import ancestors, class_facts, is_abstract, is_protocol
+from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.types import Instance
+
+FREE_FORM = "give it a precise type, or use handloom.Json for free-form data"
+INJECT = "inject it into the job's constructor, or pass an id"
+FETCH_SECRET = "job data is readable in every backup; inject the secret, or pass an id to fetch it"
+
+_ORM_PACKAGES = {"sqlalchemy", "peewee", "tortoise", "mongoengine", "beanie", "ormar"}
+_ORM_BASES = {"django.db.models.base.Model", "django.db.models.Model"}
+_LIVE_MODULES = re.compile(
+    r"_?(aiohttp|aiosqlite|asyncio|asyncpg|boto3|botocore|concurrent|httpx|io|logging|loguru"
+    r"|multiprocessing|psycopg2?|psycopg_pool|pymongo|queue|redis|requests|smtplib|socket|sqlite3"
+    r"|ssl|structlog|subprocess|thread|threading|django\.db|django\.http|http\.client)(\.|$)"
+)
+_LIVE_NAMES = re.compile(r"(Client|Connection|Cursor|Engine|Lock|Logger|Pool|Session|Socket)$")
+_LIVE_KEYS = {"typing.IO", "typing.TextIO", "typing.BinaryIO"}
+_CREDENTIAL = re.compile(
+    r"(^|_)(pass(word|wd|phrase)|secret|credentials?|(api|secret|private|access)_?key"
+    r"|(access|refresh|auth|api|bearer|session)_?token)s?$"
+)
+
+
+def is_credential(name: str) -> bool:
+    return _CREDENTIAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()) is not None
+
+
+def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
+    """Why a class cannot be stored even if it is made of fields."""
+    bases = [base.ref for base in ancestors(catalog, instance)]
+    if any(b.name.startswith("Secret") and b.package in ("pydantic", "starlette") for b in bases):
+        return Code.SECRET, f"is the secret type {instance}, and {FETCH_SECRET}"
+    facts = class_facts(catalog, instance.ref)
+    if any(base.package == "sqlmodel" for base in bases):
+        is_row = facts is not None and "table" in dict(facts.keywords)
+    else:
+        is_row = any(b.package in _ORM_PACKAGES or b.fullname in _ORM_BASES for b in bases[1:])
+    if is_row:
+        return Code.LIVE_OBJECT, (
+            f"is the ORM instance {instance}, which will be out of date when the job runs; "
+            "pass an id and load it in the job"
+        )
+    if is_protocol(catalog, instance.ref):
+        return Code.UNSTORABLE, f"is the protocol {instance}, which names no class; {INJECT}"
+    if is_abstract(catalog, instance.ref):
+        return Code.UNSTORABLE, (
+            f"is the abstract class {instance}; declare a union of its concrete classes, {INJECT}"
+        )
+    return None
+
+
+def unsupported(catalog: Catalog, instance: Instance) -> tuple[Code, str]:
+    """Why a class that is neither a record nor a known type cannot be stored."""
+    if instance.ref.key == "builtins.object":
+        return Code.UNSTORABLE, f"is object, which could hold anything; {FREE_FORM}"
+    if instance.ref.key in ("builtins.type", "collections.abc.Callable"):
+        return Code.UNSTORABLE, f"is {instance}, and code cannot be stored; {INJECT}"
+    for base in ancestors(catalog, instance):
+        ref = base.ref
+        if _LIVE_MODULES.match(ref.module) or _LIVE_NAMES.search(ref.name) or ref.key in _LIVE_KEYS:
+            return Code.LIVE_OBJECT, f"is {instance}, a live object of this process; {INJECT}"
+        if ref.package in _ORM_PACKAGES:
+            return Code.LIVE_OBJECT, f"is {instance}, a live object of an ORM; {INJECT}"
+    return Code.UNSTORABLE, (
+        f"is {instance}, which Handloom cannot store; use a dataclass or an attrs class, register "
+        f"hooks for it on handloom.converter, {INJECT}"
+    )

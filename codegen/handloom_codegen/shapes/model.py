@@ -1,0 +1,213 @@
+"""Shapes: types as far as they matter to stored data.
+
+Classes and recursive aliases are `Definition`s, which shapes refer to by name. What only generated
+code needs, and contracts.json does not keep, has a default.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from handloom_codegen.model.program import TypeHook
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import ANY, Type
+
+SCALARS = {
+    "None": Ref("types", "NoneType"),
+    **{name: Ref("builtins", name) for name in ("bool", "int", "float", "str", "bytes")},
+    **{name: Ref("datetime", name) for name in ("date", "time", "datetime", "timedelta")},
+    **{n: Ref("pathlib", n) for n in ("Path", "PurePath", "PurePosixPath", "PureWindowsPath")},
+    "Decimal": Ref("decimal", "Decimal"),
+    "UUID": Ref("uuid", "UUID"),
+    "Json": Ref("handloom", "Json"),
+}
+
+FIELDS_SET = "$set"
+"""The entry in which a pydantic model keeps `model_fields_set`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    name: str
+    """One of `SCALARS`."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, slots=True)
+class Literals:
+    choices: tuple[tuple[type, str | int], ...]
+    """Each value with its class, because True == 1."""
+
+    @staticmethod
+    def of(values: Iterable[str | int]) -> Literals:
+        return Literals(tuple(sorted({(type(each), each) for each in values}, key=repr)))
+
+    @property
+    def values(self) -> tuple[str | int, ...]:
+        return tuple(value for _, value in self.choices)
+
+    def __str__(self) -> str:
+        return f"Literal[{', '.join(map(repr, self.values))}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Collection:
+    kind: str
+    """What arrives: list, tuple, set or frozenset."""
+    item: Shape
+    abstract: Ref | None = None
+
+    def __str__(self) -> str:
+        return f"{self.kind}[{self.item}{', ...' if self.kind == 'tuple' else ''}]"
+
+
+@dataclass(frozen=True, slots=True)
+class FixedTuple:
+    items: tuple[Shape, ...]
+
+    def __str__(self) -> str:
+        return f"tuple[{', '.join(map(str, self.items)) or '()'}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Dictionary:
+    key: Shape
+    value: Shape
+    abstract: Ref | None = None
+
+    def __str__(self) -> str:
+        return f"dict[{self.key}, {self.value}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    tag: str
+    shape: Shape
+    former_tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Union:
+    members: tuple[Member, ...]
+    """Two or more, in the order of their tags; none is a union itself."""
+
+    def __str__(self) -> str:
+        shapes = sorted((member.shape for member in self.members), key=lambda x: x == NULL)
+        return " | ".join(map(str, shapes))
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    name: str
+    """The full name of a definition, with its type arguments."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Shape: TypeAlias = Scalar | Literals | Collection | FixedTuple | Dictionary | Union | Named
+
+NULL = Scalar("None")
+JSON = Scalar("Json")
+STR = Scalar("str")
+INT = Scalar("int")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    shape: Shape
+    optional: bool = False
+    former_names: tuple[str, ...] = ()
+    type: Type = ANY
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    fields: tuple[Field, ...]
+    retired: tuple[str, ...] = ()
+    is_dict: bool = False
+    """A TypedDict, whose optional fields may be absent. Other records store every field."""
+    type: Type = ANY
+
+    def stores(self, field: Field) -> bool:
+        """Whether every value of this record is written with the field."""
+        return not (field.optional and (self.is_dict or field.name == FIELDS_SET))
+
+    @property
+    def by_stored_name(self) -> dict[str, Field]:
+        return {name: field for field in self.fields for name in (field.name, *field.former_names)}
+
+
+@dataclass(frozen=True, slots=True)
+class Enumeration:
+    members: Mapping[str, str | int]
+    """What is stored for each member: all text, or all numbers."""
+    is_flag: bool = False
+    by_name: bool = False
+    whole: bool = True
+    """False for the part of an enum that a `Literal` names."""
+    type: Type = ANY
+
+
+@dataclass(frozen=True, slots=True)
+class Alias:
+    target: Shape
+    type: Type = ANY
+
+
+@dataclass(frozen=True, slots=True)
+class Custom:
+    target: Shape
+    """What the unstructure hook returns."""
+    hook: TypeHook | None = None
+    type: Type = ANY
+
+
+Definition: TypeAlias = Record | Enumeration | Alias | Custom
+Definitions: TypeAlias = Mapping[str, Definition]
+
+
+def parts_of(whole: Shape | Definition) -> tuple[Shape, ...]:
+    match whole:
+        case Collection(item=part) | Alias(target=part) | Custom(target=part):
+            return (part,)
+        case FixedTuple(items):
+            return items
+        case Dictionary(key, value):
+            return (key, value)
+        case Union(members):
+            return tuple(member.shape for member in members)
+        case Record(fields):
+            return tuple(field.shape for field in fields)
+    return ()
+
+
+def inside(whole: Shape | Definition) -> Iterator[Shape | Definition]:
+    """A shape or definition and all that is written in it, without following names."""
+    yield whole
+    for part in parts_of(whole):
+        yield from inside(part)
+
+
+def names_in(whole: Shape | Definition) -> list[str]:
+    return list(dict.fromkeys(part.name for part in inside(whole) if isinstance(part, Named)))
+
+
+def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:
+    """The names of the definitions that these shapes use at any depth, nearest first."""
+    names = list(dict.fromkeys(name for root in roots for name in names_in(root)))
+    seen = set(names)
+    for name in names:
+        fresh = [each for each in names_in(definitions[name]) if each not in seen]
+        seen.update(fresh)
+        names.extend(fresh)
+    return names
+
+
+def definition_of(shape: Shape, definitions: Definitions) -> Definition | None:
+    return definitions[shape.name] if isinstance(shape, Named) else None

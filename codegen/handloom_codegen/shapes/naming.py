@@ -1,0 +1,73 @@
+"""The names under which types are recorded, and the tags of union members."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from handloom_codegen.model import types
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import Type
+from handloom_codegen.shapes.model import (
+    SCALARS,
+    Collection,
+    Dictionary,
+    FixedTuple,
+    Literals,
+    Scalar,
+    Shape,
+)
+
+_SHORT = {ref.key for ref in SCALARS.values()}
+
+
+def full_name(type_: Type) -> str:
+    """One spelling for each type, whatever the order of its unions."""
+
+    def name(ref: Ref) -> str:
+        return ref.name if ref.module == "builtins" or ref.key in _SHORT else ref.fullname
+
+    return _spell(type_, name)
+
+
+def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
+    """A member's tag is its class's name, made longer only as far as it takes to be unique."""
+    tags = {shape: _short_tag(shape, type_) for shape, type_ in members.items()}
+    for spell in (lambda type_: _spell(type_, lambda ref: ref.qualname), full_name):
+        counts = Counter(tags.values())
+        tags |= {shape: spell(members[shape]) for shape, tag in tags.items() if counts[tag] > 1}
+    return tags
+
+
+def _short_tag(shape: Shape, type_: Type) -> str:
+    match shape:
+        case Scalar(name) | Collection(kind=name):
+            return name
+        case FixedTuple():
+            return "tuple"
+        case Dictionary():
+            return "dict"
+        case Literals():
+            return "Literal"
+    return type_.ref.name if isinstance(type_, types.Instance | types.NewType) else str(type_)
+
+
+def _spell(type_: Type, name: Callable[[Ref], str]) -> str:
+    def each(parts: Iterable[Type]) -> list[str]:
+        return [_spell(part, name) for part in parts]
+
+    match type_:
+        case types.Annotated(inner):
+            return _spell(inner, name)
+        case types.Instance(ref, args) | types.AliasType(ref, args) if args:
+            rest = ["..."] if ref.key == "builtins.tuple" else []
+            return f"{name(ref)}[{', '.join(each(args) + rest)}]"
+        case types.Instance(ref) | types.AliasType(ref) | types.NewType(ref):
+            return name(ref)
+        case types.TupleType(items):
+            return f"tuple[{', '.join(each(items)) or '()'}]"
+        case types.UnionType(members):
+            return " | ".join(sorted(each(members)))
+        case types.LiteralType(types.EnumMember(enum, member)):
+            return f"{name(enum)}.{member}"
+        case types.LiteralType(value):
+            return f"Literal[{value!a}]"
+    return str(type_)

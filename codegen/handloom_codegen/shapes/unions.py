@@ -1,0 +1,165 @@
+"""Which members of a union are stored with a tag. This is part of the wire format.
+
+A member goes untagged if JSON has its type itself (`str`, `int`, a `Literal`), if no other member
+is the same kind of JSON, or if a `Literal` field tells the records apart.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import NoneType
+
+from handloom_codegen.shapes.model import (
+    JSON,
+    NULL,
+    Alias,
+    Collection,
+    Custom,
+    Definitions,
+    Dictionary,
+    Enumeration,
+    FixedTuple,
+    Literals,
+    Member,
+    Record,
+    Scalar,
+    Shape,
+    Union,
+    definition_of,
+)
+
+KINDS = (NoneType, bool, int, float, str, list, dict)
+"""The classes of decoded JSON."""
+
+_NATIVE: dict[str, set[type]] = {
+    "None": {NoneType},
+    "bool": {bool},
+    "int": {int},
+    "float": {int, float},
+    "str": {str},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """A member, and how it is stored among the others."""
+
+    member: Member
+    kinds: frozenset[type]
+    tagged: bool
+    native: bool
+    record: Record | None
+    marks: Mapping[str, tuple[str | int, ...]]
+
+    @property
+    def shape(self) -> Shape:
+        return self.member.shape
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    members: tuple[Placed, ...]
+    """In the order in which they are offered untagged data."""
+    reads_tags: bool
+    """False where `$type` could be a key of a member's own, or the union is only `X | None`."""
+
+    @property
+    def nullable(self) -> Shape | None:
+        """The X of a plain `X | None`."""
+        shapes = [each.shape for each in self.members]
+        plain = len(shapes) == 2 and NULL in shapes and not any(m.tagged for m in self.members)
+        return next(shape for shape in shapes if shape != NULL) if plain else None
+
+
+def layout_of(union: Union, definitions: Definitions) -> Layout:
+    kinds = {each: kinds_of(each.shape, definitions) for each in union.members}
+    records = {
+        each: record
+        for each in union.members
+        if isinstance(record := definition_of(each.shape, definitions), Record)
+    }
+    objects = [each for each in union.members if dict in kinds[each]]
+    marks = _marks(records, definitions) if len(records) == len(objects) else {}
+    tagged = {
+        each
+        for each in union.members
+        if not _is_native(each.shape)
+        and each not in marks
+        and any(kinds[each] & kinds[other] for other in union.members if other is not each)
+    }
+    open_objects = {each for each in objects if each not in records}
+    if tagged:
+        tagged |= open_objects
+    placed = (
+        Placed(
+            each,
+            frozenset(kinds[each]),
+            each in tagged,
+            _is_native(each.shape),
+            records.get(each),
+            marks.get(each, {}),
+        )
+        for each in union.members
+    )
+    members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == _FLOAT)))
+    is_nullable = Layout(members, False).nullable is not None
+    return Layout(members, reads_tags=bool(tagged) or not (open_objects or is_nullable))
+
+
+_FLOAT = Scalar("float")
+
+
+def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = ()) -> set[type]:
+    """The classes that a shape's JSON may have once decoded."""
+    match definition_of(shape, definitions) or shape:
+        case Scalar(name):
+            return set(KINDS) if shape == JSON else set(_NATIVE.get(name, {str}))
+        case Literals(choices):
+            return {kind for kind, _ in choices}
+        case Collection() | FixedTuple() | Enumeration(is_flag=True):
+            return {list}
+        case Dictionary() | Record():
+            return {dict}
+        case Enumeration(members):
+            return {type(value) for value in members.values()} or {str}
+        case Alias(Union() as union) | Custom(Union() as union) | (Union() as union):
+            if shape not in seen:
+                each = [kinds_of(m.shape, definitions, (*seen, shape)) for m in union.members]
+                only_optional = len(each) == 2 and {NoneType} in each and not each[0] & each[1]
+                # Any other union may be tagged, or come to be.
+                return set().union(*each, () if only_optional else {dict})
+        case Alias(target) | Custom(target) if shape not in seen:
+            return kinds_of(target, definitions, (*seen, shape))
+    return set()
+
+
+def choices_of(shape: Shape, definitions: Definitions) -> set[tuple[type, str | int]] | None:
+    """All that can be stored for a `Literal` or an enum; None for any other shape."""
+    match definition_of(shape, definitions) or shape:
+        case Literals(choices):
+            return set(choices)
+        case Enumeration(members, is_flag=False):
+            return {(type(value), value) for value in members.values()}
+    return None
+
+
+def _is_native(shape: Shape) -> bool:
+    return isinstance(shape, Literals) or (isinstance(shape, Scalar) and shape.name in _NATIVE)
+
+
+def _marks(
+    records: Mapping[Member, Record], definitions: Definitions
+) -> dict[Member, dict[str, tuple[str | int, ...]]]:
+    """Find a field that every record stores, with values that no two of them share."""
+    tables = [
+        {
+            field.name: sorted((value for _, value in choices), key=repr)
+            for field in record.fields
+            if record.stores(field) and (choices := choices_of(field.shape, definitions))
+        }
+        for record in records.values()
+    ]
+    for name in sorted(tables[0]) if len(tables) > 1 else ():
+        values = [value for table in tables for value in table.get(name, ())]
+        if all(name in table for table in tables) and len(set(values)) == len(values):
+            return {m: {name: tuple(t[name])} for m, t in zip(records, tables, strict=True)}
+    return {}
