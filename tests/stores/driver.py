@@ -1,7 +1,5 @@
 """Drives a store as producers and workers do, one step at a time."""
 
-import time
-
 from handloom.declarations.policy import JobPolicy
 from handloom.stores import lifecycle
 from handloom.stores.ids import new_id
@@ -15,12 +13,6 @@ def new_job(name="job", payload="{}", **options):
 
 def ids(jobs):
     return [job.id for job in jobs]
-
-
-def eventually(condition):
-    while not (found := condition()):  # pytest-timeout ends a wait that would be endless.
-        time.sleep(0.01)
-    return found
 
 
 class Worker:
