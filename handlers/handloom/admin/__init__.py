@@ -5,17 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from handloom.admin import changes, jobs, status
+from handloom.admin.batches import Batches
 from handloom.admin.filters import JobFilter
-from handloom.admin.jobs import JobNotFoundError
 from handloom.admin.queues import Queues
 from handloom.admin.records import Attempt, JobRecord, JobSummary
 from handloom.admin.twins import OnStore, twins
 
 if TYPE_CHECKING:
-    from handloom.jobs.batches import Batches
     from handloom.triggers.admin import TriggerAdmin
 
-__all__ = ["Admin", "Attempt", "JobFilter", "JobNotFoundError", "JobRecord", "JobSummary"]
+__all__ = ["Admin", "Attempt", "JobFilter", "JobRecord", "JobSummary"]
 
 
 class Admin(OnStore):
@@ -26,6 +25,7 @@ class Admin(OnStore):
     page, page_sync = twins(jobs.page)
     ids, ids_sync = twins(jobs.ids)
     counts, counts_sync = twins(jobs.counts)
+    names, names_sync = twins(jobs.names)
 
     retry, retry_sync = twins(changes.retry, writes=True)
     run_now, run_now_sync = twins(changes.run_now, writes=True)
@@ -51,6 +51,4 @@ class Admin(OnStore):
 
     @property
     def batches(self) -> Batches:
-        from handloom.jobs.batches import Batches
-
         return Batches(self.store)

@@ -1,13 +1,13 @@
 """Changing jobs. Each takes one id or many, is one transaction, and returns the ids it changed."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from handloom.admin.filters import JobFilter, Selection
-from handloom.admin.jobs import JobNotFoundError, canonical_id
+from handloom.admin.jobs import canonical_id
 from handloom.admin.records import JobSummary
-from handloom.errors import ConfigError
-from handloom.stores import lifecycle
+from handloom.errors import ConfigError, JobNotFoundError
+from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
 from handloom.stores.records import FINISHED, STATES, State
 
@@ -88,5 +88,5 @@ CHUNK = 500
 """Jobs to a transaction in a bulk change, so that workers and producers get their turn."""
 
 
-def chunks(ids: list[str]) -> list[list[str]]:
-    return [ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK)]
+def chunks(ids: list[str]) -> list[Sequence[str]]:
+    return list(common.chunks(ids, CHUNK))

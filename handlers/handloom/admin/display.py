@@ -1,9 +1,14 @@
 """How the command line and the dashboard both put records into words, or into JSON."""
 
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
+import attrs
 import msgspec
+
+from handloom.stores.records import FINISHED
+from handloom.triggers.records import TriggerRecord
 
 COUNT_CAP = 1000
 """Where lists and pages stop counting. Counting costs time in step with the count."""
@@ -24,7 +29,7 @@ def span(seconds: float) -> str:
     """A length of time in at most two units, such as `1h 30m`."""
     if seconds < 1:
         return f"{max(seconds, 0) * 1000:.0f}ms"
-    for (unit, size), (smaller, smaller_size) in zip(_UNITS, _UNITS[1:], strict=False):
+    for (unit, size), (smaller, smaller_size) in pairwise(_UNITS):
         whole, rest = divmod(int(seconds), size)
         if whole:
             rest //= smaller_size
@@ -51,6 +56,20 @@ def indented(stored: str) -> str:
         return stored
 
 
+def trigger_state(trigger: TriggerRecord) -> str:
+    if trigger.paused:
+        return "paused"
+    if trigger.error:
+        return "broken"
+    awaits_its_job = trigger.last_state is not None and trigger.last_state not in FINISHED
+    return "active" if trigger.next_at or awaits_its_job else "ended"
+
+
+def describe_trigger(trigger: TriggerRecord, ticks: int) -> dict[str, Any]:
+    extras = {"state": trigger_state(trigger), "upcoming": trigger.upcoming(ticks)}
+    return _public_fields(trigger) | extras
+
+
 def plain(value: Any) -> Any:
     """Turn records into what `json.dumps` takes, with stored JSON in place and not as text."""
     if isinstance(value, msgspec.Struct):
@@ -58,11 +77,17 @@ def plain(value: Any) -> Any:
             key: _parsed(field) if key in _STORED_JSON else plain(field)
             for key, field in msgspec.structs.asdict(value).items()
         }
+    if attrs.has(type(value)):
+        return plain(_public_fields(value))
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return msgspec.to_builtins(value)
+
+
+def _public_fields(record: Any) -> dict[str, Any]:
+    return attrs.asdict(record, recurse=False, filter=lambda field, _: field.name[0] != "_")
 
 
 def _parsed(stored: str | None) -> Any:

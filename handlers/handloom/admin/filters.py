@@ -1,9 +1,10 @@
 """How a caller says which jobs it means."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypedDict
 
+from handloom.durations import to_seconds
 from handloom.errors import ConfigError
 from handloom.stores.records import STATES, State
 from handloom.stores.times import from_datetime
@@ -42,7 +43,7 @@ _CONDITIONS = {
     "since": "j.moment + 0 >= :since",
     "until": "j.moment + 0 < :until",
     "text": " OR ".join(
-        rf"lower(j.{column}) LIKE lower(:text) ESCAPE '!'"
+        f"lower(j.{column}) LIKE lower(:text) ESCAPE '!'"
         for column in ("name", "payload", "data", "error")
     ),
 }
@@ -68,6 +69,20 @@ class Selection:
     def conditions(self, *, besides: Collection[str] = ()) -> str:
         keys = sorted(key for key in self.values if key not in besides)
         return " AND ".join(f"({_CONDITIONS[key]})" for key in keys) or "true"
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    """Read a time as a person types it into a filter: `2h` for two hours ago, or ISO 8601."""
+    try:
+        if "-" not in text:
+            return now - timedelta(seconds=to_seconds(text))
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ConfigError(f"{text!r} is not a time such as 2h (ago) or 2027-03-01T09:00Z") from None
+    if moment.tzinfo is None:
+        example = moment.replace(tzinfo=UTC).isoformat()
+        raise ConfigError(f"{text!r} needs an offset from UTC, as in {example}")
+    return moment
 
 
 def storable(what: str, text: object) -> str:

@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
+from msgspec import Struct
+
 from handloom.admin.filters import Selection
-from handloom.admin.records import Lane
 from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError
-from handloom.stores import common
+from handloom.stores.common import Lane, survey
 from handloom.stores.queries import Operation
-from handloom.stores.records import State
 
 UNLIMITED = 2**62
 
@@ -26,7 +26,7 @@ _GROUP = "j.group_key = :group AND j.state = r.state"
 _ERROR = "j.state = 'failed' AND j.name = r.name AND coalesce(j.error_type, '') = :error_type"
 _BATCH = "j.batch_id = :batch"
 _TIMED = frozenset({"state", "since", "until"})
-_ONE_RUN = [("", "", "", "")]
+_ONE_RUN = (("", "", "", ""),)
 
 
 class Key(NamedTuple):
@@ -46,7 +46,7 @@ class Key(NamedTuple):
         return cls(int(match[1]) if match[1] else None, match[2])
 
 
-class Index(NamedTuple):
+class Index(Struct, frozen=True):
     selection: Selection
     where: str
     answers: frozenset[str]
@@ -95,13 +95,6 @@ class Index(NamedTuple):
         return {**values, **bounds, "runs": self.runs}
 
 
-def lanes(states: Iterable[State]) -> Operation[list[Lane]]:
-    found: list[Lane] = []
-    for state in states:
-        found += [Lane(state, *row) for row in (yield from common.lanes(state))]
-    return found
-
-
 def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:
     runs = [
         lane[:4]
@@ -141,8 +134,8 @@ def _candidates(selection: Selection) -> Operation[list[Index]]:
         runs = [(state, "", "", "") for state in states]
         found.append(Index(selection, _GROUP, _TIMED | {"group"}, runs))
     if "error_type" in asked:
-        failed = yield from lanes(state for state in states if state == "failed")
+        failed = (yield from survey("failed")) if "failed" in states else []
         found.append(of_errors(selection, (lane.name for lane in failed)))
     if asked & {"name", "queue"} or (asked & _TIMED and not asked & {"group", "error_type"}):
-        found.append(of_lanes(selection, (yield from lanes(states))))
+        found.append(of_lanes(selection, (yield from survey(*states))))
     return found or [Index(selection, "true", frozenset())]

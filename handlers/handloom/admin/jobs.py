@@ -8,12 +8,13 @@ from typing import Any, Unpack
 from handloom.admin import indexes
 from handloom.admin.filters import JobFilter, Selection
 from handloom.admin.indexes import UNLIMITED, Key
-from handloom.admin.records import Attempt, JobRecord, JobSummary, Page
+from handloom.admin.records import Attempt, JobRecord, JobSummary, Names, Page
 from handloom.admin.sql import filled, sql
-from handloom.errors import ConfigError, HandloomError
-from handloom.stores import lifecycle
+from handloom.errors import ConfigError, JobNotFoundError
+from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
 from handloom.stores.records import STATES
+from handloom.stores.records import Attempt as StoredAttempt
 from handloom.stores.times import to_datetime
 
 WINDOW = 1000
@@ -23,19 +24,9 @@ WINDOW = 1000
 _SUMMARY = (
     "id, name, state, queue, priority, attempt, max_attempts, group_key, batch_id, trigger_name, "
     "error, lane LIKE 'refused %', cancel_requested, substr(payload, 1, 160), "
-    "created_at, run_at, started_at, finished_at"
+    "created_at, run_at, tick_at, started_at, finished_at"
 )
 _RECORD = f"{_SUMMARY}, instance, unique_key, payload, context, data, result"
-
-
-class JobNotFoundError(HandloomError, LookupError):
-    """The store holds no job with the given id."""
-
-    def __init__(self, job_id: object) -> None:
-        super().__init__(job_id)
-
-    def __str__(self) -> str:
-        return f"there is no job {self.args[0]!r}; finished jobs are kept for a limited time"
 
 
 def canonical_id(job_id: str) -> str:
@@ -109,6 +100,12 @@ def counts(*, cap: int | None = None, **filters: Unpack[JobFilter]) -> Operation
     return found
 
 
+def names() -> Operation[Names]:
+    """Return the job names and the queues that stored jobs have."""
+    lanes = yield from common.survey(*STATES)
+    return Names(sorted({lane.name for lane in lanes}), sorted({lane.queue for lane in lanes}))
+
+
 def _step(
     selection: Selection, limit: int, after: Key | None, oldest_first: bool
 ) -> Operation[tuple[list[str], Key | None]]:
@@ -137,21 +134,21 @@ def _rows(columns: str, job_ids: list[str], selection: Selection) -> Operation[l
 
 
 def _converted(row: Sequence[Any]) -> list[Any]:
-    return [*row[:11], *map(bool, row[11:13]), row[13], *map(_time, row[14:18]), *row[18:]]
+    return [*row[:11], *map(bool, row[11:13]), row[13], *map(_time, row[14:19]), *row[19:]]
 
 
 def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
     records = []
     for row in (yield from _rows(_RECORD, job_ids, selection)):
-        attempts = [
-            Attempt(number, worker, to_datetime(started), _time(finished), *outcome)
-            for number, worker, started, finished, *outcome in (
-                yield from lifecycle.history(row[0])
-            )
-        ]
+        attempts = [_attempt(each) for each in (yield from lifecycle.history(row[0]))]
         row += [attempts, [attempt.error for attempt in attempts if attempt.error]]
         records.append(JobRecord(*row))
     return records
+
+
+def _attempt(stored: StoredAttempt) -> Attempt:
+    times = {"started_at": _time(stored.started_at), "finished_at": _time(stored.finished_at)}
+    return Attempt(**stored._asdict() | times)
 
 
 def _time(moment: int | None) -> datetime | None:

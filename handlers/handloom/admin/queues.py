@@ -5,17 +5,17 @@ from handloom.admin.filters import Selection, storable
 from handloom.admin.records import QueueRecord
 from handloom.admin.sql import sql
 from handloom.admin.twins import OnStore, twins
-from handloom.stores import lifecycle
+from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
 from handloom.stores.records import STATES
-from handloom.stores.times import from_datetime, to_datetime
+from handloom.stores.times import to_datetime
 
 
 def listing(*, cap: int | None = None) -> Operation[list[QueueRecord]]:
     """Return every queue by name. Counts are exact, unless `cap` says where to stop counting."""
     limit = cap or indexes.UNLIMITED
-    now = from_datetime((yield from status.now()))
-    lanes = yield from indexes.lanes(STATES)
+    now = yield from common.now()
+    lanes = yield from common.survey(*STATES)
     workers = yield from status.workers()
     paused = {name for [name] in (yield sql.paused_queues())}
     served = {name for worker in workers for name in worker.queues or ()}
@@ -23,7 +23,7 @@ def listing(*, cap: int | None = None) -> Operation[list[QueueRecord]]:
     records = []
     for name in sorted({lane.queue for lane in lanes} | paused | served):
         own = [lane for lane in lanes if lane.queue == name]
-        due = [lane for lane in own if lane.is_due(now)]
+        due = [lane for lane in own if lane.state in status.QUEUED and lane.oldest <= now]
         later = [lane for lane in own if lane.state == "scheduled"]
         running = [lane for lane in own if lane.state == "running"]
         counts = []

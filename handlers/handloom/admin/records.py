@@ -1,7 +1,6 @@
 """What `app.admin` answers with. Times are aware and in UTC; JSON is the text that is stored."""
 
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -31,6 +30,8 @@ class JobSummary(Struct, frozen=True):
     """The start of the payload."""
     created_at: datetime
     scheduled_at: datetime
+    tick_at: datetime | None
+    """When its trigger fired. A retry moves `scheduled_at`, but not this."""
     started_at: datetime | None
     finished_at: datetime | None
 
@@ -66,6 +67,11 @@ class Page(Struct, frozen=True):
     jobs: list[JobSummary]
     next: str | None
     """The cursor that continues the listing, or `None` at its end."""
+
+
+class Names(Struct, frozen=True):
+    jobs: list[str]
+    queues: list[str]
 
 
 class FailureGroup(Struct, frozen=True):
@@ -134,21 +140,3 @@ class Health(Struct, frozen=True):
     """How many are live."""
     longest_wait: float
     """Seconds since the oldest job of an unpaused queue fell due, or 0 if none is waiting."""
-
-
-class Lane(NamedTuple):
-    """A stretch of the store's main index, which holds jobs in order of time."""
-
-    state: State
-    name: str
-    queue: str
-    lane: str
-    oldest: int
-
-    @property
-    def waiting_for_code(self) -> bool:
-        return self.lane.startswith("refused ")
-
-    def is_due(self, now: int) -> bool:
-        # A scheduled job becomes pending only once a worker that serves it has looked.
-        return self.state in ("pending", "scheduled") and self.oldest <= now

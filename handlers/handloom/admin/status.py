@@ -10,7 +10,6 @@ from handloom.admin.filters import Selection
 from handloom.admin.records import (
     FailureGroup,
     Health,
-    Lane,
     StrandedJobs,
     Throughput,
     WorkerRecord,
@@ -20,7 +19,11 @@ from handloom.durations import Duration, to_seconds
 from handloom.errors import ConfigError
 from handloom.stores import common
 from handloom.stores.queries import Operation
+from handloom.stores.records import State
 from handloom.stores.times import micros, to_datetime
+
+QUEUED: tuple[State, ...] = ("pending", "scheduled")
+"""Due jobs may be in either: one becomes pending only once a worker that serves it has looked."""
 
 _MINUTE = micros(60)
 _MESSAGES_SAMPLED = 20
@@ -45,11 +48,12 @@ def workers() -> Operation[list[WorkerRecord]]:
 def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
     """Return the queued jobs that no live worker can run, by name and queue."""
     live = yield from workers()
-    stuck: dict[tuple[str, str, bool], list[Lane]] = defaultdict(list)
-    for lane in (yield from indexes.lanes(("pending", "scheduled"))):
+    stuck: dict[tuple[str, str, bool], list[common.Lane]] = defaultdict(list)
+    for lane in (yield from common.survey(*QUEUED)):
         served = any(lane.name in each.jobs and each.serves(lane.queue) for each in live)
-        if lane.waiting_for_code or not served:
-            stuck[lane.name, lane.queue, lane.waiting_for_code].append(lane)
+        refused = lane.lane.startswith("refused ")
+        if refused or not served:
+            stuck[lane.name, lane.queue, refused].append(lane)
     found = []
     for key, lanes in sorted(stuck.items()):
         count = yield from indexes.of_lanes(Selection({}), lanes).count(cap or indexes.UNLIMITED)
@@ -60,7 +64,7 @@ def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
 def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
     """Group the failed jobs by name and type of error, the latest failure first."""
     groups = []
-    for name in {lane.name for lane in (yield from indexes.lanes(["failed"]))}:
+    for name in {lane.name for lane in (yield from common.survey("failed"))}:
         for [error_type] in (yield sql.error_types(name=name)):
             index = indexes.of_errors(Selection({"error_type": error_type}), [name])
             count = yield from index.count(cap or indexes.UNLIMITED)
@@ -92,8 +96,5 @@ def throughput(*, period: Duration = "1h", step: Duration = "1m") -> Operation[l
 
 def health() -> Operation[Health]:
     """Reach the store and report on it. This counts no jobs, so a probe may call it often."""
-    moment = yield from common.now()
-    paused = {name for [name] in (yield sql.paused_queues())}
-    lanes = yield from indexes.lanes(("pending", "scheduled"))
-    due = [lane.oldest for lane in lanes if lane.is_due(moment) and lane.queue not in paused]
-    return Health(len((yield from workers())), (moment - min(due, default=moment)) / micros(1))
+    ages = [lane.age for lane in (yield from common.survey(*QUEUED)) if not lane.paused]
+    return Health(len((yield from workers())), max([0, *ages]) / micros(1))

@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,7 +20,6 @@ from handloom.suggestions import did_you_mean
 if TYPE_CHECKING:
     from handloom.admin import Admin
     from handloom.app import BaseApp
-    from handloom.stores.store import Store
 
 
 class Target(NamedTuple):
@@ -37,13 +36,8 @@ class Target(NamedTuple):
             app.use_store(self.store)
         return app
 
-    def find_store(self) -> Store:
-        """A store that creates and migrates nothing, found without user code if that can be."""
-        from handloom.stores.store import Store
-
-        return Store(self.store_url(), migrate=False)
-
     def store_url(self) -> str:
+        """Find the store, without importing the application if that can be."""
         if self.store:
             return self.store
         # An App may name its own store, so the environment counts only where there is no App.
@@ -56,11 +50,15 @@ class Target(NamedTuple):
         )
 
     @contextmanager
-    def open_admin(self) -> Iterator[Admin]:
+    def open_admin(self, *, migrate: bool = True) -> Iterator[Admin]:
         from handloom.admin import Admin
+        from handloom.stores.store import Store
 
-        with closing(self.find_store()) as store:
+        store = Store(self.store_url(), migrate=migrate)
+        try:
             yield Admin(store)
+        finally:
+            store.close()
 
 
 def pass_target(verb: Callable[..., None]) -> Callable[..., None]:

@@ -41,9 +41,6 @@ SELECT s.state, (
 -- name: jobs
 SELECT {columns} FROM handloom_jobs AS j WHERE j.id @in(:ids) AND {where};
 
--- name: has_group
-SELECT 1 FROM handloom_jobs WHERE group_key = :group_key ORDER BY group_key, state LIMIT 1;
-
 -- name: error_types
 -- Steps from each error of a job to the next, so a million of one kind cost one probe.
 WITH RECURSIVE found(error_type) AS (

@@ -1,0 +1,73 @@
+"""The `handloom jobs` verbs that change jobs, picked by id or by filter."""
+
+import click
+
+from handloom.admin import Admin, JobFilter
+from handloom.admin.changes import CHANGES, Change, chunks
+from handloom.admin.display import plural
+from handloom.cli import output
+from handloom.cli.jobs.filters import pass_filters
+from handloom.cli.target import Target, pass_target
+from handloom.errors import ConfigError
+
+
+def _verb(name: str, summary: str) -> click.Command:
+    change = CHANGES[name]
+
+    @click.command(name, help=f"{summary}\n\nGive ids, or filters. With filters it asks first.")
+    @click.argument("ids", nargs=-1, metavar="[ID]...")
+    @pass_filters
+    @click.option("--all", "everything", is_flag=True, help="Use no filter.")
+    @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+    @output.json_option
+    @pass_target
+    def verb(
+        target: Target,
+        ids: tuple[str, ...],
+        filters: JobFilter,
+        everything: bool,
+        yes: bool,
+        as_json: bool,
+    ) -> None:
+        if bool(ids) == bool(filters or everything):
+            raise click.UsageError("Give either ids, or filters such as --name (or --all).")
+        try:
+            narrowed = change.narrow(filters)
+        except ConfigError as error:
+            raise click.UsageError(str(error)) from None
+        with target.open_admin() as admin:
+            if ids:
+                # Looking each one up first means that a mistyped id changes nothing.
+                picked = list(dict.fromkeys(admin.get_sync(each).id for each in ids))
+            else:
+                picked = admin.ids_sync(oldest_first=True, **narrowed)
+                if picked and not yes:
+                    _ask(f"{name.capitalize()} {plural(len(picked), 'job')}", narrowed, admin)
+            changed = _apply(change, admin, picked)
+            if as_json:
+                output.print_json({"changed": changed})
+            else:
+                output.say(f"{plural(len(changed), 'job')} {change.done}.")
+            if ids and (left := set(picked) - set(changed)):
+                for job_id in sorted(left):
+                    output.say(f"Error: {change.explain(admin.get_sync(job_id))}", aside=True)
+                raise SystemExit(1)
+
+    return verb
+
+
+def _ask(action: str, filters: JobFilter, admin: Admin) -> None:
+    states = " or ".join(filters.get("state") or ())
+    click.confirm(f"{action} ({states}) in {admin.store.description}?", abort=True, err=True)
+
+
+def _apply(change: Change, admin: Admin, ids: list[str]) -> list[str]:
+    apply = getattr(admin, f"{change.method}_sync")
+    with output.progress() as bar:
+        return [each for chunk in bar.track(chunks(ids)) for each in apply(chunk)]
+
+
+retry = _verb("retry", "Give failed jobs fresh attempts.")
+run = _verb("run", "Make scheduled jobs due now.")
+cancel = _verb("cancel", "Cancel jobs that are queued or running.")
+delete = _verb("delete", "Delete finished jobs and their history.")

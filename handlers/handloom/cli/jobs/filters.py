@@ -1,0 +1,50 @@
+"""The options that pick jobs."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from handloom.admin.filters import JobFilter, parse_time
+from handloom.errors import ConfigError
+from handloom.stores.records import STATES
+
+
+def _past(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
+    try:
+        return None if value is None else parse_time(value, datetime.now(UTC))
+    except ConfigError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_OPTIONS = (
+    click.option("--state", type=click.Choice(STATES), multiple=True, help="May be repeated."),
+    click.option("--name", help="The job's name."),
+    click.option("--queue", help="The queue's name."),
+    click.option("--group", help="The group that the job was enqueued in."),
+    click.option("--batch", metavar="ID", help="Members of this batch."),
+    click.option("--error-type", metavar="CLASS", help="Failed with this type of error."),
+    click.option("--text", help="Part of the name, payload, data or error. Reads every job."),
+    click.option(
+        "--since",
+        metavar="TIME",
+        callback=_past,
+        help="Finished, or else due, since: 2h (ago) or 2027-03-01T09:00Z.",
+    ),
+    click.option("--until", metavar="TIME", callback=_past, help="Finished, or else due, before."),
+)
+
+
+def pass_filters(verb: Callable[..., None]) -> Callable[..., None]:
+    """Give a verb the filter options. It receives those that were used as `filters`."""
+
+    @functools.wraps(verb)
+    def with_filters(**options: Any) -> None:
+        given = {key: options.pop(key) for key in JobFilter.__annotations__}
+        verb(filters={k: v for k, v in given.items() if v not in (None, ())}, **options)
+
+    for option in reversed(_OPTIONS):
+        option(with_filters)
+    return with_filters

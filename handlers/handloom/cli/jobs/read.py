@@ -1,0 +1,153 @@
+"""The `handloom jobs` verbs that change nothing."""
+
+from datetime import datetime
+
+import click
+from rich.text import Text
+
+from handloom.admin import Attempt, JobFilter, JobRecord
+from handloom.admin.display import COUNT_CAP, absolute, capped, indented, relative, span
+from handloom.cli import output
+from handloom.cli.jobs.filters import pass_filters
+from handloom.cli.target import Target, pass_target
+
+
+@click.command("list")
+@pass_filters
+@output.limit_option
+@click.option("--oldest-first", is_flag=True, help="Start from the other end.")
+@output.json_option
+@pass_target
+def list_jobs(
+    target: Target, filters: JobFilter, limit: int, oldest_first: bool, as_json: bool
+) -> None:
+    """List jobs, the latest first."""
+    with target.open_admin() as admin:
+        found = admin.list_sync(
+            limit=limit + 1 if limit else None, oldest_first=oldest_first, **filters
+        )
+        now = admin.now_sync()
+    jobs = found[: limit or None]
+    if as_json:
+        output.print_json(jobs)
+    elif jobs:
+        output.print_table(
+            ("ID", "JOB", "STATE", "TRIES", "QUEUE", "WHEN", "ERROR OR PAYLOAD"),
+            (_row(job, now) for job in jobs),
+        )
+    else:
+        output.say(f"No jobs {'match ' if filters else ''}in {admin.store.description}.")
+    if len(found) > len(jobs):
+        output.say_there_are_more(limit)
+
+
+def _row(job: JobRecord, now: datetime) -> list[output.Cell]:
+    has_error = job.error and job.state != "succeeded"
+    return [
+        job.id,
+        job.name,
+        output.state("waiting for other code" if job.waiting_for_code else job.state),
+        f"{job.attempt}/{job.max_attempts}",
+        job.queue,
+        relative(job.finished_at or job.scheduled_at, now),
+        job.error if has_error else output.styled(job.preview or "", "dim"),
+    ]
+
+
+@click.command()
+@click.argument("job_id", metavar="ID")
+@output.json_option
+@pass_target
+def show(target: Target, job_id: str, as_json: bool) -> None:
+    """Show a job's payload, data and every attempt, with tracebacks."""
+    with target.open_admin() as admin:
+        job, now = admin.get_sync(job_id), admin.now_sync()
+    if as_json:
+        output.print_json(job)
+        return
+
+    def when(moment: datetime | None) -> str | None:
+        return f"{absolute(moment)} ({relative(moment, now)})" if moment else None
+
+    output.print_fields(
+        {
+            "Job": output.styled(job.name, "bold"),
+            "Id": job.id,
+            "State": output.state(job.state),
+            "Waiting for": "a worker whose code can read it" if job.waiting_for_code else None,
+            "Error": job.error if job.state != "succeeded" else None,
+            "Attempts": f"{job.attempt} of {job.max_attempts}",
+            "Queue": job.queue,
+            "Priority": job.priority or None,
+            "Group": job.group,
+            "Instance": job.instance,
+            "Unique key": job.unique,
+            "Trigger": job.trigger,
+            "Batch": job.batch_id,
+            "Created": when(job.created_at),
+            "Due": when(job.scheduled_at),
+            "Finished": when(job.finished_at),
+        }
+    )
+    stored = {"Payload": job.payload, "Context": job.context, "Data": job.data}
+    for title, text in {**stored, "Result": job.result}.items():
+        if text is not None:
+            _print_section(output.styled(title, "bold"), indented(text))
+    for attempt in job.attempts:
+        _print_section(_heading(attempt), attempt.traceback or attempt.error)
+
+
+def _heading(attempt: Attempt) -> Text:
+    detail = f" on {attempt.worker} at {absolute(attempt.started_at)}"
+    if attempt.finished_at:
+        detail += f", after {span((attempt.finished_at - attempt.started_at).total_seconds())}"
+    number = output.styled(f"Attempt {attempt.number}: ", "bold")
+    return Text.assemble(number, output.state(attempt.outcome), output.styled(detail, "dim"))
+
+
+def _print_section(heading: Text, body: str | None) -> None:
+    output.say("")
+    output.console().print(heading, soft_wrap=True)
+    for line in body.rstrip().split("\n") if body else ():
+        output.say(f"  {line.expandtabs()}")
+
+
+@click.command()
+@pass_filters
+@click.option("--exact", is_flag=True, help=f"Count past {COUNT_CAP:,}. JSON is always exact.")
+@output.json_option
+@pass_target
+def counts(target: Target, filters: JobFilter, exact: bool, as_json: bool) -> None:
+    """Count the jobs in each state."""
+    with target.open_admin() as admin:
+        found = admin.counts_sync(cap=None if exact or as_json else COUNT_CAP, **filters)
+    if as_json:
+        output.print_json(found)
+    else:
+        rows = ((output.state(s), f"{n:,}" if exact else capped(n)) for s, n in found.items())
+        output.print_table(("STATE", "JOBS"), rows)
+
+
+@click.command()
+@output.json_option
+@pass_target
+def failures(target: Target, as_json: bool) -> None:
+    """Group the failed jobs by error."""
+    with target.open_admin() as admin:
+        groups, now = admin.failures_sync(cap=COUNT_CAP), admin.now_sync()
+    if as_json:
+        output.print_json(groups)
+    elif groups:
+        rows = (
+            [
+                capped(group.count),
+                group.name,
+                relative(group.last_failed_at, now),
+                group.last_job_id,
+                group.messages[0] if group.messages else group.error_type,
+            ]
+            for group in groups
+        )
+        output.print_table(("FAILED", "JOB", "LAST", "LAST ID", "ERROR"), rows)
+    else:
+        output.say(f"No failed jobs in {admin.store.description}.")

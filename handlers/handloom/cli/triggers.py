@@ -1,0 +1,116 @@
+"""`handloom triggers`."""
+
+import sys
+from collections.abc import Callable
+from datetime import datetime
+
+import click
+
+from handloom.admin import Admin
+from handloom.admin.display import absolute, describe_trigger, relative, trigger_state
+from handloom.admin.filters import storable
+from handloom.cli import output
+from handloom.cli.target import Target, pass_target
+from handloom.errors import ConfigError
+from handloom.suggestions import did_you_mean
+from handloom.triggers.records import TriggerRecord
+
+_SUGGESTIONS_FROM = 1000
+
+
+@click.group("triggers")
+def command() -> None:
+    """See when triggers fire, pause them, or fire one now."""
+
+
+@command.command("list")
+@click.argument("job", required=False)
+@click.option(
+    "--next",
+    "count",
+    type=click.IntRange(1, 100),
+    default=3,
+    show_default=True,
+    help="How many fire times to show.",
+)
+@output.limit_option
+@output.json_option
+@pass_target
+def list_triggers(target: Target, job: str | None, count: int, limit: int, as_json: bool) -> None:
+    """List the triggers of every job, or of one, with their next fire times."""
+    with target.open_admin() as admin:
+        only = storable("a job's name", job) if job else None
+        found = admin.triggers.list_sync(only, limit=limit + 1 if limit else sys.maxsize // 2)
+        now = admin.now_sync()
+    triggers = found[: limit or None]
+    if as_json:
+        output.print_json([describe_trigger(each, count) for each in triggers])
+    elif triggers:
+        output.print_table(
+            ("JOB", "TRIGGER", "SCHEDULE", "STATE", "LAST", "NEXT"),
+            (row for trigger in triggers for row in _rows(trigger, count, now)),
+        )
+    else:
+        output.say(f"No triggers in {admin.store.description}.")
+    if len(found) > len(triggers):
+        output.say_there_are_more(limit)
+
+
+def _rows(trigger: TriggerRecord, count: int, now: datetime) -> list[list[output.Cell]]:
+    ticks = [f"{absolute(tick)} ({relative(tick, now)})" for tick in trigger.upcoming(count)]
+    first, *later = [trigger.error] if trigger.error else ticks or ["-"]
+    last = (
+        f"{relative(trigger.last_at, now)} {trigger.last_state or ''}" if trigger.last_at else "-"
+    )
+    state = output.state(trigger_state(trigger))
+    rows: list[list[output.Cell]] = [
+        [trigger.job_name, trigger.name, trigger.schedule, state, last, first]
+    ]
+    for tick in later:
+        rows.append(["", "", "", "", "", output.styled(tick, "dim")])
+    return rows
+
+
+def _verb(act: Callable[[Admin, str, str], str]) -> None:
+    """Make a verb that acts on one trigger, and prints what the action returns."""
+
+    @command.command(act.__name__, help=f"{act.__doc__}\n\nNAME is optional if JOB has only one.")
+    @click.argument("job")
+    @click.argument("name", required=False)
+    @pass_target
+    def verb(target: Target, job: str, name: str | None) -> None:
+        with target.open_admin() as admin:
+            job = storable("a job's name", job)
+            name = storable("a trigger's name", name) if name else _only_trigger(admin, job)
+            output.say(act(admin, job, name))
+
+
+def _only_trigger(admin: Admin, job: str) -> str:
+    match [trigger.name for trigger in admin.triggers.list_sync(job, limit=2)]:
+        case [name]:
+            return name
+        case []:
+            jobs = {each.job_name for each in admin.triggers.list_sync(limit=_SUGGESTIONS_FROM)}
+            raise ConfigError(f"no job named {job!r} has a trigger{did_you_mean(job, jobs)}")
+        case names:
+            raise click.UsageError(f"{job!r} has several triggers; name one, such as {names[0]!r}.")
+
+
+@_verb
+def pause(admin: Admin, job: str, name: str) -> str:
+    """Stop a trigger from making jobs."""
+    admin.triggers.pause_sync(job, name)
+    return f"Paused {job} {name}."
+
+
+@_verb
+def resume(admin: Admin, job: str, name: str) -> str:
+    """Go on with a trigger's next tick."""
+    admin.triggers.resume_sync(job, name)
+    return f"Resumed {job} {name}."
+
+
+@_verb
+def run(admin: Admin, job: str, name: str) -> str:
+    """Fire a trigger once, now, and print the job's id. Its schedule does not move."""
+    return admin.triggers.run_sync(job, name)

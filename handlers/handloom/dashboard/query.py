@@ -1,0 +1,51 @@
+"""Reads a request's query string."""
+
+from datetime import datetime
+from typing import Any, cast
+
+from starlette.requests import Request
+
+from handloom.admin.filters import JobFilter, parse_time, storable
+from handloom.errors import ConfigError
+from handloom.suggestions import did_you_mean
+
+FILTERS = tuple(JobFilter.__annotations__)
+PAGE_SIZE = 50
+LARGEST_PAGE = 500
+
+
+def read_query(request: Request, *known: str) -> dict[str, str]:
+    """Refuse what we do not know: a misspelt filter would otherwise select every job."""
+    query = {key: storable(key, text) for key, text in request.query_params.items()}
+    query.pop("token", None)
+    for key in query:
+        if key not in known:
+            raise ConfigError(f"there is no parameter named {key!r}{did_you_mean(key, known)}")
+        if len(request.query_params.getlist(key)) > 1:
+            raise ConfigError(f"{key} is given more than once")
+    if request.method == "POST":
+        return query
+    # A form sends its empty fields too, but the empty error type is a real one.
+    return {key: text for key, text in query.items() if text or key == "error_type"}
+
+
+def job_filter(query: dict[str, str], now: datetime) -> JobFilter:
+    filters: dict[str, Any] = {key: query[key] for key in FILTERS if key in query}
+    for key in filters.keys() & {"since", "until"}:
+        filters[key] = parse_time(query[key], now)
+    if "state" in filters:
+        filters["state"] = query["state"].split(",")
+    return cast(JobFilter, filters)
+
+
+def page_size(query: dict[str, str]) -> int:
+    text = query.get("limit", str(PAGE_SIZE))
+    if not text.isdecimal() or not 1 <= int(text) <= LARGEST_PAGE:
+        raise ConfigError(f"limit should be a number from 1 to {LARGEST_PAGE}, found {text!r}")
+    return int(text)
+
+
+def required(query: dict[str, str], key: str) -> str:
+    if not query.get(key):
+        raise ConfigError(f"the parameter {key} is required")
+    return query[key]

@@ -1,0 +1,61 @@
+"""Turns what a view found into a page or into JSON."""
+
+import json
+from functools import partial
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from handloom.admin import display
+from handloom.admin.changes import CHANGES
+from handloom.admin.jobs import WINDOW
+from handloom.dashboard import charts, graph
+from handloom.stores.records import STATES
+from handloom.text import inert
+
+
+def _finalize(value: object) -> object:
+    # Markup, a subclass of str, is ours; the text inside it has been through here already.
+    return inert(value, multiline=True) if type(value) is str else value
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("handloom.dashboard"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_finalize,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(
+    charts=charts, lay_out=graph.lay_out, CHANGES=CHANGES, STATES=STATES, WINDOW=WINDOW
+)
+_templates.filters.update(
+    absolute=display.absolute,
+    capped=display.capped,
+    indented=display.indented,
+    plural=display.plural,
+    relative=display.relative,
+    span=display.span,
+    number="{:,}".format,
+)
+
+
+def link(request: Request, path: str, /, **query: object) -> str:
+    """Our own address for a path, under whatever prefix we are mounted at."""
+    prefix = request.scope.get("root_path", "").rstrip("/")
+    given = {key: value for key, value in query.items() if value is not None}
+    return quote(prefix + path) + (f"?{urlencode(given, doseq=True)}" if given else "")
+
+
+def as_html(request: Request, page: str, content: dict[str, Any]) -> Response:
+    template = _templates.get_template(f"{page}.html")
+    return HTMLResponse(template.render(content, link=partial(link, request)))
+
+
+def as_json(content: dict[str, Any]) -> Response:
+    return Response(json.dumps(display.plain(content)), media_type="application/json")
