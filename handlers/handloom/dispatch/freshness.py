@@ -13,6 +13,7 @@ from typing_extensions import Format, get_annotations
 _QUALIFIERS = {"Annotated", "Final", "InitVar", "NotRequired", "ReadOnly", "Required"}
 _UNIONS = (typing.Union, types.UnionType)
 _UNKNOWN = object()
+_DEEPEST = 8  # Only a recursive alias nests deeper, and it would never end.
 
 
 def field_matches(cls: type, name: str, expected: object) -> bool:
@@ -24,7 +25,7 @@ def field_matches(cls: type, name: str, expected: object) -> bool:
     return True
 
 
-def annotation_matches(owner: object, annotation: object, expected: object) -> bool:
+def annotation_matches(owner: object, annotation: object, expected: object, depth: int = 0) -> bool:
     """Tell whether an annotation written in the class or function `owner` means `expected`.
 
     Spelling does not count: aliases, `Annotated`, `Optional` and the order of a union. What
@@ -33,12 +34,14 @@ def annotation_matches(owner: object, annotation: object, expected: object) -> b
     """
     found = _members(annotation, owner, ())
     wanted = _members(expected, owner, ())
-    if Any in wanted:
+    if Any in wanted or depth == _DEEPEST:
         return True
     known = [member for member in found if member is not _UNKNOWN]
-    return all(any(_same(member, other, owner) for other in wanted) for member in known) and (
+    return all(
+        any(_same(member, other, owner, depth) for other in wanted) for member in known
+    ) and (
         len(known) < len(found)
-        or all(any(_same(member, other, owner) for member in found) for other in wanted)
+        or all(any(_same(member, other, owner, depth) for member in found) for other in wanted)
     )
 
 
@@ -47,18 +50,20 @@ def first_argument(owner: object, annotation: object) -> object:
     return next(iter(get_args(_members(annotation, owner, ())[0])), _UNKNOWN)
 
 
-def _same(found: Any, wanted: Any, owner: object) -> bool:
+def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
+    if found == wanted:
+        return True
     origin = get_origin(found) or found
     if origin != (get_origin(wanted) or wanted):
         return False
     if origin is Literal:
-        return bool(found == wanted)
+        return False
     arguments, others = get_args(found), get_args(wanted)
     if origin is collections.abc.Callable or not arguments or not others:
         return True
     # Trailing type parameters may have defaults, which only one side spells out.
     return (origin is not tuple or len(arguments) == len(others)) and all(
-        annotation_matches(owner, argument, other)
+        annotation_matches(owner, argument, other, depth + 1)
         for argument, other in zip(arguments, others, strict=False)
     )
 
