@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from handloom.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from handloom.admin import Admin, Attempt, JobNotFoundError, JobRecord
+    from handloom.admin import Admin, Attempt, JobRecord
     from handloom.clock import ManualClock
     from handloom.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
     from handloom.data.injection import Data
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from handloom.errors import (
         ConfigError,
         HandloomError,
+        JobNotFoundError,
         MissingContextError,
         PayloadError,
         ScopeError,
@@ -68,7 +69,7 @@ else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "admin": "Admin Attempt JobNotFoundError JobRecord",
+            "admin": "Admin Attempt JobRecord",
             "clock": "ManualClock",
             "data.errors": "DataMismatchError JobDataTypeError MissingInputError",
             "data.injection": "Data",
@@ -80,8 +81,8 @@ else:
             "declarations.policy": "Backoff Queue",
             "dispatch.invokers": "Invoker StreamInvoker SyncInvoker",
             "errors": (
-                "ConfigError HandloomError MissingContextError PayloadError "
-                "ScopeError StaleCodeError UnknownJobError"
+                "ConfigError HandloomError JobNotFoundError MissingContextError "
+                "PayloadError ScopeError StaleCodeError UnknownJobError"
             ),
             "jobs.batch": "Batch",
             "jobs.cancellation": "Cancellation JobInterrupted",
