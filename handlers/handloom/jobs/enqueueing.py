@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from handloom.blocking import finish
@@ -145,8 +146,8 @@ class BaseScheduler(Generic[Result]):
         job, store, execution = self._job, self._app.store, current_execution()
         if execution is None:
             raise ConfigError("parent_results() works only inside a running job")
-        read = parent_results, execution.job.id, job.names
-        texts = store.read_sync(*read) if blocking else await store.read(*read)
+        read = partial(parent_results, execution.job.id, job.names)
+        texts = store.read_sync(read) if blocking else await store.read(read)
         return [cast("Result", read_result(job, text)) for text in texts]
 
     async def _add_trigger(
@@ -161,7 +162,6 @@ class BaseScheduler(Generic[Result]):
 
         job, scope = self._job, self._current_scope()
         rows.check_options(options, TriggerOptions.__optional_keys__)
-        rows.check_data(job, options.get("data"))
         payload = self._encode(input)
         context = await self._capture(scope, blocking) if job.context else None
         write = add_trigger(
@@ -178,13 +178,16 @@ class BaseScheduler(Generic[Result]):
         from handloom.triggers.definitions import configure
 
         rows.check_options(options, DataOptions.__optional_keys__)
-        rows.check_data(self._job, options.get("data"))
         write = configure(self._app, self._job, payload=self._encode(input), **options)
         await self._run(write, blocking)
 
     def _encode(self, input: object) -> str | None:
         serializer = self._job.payload
-        return None if input is NO_INPUT or not serializer else serializer.dumps(input).decode()
+        return (
+            None
+            if input is NO_INPUT or not serializer
+            else serializer.dumps(input, "input").decode()
+        )
 
     async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
         store = self._app.store

@@ -105,4 +105,4 @@ class JobHandle(Generic[Result]):
 
 
 def read_result(job: JobBinding, text: str | None) -> object:
-    return job.result.loads(text or "null") if job.result else None
+    return job.result.loads(text or "null", "result") if job.result else None

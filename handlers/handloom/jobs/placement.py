@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 from handloom.errors import ConfigError
@@ -50,8 +51,8 @@ async def place(
     elif holder is not None:
         # A parent of another store would otherwise be found out only as the batch is written.
         if foreign := [parent.id for parent in parents if parent.app is not app]:
-            find = graphs.require, foreign
-            app.store.read_sync(*find) if blocking else await app.store.read(*find)
+            find = partial(graphs.require, foreign)
+            app.store.read_sync(find) if blocking else await app.store.read(find)
         holder.add(addition, scope)
     elif jobs:
         connection = writing.connection_for(app, scope, options.get("connection"))
@@ -86,10 +87,11 @@ def _batch(app: BaseApp, batch: Batch | None) -> Batch | None:
     return batch
 
 
-def _parents(after: object, holder: Batch | Execution | None) -> list[JobHandle[object] | Batch]:
+def _parents(after: Any, holder: Batch | Execution | None) -> list[JobHandle[object] | Batch]:
     if after is None:
         return []
-    parents = list(after) if isinstance(after, Iterable) and not isinstance(after, str) else [after]
+    is_several = isinstance(after, Iterable) and not isinstance(after, str)
+    parents = list(after) if is_several else [after]
     for parent in parents:
         if not isinstance(parent, JobHandle | Batch):
             raise ConfigError(

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from concurrent.futures import Future
+from functools import partial
 from typing import TypeAlias
 
 from handloom.errors import JobNotFoundError
@@ -24,8 +25,8 @@ _REST = 4
 
 
 async def wait_for(store: Store, job_id: str, timeout: float | None, blocking: bool) -> Ending:
-    read = lifecycle.outcomes, [job_id]
-    endings = store.read_sync(*read) if blocking else await store.read(*read)
+    read = partial(lifecycle.outcomes, [job_id])
+    endings = store.read_sync(read) if blocking else await store.read(read)
     if job_id not in endings:
         raise JobNotFoundError(job_id)
     if endings[job_id][0] in FINISHED:

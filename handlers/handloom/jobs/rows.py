@@ -27,28 +27,6 @@ def check_options(given: Mapping[str, object], known: Iterable[str]) -> None:
             raise TypeError(f"unexpected keyword argument {name!r}{did_you_mean(name, known)}")
 
 
-def check_data(job: JobBinding, data: object) -> None:
-    """Hold a plain dict to the job's `Data` fields, as a type checker does.
-
-    `JobData` is free-form, and a job with `on_mismatch=` has its own say when it runs.
-    """
-    if not isinstance(data, dict) or not job.data_fields or job.policy.on_mismatch:
-        return
-    from handloom.data.conversion import read
-    from handloom.data.errors import JobDataTypeError
-
-    fields = {field.name: field for field in job.data_fields}
-    for key, value in data.items():
-        path = f"data[{key!r}]"
-        if key not in fields:
-            hint = did_you_mean(str(key), fields) or "; pass JobData(...) for free-form keys"
-            raise PayloadError(f"is not a Data field of {job.name}{hint}", path)
-        try:
-            read(key, value, fields[key].type, fields[key].serializer)
-        except JobDataTypeError as error:
-            raise PayloadError(f"does not suit its field: {error}", path) from None
-
-
 def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict[str, Any]:
     """Return the fields of `NewJob` that the options set."""
     found: dict[str, Any] = {}
@@ -69,7 +47,6 @@ def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict
     if (data := options.get("data")) is not None:
         from handloom.data import codec
 
-        check_data(job, data)
         found["data"] = codec.dumps(data, job.data_fields, as_strings=app.data_as_strings)
     return found
 

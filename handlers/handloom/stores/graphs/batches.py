@@ -49,39 +49,48 @@ class BatchGraph(Struct, frozen=True):
     truncated: bool
 
 
-def get(batch_id: str) -> Operation[BatchRecord]:
-    """Return a batch's state and counts, or raise `BatchNotFoundError`."""
+def get(batch_id: str, *, cap: int | None = None) -> Operation[BatchRecord]:
+    """Return a batch's state and counts, or raise `BatchNotFoundError`.
+
+    Counting unfinished members takes time, so for a running batch of more than `cap` members,
+    `counts` has only the four finished states. Default: no cap.
+    """
     if isinstance(batch_id, str) and batch_id.isalnum():
-        for record in (yield from _records(batch_id, f"{batch_id} ", 1)):
+        for record in (yield from _records(batch_id, f"{batch_id} ", 1, cap)):
             return record
     raise BatchNotFoundError(batch_id)
 
 
-def latest(limit: int = 50, before: str | None = None) -> Operation[list[BatchRecord]]:
+def latest(
+    limit: int = 50, before: str | None = None, *, cap: int | None = None
+) -> Operation[list[BatchRecord]]:
     """Return batches, the newest first. For the next page, give the last one's id as `before`."""
-    return (yield from _records("", before or _PAST_EVERY_ID, limit))
+    return (yield from _records("", before or _PAST_EVERY_ID, limit, cap))
 
 
-def _records(first: str, before: str, limit: int) -> Operation[list[BatchRecord]]:
-    records = {}
+def _records(first: str, before: str, limit: int, cap: int | None) -> Operation[list[BatchRecord]]:
+    records, to_count = {}, []
     for row in (yield sql.page(first=first, before=before, limit=max(limit, 0))):
         batch_id, created_at, finished_at, outcome, unsettled, *settled = row
-        counts = dict.fromkeys(STATES, 0)
+        total = unsettled + sum(settled)
+        is_capped = unsettled and cap is not None and total > cap
+        counts = {} if is_capped else dict.fromkeys(STATES, 0)
+        if unsettled and not is_capped:
+            to_count.append(batch_id)
         counts["succeeded"], counts["failed"], counts["cancelled"], counts["skipped"] = settled
         finished = None if finished_at is None else to_datetime(finished_at)
-        total = unsettled + sum(settled)
         records[batch_id] = BatchRecord(
             batch_id, outcome or "running", counts, total, to_datetime(created_at), finished
         )
-    if running := [record.id for record in records.values() if record.state == "running"]:
-        for batch_id, state, count in (yield sql.unfinished_counts(ids=running)):
+    if to_count:
+        for batch_id, state, count in (yield sql.unfinished_counts(ids=to_count)):
             records[batch_id].counts[state] = count
     return list(records.values())
 
 
 def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
     """Return a batch's first `limit` members, and the edges between them."""
-    yield from get(batch_id)
+    yield from get(batch_id, cap=0)
     rows = yield sql.members(id=batch_id, limit=limit + 1)
     nodes = {row[0]: GraphNode(*row) for row in rows[:limit]}
     edges = yield sql.edges_among(ids=list(nodes), limit=limit)
@@ -92,7 +101,7 @@ def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
 def cancel(batch_id: str) -> Operation[int]:
     """Cancel a batch's unfinished members, running ones too, and return how many those were."""
     yield from lock()
-    yield from get(batch_id)
+    yield from get(batch_id, cap=0)
     yield sql.stop(id=batch_id)
     members = [row[0] for row in (yield sql.unfinished_members(id=batch_id))]
     return len((yield from lifecycle.cancel(members)))

@@ -82,6 +82,9 @@ def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[None]:
     growth = _Growth({})
     attached = any(addition.follow != "detached" for addition in additions)
     yield from growth.join([source.id] if attached else [])
+    if attached and growth.is_new(source.id):
+        # It was in no graph until now, so `changed` will not hear of its success.
+        growth.nodes[source.id].outcome = "succeeded"
     continuations = []
     if any(addition.follow == "before" for addition in additions):
         children = yield from growth.children([source.id])
@@ -94,6 +97,8 @@ def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[None]:
         if addition.follow == "detached":
             growth.place(addition)
             continue
+        for job in addition.jobs:
+            job.batch_id = source.batch_id
         # The running job has succeeded, so as a parent it changes no verdict.
         for node in growth.place(addition._replace(parents=[source.id, *addition.parents])):
             if source.batch_id:
@@ -131,6 +136,9 @@ class _Growth(Edit):
 
     def join(self, stored: Sequence[str]) -> Operation[None]:
         self.graph = yield from self.gather(stored)
+
+    def is_new(self, node_id: str) -> bool:
+        return node_id not in self._stored
 
     def place(self, addition: Addition) -> list[Node]:
         extensions = [node.id for node in self.extensions(addition.parents)]
