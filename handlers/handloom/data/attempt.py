@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from handloom.data import codec
 from handloom.data.errors import MissingInputError
 from handloom.data.job_data import JobData
+from handloom.jobs.limits import check_size, size_of
 from handloom.stores import job_data
 from handloom.stores.job_data import StoredData
 
@@ -89,7 +90,7 @@ class AttemptData:
         configured = codec.parse(self._stored.data)
         saved = codec.parse(self._stored.saved) | changes
         text = codec.to_json({k: v for k, v in saved.items() if v != _REMOVED or k in configured})
-        codec.check_size(app.max_job_bytes, text)
+        check_size(app.max_job_bytes, size_of(text))
         return partial(job_data.save, binding.name, self._job.instance, text)
 
     def _job_nodes(self) -> dict[str, codec.Node]:

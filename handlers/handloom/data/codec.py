@@ -43,14 +43,6 @@ def dumps(
     return to_json(encode_map(data, fields, as_strings=as_strings)) if data != {} else None
 
 
-def check_size(limit: int, *texts: str | None) -> None:
-    if (size := sum(len(text.encode()) for text in texts if text)) > limit:
-        raise PayloadError(
-            f"this would store {size:,} bytes, past the limit of {limit:,} (max_job_bytes); "
-            "keep the bulk elsewhere and pass an id"
-        )
-
-
 def parse(text: str | None) -> dict[str, Node]:
     try:
         return msgspec.json.decode(text, type=dict[str, Node]) if text else {}

@@ -1,13 +1,13 @@
 """The wall-clock times that a cron expression of either dialect matches."""
 
 from bisect import bisect_left
-from calendar import monthrange
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import MAXYEAR, date, datetime
+from datetime import MAXYEAR, date, datetime, timedelta
 
 # The rarest day, 29 February on a given weekday, can be 40 years away.
 _YEARS_SEARCHED = 41
+_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class Pattern:
             and self.matches_day(wall)
         ):
             return datetime(wall.year, wall.month, wall.day, *clock)
-        if (day := self._day_after(wall)) is None:
+        if (day := self._day_after(wall.date())) is None:
             return None
         return datetime(
             day.year, day.month, day.day, self.hours[0], self.minutes[0], self.seconds[0]
@@ -50,12 +50,14 @@ class Pattern:
 
     def _day_after(self, today: date) -> date | None:
         years = self.years or range(today.year, min(today.year + _YEARS_SEARCHED, MAXYEAR) + 1)
+        this_month = today.year, today.month
         for year in years:
             for month in self.months:
-                if (year, month) < (today.year, today.month):
+                if (year, month) < this_month:
                     continue
-                first = today.day + 1 if (year, month) == (today.year, today.month) else 1
-                for number in range(first, monthrange(year, month)[1] + 1):
-                    if self.matches_day(day := date(year, month, number)):
+                day = today + _DAY if (year, month) == this_month else date(year, month, 1)
+                while day.month == month:
+                    if self.matches_day(day):
                         return day
+                    day += _DAY
         return None

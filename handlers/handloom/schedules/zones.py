@@ -48,6 +48,14 @@ def next_instant(
     """
     wall = wall_time(moment, tz)
     following = ticks(wall)
+    if following is not None:
+        # Nearly always the offset stays as it is, and the clocks simply run on to the tick.
+        wait = following - wall
+        found = moment + wait
+        local = found.astimezone(tz)
+        is_plain = not local.fold and tz.utcoffset(local) == tz.utcoffset(wall)
+        if is_plain and not (both_passes and wait.days):
+            return found
     while following is not None and (found := instant(following, tz)) <= moment:
         if both_passes:
             return _readings(following, tz)[1]

@@ -1,11 +1,6 @@
 """`app.admin.triggers`: look at triggers, pause them, and fire them by hand."""
 
-from __future__ import annotations
-
-import builtins
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
+from handloom.admin.twins import OnStore, twins
 from handloom.errors import HandloomError
 from handloom.schedules.schedule import ScheduleError
 from handloom.stores import common, inserting, lifecycle, triggers
@@ -15,9 +10,6 @@ from handloom.stores.times import to_datetime
 from handloom.stores.triggers import StoredTrigger
 from handloom.triggers.firing import job_for
 from handloom.triggers.records import TriggerRecord
-
-if TYPE_CHECKING:
-    from handloom.stores.store import Store
 
 
 class UnknownTriggerError(HandloomError, LookupError):
@@ -30,92 +22,46 @@ class UnknownTriggerError(HandloomError, LookupError):
         return "{!r} has no trigger named {!r}".format(*self.args)
 
 
-class TriggerAdmin:
-    """Needs only the store, and none of the application's code."""
-
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    async def list(
-        self, job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
-    ) -> builtins.list[TriggerRecord]:
-        """List triggers by job and name. `after` is the last (job, name) of the page before."""
-        return await self._store.read(_list, job, limit, after)
-
-    def list_sync(
-        self, job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
-    ) -> builtins.list[TriggerRecord]:
-        return self._store.read_sync(_list, job, limit, after)
-
-    async def get(self, job: str, name: str) -> TriggerRecord:
-        return await self._store.read(_get, job, name)
-
-    def get_sync(self, job: str, name: str) -> TriggerRecord:
-        return self._store.read_sync(_get, job, name)
-
-    async def pause(self, job: str, name: str) -> None:
-        """Make no more jobs until resumed. Jobs that it has already made still run."""
-        await self._store.run(_change, job, name, _pause)
-
-    def pause_sync(self, job: str, name: str) -> None:
-        self._store.run_sync(_change, job, name, _pause)
-
-    async def resume(self, job: str, name: str) -> None:
-        """Go on with the next tick. Those that fell in the pause are not made up."""
-        await self._store.run(_change, job, name, _resume)
-
-    def resume_sync(self, job: str, name: str) -> None:
-        self._store.run_sync(_change, job, name, _resume)
-
-    async def run(self, job: str, name: str) -> str:
-        """Fire once now, even if paused, and return the job's id. The schedule does not move."""
-        return await self._store.run(_run, job, name, new_id())
-
-    def run_sync(self, job: str, name: str) -> str:
-        return self._store.run_sync(_run, job, name, new_id())
-
-
 def _list(
-    job: str | None, limit: int, after: tuple[str, str] | None
+    job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
 ) -> Operation[list[TriggerRecord]]:
+    """List triggers by job and name. `after` is the last (job, name) of the page before."""
     start = max((job or "", ""), tuple(after or ()))
     rows = yield from triggers.page(start[0], start[1], max(limit, 0) + 1)
-    wanted = [
-        row for row in rows if job in (None, row[0].job) and (row[0].job, row[0].name) != start
-    ]
-    return [_record(*row) for row in wanted[:limit]]
+    return [
+        _record(trigger, last_state)
+        for trigger, last_state in rows
+        if job in (None, trigger.job) and (trigger.job, trigger.name) != start
+    ][:limit]
 
 
 def _get(job: str, name: str) -> Operation[TriggerRecord]:
+    """Return one trigger, or raise `UnknownTriggerError`."""
     for trigger, last_state in (yield from triggers.page(job, name, 1)):
         if (trigger.job, trigger.name) == (job, name):
             return _record(trigger, last_state)
     raise UnknownTriggerError(job, name)
 
 
-def _take(job: str, name: str) -> Operation[StoredTrigger]:
-    if trigger := (yield from triggers.take([job], name)):
-        return trigger
-    raise UnknownTriggerError(job, name)
-
-
-def _change(job: str, name: str, change: Callable[[StoredTrigger, int], None]) -> Operation[None]:
+def _pause(job: str, name: str) -> Operation[None]:
+    """Make no more jobs until resumed. Jobs that it has already made still run."""
     trigger = yield from _take(job, name)
-    change(trigger, (yield from common.now()))
+    trigger.paused = True
+    trigger.move_to(trigger.next_at)
     yield from triggers.put(trigger)
 
 
-def _pause(trigger: StoredTrigger, now: int) -> None:
-    trigger.paused = True
-    trigger.move_to(trigger.next_at)
-
-
-def _resume(trigger: StoredTrigger, now: int) -> None:
+def _resume(job: str, name: str) -> Operation[None]:
+    """Go on with the next tick. Those that fell in the pause are not made up."""
+    trigger = yield from _take(job, name)
     if trigger.paused:
+        now = yield from common.now()
         trigger.paused = False
-        trigger.move_to(trigger.next_at)
         if trigger.next_at is not None and trigger.next_at <= now:
             trigger.move_past(now)
+        else:
+            trigger.move_to(trigger.next_at)
+        yield from triggers.put(trigger)
 
 
 def _run(job: str, name: str, job_id: str) -> Operation[str]:
@@ -125,6 +71,28 @@ def _run(job: str, name: str, job_id: str) -> Operation[str]:
         yield from inserting.insert([job_for(trigger, job_id, (yield from common.now()))])
         yield from triggers.advance([trigger])
     return job_id
+
+
+class TriggerAdmin(OnStore):
+    """Needs only the store, and none of the application's code."""
+
+    list, list_sync = twins(_list)
+    get, get_sync = twins(_get)
+    pause, pause_sync = twins(_pause, writes=True)
+    resume, resume_sync = twins(_resume, writes=True)
+
+    async def run(self, job: str, name: str) -> str:
+        """Fire once now, even if paused, and return the job's id. The schedule does not move."""
+        return await self.store.run(_run, job, name, new_id())
+
+    def run_sync(self, job: str, name: str) -> str:
+        return self.store.run_sync(_run, job, name, new_id())
+
+
+def _take(job: str, name: str) -> Operation[StoredTrigger]:
+    if trigger := (yield from triggers.take([job], name)):
+        return trigger
+    raise UnknownTriggerError(job, name)
 
 
 def _record(trigger: StoredTrigger, last_state: str | None) -> TriggerRecord:

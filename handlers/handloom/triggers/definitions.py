@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from handloom.data import codec
 from handloom.declarations.policy import JobPolicy, Misfire, Overlap
 from handloom.errors import ConfigError
+from handloom.jobs.limits import check_names, check_priority, check_size, size_of
 from handloom.schedules.exclusions import Exclude
 from handloom.schedules.schedule import Schedule, ScheduleError, utc
 from handloom.schedules.timetable import Timetable
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Write: TypeAlias = Callable[[], Operation[T]]
-
-_MAX_NAME_BYTES = 500  # Well inside what PostgreSQL can index.
 
 
 def add_trigger(
@@ -50,11 +49,10 @@ def add_trigger(
     start: datetime | None = None,
     end: datetime | None = None,
 ) -> Write[None]:
-    _check_names(name=name, instance=instance, group=group)
+    check_names(name=name, instance=instance, group=group)
     if name is None or name.startswith("@"):
         raise ConfigError(f"a trigger needs a name that does not start with '@', found {name!r}")
-    if type(priority) is not int or abs(priority) >= 2**31:
-        raise ConfigError(f"priority should be a whole number, found {priority!r}")
+    check_priority(priority)
     if not isinstance(schedule, Schedule):
         raise ScheduleError(
             f"A schedule is a Cron(...), Every(...) or RRule(...), not {schedule!r}"
@@ -63,7 +61,7 @@ def add_trigger(
         raise ScheduleError(f"A calendar is an Exclude(...), not {calendar!r}")
     start, end = start and utc(start, "start"), end and utc(end, "end")
     stored_data = codec.dumps(data, binding.data_fields, as_strings=app.data_as_strings)
-    codec.check_size(app.max_job_bytes, payload, context, stored_data)
+    check_size(app.max_job_bytes, size_of(payload, context, stored_data))
     trigger = replace(
         define(binding, name, schedule, calendar, start, end, misfire, overlap),
         payload=payload,
@@ -77,7 +75,7 @@ def add_trigger(
 
 
 def remove_trigger(binding: JobBinding, name: str) -> Write[bool]:
-    _check_names(name=name)
+    check_names(name=name)
     return partial(triggers.remove, binding.names, name)
 
 
@@ -98,11 +96,11 @@ def configure(
     data: Mapping[str, Any] | None = None,
     instance: str | None = None,
 ) -> Write[None]:
-    _check_names(instance=instance)
+    check_names(instance=instance)
     stored_data = None
     if data is not None:
         stored_data = codec.dumps(data, binding.data_fields, as_strings=app.data_as_strings) or "{}"
-    codec.check_size(app.max_job_bytes, payload, stored_data)
+    check_size(app.max_job_bytes, size_of(payload, stored_data))
     given = StoredData(payload, None if payload is None else binding.contract, stored_data)
     return partial(job_data.configure, binding.name, instance, given)
 
@@ -173,16 +171,3 @@ def _first_tick(trigger: StoredTrigger) -> int:
             f"{timetable.schedule} has no tick left between its start and its end"
         )
     return from_datetime(tick)
-
-
-def _check_names(**names: str | None) -> None:
-    for what, name in names.items():
-        if name is not None and not (
-            isinstance(name, str)
-            and name.isprintable()
-            and 0 < len(name.encode()) <= _MAX_NAME_BYTES
-        ):
-            raise ConfigError(
-                f"{what} should be printable text of 1 to {_MAX_NAME_BYTES} bytes, "
-                f"found {name!r:.80}"
-            )

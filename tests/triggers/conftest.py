@@ -1,0 +1,42 @@
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from handloom.clock import ManualClock
+
+
+@pytest.fixture(scope="package")
+def project(make_project):
+    return make_project({"jobs.py": Path(__file__).with_name("sample.py")}).generate()
+
+
+@pytest.fixture
+def jobs(project):
+    module = project.module("jobs")
+    module.seen.clear()
+    return module
+
+
+@pytest.fixture
+def clock():
+    return ManualClock(datetime(2026, 3, 2, tzinfo=UTC))  # A Monday.
+
+
+@pytest.fixture
+async def app(project, store_url, clock):
+    async with project.App(store_url, clock=clock) as app:
+        yield app
+
+
+@pytest.fixture
+def after(app, clock, jobs):
+    """Move the clock, run all that is due, and return what the jobs saw meanwhile."""
+
+    async def advance(duration, **options):
+        jobs.seen.clear()
+        clock.advance(duration)
+        await app.worker(**options).drain()
+        return list(jobs.seen)
+
+    return advance

@@ -1,0 +1,98 @@
+"""`@job(cron=)` while versions of the code come and go."""
+
+from functools import cache
+
+import pytest
+
+from handloom import Every
+
+SOURCE = """
+from handloom import job
+
+@job({})
+class Digest:
+    async def handle(self) -> None: ...
+"""
+OLD, NEW, NONE = 'cron="0 8 * * *"', 'cron="0 9 * * *"', ""
+RENAMED = 'name="summary", aliases=["digest"], cron="0 8 * * *"'
+
+
+@pytest.fixture(scope="module")
+def version(make_project):
+    return cache(lambda options: make_project({"jobs.py": SOURCE.format(options)}).generate().App)
+
+
+@pytest.fixture
+def start(version, store_url, clock):
+    """Start a worker of one version, and return the triggers as it leaves them."""
+
+    async def start(options):
+        async with version(options)(store_url, clock=clock) as app:
+            await app.worker().drain()
+            return await app.admin.triggers.list()
+
+    return start
+
+
+def hours(triggers):
+    return [trigger.next_at.hour for trigger in triggers]
+
+
+async def test_an_unchanged_cron_keeps_its_next_time_over_a_restart(start, clock):
+    [before] = await start(OLD)
+    clock.advance("8h30m")
+    [restarted] = await start(OLD)
+    assert restarted.last_at == before.next_at
+
+
+async def test_a_changed_cron_takes_effect_and_a_dropped_one_goes(start):
+    assert hours(await start(OLD)) == [8]
+    assert hours(await start(NEW)) == [9]
+    assert await start(NONE) == []
+
+
+async def test_a_restart_undoes_no_pause(start, app):
+    await start(OLD)
+    await app.admin.triggers.pause("digest", "@cron")
+    for version in (OLD, NEW, RENAMED):
+        assert [trigger.paused for trigger in await start(version)] == [True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"), [(OLD, NEW, [9]), (NONE, NEW, [9]), (OLD, NONE, [])]
+)
+async def test_an_old_worker_restarting_does_not_revert_a_newer_schedule(
+    start, clock, old, new, expected
+):
+    await start(old)
+    for _ in range(3):
+        await start(new)
+        clock.advance("1h")
+        assert hours(await start(old)) == expected
+
+
+async def test_a_rollback_takes_over_once_the_newer_code_has_gone(start, clock):
+    for version in (OLD, NEW, OLD):
+        await start(version)
+    clock.advance("10m")
+    assert hours(await start(OLD)) == [8]
+
+
+async def test_going_back_to_a_schedule_of_long_ago_is_an_ordinary_change(start, clock):
+    for version in (OLD, NEW):
+        await start(version)
+    clock.advance("8d")
+    assert hours(await start(OLD)) == [8]
+
+
+async def test_a_renamed_job_has_one_cron_trigger_even_if_an_old_worker_restarts(start):
+    for version in (OLD, RENAMED, OLD):
+        triggers = await start(version)
+    assert [trigger.job_name for trigger in triggers] == ["summary"]
+
+
+async def test_a_renamed_job_goes_on_firing_its_stored_triggers(start, version, store_url, clock):
+    async with version(NONE)(store_url, clock=clock) as app:
+        await app.jobs.digest.add_trigger("hourly", Every("1h"))
+    clock.advance("1h")
+    assert [trigger.last_state for trigger in await start(RENAMED)] == ["succeeded", None]
