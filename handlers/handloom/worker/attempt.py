@@ -113,7 +113,8 @@ class Attempt(Execution):
         """Close the attempt, and break its cycles so that it is freed without a collection."""
         self.finished = True
         if self._scope is not None:
-            self._scope.execution = self._scope = None
+            self._scope.execution = None
+            self._scope = None
 
     def interrupt(self, reason: Reason) -> None:
         """Set the cancellation signal and cancel the task. Any thread may call this."""

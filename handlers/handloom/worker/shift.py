@@ -113,9 +113,11 @@ def _in_thread(role: str, function: Callable[[], None]) -> Future[None]:
 
     def run() -> None:
         try:
-            ended.set_result(function())
+            function()
         except BaseException as error:
             ended.set_exception(error)
+        else:
+            ended.set_result(None)
 
     threading.Thread(target=run, name=f"handloom-{role}", daemon=True).start()
     return ended

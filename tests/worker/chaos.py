@@ -1,0 +1,193 @@
+"""The chaos run: jobs and graphs on workers that are killed and a database that restarts.
+
+Run it at full size with `python -m tests.worker.chaos`. The seed fixes the jobs and the order of
+the faults; where each fault lands is up to the machine.
+"""
+
+import random
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from handloom import StoreUnavailableError
+from tests.support.postgres import Cluster
+from tests.support.projects import Project
+
+SAMPLE = Path(__file__).parent / "samples" / "chaotic.py"
+PATIENCE = 120
+"""Seconds without progress after which a job counts as stuck for ever."""
+
+
+class Promise(NamedTuple):
+    """What an acknowledged job must come to."""
+
+    state: str
+    planned_runs: int
+    after: tuple[str, ...] = ()
+    sprouts: bool = False
+
+
+class Chaos:
+    def __init__(self, folder, cluster, seed):
+        self.random = random.Random(seed)
+        self.folder, self.cluster = folder, cluster
+        self.url = cluster.create_database() if cluster else f"sqlite:///{folder}/jobs.db"
+        self.project = Project(folder, {"jobs.py": SAMPLE}).generate()
+        self.Plan = self.project.module("jobs").Plan
+        self.app = self.project.App(self.url)
+        self.promises = {}
+        self.workers = []
+        self.log = folder / "runs.log"
+        self.log.touch()
+
+    def run(self, *, jobs, workers, kills, restarts):
+        """Return a count of what happened, and each promise that was broken."""
+        faults = [self.kill] * kills + [self.restart] * restarts
+        self.random.shuffle(faults)
+        with self.app:
+            try:
+                self.workers += [self.start_worker() for _ in range(workers)]
+                for done, fault in enumerate(faults, 1):
+                    self.wait(self.workers_are_up)
+                    self.enqueue_up_to(jobs * done // len(faults))
+                    time.sleep(self.random.uniform(0, 0.05))
+                    fault()
+                self.wait(lambda: not self.unfinished(), progress=self.unfinished)
+            finally:
+                for worker in self.workers:
+                    worker.kill()
+                    worker.wait()
+            return self.audit()
+
+    def start_worker(self):
+        environment = {"HANDLOOM_STORE": self.url, "CHAOS_LOG": str(self.log)}
+        with (self.folder / "workers.log").open("a") as output:
+            options = ["worker", "--lease", "2s", "--poll", "0.2s"]
+            return self.project.start(
+                "handloom", *options, env=environment, stdout=output, stderr=output
+            )
+
+    def kill(self):
+        victim = self.workers.pop(self.random.randrange(len(self.workers)))
+        victim.kill()
+        victim.wait()
+        self.workers.append(self.start_worker())
+
+    def restart(self):
+        self.cluster.restart(crash=self.random.random() < 0.5)
+
+    def workers_are_up(self):
+        live = {worker.pid for worker in self.app.admin.workers_sync()}
+        return all(worker.pid in live for worker in self.workers)
+
+    def unfinished(self):
+        counts = self.app.admin.counts_sync()
+        return sum(counts[state] for state in ("scheduled", "pending", "waiting", "running"))
+
+    def wait(self, condition, progress=lambda: None):
+        mark, since = progress(), time.monotonic()
+        while not condition():
+            if any(worker.poll() is not None for worker in self.workers):
+                raise RuntimeError(f"a worker died unprovoked:\n{self.last_words()}")
+            if mark != (mark := progress()):
+                since = time.monotonic()
+            if time.monotonic() - since > PATIENCE:
+                raise TimeoutError(f"stuck at {self.app.admin.counts_sync()}:\n{self.last_words()}")
+            time.sleep(0.05)
+
+    def last_words(self):
+        return (self.folder / "workers.log").read_text()[-4000:]
+
+    def enqueue_up_to(self, total):
+        while len(self.promises) < total:
+            with suppress(StoreUnavailableError):  # unacknowledged, so nothing is promised
+                self.enqueue_graph()
+                self.enqueue_plain(min(100, total - len(self.promises)))
+
+    def plan(self, fates=("succeed",) * 97 + ("fail once",) * 2 + ("fail",)):
+        return self.Plan(self.random.choice([0, 0, 0.002, 0.02]), self.random.choice(fates))
+
+    def scheduler(self):
+        return self.random.choice([self.app.jobs.on_loop, self.app.jobs.on_thread])
+
+    def enqueue_plain(self, count):
+        plans = [self.plan() for _ in range(count)]
+        handles = self.scheduler().enqueue_many_sync(plans)
+        self.promises |= {h.id: promise_of(p) for h, p in zip(handles, plans, strict=True)}
+
+    def enqueue_graph(self):
+        """A root that adds work of its own, a fan-out, and a fan-in for each way that can end."""
+        sure, unsure = ("succeed", "fail once"), ("succeed",) * 8 + ("fail once", "fail")
+        with self.app.batch() as batch:
+            root = self.app.jobs.grows.enqueue_sync(plan := self.plan(sure), batch=batch)
+            promises = {root.id: promise_of(plan)._replace(sprouts=True)}
+            plans = [self.plan(unsure) for _ in range(self.random.randint(1, 8))]
+            fan = self.scheduler().enqueue_many_sync(plans, after=root, batch=batch)
+            promises |= {h.id: promise_of(p, [root]) for h, p in zip(fan, plans, strict=True)}
+            failed = any(plan.fate == "fail" for plan in plans)
+            for when, runs in [("success", not failed), ("failure", failed), ("complete", True)]:
+                plan = self.plan(sure)
+                join = self.scheduler().enqueue_sync(plan, after=fan, when=when, batch=batch)
+                promises[join.id] = promise_of(plan, fan) if runs else Promise("skipped", 0)
+        self.promises |= promises
+
+    def audit(self):
+        admin = self.app.admin
+        runs, sprouts = defaultdict(list), defaultdict(set)
+        for place, line in enumerate(self.log.read_text().splitlines()):
+            event, job_id, *sprout = line.split()
+            runs[job_id].append(place) if event == "run" else sprouts[job_id].update(sprout)
+        finished = ("succeeded", "failed", "skipped")
+        states = {id: state for state in finished for id in admin.ids_sync(state=state)}
+        tally, broken = Counter(acknowledged=len(self.promises)), []
+        for job_id, promise in self.promises.items():
+            places = runs[job_id]
+            if states.get(job_id) != promise.state or bool(places) != bool(promise.planned_runs):
+                broken.append(
+                    f"{job_id} ran {len(places)} times to {states.get(job_id)}: {promise}"
+                )
+            if len(sprouts[job_id]) != promise.sprouts:
+                broken.append(f"{job_id} added {len(sprouts[job_id])} follow-ups")
+            awaited = [*promise.after, *(id for parent in promise.after for id in sprouts[parent])]
+            if places and any(not runs[id] or runs[id][0] > places[0] for id in awaited):
+                broken.append(f"{job_id} ran before a job that it was to wait for")
+            if (reruns := len(places) - promise.planned_runs) > 0:
+                tally["rerun after a kill or a lost lease"] += 1
+                history = admin.get_sync(job_id).attempts
+                excuses = sum(a.outcome == "lost" or a.error == "lease lost" for a in history)
+                if reruns > excuses:
+                    broken.append(f"{job_id} ran {len(places)} times, with the history {history}")
+        tally.update(states.values())
+        return tally, broken
+
+
+def promise_of(plan, parents=()):
+    state = "failed" if plan.fate == "fail" else "succeeded"
+    return Promise(state, 1 + (plan.fate == "fail once"), tuple(parent.id for parent in parents))
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--store", type=click.Choice(["postgres", "sqlite"]), default="postgres")
+@click.option("--seed", default=1)
+@click.option("--jobs", default=100_000)
+@click.option("--workers", default=4)
+@click.option("--kills", default=100)
+@click.option("--restarts", default=10, help="Of PostgreSQL; half are crashes.")
+def main(store, seed, restarts, **size):
+    server = Cluster(durable=True) if store == "postgres" else nullcontext()
+    with server as cluster, tempfile.TemporaryDirectory() as folder:
+        chaos = Chaos(Path(folder), cluster, seed)
+        tally, broken = chaos.run(**size, restarts=restarts if cluster else 0)
+    for name, count in tally.items():
+        click.echo(f"{count:>9,} {name}")
+    click.echo("\n".join(broken) or "Every promise was kept.")
+    raise SystemExit(bool(broken))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Jobs for workers in processes of their own. Each tells what it does in a shared log."""
+
+import asyncio
+import os
+import signal
+import time
+from pathlib import Path
+
+import attrs
+
+from handloom import Backoff, Execution, Scheduler, job
+
+
+@attrs.frozen
+class Task:
+    label: str
+
+
+def tell(event, request):
+    with open(Path(os.environ["SCENE"], "events"), "a") as log:
+        log.write(f"{event} {request.label} {os.getpid()}\n")
+
+
+def is_open(request):
+    return Path(os.environ["SCENE"], f"open-{request.label}").exists()
+
+
+@job(max_attempts=1)
+class Quick:
+    async def handle(self, request: Task) -> None:
+        tell("end", request)
+
+
+@job(max_attempts=1)
+class Waits:
+    async def handle(self, request: Task) -> None:
+        tell("start", request)
+        while not is_open(request):
+            await asyncio.sleep(0.01)
+        tell("end", request)
+
+
+@job(max_attempts=1)
+class BlocksTheLoop:
+    async def handle(self, request: Task) -> None:
+        wait_deafly(request)
+
+
+@job(max_attempts=1)
+class Deaf:
+    def handle(self, request: Task) -> None:
+        wait_deafly(request)
+
+
+@job(max_attempts=2, timeout=0.1, backoff=Backoff.fixed(0))
+class DeafAndLate:
+    def handle(self, request: Task) -> None:
+        wait_deafly(request)
+
+
+def wait_deafly(request):
+    tell("start", request)
+    while not is_open(request):
+        time.sleep(0.01)
+    tell("end", request)
+
+
+@job(max_attempts=1)
+@attrs.define
+class Attentive:
+    execution: Execution
+
+    def handle(self, request: Task) -> None:
+        tell("start", request)
+        self.execution.cancellation.wait()
+        tell("stop", request)
+
+
+@job(max_attempts=1)
+@attrs.define
+class LeavesAFollowUp:
+    quick: "Scheduler[Echo]"
+
+    async def handle(self, request: Task) -> int:
+        await self.quick.enqueue(Echo(request.label), follow="detached")
+        wait_deafly(request)
+        return os.getpid()
+
+
+@attrs.frozen
+class Echo:
+    label: str
+
+
+@job
+class FollowUp:
+    async def handle(self, request: Echo) -> None:
+        tell("follow", request)
+
+
+@job(max_attempts=2)
+class Poison:
+    async def handle(self, request: Task) -> None:
+        tell("start", request)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+@job(max_attempts=2, backoff=Backoff.fixed(0))
+class Fails:
+    def handle(self, request: Task) -> None:
+        raise ValueError(request.label)

@@ -1,0 +1,142 @@
+"""Timeouts, cancellation and stopping, for a worker inside the test's process."""
+
+import asyncio
+import threading
+from contextlib import suppress
+
+import pytest
+
+from tests.worker.conftest import Stage, eventually
+
+
+def waiting(stage, *, then=lambda: None):
+    """A job body that waits to be interrupted, in the way that suits its kind."""
+
+    async def on_loop(execution):
+        stage.script.note("waiting")
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        then()
+
+    def on_thread(execution):
+        stage.script.note("waiting")
+        execution.cancellation.wait()
+        then()
+
+    return on_loop if stage.kind == "on_loop" else on_thread
+
+
+async def passing(execution, next):
+    await next()
+
+
+@pytest.mark.parametrize("with_middleware", [False, True])
+async def test_a_timeout_fails_the_attempt_even_if_the_job_then_returns(either, with_middleware):
+    if with_middleware:
+        either.middleware(passing)
+    record = await either.play(waiting(either), job="hurried_{}")
+
+    assert record.state == "failed"
+    assert record.errors == [f"TimeoutError: {record.name} timed out after 0.05s"] * 2
+    assert "commit" not in either.events
+
+
+async def test_a_timeout_shows_where_the_job_hung(stage):
+    async def call_the_bank(execution):
+        await asyncio.Event().wait()
+
+    record = await stage.play(call_the_bank, job="hurried_on_loop")
+    assert "in call_the_bank" in record.attempts[0].traceback
+
+
+async def test_a_timeout_cancels_a_middleware_too(either):
+    @either.middleware
+    async def hang(execution, next):
+        await asyncio.Event().wait()
+
+    assert (await either.play(job="hurried_{}")).error.startswith("TimeoutError")
+
+
+async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stage):
+    release, executions = threading.Event(), []
+
+    def body(execution):
+        executions.append(execution)
+        release.wait()
+
+    handle = await stage.enqueue(body, job="hurried_on_thread")
+    draining = asyncio.create_task(stage.app.worker().drain())
+    await eventually(lambda: executions and executions[0].cancellation.reason == "timeout")
+    await asyncio.sleep(0.2)
+    assert (len(executions), (await stage.app.admin.get(handle.id)).state) == (1, "running")
+
+    release.set()
+    await draining
+    assert (await stage.app.admin.get(handle.id)).errors[0].startswith("TimeoutError")
+
+
+@pytest.mark.parametrize("kind", ["on_loop", "on_thread"])
+async def test_a_running_job_is_cancelled(stored, kind):
+    stored.kind = kind
+    handle = await stored.enqueue(waiting(stored))
+    draining = asyncio.create_task(stored.app.worker().drain())
+    await eventually(lambda: "waiting" in stored.events)
+    await handle.cancel()
+    await draining
+
+    assert (await stored.app.admin.get(handle.id)).state == "cancelled"
+    assert stored.events == ["begin", "waiting", "rollback"]
+
+
+@pytest.mark.parametrize("how", ["stop", "stop twice", "cancel"])
+async def test_stopping_hands_back_what_outlasts_the_grace(either, how):
+    handle = await either.enqueue(waiting(either))
+    worker = either.app.worker(grace=0.01 if how == "stop" else "1h")
+    running = asyncio.create_task(worker.run())
+    await eventually(lambda: "waiting" in either.events)
+    for step in {"stop": [worker.stop], "stop twice": [worker.stop] * 2}.get(how, [running.cancel]):
+        step()
+    await asyncio.wait([running])
+
+    record = await either.app.admin.get(handle.id)
+    assert (record.state, record.attempt, running.cancelled()) == ("pending", 0, how == "cancel")
+    assert either.events[-1] == "rollback"
+
+
+async def test_a_sync_job_that_finishes_unaware_of_a_shutdown_is_not_repeated(stage):
+    worker = stage.app.worker(grace=0)
+
+    def body(execution):
+        worker.stop()
+        while execution.cancellation.reason is None:  # reading the reason is not polling
+            threading.Event().wait(0.005)
+
+    handle = await stage.enqueue(body, job="on_thread")
+    await worker.run()
+    assert (await stage.app.admin.get(handle.id)).state == "succeeded"
+
+
+async def test_a_worker_stopped_before_it_runs_claims_nothing(stage):
+    handle = await stage.enqueue(print)
+    worker = stage.app.worker()
+    worker.stop()
+    await worker.run()
+    assert (await stage.app.admin.get(handle.id)).state == "pending"
+
+
+def test_the_end_of_the_event_loop_spends_no_attempt(scripted):
+    stage = Stage(scripted, "memory://")
+
+    async def hang(execution):
+        stage.script.note("waiting")
+        await asyncio.Event().wait()
+
+    async def main():
+        handle = await stage.enqueue(hang, job="answer")
+        running = asyncio.create_task(stage.app.worker().run())
+        await eventually(lambda: "waiting" in stage.events)
+        return handle, running
+
+    with stage.app:
+        record = stage.app.admin.get_sync(asyncio.run(main())[0].id)
+    assert (record.state, record.attempt) == ("pending", 0)

@@ -1,0 +1,72 @@
+"""A worker process whose PostgreSQL server, connection or clock lets it down."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+
+def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_renew(
+    private_cluster, make_scene
+):
+    scene = make_scene(private_cluster.create_database() + "?patience=0.2")
+    handle = scene.enqueue("attentive", "a")
+    worker = scene.worker("--lease", "1s")
+    scene.started("a")
+
+    private_cluster.stop(crash=True)
+    scene.until(lambda: scene.pids("stop", "a") and "store is unavailable" in worker.output())
+    private_cluster.start()
+    scene.started("a", times=2)
+
+    scene.reaches(scene.enqueue("quick", "b"), "succeeded")
+    assert {*scene.pids("start", "a"), *scene.pids("end", "b")} == {worker.pid}
+    assert scene.record(handle).attempt == 1
+
+
+def test_a_worker_is_prompt_again_after_its_listener_drops(cluster, postgres_url, make_scene):
+    scene = make_scene(postgres_url)
+    database = [postgres_url.rpartition("/")[2]]
+    listening = "FROM pg_stat_activity WHERE datname = %s AND query ILIKE 'listen%%'"
+    scene.worker("--poll", "1h")
+    scene.until(lambda: cluster.execute(f"SELECT pg_terminate_backend(pid) {listening}", database))
+
+    for label in "ab":
+        scene.reaches(scene.enqueue("quick", label), "succeeded")
+
+
+def test_workers_serve_through_a_transaction_mode_pooler(pgbouncer_url, make_scene):
+    scene = make_scene(pgbouncer_url)
+    task = scene.project.module("jobs").Task
+    scene.app.jobs.quick.enqueue_many_sync([task("a")] * 300)
+    workers = [scene.worker("--drain", "--concurrency", "2") for _ in range(2)]
+
+    assert [worker.wait() for worker in workers] == [0, 0]
+    assert len(scene.pids("end", "a")) == scene.app.admin.counts_sync()["succeeded"] == 300
+
+
+@pytest.mark.parametrize("skew", [600, -600])
+def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_scene, skew):
+    skewed = f"""if True:
+        import time
+        real = time.time_ns
+        time.time_ns = lambda: real() + {skew} * 10**9
+        time.time = lambda: time.time_ns() / 1e9
+        from handloom.cli import main
+        main()
+    """
+    scene = make_scene(postgres_url)
+    later = scene.enqueue("quick", "later", delay="5m")
+    held = [scene.enqueue("waits", label) for label in "ab"]
+    scene.worker("--concurrency", "2", "--poll", "0.05s")
+    scene.started("a", "b")
+    held.append(scene.enqueue("waits", "c"))
+    scene.worker("--poll", "0.05s", program=("python", "-c", skewed))
+    scene.started("c")
+    scene.reaches(scene.enqueue("quick", "soon", delay=0.2), "succeeded")
+
+    for label, handle in zip("abc", held, strict=True):
+        scene.open(label)
+        record = scene.reaches(handle, "succeeded")
+        assert len(record.attempts) == 1
+        assert abs(record.finished_at - datetime.now(UTC)) < timedelta(minutes=3)
+    assert scene.record(later).state == "scheduled"

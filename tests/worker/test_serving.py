@@ -1,0 +1,199 @@
+"""What a worker claims, and when."""
+
+import asyncio
+import threading
+import time
+
+import pytest
+
+from handloom import ConfigError, StaleCodeError
+from tests.worker.conftest import Stage, eventually
+
+
+async def test_concurrency_bounds_the_jobs_that_run_and_that_are_held(stored):
+    release = asyncio.Event()
+    for _ in range(7):
+        await stored.enqueue(lambda execution: release.wait())
+    draining = asyncio.create_task(stored.app.worker(concurrency=3).drain())
+    await eventually(lambda: len(stored.events) == 3)
+    counts = await stored.app.admin.counts()
+    assert (counts["running"], counts["pending"]) == (3, 4)
+
+    release.set()
+    await draining
+    assert (await stored.app.admin.counts())["succeeded"] == 7
+
+
+async def test_many_quick_jobs_each_run_once_and_in_order(stored):
+    seen = []
+
+    async def body(execution):
+        seen.append(execution.input(stored.jobs.Step).number)
+
+    stored.script.body = body
+    await stored.app.jobs.on_loop.enqueue_many([stored.jobs.Step(n) for n in range(3000)])
+    await stored.app.worker().drain()
+    assert seen == list(range(3000))
+
+
+@pytest.mark.parametrize("blocks_the_loop", [False, True])
+async def test_jobs_claimed_ahead_are_not_stranded_behind_a_slow_one(stage, blocks_the_loop):
+    admin, counts = stage.app.admin, []
+
+    def wait_until_only_this_is_held():
+        deadline = time.monotonic() + 60
+        while admin.counts_sync()["running"] > 1 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        counts.append(admin.counts_sync())
+
+    async def body(execution):
+        if execution.input(stage.jobs.Step).number == 300:
+            if blocks_the_loop:
+                wait_until_only_this_is_held()
+            else:
+                await asyncio.to_thread(wait_until_only_this_is_held)
+
+    stage.script.body = body
+    await stage.app.jobs.on_loop.enqueue_many([stage.jobs.Step(n) for n in range(600)])
+    await stage.app.worker(concurrency=1).drain()
+
+    assert [(each["succeeded"], each["pending"]) for each in counts] == [(300, 299)]
+    assert stage.events.count("commit") == 600
+
+
+async def test_an_idle_worker_is_told_of_new_and_delayed_work(stored):
+    worker = stored.app.worker(poll="1h")
+    running = asyncio.create_task(worker.run())
+    await eventually(stored.app.admin.workers)
+    await stored.enqueue(lambda execution: None)
+    await stored.enqueue(lambda execution: None, delay=0.1)
+    await eventually(lambda: stored.events.count("commit") == 2)
+    worker.stop()
+    await running
+    assert await stored.app.admin.workers() == []
+
+
+async def test_drain_waits_for_a_job_that_another_worker_runs(stage):
+    release = asyncio.Event()
+    handle = await stage.enqueue(lambda execution: release.wait())
+    first = asyncio.create_task(stage.app.worker().drain())
+    await eventually(lambda: stage.events)
+    stage.app.clock = None
+    second = asyncio.create_task(stage.app.worker().drain())
+    assert not (await asyncio.wait([second], timeout=0.2))[0]
+
+    release.set()
+    await asyncio.gather(first, second)
+    assert (await stage.app.admin.get(handle.id)).attempt == 1
+
+
+@pytest.mark.parametrize("only", [{"tags": "web"}, {"queues": ["default"]}])
+async def test_a_worker_serves_only_its_tags_or_queues(stage, only):
+    other = await stage.enqueue(print, job="on_thread")
+    assert (await stage.play(worker=only)).state == "succeeded"
+    assert (await stage.app.admin.get(other.id)).state == "pending"
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"concurrency": 0}, "concurrency should be a whole number from 1"),
+        ({"lease": 0}, "lease should be"),
+        ({"grace": "soon"}, "not a duration"),
+        ({"tags": ["wbe"]}, "no job has the tag 'wbe'.*web"),
+    ],
+)
+async def test_a_wrong_option_is_named(stage, options, complaint):
+    with pytest.raises(ConfigError, match=complaint):
+        await stage.app.worker(**options).drain()
+
+
+def test_the_sync_twins_serve_one_event_loop_after_another(scripted):
+    stage = Stage(scripted, "memory://")
+    worker = stage.app.worker()
+    with stage.app:
+        for body, serve in [(id, worker.drain_sync), (lambda _: worker.stop(), worker.run_sync)]:
+            stage.script.body = body
+            handle = stage.app.jobs.on_thread.enqueue_sync(stage.jobs.Step())
+            serve()
+            assert stage.app.admin.get_sync(handle.id).state == "succeeded"
+
+
+async def test_a_worker_leaves_no_thread_behind(stage):
+    await stage.play(job="on_thread")
+    own = {"handloom-job", "handloom-courier", "handloom-keeper"}
+    await eventually(lambda: not own & {thread.name for thread in threading.enumerate()})
+
+
+VERSIONED = """
+    import enum
+    import attrs
+    from handloom import ContextExtractor, job, uses_context
+
+    class Size(enum.Enum):
+        SMALL = "small"
+        # a member
+
+    @attrs.frozen
+    class Order:
+        size: Size = Size.SMALL
+        # a field
+
+    class Tenant(ContextExtractor[str], key="tenant"):
+        def capture(self) -> str: return "acme"
+        def restore(self, snapshot: str) -> None: ...
+
+    @job(max_attempts=1)
+    # a context
+    class Ship:
+        async def handle(self, request: Order) -> None: ...
+
+    @job
+    class Bill:
+        async def handle(self) -> None: ...
+"""
+
+
+def test_stale_code_is_found_before_anything_is_claimed(make_project, tmp_path):
+    project = make_project({"jobs.py": VERSIONED}).generate()
+    url = f"sqlite:///{tmp_path}/jobs.db"
+    with project.App(url) as app:
+        handle = app.jobs.bill.enqueue_sync()
+    project.edit("jobs.py", "# a field", "gift: bool = False")
+    project.forget()
+
+    with project.App(url) as app:
+        with pytest.raises(StaleCodeError, match="Order"):
+            app.worker().drain_sync()
+        assert app.admin.get_sync(handle.id).attempts == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "order"),
+    [
+        ("# a field", "gift: bool = False", lambda jobs: jobs.Order(gift=True)),
+        ("# a member", 'HUGE = "huge"', lambda jobs: jobs.Order(jobs.Size.HUGE)),
+        ("# a context", "@uses_context(Tenant, required=True)", lambda jobs: jobs.Order()),
+        ("max_attempts=1", 'name="send", aliases=["ship"]', lambda jobs: jobs.Order()),
+    ],
+    ids=["field", "enum member", "required context", "name"],
+)
+def test_an_old_worker_leaves_what_it_would_misread_to_a_new_one(
+    make_project, make_scene, store_url, old, new, order
+):
+    before = make_scene(store_url, make_project({"jobs.py": VERSIONED}).generate())
+    after = make_project({"jobs.py": VERSIONED.replace(old, new)}).generate()
+    with after.App(store_url) as new_app:
+        renamed = "send" in new
+        scheduler = new_app.jobs.send if renamed else new_app.jobs.ship
+        unreadable = scheduler.enqueue_sync(order(after.module("jobs")))
+        readable = before.app.jobs.ship.enqueue_sync(before.project.module("jobs").Order())
+
+        assert before.worker("--drain").wait() == 0
+        record = before.record(unreadable)
+        assert (record.state, record.attempt) == ("pending", 0)
+        assert record.waiting_for_code is not renamed
+        assert before.record(readable).state == "succeeded"
+
+        new_app.worker().drain_sync()
+        assert before.record(unreadable).state == "succeeded"
