@@ -42,6 +42,7 @@ def generate(project_root: Path, *, check: bool = False) -> list[Change]:
             if stored := cache.get(key):
                 last = msgspec.msgpack.decode(stored, type=_LastRun)
                 if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
+                    is_complete = True
                     return []
 
             # Importing these stages takes longer than the whole of a run that has nothing to do.

@@ -73,7 +73,8 @@ class Output:
                     self._swap(change, f"{staging}/{number}", undo)
                 undo.pop_all()
         except OSError as error:
-            raise OutputError(f"cannot write to {self._folder}: {error.strerror}") from error
+            path = error.filename2 or error.filename or self._folder
+            raise OutputError(f"cannot write {path}: {error.strerror}") from error
         for change in changes:
             if change.old is not None:
                 self._tidy_after(change)

@@ -19,6 +19,7 @@ from handloom_codegen.read.summary import (
     Starred,
     Subscript,
 )
+from handloom_codegen.read.walk import descendants
 
 
 def identifier(node: cst.Name) -> str:
@@ -57,6 +58,10 @@ def expression(node: cst.BaseExpression) -> Expression:
             return Literal(f"-{digits}")
         case cst.Ellipsis():
             return ELLIPSIS
+        case cst.Lambda() | cst.IfExp() | cst.BooleanOperation():
+            inner = descendants(node, into_scopes=True)
+            names = (each for each in inner if isinstance(each, cst.Name | cst.Attribute))
+            return Other(mentions=tuple(dict.fromkeys(filter(None, map(dotted, names)))))
     return Other()
 
 

@@ -1,10 +1,9 @@
 """Parse a module with libcst and keep its summary."""
 
+import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
-from functools import cache
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
@@ -12,9 +11,11 @@ from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.conditions import decide
 from handloom_codegen.read.expressions import arguments, dotted, expression, identifier, strings
+from handloom_codegen.read.walk import descendants
 
+_INVALID = (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError)
+_TOO_DEEP = (RecursionError, MemoryError)
 _UNGUARDED = s.Guard()
-_SCOPES = (cst.FunctionDef, cst.ClassDef, cst.Lambda)
 _INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
 
 
@@ -22,24 +23,36 @@ def summarize(text: str, *, positions: bool = False) -> s.Summary | s.Unreadable
     """Summarize a module. Asking for `positions` makes it several times slower."""
     try:
         with warnings.catch_warnings(action="ignore"):
+            _check_depth(text)
             tree = cst.parse_module(text)
             wrapper = MetadataWrapper(tree, unsafe_skip_copy=True)
             return _Reader(text, wrapper.resolve(PositionProvider) if positions else {}).read(tree)
     except cst.ParserSyntaxError as error:
         message = re.sub(r"^\w+ error: | at byte range.*", "", error.message, flags=re.DOTALL)
         return s.Unreadable(message, (error.raw_line, error.raw_column + 1))
-    except (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError) as error:
+    except _INVALID as error:
         return s.Unreadable(str(error))
-    except RecursionError:
+    except _TOO_DEEP:
         return s.Unreadable("an expression or block is nested too deeply to read")
 
 
 def parse_annotation(text: str) -> s.Expression:
     """Read what is inside the quotes of a string annotation."""
     try:
-        return expression(cst.parse_expression(f"({text}\n)"))
-    except (cst.ParserSyntaxError, cst.CSTValidationError, SyntaxError):
+        _check_depth(source := f"({text}\n)")
+        return expression(cst.parse_expression(source))
+    except (cst.ParserSyntaxError, *_INVALID, *_TOO_DEEP):
         return s.Other(text)
+
+
+def _check_depth(text: str) -> None:
+    """Hold source to the interpreter's limits: libcst has none, and would overflow the stack."""
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        # Any other complaint may be about syntax that is newer than this interpreter.
+        if error.msg.startswith("too many"):
+            raise RecursionError from error
 
 
 class _Reader:
@@ -129,9 +142,9 @@ class _Reader:
 
     def _function(self, node: cst.FunctionDef, guard: s.Guard, *, top: bool) -> s.Function:
         wants_calls = top and self._may_apply_markers
-        inner = _descendants(node.body, into_scopes=True) if wants_calls else ()
+        inner = descendants(node.body, into_scopes=True) if wants_calls else ()
         callees = (dotted(each.func) for each in inner if type(each) is cst.Call)
-        own = _descendants(node.body, into_scopes=False) if self._may_yield else ()
+        own = descendants(node.body, into_scopes=False) if self._may_yield else ()
         has_locals = _holds_decorated(node)
         return s.Function(
             identifier(node.name),
@@ -224,27 +237,6 @@ def _assigned_on_self(node: cst.ClassDef) -> Iterator[str]:
 
 def _targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseExpression]:
     return [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
-
-
-def _descendants(root: cst.CSTNode, *, into_scopes: bool) -> Iterator[object]:
-    """Walk a tree at a fraction of a visitor's cost, by leaving out whitespace and punctuation."""
-    pending: list[object] = [root]
-    while pending:
-        node = pending.pop()
-        kind: type = type(node)
-        if isinstance(node, tuple | list):
-            pending += node
-        elif names := _substance(kind, into_scopes):
-            yield node
-            pending += [getattr(node, name) for name in names]
-
-
-@cache
-def _substance(kind: type, into_scopes: bool) -> tuple[str, ...]:
-    if not issubclass(kind, cst.CSTNode) or (kind in _SCOPES and not into_scopes):
-        return ()
-    trivia = re.compile("whitespace|lines|[lr]par|[lr]brac|comma|semicolon|header|footer|^dot|^op")
-    return tuple(field.name for field in fields(kind) if not trivia.search(field.name))
 
 
 def _imports(node: cst.Import | cst.ImportFrom, guard: s.Guard) -> Iterator[s.Import]:

@@ -10,7 +10,7 @@ import warnings
 
 from handloom_codegen.read.summary import Node
 
-_DECORATOR = re.compile(r"^[ \t\f]*@[ \t]*([\w.]*)", re.MULTILINE)
+_DECORATOR = re.compile(r"^[ \t\f]*@([\w. \t]*)", re.MULTILINE)
 _DESCRIPTOR = re.compile(r"property|staticmethod|classmethod|\w+\.(?:setter|getter|deleter)")
 _DECLARING_WORD = re.compile(r"\b(?:job|handler|service)\b")
 
@@ -38,9 +38,9 @@ def screen(text: str) -> Screening:
     imports = _imports(tree)
     origins = []
     for decorator in dict.fromkeys(_DECORATOR.findall(text)):
-        if _DESCRIPTOR.fullmatch(decorator):
+        head, *rest = map(str.strip, decorator.split("."))
+        if head not in imports and _DESCRIPTOR.fullmatch(decorator):
             continue
-        head, *rest = decorator.split(".")
         is_rebound = re.search(rf"^[ \t]*{head}[ \t]*[:=]|^[ \t]+from .*\b{head}\b", text, re.M)
         if head not in imports or is_rebound:
             return Screening(None)

@@ -18,6 +18,7 @@ from handloom_codegen.read.finder import Finder, ModuleFile
 from handloom_codegen.read.screen import Screening, screen
 from handloom_codegen.read.summary import Summary, Unreadable
 
+_ENCODING_ADVICE = "save the file as UTF-8, or name its encoding in a coding line"
 _SCREENING = msgspec.msgpack.Decoder(Screening)
 _SUMMARY = msgspec.msgpack.Decoder(Summary | Unreadable)
 
@@ -126,8 +127,11 @@ class Sources:
         content = self._content(path)
         try:
             return decode_source(content) if isinstance(content, bytes) else content
-        except (SyntaxError, UnicodeError, LookupError) as error:
-            return Unreadable(f"{error}; save the file as UTF-8, or name its encoding on line 1")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            return Unreadable(f"this line is not {error.encoding}; {_ENCODING_ADVICE}", (line, 1))
+        except (SyntaxError, LookupError) as error:
+            return Unreadable(f"{error}; {_ENCODING_ADVICE}", (1, 1))
 
 
 def _read(path: str) -> bytes | Unreadable:

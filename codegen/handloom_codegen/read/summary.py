@@ -5,6 +5,7 @@ A summary depends on the module's text and the interpreter alone, so it is cache
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -71,6 +72,8 @@ class Other(Node, frozen=True):
     """An expression whose value cannot be known without running it, or `...`."""
 
     text: str = ""
+    mentions: tuple[Dotted, ...] = ()
+    """The names in a lambda or a choice, in case one of our decorators hides there."""
 
 
 Expression: TypeAlias = (
@@ -78,6 +81,24 @@ Expression: TypeAlias = (
 )
 
 ELLIPSIS = Other("...")
+
+
+def names_in(expression: Expression | None) -> Iterator[Dotted]:
+    """The names that an expression calls, passes on or chooses among."""
+    parts: Iterable[Expression] = ()
+    match expression:
+        case Dotted():
+            yield expression
+        case Call(callee, args, keywords):
+            parts = (callee, *args, *(value for _, value in keywords))
+        case Display(parts) | Other(mentions=parts):
+            pass
+        case Mapping(entries):
+            parts = (value for _, value in entries)
+        case Subscript(value) | Starred(value):
+            parts = (value,)
+    for part in parts:
+        yield from names_in(part)
 
 
 class Decorator(Node, frozen=True):

@@ -1,6 +1,7 @@
 """Find what the scanned packages decorate, and refuse what generated code could not reach."""
 
 import keyword
+from collections.abc import Iterator
 from functools import cache
 
 from handloom_codegen.diagnostics import Code, Diagnostic
@@ -22,6 +23,7 @@ class Discovery:
         self._names = catalog.names
         self._sources = catalog.sources
         self._could_be_ours = cache(self._origin_could_be_ours)
+        self._leads_to_marker = cache(self._search_for_marker)
         self.candidates: list[Ref] = []
         """Decorated classes and functions that can be imported. The rules pick ours from them."""
         self.diagnostics: list[Diagnostic] = []
@@ -48,33 +50,37 @@ class Discovery:
 
     def _origin_could_be_ours(self, origin: Origin) -> bool:
         names = self._names
-        target = names.unalias(names.attributes(names.imported(origin.module), origin.attributes))
+        target = names.attributes(names.imported(origin.module), origin.attributes)
         if isinstance(target, External) and target.ref.package == "handloom":
             return True
-        return isinstance(target, Missing) or self._is_marker(target) or self._wraps_marker(target)
+        return isinstance(target, Missing) or self._leads_to_marker(target)
 
     def _consider(self, binding: Binding, statement: s.Class | s.Function) -> None:
         obstacle = self._obstacle(binding)
         if not obstacle:
             self.candidates.append(binding.ref)
         for index, decorator in enumerate(statement.decorators):
-            if obstacle and is_marker(self._catalog, self._catalog.value(decorator, binding)):
+            if not is_marker(self._catalog, self._catalog.value(decorator, binding)):
+                self._refuse_disguise(binding, decorator.value, index)
+            elif obstacle:
                 problem = f"{statement.name} cannot be registered: {obstacle}"
-                return self._report(Code.DECLARATION, problem, self._catalog.place(binding, index))
-            written = _callee(decorator.value)
-            target = self._resolve(written, binding)
-            if self._wraps_marker(target):
-                problem = (
-                    f"@{written} applies Handloom's decorators as it runs, which cannot be read; "
-                    f"write `{written} = compose(...)` in its place"
-                )
                 self._report(Code.DECLARATION, problem, self._catalog.place(binding, index))
-            elif isinstance(target, Missing) and binding.body.named("handle"):
+                break
+
+    def _refuse_disguise(self, binding: Binding, decorator: s.Expression, index: int) -> None:
+        """Refuse a decorator that is not ours to read, and yet may apply one of ours."""
+        looks_like_handler = binding.body.named("handle") and not self._obstacle(binding)
+        for position, name in enumerate(s.names_in(decorator)):
+            target = self._names.resolve(name, binding)
+            if self._leads_to_marker(target):
                 problem = (
-                    f"cannot tell whether @{written} declares {statement.name}: {target.reason}"
+                    f"this decorator reaches Handloom's through {name} in a way that only running "
+                    "it would show; use ours directly, or bind a name to compose(...)"
                 )
+                self._report(Code.STATIC, problem, self._catalog.place(binding, index))
+            elif position == 0 and isinstance(target, Missing) and looks_like_handler:
+                problem = f"cannot tell if @{name} declares {binding.ref.name}: {target.reason}"
                 self._report(Code.UNRESOLVED, problem, self._catalog.place(binding, index))
-        return None
 
     def _obstacle(self, binding: Binding) -> str | None:
         """Why generated code could not import a definition, and how to mend that."""
@@ -98,32 +104,38 @@ class Discovery:
         """Refuse `job(SendWelcome)` and `job(name="x")(SendWelcome)`."""
         if not (isinstance(value, s.Call) and len(value.args) == 1):
             return
-        written = _callee(value.callee)
-        target = self._resolve(written, binding)
+        written = value.callee.callee if isinstance(value.callee, s.Call) else value.callee
+        if not isinstance(written, s.Dotted):
+            return
+        target = self._names.unalias(self._names.resolve(written, binding))
         is_ours = isinstance(target, Binding) and self._is_marker(target)
         if is_ours or (isinstance(target, External) and target.ref.key in _REGISTERING):
             problem = f"{written} is applied by a call, which is not read; write @{written} instead"
             self._report(Code.DECLARATION, problem, self._catalog.place(binding))
 
-    def _resolve(self, name: s.Dotted | None, place: Binding) -> Target | None:
-        return self._names.unalias(self._names.resolve(name, place)) if name else None
-
-    def _is_marker(self, target: Target | None) -> bool:
+    def _is_marker(self, target: Target) -> bool:
         return isinstance(target, Binding | External) and is_marker(self._catalog, Name(target.ref))
 
-    def _wraps_marker(self, target: Target | None) -> bool:
-        """Whether this is a function that calls one of our decorators."""
-        if not (isinstance(target, Binding) and isinstance(target.statement, s.Function)):
-            return False
-        calls = (
-            each for each in target.statement.calls if not takes_parameter(target, each.parts[0])
-        )
-        return any(self._is_marker(self._names.resolve(c, target, deferred=True)) for c in calls)
+    def _search_for_marker(self, start: Target) -> bool:
+        """Whether this is a marker, or a function or a value that is made from one."""
+        pending, seen = [start], {start}
+        while pending:
+            target = pending.pop()
+            if self._is_marker(target):
+                return True
+            found = set(self._made_from(target)) - seen if isinstance(target, Binding) else set()
+            seen |= found
+            pending += found
+        return False
+
+    def _made_from(self, binding: Binding) -> Iterator[Target]:
+        for branch in binding.scope.named(binding.statement.name):
+            statement = branch.statement
+            if isinstance(statement, s.Assignment):
+                yield from (self._names.resolve(n, branch) for n in s.names_in(statement.value))
+            elif isinstance(statement, s.Function):
+                calls = (c for c in statement.calls if not takes_parameter(branch, c.parts[0]))
+                yield from (self._names.resolve(c, branch, deferred=True) for c in calls)
 
     def _report(self, code: Code, message: str, place: Location) -> None:
         self.diagnostics.append(Diagnostic(code, message, place))
-
-
-def _callee(written: s.Expression) -> s.Dotted | None:
-    name = written.callee if isinstance(written, s.Call) else written
-    return name if isinstance(name, s.Dotted) else None

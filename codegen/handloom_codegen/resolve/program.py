@@ -9,7 +9,7 @@ from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.catalog import SETTINGS, SourceCatalog
 from handloom_codegen.resolve.discovery import Discovery
-from handloom_codegen.resolve.names import Missing
+from handloom_codegen.resolve.names import External, Missing
 from handloom_codegen.resolve.scopes import Binding
 from handloom_codegen.rules import build_program
 from handloom_codegen.wiring import Plan, wire
@@ -71,7 +71,9 @@ class _Settings:
     def classes(self, key: str, names: tuple[str, ...]) -> Iterator[Ref]:
         for name in names:
             target = self._names.unalias(self._names.qualified(name))
-            if isinstance(target, Binding) and isinstance(target.statement, s.Class):
+            if (isinstance(target, Binding) and isinstance(target.statement, s.Class)) or (
+                isinstance(target, External) and target.ref.package == "handloom"
+            ):
                 yield target.ref
             elif ":" in name:
                 self._report(key, f"has {name!r}; write {name.replace(':', '.')!r}", name)

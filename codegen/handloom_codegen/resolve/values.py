@@ -25,12 +25,13 @@ def value_of(names: Names, written: s.Expression, place: Binding) -> Value:
             return Items(tuple(value_of(names, item, place) for item in items))
         case s.Starred(inner):
             return Starred(value_of(names, inner, place))
-        case s.Subscript(s.Dotted() as name):
+        case s.Subscript(s.Dotted() as name, items):
             target = names.unalias(names.resolve(name, place))
-            # The arguments of a generic class are dropped, but `NAMES[0]` is not `NAMES`.
+            # Only a class takes arguments this way: `NAMES[0]` is not `NAMES`.
             is_class = isinstance(target, Binding) and isinstance(target.statement, s.Class)
-            if is_class or isinstance(target, External):
-                return reference(names, target) or Opaque()
+            generic = reference(names, target) if is_class or type(target) is External else None
+            if isinstance(generic, Name):
+                return Name(generic.ref, tuple(value_of(names, item, place) for item in items))
         case s.Other(text):
             return Opaque(text)
     return Opaque()

@@ -81,11 +81,19 @@ def _detect(project: Project) -> list[tuple[Path, Path]]:
                 "found several packages; list those to scan, with the one that is to hold the "
                 f"output first: handloom init {options}"
             )
-        return [(import_root, path) for path in dict.fromkeys([*homes, *packages])]
+        return [(import_root, _own_part(path)) for path in dict.fromkeys([*homes, *packages])]
     raise ConfigError(
         f"found no package in {project.root} or its src folder; "
         "create one, or name it with --package"
     )
+
+
+def _own_part(package: Path) -> Path:
+    """Step into a namespace such as `acme`, which other distributions share, if it holds no more."""
+    inside = [
+        path for path in package.glob("*") if path.name[0] not in "._" or path.suffix == ".py"
+    ]
+    return _own_part(inside[0]) if len(inside) == 1 and inside[0].is_dir() else package
 
 
 def _distribution_name(root: Path) -> str:

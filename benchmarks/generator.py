@@ -1,0 +1,181 @@
+"""The generator's commands on a large project, against one libcst parse of its every file.
+
+    python benchmarks/generator.py [SCALE]
+
+At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1,000 handlers. The
+commands are timed as whole processes; the parse is timed without starting Python or importing it.
+"""
+
+import itertools
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import compare, seconds
+
+MODULES = 500
+LINES_PER_MODULE = 200
+HANDLERS_PER_MODULE = 10
+
+HEADER = '''\
+"""A module of the benchmark's project."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+import attrs
+'''
+
+SHARED = """
+from handloom import Behavior, ContextExtractor, service
+
+@service(lifetime="singleton")
+class Database: ...
+
+@service
+@attrs.define
+class Tenant:
+    id: str | None = None
+
+@attrs.define
+class TenantContext(ContextExtractor[str], key="tenant"):
+    tenant: Tenant
+    def capture(self) -> str | None: return self.tenant.id
+    def restore(self, snapshot: str) -> None: self.tenant.id = snapshot
+
+@attrs.frozen
+class Line:
+    sku: str
+    quantity: int
+"""
+
+IMPORTS = """
+from handloom import handler, job, uses_context
+from big.shared import Database, Line, Tenant, TenantContext
+"""
+
+HANDLER = """
+@attrs.frozen
+class Request{n}:
+    id: UUID
+    note: str
+    lines: list[Line]
+    at: datetime | None = None
+
+{markers}
+@attrs.define
+class Step{n}:
+    database: Database
+    tenant: Tenant
+
+    async def handle(self, request: Request{n}) -> int:
+        total = sum(line.quantity for line in request.lines)
+        return total if self.tenant.id else 0
+"""
+MARKERS = ("@handler", '@job(max_attempts=5, timeout="2m")\n@uses_context(TenantContext)')
+
+FILLER = '''
+@dataclass
+class Account{n}:
+    id: UUID
+    opened: datetime
+    balance: int = 0
+
+    @property
+    def is_overdrawn(self) -> bool:
+        return self.balance < 0
+
+def settle{n}(accounts: list[Account{n}], fee: int = {n}) -> dict[str, int]:
+    """Charge each overdrawn account."""
+    charged = {{}}
+    for account in accounts:
+        if account.is_overdrawn and fee > 0:
+            account.balance -= fee
+            charged[str(account.id)] = account.balance
+    return charged
+'''
+
+PARSE = """
+import libcst, pathlib, sys, time
+files = [p.read_bytes() for p in pathlib.Path("big").rglob("*.py") if "generated" not in p.parts]
+start = time.perf_counter()
+for source in files:
+    libcst.parse_module(source)
+print(time.perf_counter() - start)
+"""
+
+
+def write_project(root: Path, scale: int) -> None:
+    numbers = itertools.count()
+    files = {"big/__init__.py": "", "big/shared.py": HEADER + SHARED}
+    for index in range(MODULES * scale):
+        text = HEADER
+        if index % 5 == 0:
+            text += IMPORTS
+            for n in itertools.islice(numbers, HANDLERS_PER_MODULE):
+                text += HANDLER.format(n=n, markers=MARKERS[n % 2])
+        while text.count("\n") < LINES_PER_MODULE - 10:
+            text += FILLER.format(n=next(numbers))
+        files[f"big/part{index // 50}/__init__.py"] = ""
+        files[f"big/part{index // 50}/module{index}.py"] = text
+    files["pyproject.toml"] = '[tool.handloom]\npackages = ["big"]\noutput = "big/generated"\n'
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+def generate(*options: str) -> float:
+    command = [sys.executable, "-m", "handloom", "generate", *options]
+    return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
+
+
+def cold() -> float:
+    for folder in (".handloom_cache", "big/generated"):
+        shutil.rmtree(folder, ignore_errors=True)
+    return generate()
+
+
+def after_edit(old: str, new: str) -> float:
+    module = Path("big/part0/module0.py")
+    module.write_text(module.read_text().replace(old, new))
+    return generate()
+
+
+def main(scale: int) -> None:
+    edits = itertools.count()
+    with tempfile.TemporaryDirectory() as folder:
+        write_project(Path(folder), scale)
+        os.chdir(folder)
+        lines = sum(path.read_text().count("\n") for path in Path("big").rglob("*.py"))
+        compare(
+            f"Generator: {lines:,} lines, {MODULES * scale // 5 * HANDLERS_PER_MODULE:,} handlers",
+            {
+                "libcst parse of every file": lambda: float(
+                    subprocess.check_output([sys.executable, "-c", PARSE])
+                ),
+                "cold generate (at most 1.0)": cold,
+                "edit of a function's body (at most 0.25)": lambda: after_edit(
+                    "total = ", "total = 1 + "
+                ),
+                "edit of payloads (at most 0.25)": lambda: after_edit(
+                    "    note: str", f"    field{next(edits)}: int\n    note: str"
+                ),
+                "unchanged --check (at most 0.1)": lambda: generate("--check"),
+            },
+            unit="s",
+            rounds=5 if scale == 1 else 1,
+        )
+        os.chdir(os.pardir)
+    # Linux counts this in kilobytes.
+    print(f"  peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024} MB")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 1)

@@ -1,0 +1,41 @@
+"""`handloom explain`"""
+
+from pathlib import Path
+
+import click
+
+from handloom.errors import HandloomError
+from handloom.project import require_project
+from handloom.suggestions import did_you_mean
+from handloom.text import inert
+from handloom_codegen.commands.reporting import reporting_findings
+from handloom_codegen.explanation import explain
+from handloom_codegen.generate import load_plan
+from handloom_codegen.model.program import Handler
+
+
+@click.command("explain")
+@click.argument("name")
+def command(name: str) -> None:
+    """Print a handler's pipeline, dependency tree, context and wire shape.
+
+    NAME is the name of a handler or job, an alias, or the name of its class.
+    """
+    project = require_project(Path.cwd())
+    with reporting_findings(project):
+        plan = load_plan(project.root)
+    for line in explain(plan, _find(name, plan.program.handlers)):
+        click.echo(inert(line))
+
+
+def _find(name: str, handlers: tuple[Handler, ...]) -> Handler:
+    names = {each: (each.name, *(each.job.aliases if each.job else ())) for each in handlers}
+    found = [each for each in handlers if name in names[each]] or [
+        each for each in handlers if name in (each.attribute, each.ref.qualname, each.ref.fullname)
+    ]
+    if not found:
+        known = (text for each in handlers for text in (each.name, each.ref.qualname))
+        raise HandloomError(f"no handler or job is named {name!r}{did_you_mean(name, known)}")
+    if len(found) > 1:
+        raise HandloomError(f"{name!r} could be {' or '.join(each.name for each in found)}")
+    return found[0]

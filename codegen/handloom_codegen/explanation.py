@@ -1,0 +1,84 @@
+"""One handler, described for a person: what wraps it, what it is given, and what is stored."""
+
+from collections.abc import Iterable, Iterator
+
+from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.model.program import Component, Handler
+from handloom_codegen.shapes import Shapes
+from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
+from handloom_codegen.wiring import Plan
+
+
+def explain(plan: Plan, handler: Handler) -> Iterator[str]:
+    program = plan.program
+    steps: list[tuple[str, Component]] = []
+    if handler.job:
+        steps += [("listener", each) for each in program.listeners]
+        steps += [("extractor", use.extractor) for use in handler.context]
+        steps += [("middleware", each) for each in program.middleware]
+    steps += [*(("behavior", each) for each in handler.behaviors), ("handler", handler)]
+
+    yield from _heading(plan, handler)
+    pipeline = (f"{role:<11}{step.ref.fullname}" for role, step in steps)
+    yield from _section("Pipeline, outermost first", pipeline)
+    trees = ((step.ref.qualname, plan.tree(step)) for _, step in steps)
+    lines = (line for name, tree in trees if tree for line in (name, *_indent(tree)))
+    yield from _section("Dependencies", lines)
+    yield from _section("Context", _context(handler))
+    yield from _section("Wire shape", _wire_shape(plan, handler))
+
+
+def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
+    path, line, _ = plan.program.catalog.locate(handler.site)
+    kind = f"{handler.kind.name.lower()} {'job' if handler.job else 'handler'}"
+    yield f"{handler.name}: {kind} at {path}:{line}"
+    yield f"  {handler.ref.qualname}.handle({handler.request or ''}) -> {handler.response}"
+    if handler.job:
+        yield f"  queue: {handler.job.queue}"
+        if handler.job.aliases:
+            yield f"  aliases: {', '.join(handler.job.aliases)}"
+    if handler.tags:
+        yield f"  tags: {', '.join(handler.tags)}"
+
+
+def _context(handler: Handler) -> Iterator[str]:
+    for use in handler.context:
+        extractor, need = use.extractor, "required" if use.required else "optional"
+        yield f"{extractor.key}: {extractor.snapshot}, {need}, by {extractor.ref.qualname}"
+
+
+def _wire_shape(plan: Plan, handler: Handler) -> Iterator[str]:
+    if not handler.job:
+        yield "none: it is called directly, and nothing is stored"
+        return
+    contracts = Contracts.of((handler,), Shapes(plan.program.catalog, plan.program.hooks))
+    contract = contracts.jobs[handler.name]
+    yield f"payload: {contract.payload or 'none'}"
+    yield f"result: {contract.result or 'none'}"
+    yield from (f"context.{_field(each)}" for each in contract.context)
+    yield from (f"data.{_field(each)}" for each in contract.data)
+    for name, definition in contracts.types.items():
+        yield name
+        yield from _indent(_definition(definition))
+
+
+def _definition(definition: Definition) -> Iterable[str]:
+    if isinstance(definition, Record):
+        retired = (f"{name} (retired)" for name in definition.retired)
+        return [*map(_field, definition.fields), *retired]
+    if isinstance(definition, Enumeration):
+        return (f"{name} = {value!r}" for name, value in definition.members.items())
+    return [f"stored as {definition.target}"]
+
+
+def _field(field: Field) -> str:
+    notes = ["optional"] * field.optional + [f"formerly {name}" for name in field.former_names]
+    return f"{field.name}: {field.shape}" + (f" ({', '.join(notes)})" if notes else "")
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    return ["", title, *_indent(list(lines) or ["none"])]
+
+
+def _indent(lines: Iterable[str]) -> Iterator[str]:
+    return (f"  {line}" for line in lines)
