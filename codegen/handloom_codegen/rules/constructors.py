@@ -1,6 +1,6 @@
 """What a class or a factory needs in order to be called."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import (
@@ -38,8 +38,7 @@ def constructor_of(
         dependencies = ()
         if base := unresolved_base(catalog, instance):
             review.check_resolved(base, site, f"the class statement of {ref.qualname}")
-    check_dependencies(review, ref, dependencies, site, takes_data=takes_data)
-    return dependencies
+    return injectable(review, ref, dependencies, site, takes_data=takes_data)
 
 
 def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[Dependency]:
@@ -56,35 +55,37 @@ def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[
             )
 
 
-def check_dependencies(
+def injectable(
     review: Review,
     owner: Ref,
-    dependencies: Sequence[Dependency],
+    dependencies: Iterable[Dependency],
     site: Site,
     *,
     takes_data: bool = False,
-) -> None:
+) -> tuple[Dependency, ...]:
+    """Report and leave out the parameters that no provider could fill."""
+    sound = []
     for dependency in dependencies:
-        place = within(owner, dependency.site) if site.ref == owner else site
-        subject = f"the parameter {dependency.name} of {owner.qualname}"
-        if dependency.type == ANY and not dependency.has_default:
+        if fault := _fault(dependency, takes_data):
             review.report(
                 Code.CONSTRUCTOR,
-                place,
-                f"{subject} has no type to be injected by; annotate it, or give it a default",
+                within(owner, dependency.site) if site.ref == owner else site,
+                f"the parameter {dependency.name} of {owner.qualname} {fault}",
             )
-        elif is_data(dependency) and not takes_data:
-            review.report(
-                Code.CONSTRUCTOR,
-                place,
-                f"{subject} is job data, which only a @job receives; read `execution.data` instead",
-            )
-        elif any(key_of(part) == "handloom.Data" for part in list(walk(dependency.type))[1:]):
-            review.report(
-                Code.CONSTRUCTOR,
-                place,
-                f"{subject} has Data inside another type; put it outermost, as in Data[int | None]",
-            )
+        else:
+            sound.append(dependency)
+    return tuple(sound)
+
+
+def _fault(dependency: Dependency, takes_data: bool) -> str | None:
+    _, *parts = walk(dependency.type)
+    if dependency.type == ANY and not dependency.has_default:
+        return "has no type to be injected by; annotate it, or give it a default"
+    if is_data(dependency) and not takes_data:
+        return "is job data, which only a @job receives; read `execution.data` instead"
+    if any(key_of(part) == "handloom.Data" for part in parts):
+        return "has Data inside another type; put it outermost, as in Data[int | None]"
+    return None
 
 
 def is_data(dependency: Dependency) -> bool:

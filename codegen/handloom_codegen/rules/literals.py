@@ -39,8 +39,8 @@ _zone = _check(Code.TIMEZONE, zone)
 _cron = _check(Code.CRON, Cron)
 
 _PARAMETERS: dict[str, dict[str, Check]] = {
-    "handloom.Cron": {"expr": _cron, "tz": _zone},
-    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz), "tz": _zone},
+    "handloom.Cron": {"expr": _cron},
+    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz)},
     "handloom.Backoff.fixed": {"delay": duration},
     "handloom.Backoff.exponential": {
         "base": duration,
@@ -52,6 +52,11 @@ _PARAMETERS: dict[str, dict[str, Check]] = {
         "concurrency": _check(Code.POLICY, lambda limit: Queue("any", concurrency=limit)),
     },
 }
+
+
+def check_of(callee: str, parameter: str) -> Check | None:
+    """The check for a parameter of something of Handloom's, named by its `Ref.key`."""
+    return _zone if parameter == "tz" else _PARAMETERS.get(callee, {}).get(parameter)
 
 
 def call_faults(

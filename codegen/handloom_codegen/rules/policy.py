@@ -49,7 +49,7 @@ def _check_option(review: Review, marker: Marker, name: str, value: Value) -> No
         keywords = {key: literal(argument) for key, argument in value.keywords}
         faults += call_faults(callee_key(value), [*map(literal, value.args)], keywords)
     for code, message in filter(None, faults):
-        review.report(code, marker.site, f"@job({name}=): {message}")
+        review.report(code, marker.site, f"in {name}=, {message[:1].lower()}{message[1:]}")
 
 
 def _queue_name(review: Review, marker: Marker) -> str:

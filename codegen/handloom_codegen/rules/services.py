@@ -11,9 +11,9 @@ from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import ANY, NONE, Instance, NewType, Type, plain
 from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
 from handloom_codegen.rules.constructors import (
-    check_dependencies,
     constructor_of,
     from_parameters,
+    injectable,
 )
 from handloom_codegen.rules.markers import Marker
 from handloom_codegen.rules.review import Review
@@ -29,8 +29,7 @@ def service_of(review: Review, facts: ClassFacts | FunctionFacts, marker: Marker
     factory = facts if isinstance(facts, FunctionFacts) else None
     if factory:
         built = _product(review, factory)
-        dependencies = tuple(from_parameters(ref, factory.parameters))
-        check_dependencies(review, ref, dependencies, site)
+        dependencies = injectable(review, ref, from_parameters(ref, factory.parameters), site)
     else:
         built = Instance(ref)
         dependencies = constructor_of(review, Instance(ref), site)

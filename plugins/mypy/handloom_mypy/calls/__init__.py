@@ -1,0 +1,1 @@
+"""What the plugin checks at call sites, where plain types cannot."""

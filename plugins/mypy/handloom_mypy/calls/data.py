@@ -1,0 +1,51 @@
+"""The type given to `JobData.read` and `try_read`."""
+
+from collections.abc import Iterator
+
+from mypy import types
+from mypy.erasetype import erase_typevars
+from mypy.plugin import MethodContext
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model import types as model
+from handloom_mypy.module import Module
+
+_CONTAINERS = ("list", "set", "frozenset", "tuple", "dict")
+
+
+def check_data_read(module: Module, ctx: MethodContext) -> None:
+    if not (ctx.arg_types[1:] and ctx.arg_types[1]):
+        return
+    form = types.get_proper_type(ctx.arg_types[1][0])
+    if isinstance(form, types.FunctionLike) and form.is_type_obj():
+        form = types.TypeType(types.get_proper_type(erase_typevars(form.items[0].ret_type)))
+    if not isinstance(form, types.TypeType):
+        return
+    target = module.catalog.translate.type(form.item)
+    for leaf in _leaves(target):
+        problems = module.review.shapes.problems(leaf, "it")
+        if any(not each.code.is_advisory and each.code is not Code.UNRESOLVED for each in problems):
+            module.fail(
+                Code.DATA_READ,
+                f"job data cannot be read as {leaf}; "
+                "use a scalar, an enum, a declared payload type, or a collection of those",
+                ctx.args[1][0],
+            )
+
+
+def _leaves(type_: model.Type) -> Iterator[model.Type]:
+    """What has to be converted. `Any` and `object` take a value as it is stored."""
+    match type_:
+        case model.UnionType(parts) | model.TupleType(parts):
+            pass
+        case model.Instance(ref, parts) if ref.name in (*_CONTAINERS, "object") or (
+            ref.module == "collections.abc"
+        ):
+            pass
+        case model.AnyType() | model.TypeVariable():
+            return
+        case _:
+            yield type_
+            return
+    for part in parts:
+        yield from _leaves(part)

@@ -1,0 +1,50 @@
+"""Durations, cron expressions and time zones that are written out in a call."""
+
+from collections.abc import Iterator
+
+from mypy import types
+from mypy.constant_fold import constant_fold_expr
+from mypy.nodes import CallExpr, Expression
+from mypy.plugin import FunctionSigContext, MethodSigContext
+
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.rules import literals
+from handloom_mypy.module import Module
+
+_CHECKED_AT_DECLARATIONS = ("job", "Backoff", "Queue")
+
+
+def check_literals(module: Module, callee: Ref, ctx: FunctionSigContext | MethodSigContext) -> None:
+    if callee.qualname.partition(".")[0] in _CHECKED_AT_DECLARATIONS:
+        return
+    for name, declared, argument in _arguments(ctx):
+        check = literals.duration if _is_duration(declared) else literals.check_of(callee.key, name)
+        if fault := check and check(constant_fold_expr(argument, module.name)):
+            module.fail(fault.code, fault.message, argument)
+
+
+def _arguments(
+    ctx: FunctionSigContext | MethodSigContext,
+) -> Iterator[tuple[str, types.Type, Expression]]:
+    """Each argument with its parameter's name and type, those of `**options: Unpack[...]` too."""
+    signature, call = ctx.default_signature, ctx.context
+    if not isinstance(call, CallExpr):
+        return
+    keywords = dict(zip(call.args, call.arg_names, strict=True))
+    for name, declared, given in zip(
+        signature.arg_names, signature.arg_types, ctx.args, strict=False
+    ):
+        options = types.get_proper_type(declared)
+        for argument in given:
+            keyword = keywords.get(argument) or name or ""
+            if signature.unpack_kwargs and isinstance(options, types.TypedDictType):
+                yield keyword, options.items.get(keyword, declared), argument
+            else:
+                yield keyword, declared, argument
+
+
+def _is_duration(declared: types.Type) -> bool:
+    """By its members, since mypy flattens the alias out of `Duration | None`."""
+    members = map(types.get_proper_type, types.flatten_nested_unions([declared]))
+    names = {each.type.fullname for each in members if isinstance(each, types.Instance)}
+    return names == {"datetime.timedelta", "builtins.float", "builtins.str"}

@@ -1,0 +1,177 @@
+"""Payloads that satisfy the type checker but would be refused at enqueue."""
+
+from collections.abc import Iterator
+
+from mypy import nodes, types
+from mypy.plugin import MethodContext
+
+from handloom_codegen.diagnostics import Code
+from handloom_codegen.model import types as model
+from handloom_codegen.model.classes import ancestors, expand, find_base
+from handloom_codegen.model.records import record_of
+from handloom_codegen.model.types import Instance, Type, key_of, members_of
+from handloom_mypy.module import Module
+
+_NARROWED = {("datetime.datetime", "datetime.date"), ("builtins.bool", "builtins.int")}
+"""The subclasses among scalars that their base could not bring back."""
+
+Part = tuple[nodes.Expression, Type, str]
+
+
+def check_payloads(module: Module, ctx: MethodContext) -> None:
+    scheduler = module.catalog.translate.type(ctx.type)
+    base = isinstance(scheduler, Instance) and find_base(
+        module.catalog, scheduler, "handloom.Scheduler"
+    )
+    if not (base and base.args and module.checker.in_checked_function()):
+        return
+    declared = base.args[0]
+    for name, arguments, given in zip(ctx.callee_arg_names, ctx.args, ctx.arg_types, strict=True):
+        for argument, type_ in zip(arguments, given, strict=True):
+            if name in ("payload", "input"):
+                _check_any(module, argument, type_, declared)
+                _check_value(module, argument, declared, "payload")
+            elif name == "payloads":
+                for item, item_type in _items(module, argument, type_):
+                    _check_any(module, item, item_type, declared)
+                _check_value(module, argument, model.builtin("list", declared), "payloads")
+
+
+def _check_any(
+    module: Module, argument: nodes.Expression, given: types.Type | None, declared: Type
+) -> None:
+    members = map(types.get_proper_type, types.flatten_nested_unions([given] if given else []))
+    unknown = [each for each in members if isinstance(each, types.AnyType)]
+    is_checkable = not isinstance(declared, model.AnyType) and key_of(declared) != "handloom.Json"
+    if is_checkable and any(each.type_of_any != types.TypeOfAny.from_error for each in unknown):
+        module.fail(
+            Code.ANY_PAYLOAD,
+            f"the payload is typed Any, so nothing shows that it is {declared}; "
+            "build it with its constructor, or annotate where it comes from",
+            argument,
+        )
+
+
+def _items(
+    module: Module, collection: nodes.Expression, type_: types.Type
+) -> list[tuple[nodes.Expression, types.Type | None]]:
+    """A display's items one by one, since mypy gives the display the type that was expected."""
+    if items := _written_items(collection):
+        return [(item, module.checker.lookup_type_or_none(item)) for item in items]
+    proper = types.get_proper_type(type_)
+    args = proper.args if isinstance(proper, types.Instance) else ()
+    return [(collection, args[0] if args else proper)]
+
+
+def _written_items(expression: nodes.Expression) -> list[nodes.Expression]:
+    match expression:
+        case nodes.ListExpr() | nodes.SetExpr() | nodes.TupleExpr():
+            return [item for item in expression.items if not isinstance(item, nodes.StarExpr)]
+        case nodes.ListComprehension() | nodes.SetComprehension():
+            return [expression.generator.left_expr]
+        case nodes.GeneratorExpr():
+            return [expression.left_expr]
+        case nodes.DictExpr():
+            return [value for key, value in expression.items if key]
+        case nodes.DictionaryComprehension():
+            return [expression.value]
+    return []
+
+
+def _check_value(module: Module, expression: nodes.Expression, declared: Type, path: str) -> None:
+    inferred = module.checker.lookup_type_or_none(expression)
+    given = module.catalog.translate.type(inferred) if inferred else model.ANY
+    parts = list(_parts(module, expression, given, declared, path))
+    for part in parts:
+        _check_value(module, *part)
+    if parts and not isinstance(expression, nodes.CallExpr):
+        return
+    for subclass, base in _narrowings(module, given, declared):
+        module.fail(
+            Code.SUBCLASS,
+            f"{path} is declared as {base} but given its subclass {subclass}, which would not "
+            f"arrive as itself; pass a plain {base}, or declare {base} | {subclass}",
+            expression,
+        )
+
+
+def _parts(
+    module: Module, expression: nodes.Expression, given: Type, declared: Type, path: str
+) -> Iterator[Part]:
+    """The expressions that this one is built from, each with the type declared for it."""
+    if isinstance(expression, nodes.ConditionalExpr):
+        yield from ((each, declared, path) for each in (expression.if_expr, expression.else_expr))
+    elif isinstance(expression, nodes.CallExpr):
+        yield from _constructor_parts(module, expression, given, path)
+    elif items := _written_items(expression):
+        options = _options(module, declared)
+        records = (_fields(module, each) for each in options)
+        keys = next(filter(None, records), {}) if isinstance(expression, nodes.DictExpr) else {}
+        if keys and isinstance(expression, nodes.DictExpr):
+            for key, value in expression.items:
+                if isinstance(key, nodes.StrExpr) and key.value in keys:
+                    yield value, keys[key.value], f"{path}.{key.value}"
+            return
+        for index, item in enumerate(items):
+            slots = [slot for each in options if (slot := _item_type(each, index))]
+            yield item, model.union(slots or [model.ANY]), f"{path}[]"
+
+
+def _constructor_parts(
+    module: Module, call: nodes.CallExpr, built: Type, path: str
+) -> Iterator[Part]:
+    callee = call.callee.base if isinstance(call.callee, nodes.IndexExpr) else call.callee
+    is_class = isinstance(callee, nodes.RefExpr) and isinstance(
+        callee.node, nodes.TypeInfo | nodes.TypeAlias
+    )
+    record = is_class and isinstance(built, Instance) and record_of(module.catalog, built)
+    if not record or record.custom_init:
+        return
+    fields = [field for field in record.fields if field.in_init]
+    named = {field.init_name: field for field in fields}
+    positional = iter([field for field in fields if not field.kw_only])
+    for argument, kind, name in zip(call.args, call.arg_kinds, call.arg_names, strict=True):
+        if kind.is_star():
+            positional = iter([])
+        field = named.get(name) if name else next(positional, None)
+        # A converter may well turn a subclass into the declared class.
+        if field and not field.has_converter:
+            yield argument, field.type, f"{path}.{field.name}"
+
+
+def _fields(module: Module, type_: Type) -> dict[str, Type]:
+    record = isinstance(type_, Instance) and record_of(module.catalog, type_)
+    return {field.name: field.type for field in record.fields} if record else {}
+
+
+def _options(module: Module, declared: Type) -> tuple[Type, ...]:
+    """The members of a declared type, with recursive aliases unfolded once."""
+    members = members_of(model.plain(declared))
+    unfolded = (expand(module.catalog, m) if isinstance(m, model.AliasType) else m for m in members)
+    return members_of(model.union(unfolded))
+
+
+def _item_type(container: Type, index: int) -> Type | None:
+    if isinstance(container, model.TupleType):
+        return container.items[index] if index < len(container.items) else None
+    if isinstance(container, Instance) and container.ref.package in ("builtins", "collections"):
+        return container.args[-1] if container.args else None
+    return None
+
+
+def _narrowings(module: Module, given: Type, declared: Type) -> Iterator[tuple[Type, Type]]:
+    """Each class in `given` that fits `declared` only by being a subclass, with that base."""
+    options = _options(module, declared)
+    refs = {each.ref: each for each in options if isinstance(each, Instance)}
+    for member in members_of(given):
+        items = member.items if isinstance(member, model.TupleType) else [_item_type(member, 0)]
+        for index, item in enumerate(filter(None, items)):
+            slots = [slot for each in options if (slot := _item_type(each, index))]
+            yield from _narrowings(module, item, model.union(slots or [model.ANY]))
+        if not isinstance(member, Instance) or member.ref in refs:
+            continue
+        inherited = {base.ref for base in ancestors(module.catalog, member)}
+        for ref, base in refs.items():
+            is_record = ref in inherited and record_of(module.catalog, base) is not None
+            if is_record or (member.ref.key, ref.key) in _NARROWED:
+                yield member, base

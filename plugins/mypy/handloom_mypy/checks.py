@@ -1,0 +1,40 @@
+"""Choose the checks that a call needs."""
+
+from mypy.checker import TypeChecker
+from mypy.nodes import Expression, TempNode
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+
+from handloom_mypy.calls.data import check_data_read
+from handloom_mypy.calls.literals import check_literals
+from handloom_mypy.calls.overrides import check_overrides
+from handloom_mypy.calls.payloads import check_payloads
+from handloom_mypy.declarations import Declarations
+from handloom_mypy.module import Module
+from handloom_mypy.workspace import Workspace
+
+
+class ModuleChecks:
+    def __init__(self, checker: TypeChecker, workspace: Workspace) -> None:
+        self.module = Module(checker, workspace)
+        self._declarations = Declarations(self.module)
+
+    def before_call(self, callee: str, ctx: FunctionSigContext | MethodSigContext) -> None:
+        # Also here, because a call with a bad option matches no overload, and gets no further.
+        if self._declarations.is_decorator(ctx.context):
+            self._declarations.check(ctx.context)
+        else:
+            check_literals(self.module, self.module.catalog.translate.ref(callee), ctx)
+
+    def after_call(self, callee: str, ctx: FunctionContext | MethodContext) -> None:
+        # mypy applies a decorator by calling it on a placeholder.
+        if ctx.args and any(isinstance(each, TempNode) for each in ctx.args[0]):
+            if isinstance(ctx.context, Expression):
+                self._declarations.check(ctx.context)
+            return
+        check_overrides(self.module, ctx)
+        if isinstance(ctx, MethodContext):
+            key = self.module.catalog.translate.ref(callee).key
+            if key.startswith("handloom.Scheduler."):
+                check_payloads(self.module, ctx)
+            elif key in ("handloom.JobData.read", "handloom.JobData.try_read"):
+                check_data_read(self.module, ctx)

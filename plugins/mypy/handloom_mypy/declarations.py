@@ -1,0 +1,113 @@
+"""Run the shared rules on a definition when mypy applies one of its decorators."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import TypeGuard
+
+from mypy import nodes
+
+from handloom_codegen.contracts import document
+from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.contracts.staleness import is_stale
+from handloom_codegen.diagnostics import Code, Diagnostic, Finding
+from handloom_codegen.model.program import Handler
+from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.rules.behaviors import Pattern, pattern_of
+from handloom_codegen.rules.declarations import declarations_of
+from handloom_codegen.rules.markers import is_marker
+from handloom_codegen.rules.review import Review
+from handloom_mypy.module import Module
+from handloom_mypy.outlines import encode
+from handloom_mypy.statements import definitions
+from handloom_mypy.translation import OUT_OF_SIGHT
+
+
+class Declarations:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._findings: dict[Ref, list[Finding]] = {}
+
+    def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
+        return node in self._importable
+
+    def check(self, decorator: nodes.Expression) -> None:
+        """Report every time: mypy tries a call more than once, and discards all but one try."""
+        module = self._module
+        if not is_marker(module.catalog, module.catalog.translate.value(encode(decorator))):
+            return
+        ref = self._importable.get(decorator)
+        if ref is None:
+            if module.workspace.is_scanned(module.name):
+                message = (
+                    "this cannot be registered, as generated code could not import it; "
+                    "move it to the top level of its module, outside any condition"
+                )
+                module.fail(Code.DECLARATION, message, decorator)
+            return
+        if ref not in self._findings:
+            self._findings[ref] = list(self._examine(ref))
+        for finding in self._findings[ref]:
+            place = nodes.Context(finding.location.line, finding.location.column - 1)
+            module.fail(finding.code, finding.message, place)
+
+    @cached_property
+    def _importable(self) -> dict[nodes.Expression, Ref]:
+        """The definition under each decorator."""
+        found: dict[nodes.Expression, Ref] = {}
+        for name, statement, conditional in definitions(self._module.checker.tree.defs):
+            if isinstance(statement, nodes.ClassDef):
+                decorators = statement.decorators
+            elif isinstance(statement, nodes.Decorator) and "." not in name:
+                decorators = statement.original_decorators
+            else:
+                continue
+            found |= dict.fromkeys([] if conditional else decorators, Ref(self._module.name, name))
+        return found
+
+    @cached_property
+    def _app_behaviors(self) -> list[Pattern]:
+        """A fault in the list itself lies in another file, and is the generator's to report."""
+        catalog, workspace = self._module.catalog, self._module.workspace
+        listed = workspace.behaviors if workspace.is_scanned(self._module.name) else []
+        refs = (catalog.resolve(Ref(*each)) for each in listed)
+        return [pattern for ref in refs if (pattern := pattern_of(Review(catalog), ref, Site(ref)))]
+
+    def _examine(self, ref: Ref) -> Iterator[Finding]:
+        module, review = self._module, self._module.review
+        review.diagnostics = [
+            each
+            for each in module.hook_review.diagnostics
+            if isinstance(each.place, Site) and each.place.ref == ref
+        ]
+        declared = list(declarations_of(review, ref, self._app_behaviors))
+        findings = [each.located(module.catalog) for each in review.diagnostics]
+        yield from (each for each in findings if OUT_OF_SIGHT.reason not in each.message)
+        # While anything else is wrong, the generator would not run.
+        if all(map(self._is_silenced, findings)):
+            for job in declared:
+                if isinstance(job, Handler) and self._is_stale(job):
+                    message = (
+                        f"contracts.json no longer describes {ref.qualname}; "
+                        "run `handloom generate`"
+                    )
+                    yield Diagnostic(Code.STALE, message, job.site).located(module.catalog)
+
+    def _is_silenced(self, finding: Finding) -> bool:
+        line = finding.location.line
+        return finding.code.is_advisory and line in self._module.checker.tree.ignored_lines
+
+    def _is_stale(self, handler: Handler) -> bool:
+        module = self._module
+        text = module.workspace.is_scanned(module.name) and module.workspace.contracts()
+        if not (text and handler.job):
+            return False
+        recorded = _read_contracts(text)
+        return recorded is None or is_stale(recorded, handler, module.review.shapes)
+
+
+@lru_cache(maxsize=1)
+def _read_contracts(text: str) -> Contracts | None:
+    try:
+        return document.loads(text, document.FILE_NAME)
+    except document.ContractsError:
+        return None

@@ -1,0 +1,1 @@
+BAD_CRON = "every day"

@@ -1,0 +1,12 @@
+from handloom import job
+
+from .middle import Page, Processor, Routes
+
+
+@job
+# expect[live-object]: payload.items[].hops[][1].wire
+class Reroute(Processor[Routes]): ...
+
+
+@job
+class SoundWithGenericBase(Processor[Page[int]]): ...

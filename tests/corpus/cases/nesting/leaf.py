@@ -1,0 +1,8 @@
+import socket
+
+import attrs
+
+
+@attrs.frozen
+class Endpoint:
+    wire: socket.socket

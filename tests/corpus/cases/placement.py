@@ -1,0 +1,33 @@
+import os
+
+from handloom import job, uses_context
+
+
+def make() -> None:
+    # expect[declaration]: cannot be registered
+    @job
+    class Local:
+        def handle(self) -> None: ...
+
+
+if os.environ.get("EXTRA"):
+    # expect[declaration]: cannot be registered
+    @job(name="conditional")
+    class Conditional:
+        def handle(self) -> None: ...
+
+
+# expect[declaration]: @job is for classes
+@job(name="celery-style")
+def celery_style() -> None: ...
+
+
+# expect[declaration]: @uses_context is for classes
+@uses_context()
+def helper() -> None: ...
+
+
+class Outer:
+    @job
+    class SoundWhenNested:
+        def handle(self) -> None: ...

@@ -1,0 +1,88 @@
+"""Every file under cases/ goes through both the generator and the mypy plugin.
+
+A comment names a diagnostic for the next line of code, and a part of its message:
+
+    # expect[handle]: rename handel()
+
+`generator[...]` and `plugin[...]` name one that only that tool can give. Nothing else may be found.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from handloom_codegen.diagnostics import BuildError, Code
+from handloom_codegen.generate import generate
+from tests.support.typecheck import SETTINGS, ours, run_module
+
+HERE = Path(__file__).parent
+CASES = sorted(
+    path.relative_to(HERE).as_posix() for path in HERE.glob("cases/**/*.py") if path.stat().st_size
+)
+PROJECT = """
+[tool.handloom]
+packages = ["cases"]
+behaviors = ["cases.app_wide.pipeline.Transaction"]
+"""
+EXPECTATION = re.compile(r"\s*# (expect|generator|plugin)\[([\w-]+)\]:? ?(.*)")
+
+
+def expected(case, *tools):
+    waiting, found = [], []
+    for number, line in enumerate((HERE / case).read_text().splitlines(), 1):
+        if comment := EXPECTATION.fullmatch(line):
+            waiting.append(comment.groups())
+        else:
+            found += [(number, f"handloom-{c}", text) for tool, c, text in waiting if tool in tools]
+            waiting = []
+    return found
+
+
+def check(case, tool, output):
+    unexpected = [each for each in ours(output) if each.path == case]
+    missing = []
+    for line, code, text in expected(case, "expect", tool):
+        alike = (r for r in unexpected if (r.line, r.code) == (line, code) and text in r.message)
+        if report := next(alike, None):
+            unexpected.remove(report)
+        else:
+            missing.append((line, code, text))
+    assert (missing, unexpected) == ([], [])
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("corpus")
+    shutil.copytree(HERE / "cases", root / "cases")
+    (root / "pyproject.toml").write_text(PROJECT + SETTINGS)
+    return root
+
+
+@pytest.fixture(scope="module")
+def generator_output(root):
+    with pytest.raises(BuildError) as raised:
+        generate(root)
+    return str(raised.value)
+
+
+@pytest.fixture(scope="module")
+def mypy_output(root):
+    return run_module(root, "mypy", "cases")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_generator_reports_what_a_case_expects(case, generator_output):
+    check(case, "generator", generator_output)
+
+
+def test_the_plugin_reports_what_each_case_expects(mypy_output, subtests):
+    for case in CASES:
+        with subtests.test(case):
+            check(case, "plugin", mypy_output)
+
+
+def test_every_code_has_a_section_in_the_docs():
+    page = (HERE.parents[1] / "docs/diagnostics.md").read_text()
+    assert sorted(re.findall(r"^### (\S+)", page, re.MULTILINE)) == sorted(Code)

@@ -1,0 +1,97 @@
+"""The plugin beside generated code."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support.typecheck import SETTINGS, reports, run_module
+
+JOBS = """
+    from dataclasses import dataclass
+    from typing import NewType, Protocol
+    from handloom import job, service
+
+    class Mailer(Protocol):
+        def send(self, to: str) -> None: ...
+
+    @service(provides=Mailer)
+    class Smtp:
+        def send(self, to: str) -> None: ...
+
+    Region = NewType("Region", str)
+
+    @dataclass
+    class Welcome:
+        user: int
+
+    class Special(Welcome): ...
+
+    @job
+    @dataclass
+    class SendWelcome:
+        mailer: Mailer
+
+        def handle(self, request: Welcome) -> None: ...
+"""
+
+CALLER = """\
+import json
+from .generated import App
+from .jobs import Mailer, Region, Smtp, Special, Welcome
+
+app = App(overrides={Mailer: Smtp(), Region: Region("eu")})
+App(overrides={Mailer: "not a mailer"})  # handloom-override
+App(overrides={Smtp: Smtp})  # handloom-override
+app.scope({Region: "eu"})  # handloom-override
+app.scope({Mailer: Smtp()}).jobs.send_welcome.enqueue_sync(Welcome(1), delay="10m")
+app.jobs.send_welcome.enqueue_sync(json.loads("{}"))  # handloom-any-payload
+app.jobs.send_welcome.enqueue_sync(Special(1))  # handloom-subclass
+app.jobs.send_welcome.enqueue_sync(Welcome(1), delay="soon")  # handloom-duration
+app.worker(lease="a while")  # handloom-duration
+"""
+
+
+def test_only_the_wrong_calls_to_a_freshly_generated_app_are_reported(make_project):
+    payloads = Path(__file__).with_name("payloads.py")
+    project = make_project({"jobs.py": JOBS, "payloads.py": payloads, "caller.py": CALLER})
+    project.generate()
+    with (project.root / "pyproject.toml").open("a") as settings:
+        settings.write(SETTINGS)
+    expected = [
+        (f"{project.package}/caller.py", number, line.partition("# ")[2])
+        for number, line in enumerate(CALLER.splitlines(), 1)
+        if "# " in line
+    ]
+
+    def check():
+        found = reports(run_module(project.root, "mypy", "--strict", project.package))
+        return [(each.path, each.line, each.code) for each in found]
+
+    assert check() == expected
+
+    # Now the payloads come from mypy's cache, and must still agree with contracts.json.
+    project.write({"later.py": LATER})
+    project.generate()
+    check()
+    project.write({"later.py": LATER + "\n    # Edited.\n"})
+    assert check() == expected
+
+
+LATER = """
+    from handloom import job
+    from .payloads import Everything
+
+    @job
+    class Later:
+        def handle(self, request: list[Everything]) -> None: ...
+"""
+
+
+def test_a_misspelt_setting_stops_mypy_with_a_suggestion(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.handloom]\npackges = ["shop"]\n' + SETTINGS)
+    done = subprocess.run(
+        [sys.executable, "-m", "mypy", "-c", "pass"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert "did you mean 'packages'?  [handloom-config]" in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
