@@ -140,9 +140,9 @@ def test_a_lossy_or_ambiguous_reading_is_refused(stored, kind):
         JobData(key=stored).read("key", kind)
 
 
-def test_asking_for_a_type_that_nothing_can_be_read_as_is_the_callers_mistake():
-    with pytest.raises(TypeError, match="cannot be read as Random"):
-        JobData(key="x").try_read("key", random.Random)
+def test_asking_for_a_type_that_nothing_can_be_read_as_gets_advice():
+    with pytest.raises(JobDataTypeError, match="as Random: use a scalar"):
+        JobData(key="x").read("key", random.Random)
 
 
 def scalars():

@@ -8,6 +8,7 @@ reserved. A tag that this version does not know is read as text and written back
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -141,23 +142,22 @@ def _checked_text(text: str, path: str) -> str:
 
 
 def decode(node: Node) -> Any:
-    match node:
-        case [str(tag), str(text)] if tag in _BY_TAG:
-            return _BY_TAG[tag].parse(text)
-        case [str(tag), list(items)] if tag in _COLLECTIONS:
-            return _COLLECTIONS[tag](map(decode, items))
-        case ["dict", list(pairs)]:
-            return {decode(key): decode(value) for key, value in pairs}
-        case ["enum" | "record", str(name), str(text)] if cls := _loaded_class(name):
-            try:
+    # A changed class, or a zone that this machine lacks, matters only to that key's reader.
+    with suppress(ValueError):
+        match node:
+            case str() | int() | float() | None:
+                return node
+            case [str(tag), str(text)] if tag in _BY_TAG:
+                return _BY_TAG[tag].parse(text)
+            case [str(tag), list(items)] if tag in _COLLECTIONS:
+                return _COLLECTIONS[tag](map(decode, items))
+            case ["dict", list(pairs)]:
+                return {decode(key): decode(value) for key, value in pairs}
+            case ["enum" | "record", str(name), str(text)] if cls := _loaded_class(name):
                 if issubclass(cls, Enum):
                     return parse_enum(text, cls)
                 if serializer := serializer_for(cls):
                     return serializer.loads(text)
-            except ValueError:
-                pass  # The class has changed. That is an error only for whoever reads this key.
-        case str() | int() | float() | None:
-            return node
     unresolved = Unresolved(node_text(node))
     unresolved.node = node
     return unresolved

@@ -23,8 +23,8 @@ _CONTAINERS: dict[Any, type] = {
 }
 
 
-class _UnknownTypeError(TypeError):
-    """No value at all could be read as the type."""
+class _UnknownTypeError(Exception):
+    """There is no rule here for the type."""
 
 
 def read(key: str, value: Any, target: Any, serializer: Serializer[Any] | None = None) -> Any:
@@ -34,7 +34,8 @@ def read(key: str, value: Any, target: Any, serializer: Serializer[Any] | None =
             return _convert(value, target)
         except _UnknownTypeError:
             if serializer is None:
-                raise
+                advice = "use a scalar, an enum, a declared payload type, or a collection of those"
+                raise PayloadError(advice) from None
             return _record(value, serializer)
     except ValueError as error:
         # The value stays out of the message, which ends up in logs.
@@ -74,10 +75,7 @@ def _convert(value: Any, target: Any) -> Any:
         return _convert(value, inner)
     if isinstance(target, type) and isinstance(value, target):
         return value
-    raise _UnknownTypeError(
-        f"Job data cannot be read as {_type_name(target)}; use a scalar, an enum, a declared "
-        "payload type, or a collection of those"
-    )
+    raise _UnknownTypeError
 
 
 def _type_name(target: Any) -> str:

@@ -1,9 +1,12 @@
 """What is kept for each job and instance: its configured input and data, and its saved state."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from handloom.stores.queries import Operation, Queries
+
+if TYPE_CHECKING:
+    from handloom.stores.records import ClaimedJob, ServedJob
 
 sql = Queries("job_data")
 
@@ -37,3 +40,17 @@ def load(names: Mapping[_Key, Sequence[str]]) -> Operation[dict[_Key, StoredData
             columns = zip(*found, strict=True)
             loaded[job, instance] = StoredData(*(next(filter(None, c), None) for c in columns))
     return loaded
+
+
+def attach(jobs: Sequence["ClaimedJob"], served: Mapping[str, "ServedJob"]) -> Operation[None]:
+    """Give claimed jobs what is stored for them.
+
+    A statement of its own, after the claim, is sure to see what an exclusive job last saved.
+    """
+    names = {
+        (job.name, job.instance): (served[job.name].name, *served[job.name].policy.aliases)
+        for job in jobs
+    }
+    loaded = yield from load(names)
+    for job in jobs:
+        job.stored = loaded.get((job.name, job.instance))

@@ -48,7 +48,7 @@ SELECT
     t.paused, t.next_at, t.due_at, t.last_at, t.last_job_id, t.error,
     (SELECT j.state FROM handloom_jobs AS j WHERE j.id = t.last_job_id)
 FROM handloom_triggers AS t
-WHERE (t.job, t.name) >= (CAST(:job AS text), CAST(:name AS text))
+WHERE (t.job, t.name) >= (:job, :name)
 ORDER BY t.job, t.name LIMIT :most;
 
 -- name: put
