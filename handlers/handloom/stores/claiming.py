@@ -7,12 +7,13 @@ how many finished, future, paused or unknown jobs the table holds.
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import starmap
 from operator import attrgetter
 from typing import TypeAlias
 
 import msgspec
 
-from handloom.stores import common
+from handloom.stores import common, job_data
 from handloom.stores.common import Lane
 from handloom.stores.limits import Limits
 from handloom.stores.queries import Operation, Queries
@@ -96,6 +97,8 @@ class Claimer:
                 break
         else:
             waits = [0 if jobs else _BLOCKED_WAIT]
+        if jobs and jobs[-1].configured:
+            yield from job_data.attach(jobs, self._served)
         jobs.sort(key=attrgetter("run_at", "id"))
         if len({(job.queue, job.priority) for job in jobs}) > 1:
             jobs.sort(key=lambda job: (-self._priorities.get(job.queue, 0), -job.priority))
@@ -150,18 +153,20 @@ class Claimer:
         for strand, size in quotas.items():
             by_size[size].append(strand)
         jobs: list[ClaimedJob] = []
+        claim = {"token": token, "worker": self._worker}
         for size, strands in by_size.items():
-            [(text, picks)] = yield sql.take(
-                plain=[strand[:2] for strand in strands if not strand.lane],
-                ranked=[strand[:5] for strand in strands if strand.lane],
-                each=size,
-                token=token,
-                worker=self._worker,
-            )
-            if taken := _decode_jobs(text):
-                yield sql.mark(picks=picks, token=token, worker=self._worker)
-                jobs += taken
-            else:
+            shares = {
+                "plain": [strand[:2] for strand in strands if not strand.lane],
+                "ranked": [strand[:5] for strand in strands if strand.lane],
+                "each": size,
+            }
+            # A database does it either in one statement or in two.
+            taken = list(starmap(ClaimedJob, (yield sql.take(**shares, **claim))))
+            for text, picks in (yield sql.pick(**shares, **claim)):
+                taken = _decode_jobs(text)
+                yield sql.mark(picks=picks, **claim)
+            jobs += taken
+            if not taken:
                 held_back.update(strand[:5] for strand in strands)
         if any(strand.limits for strand in quotas):
             yield from self._limits.record_starts(jobs)

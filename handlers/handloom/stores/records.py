@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from msgspec import Struct
 
 from handloom.declarations.policy import JobPolicy
+from handloom.stores.job_data import StoredData
 from handloom.stores.queries import Operation
 
 State: TypeAlias = Literal[
@@ -65,7 +66,7 @@ class ClaimedJob(Struct, array_like=True, gc=False):
     payload: str | None
     context: str | None
     configured: bool = False
-    """Whether there is job-level input or data to load for it."""
+    """Whether any job at all has job-level input or data, which the claim must then look up."""
     losses: int = 0
     """How many workers lost their lease while they held it."""
     priority: int = 0
@@ -78,6 +79,8 @@ class ClaimedJob(Struct, array_like=True, gc=False):
     trace: str | None = None
     linked: bool = False
     """As it was when claimed. A running job can still gain a child."""
+    stored: StoredData | None = None
+    """The job-level input and data, if there are any."""
 
 
 class Failure(NamedTuple):

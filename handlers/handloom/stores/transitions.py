@@ -73,7 +73,7 @@ def lock_rows(ids: Iterable[str]) -> Operation[list[Row]]:
 def apply(events: Sequence[Event]) -> Operation[None]:
     moves = [_decide(event) for event in events]
     for chunk in common.chunks(moves):
-        yield sql.move(moves=chunk, ids=[move.id for move in chunk])
+        yield sql.move(moves=chunk)
     if attempts := [_attempt(event) for event in events if _enters_history(event)]:
         yield sql.record_attempts(attempts=attempts)
     if any(move.state not in FINISHED for move in moves):

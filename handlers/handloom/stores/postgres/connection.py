@@ -23,6 +23,9 @@ _SETTINGS = {
     # has an index to use, and these keep the planner from thinking that it can do without.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "enable_sort": "off",
     "jit": "off",
     "lock_timeout": "'250ms'",
     # A frozen process must not keep its locks.

@@ -67,7 +67,7 @@ SELECT coalesce(json_agg(json_build_array(priority, strand, instance, mutex, (
 ))), '[]')::text
 FROM (SELECT * FROM tails LIMIT :limit) AS found;
 
--- name: take sqlite
+-- name: pick sqlite
 -- One value for the whole batch: sqlite3 gives up the GIL for every row that it fetches, which is
 -- also why this reads first and `mark` writes, instead of one UPDATE with RETURNING.
 WITH picked (pick) AS (
@@ -102,30 +102,25 @@ WHERE rowid IN (SELECT value FROM json_each(:picks));
 
 -- name: take postgres prepared
 -- Sharing the worker's row keeps a reaper from removing it until these jobs can be seen as its.
-WITH taken AS (
-    UPDATE handloom_jobs
-    SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
-        started_at = :now
-    WHERE ctid = ANY(ARRAY(
-        SELECT job.ctid FROM @rows(:plain, name text, queue text) AS source, LATERAL (
-            SELECT ctid FROM handloom_jobs
-            WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
-            ORDER BY moment, id LIMIT :each FOR UPDATE SKIP LOCKED
-        ) AS job
-        UNION ALL
-        SELECT job.ctid
-        FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text)
-            AS source, LATERAL (
-            SELECT ctid FROM handloom_jobs
-            WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
-                AND lane = source.lane AND priority = source.priority AND strand = source.strand
-            ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
-        ) AS job
-    )) AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)
-    RETURNING json_build_array(
-        id, token, name, queue, contract, attempt, created_at, run_at, payload, context,
-        EXISTS (SELECT FROM handloom_job_data), losses, priority, group_key, data, instance,
-        trigger_name, tick_at, batch_id, trace, linked
+UPDATE handloom_jobs
+SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
+    started_at = :now
+WHERE ctid = ANY(ARRAY(
+    SELECT job.ctid FROM @rows(:plain, name text, queue text) AS source, LATERAL (
+        SELECT ctid FROM handloom_jobs
+        WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
+        ORDER BY moment, id LIMIT :each FOR UPDATE SKIP LOCKED
     ) AS job
-)
-SELECT coalesce(json_agg(job), '[]')::text, NULL FROM taken;
+    UNION ALL
+    SELECT job.ctid
+    FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text)
+        AS source, LATERAL (
+        SELECT ctid FROM handloom_jobs
+        WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
+            AND lane = source.lane AND priority = source.priority AND strand = source.strand
+        ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
+    ) AS job
+)) AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)
+RETURNING id, token, name, queue, contract, attempt, created_at, run_at, payload, context,
+    EXISTS (SELECT FROM handloom_job_data), losses, priority, group_key, data, instance,
+    trigger_name, tick_at, batch_id, trace, linked;
