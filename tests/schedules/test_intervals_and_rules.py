@@ -147,6 +147,11 @@ def test_a_bad_rule_is_refused(rule, reason):
         RRule(rule)
 
 
+def test_a_rule_whose_interval_never_meets_its_hours_is_refused_once_it_has_a_start():
+    with pytest.raises(ScheduleError, match="BYHOUR=10"):
+        RRule("FREQ=HOURLY;INTERVAL=2;BYHOUR=10").next_after(NOW)
+
+
 def test_a_calendar_excludes_weekdays_and_holidays():
     calendar = Exclude(weekdays=["sat", "Sunday"], dates=[date(2026, 2, 3)], annual=[(2, 5)])
     found = ticks(Cron("0 12 * * *"), 3, calendar=calendar)

@@ -1,18 +1,16 @@
 """Schedules written as iCalendar recurrence rules (RFC 5545), expanded by dateutil."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from itertools import islice
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from handloom.schedules.schedule import INSTANT, Schedule, ScheduleError, Ticks
 from handloom.schedules.zones import instant, next_instant, wall_time, zone
-
-if TYPE_CHECKING:
-    from dateutil.rrule import rrule
 
 _MAX_COUNT = 100_000  # The last occurrence can be found only by walking through all of them.
 _PERIODS = {
@@ -89,8 +87,7 @@ class RRule(Schedule):
             # period short because BYSETPOS miscounts a period that begins part-way.
             period = self._period
             near = start + max(0, (wall - start) // period - 1) * period if period else start
-            found: datetime | None = _expand(self._text, near).after(wall)
-            return found
+            return next(_occurrences(self._text, near, wall), None)
 
         def tick_after(moment: datetime) -> datetime | None:
             tick = next_instant(wall_after, moment, self.zone, both_passes=self._both_passes)
@@ -126,17 +123,21 @@ def _read_time(text: str, tz: ZoneInfo) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else instant(moment, tz)
 
 
-def _expand(text: str, start: datetime) -> "rrule":
+def _occurrences(text: str, start: datetime, after: datetime) -> Iterator[datetime]:
     from dateutil.rrule import rrule, rrulestr
 
-    rule = rrulestr(text, dtstart=start)
-    assert isinstance(rule, rrule)
-    return rule
+    try:
+        rule = rrulestr(text, dtstart=start)
+        assert isinstance(rule, rrule)
+        yield from rule.xafter(after)
+    except ValueError as error:
+        # Whether INTERVAL ever meets BYHOUR, for one, shows only once the start is known.
+        raise ScheduleError(f"{text} does not work: {error}") from None
 
 
 @lru_cache(maxsize=1024)
 def _occurrence(text: str, start: datetime, after: datetime, nth: int) -> datetime | None:
-    return next(islice(_expand(text, start).xafter(after), nth - 1, None), None)
+    return next(islice(_occurrences(text, start, after), nth - 1, None), None)
 
 
 @lru_cache(maxsize=1024)
@@ -150,12 +151,11 @@ def _check_can_fire(text: str) -> None:
         raise ValueError("BYMONTHDAY must not be 0")
     # The last 30 years hold every shape of year, and bound the search.
     near_the_end = datetime(9970, 1, 1)
-    _expand(_join(parts | {"INTERVAL": "1"}), near_the_end)
     frequencies = list(_PERIODS)
     if parts["FREQ"] in ("WEEKLY", "MONTHLY", "YEARLY"):
         days = parts | {"INTERVAL": "1"}
     else:
-        days = {"FREQ": "DAILY"} | {name: parts[name] for name in _DAY_PARTS if name in parts}
+        days = {"FREQ": "DAILY"} | {k: parts[k] for k in (*_DAY_PARTS, "WKST") if k in parts}
         per_period = prod(
             len(set(parts.get(name, "").split(",")))
             for name, frequency in _CLOCK_PARTS.items()
@@ -164,7 +164,7 @@ def _check_can_fire(text: str) -> None:
         if all(abs(int(place)) > per_period for place in parts.get("BYSETPOS", "1").split(",")):
             raise ValueError("it can never fire, as BYSETPOS is past the end of each period")
     try:
-        first = next(iter(_expand(_join(days), near_the_end)), None)
+        first = next(_occurrences(_join(days), near_the_end, near_the_end), None)
     except IndexError:  # What dateutil makes of a weekday such as 60MO.
         first = None
     if first is None:
