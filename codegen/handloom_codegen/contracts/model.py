@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from handloom_codegen.model.program import Handler
+from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
 
@@ -29,7 +29,7 @@ class JobContract:
         return JobContract(
             queue=handler.job.queue,
             aliases=tuple(sorted(handler.job.aliases)),
-            payload=handler.request and shapes.of(handler.request),
+            payload=shapes.of(handler.request) if handler.request else None,
             result=None if result == NULL else result,
             context=tuple(sorted(context, key=lambda field: field.name)),
             data=tuple(sorted(data, key=lambda field: field.name)),
@@ -50,6 +50,10 @@ class Contracts:
     def of(handlers: tuple[Handler, ...], shapes: Shapes) -> "Contracts":
         jobs = {handler.name: JobContract.of(handler, shapes) for handler in handlers}
         return Contracts(jobs, shapes.definitions).only(*jobs)
+
+    @staticmethod
+    def of_program(program: Program) -> "Contracts":
+        return Contracts.of(program.jobs, Shapes(program.catalog, program.hooks))
 
     def only(self, *names: str) -> "Contracts":
         """These jobs, with just the types that they use, both in the order of their names."""

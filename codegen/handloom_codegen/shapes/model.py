@@ -6,6 +6,7 @@ code needs, and contracts.json does not keep, has a default.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -23,6 +24,8 @@ SCALARS = {
     "UUID": Ref("uuid", "UUID"),
     "Json": Ref("handloom", "Json"),
 }
+
+_QUALIFIER = re.compile(r"('[^']*')|\b(?:[a-z_]\w*\.)+")
 
 FIELDS_SET = "$set"
 """The entry in which a pydantic model keeps `model_fields_set`."""
@@ -207,6 +210,11 @@ def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:
         seen.update(fresh)
         names.extend(fresh)
     return names
+
+
+def brief(shape: Shape) -> str:
+    """Spell a shape without the modules of its classes. Quoted text is left as it is."""
+    return _QUALIFIER.sub(lambda found: found[1] or "", str(shape))
 
 
 def definition_of(shape: Shape, definitions: Definitions) -> Definition | None:

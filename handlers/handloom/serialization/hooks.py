@@ -50,5 +50,6 @@ class Hooked:
             found = type(value).__qualname__
             raise refusal(f"is a {found} but would arrive as {type(restored).__qualname__}", at)
         # Arrays compare item by item, and give no plain answer.
-        if type(value).__eq__ is not object.__eq__ and (restored == value) is False:
+        compares = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
+        if compares and (restored == value) is False:
             raise refusal(f"would not arrive equal: the hooks of {self._name} lose part of it", at)

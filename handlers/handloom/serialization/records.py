@@ -92,7 +92,7 @@ class Record(Generic[T]):
         return decorate
 
 
-def one_of(names: Mapping[str, Any], required: bool, at: Place) -> Any:
+def one_of(names: Mapping[str, Any], at: Place, *, required: bool) -> Any:
     """The stored value of a renamed field, under whichever of its names, today's first."""
     present = [name for name, value in names.items() if value is not UNSET]
     if len(present) > 1:

@@ -23,8 +23,10 @@ T = TypeVar("T")
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _ZONE = r"(?:\[([^\]]+)\])?"
-_TIME = re.compile(rf"({_CLOCK}){_ZONE}", re.ASCII)
-_DATETIME = re.compile(rf"(\d{{4}}-\d\d-\d\d[T ]{_CLOCK}){_ZONE}", re.ASCII)
+TIME_PATTERN = rf"({_CLOCK}){_ZONE}"
+DATETIME_PATTERN = rf"(\d{{4}}-\d\d-\d\d[T ]{_CLOCK}){_ZONE}"
+_TIME = re.compile(TIME_PATTERN, re.ASCII)
+_DATETIME = re.compile(DATETIME_PATTERN, re.ASCII)
 _CLOCK_PARTS = ("hour", "minute", "second", "microsecond", "tzinfo")
 
 

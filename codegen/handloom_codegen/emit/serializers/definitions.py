@@ -11,7 +11,6 @@ from handloom_codegen.emit.serializers.steps import (
     tuple_of,
 )
 from handloom_codegen.emit.source import Names, bracketed, call, indent, literal
-from handloom_codegen.model import types
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes.model import (
     FIELDS_SET,
@@ -63,7 +62,9 @@ class DefinitionWriter:
                 self._custom(definition)
 
     def _descend(self) -> list[str]:
-        return [f"at = {self._steps.use('problems', 'deeper')}(at)"] * self._home.is_recursive
+        if not self._home.is_recursive:
+            return []
+        return [f"at = {self._steps.use('problems', 'deeper')}(at)"]
 
     def _parsing_reader(self, target: Shape, template: str) -> None:
         """A reader of unchecked JSON, since a form cannot refer to itself through an alias."""
@@ -151,8 +152,8 @@ class DefinitionWriter:
     def _table_of(self, record: Record) -> None:
         module = self._module
         fields = [each for each in record.fields if each.name != FIELDS_SET]
-        expected = [f"{literal(x.name)}: {module.expression(_comparable(x.type))}" for x in fields]
-        arguments = [module.expression(record.type), bracketed("{", expected, "}", column=4)]
+        expected = [f"{literal(x.name)}: {self._steps.evaluated(x.type)}" for x in fields]
+        arguments = [self._steps.evaluated(record.type), bracketed("{", expected, "}", column=4)]
         lists = {"optional": [x.name for x in fields if x.optional], "retired": record.retired}
         arguments += (
             f"{option}={tuple_of([literal(name) for name in names], column=14)}"
@@ -191,8 +192,8 @@ class DefinitionWriter:
             if field.former_names:
                 stored = (field.name, *field.former_names)
                 entries = [f"{literal(name)}: wire.{attributes[name]}" for name in stored]
-                source = self._module.names.claim("stored")
-                arguments = [bracketed("{", entries, "}"), str(not field.optional), "at"]
+                source = self._module.names.claim(f"stored_{attributes[field.name]}")
+                arguments = [bracketed("{", entries, "}"), "at", f"required={not field.optional}"]
                 body.append(
                     call(f"{source} = {steps.use('records', 'one_of')}", arguments, column=4)
                 )
@@ -269,9 +270,3 @@ def _attribute(name: str, names: Names) -> str:
     if is_usable and name not in names and not keyword.iskeyword(name):
         return names.claim(name)
     return names.claim(re.sub(r"\W|^(?=\d)|^$", "x", name, flags=re.ASCII).lstrip("_") + "_")
-
-
-def _comparable(type_: types.Type) -> types.Type:
-    """What a live annotation is compared with. A recursive alias has no end, so it matches all."""
-    is_endless = any(isinstance(part, types.AliasType) for part in types.walk(type_))
-    return types.ANY if is_endless else type_

@@ -36,12 +36,13 @@ from handloom_codegen.shapes.model import (
     Scalar,
     Shape,
     Union,
+    brief,
     definition_of,
     parts_of,
 )
 from handloom_codegen.shapes.unions import KINDS, Placed, kinds_of, layout_of
 
-LOCALS = ("at", "data", "fields", "index", "item", "key", "stored", "value", "wire")
+LOCALS = ("at", "data", "fields", "index", "item", "key", "value", "wire")
 
 _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"}
 """The scalars that msgspec reads strictly by itself. The others travel as text."""
@@ -100,10 +101,16 @@ class Steps:
 
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
         cls = self.module.use(Ref("handloom.serialization", "Serializer"))
-        arguments = [self.module.expression(type_), self.form(shape)]
+        arguments = [self.evaluated(type_), self.form(shape)]
         arguments += (self.writer(shape), self.reader(shape))
         target = f"{ref.name}: {cls}[{self.module.annotation(type_)}] = {cls}"
         self._serializers.append(call(target, arguments))
+
+    def evaluated(self, type_: types.Type) -> str:
+        """Spell a type for run time, where a recursive alias may be no more than a string."""
+        if not any(isinstance(part, types.AliasType) for part in types.walk(type_)):
+            return self.module.expression(type_)
+        return self.module.use(type_.ref) if isinstance(type_, types.Instance) else self.any
 
     def nullable(self, shape: Shape) -> Shape | None:
         return layout_of(shape, self.definitions).nullable if isinstance(shape, Union) else None
@@ -289,7 +296,7 @@ class Steps:
             name = self.module.names.claim(stem_of(self._title(union)).upper())
             self._helpers["choose", union] = name
             layout = layout_of(union, self.definitions)
-            arguments = [literal(self._title(union)), *map(self._member, layout.members)]
+            arguments = [literal(brief(union)), *map(self._member, layout.members)]
             arguments += () if layout.reads_tags else ("reads_tags=False",)
             cls = self.use("unions", "Choice")
             self._choices.append(call(f"{name}: {cls} = {cls}", arguments))
