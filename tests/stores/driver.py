@@ -20,7 +20,7 @@ class Worker:
         self.session = session
 
     def exchange(self, slots=100, ahead=0):
-        return self.session.exchange([], [], slots, ahead).result()
+        return self.session.exchange_sync([], [], slots, ahead)
 
     def claim(self, slots=100, ahead=0):
         return self.exchange(slots, ahead).jobs

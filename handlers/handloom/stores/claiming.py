@@ -161,7 +161,7 @@ class Claimer:
                 "each": size,
             }
             # A database does it either in one statement or in two.
-            taken = list(starmap(ClaimedJob, (yield sql.take(**shares, **claim))))
+            taken = list(starmap(ClaimedJob, (yield sql.take.alone(**shares, **claim))))
             for text, picks in (yield sql.pick(**shares, **claim)):
                 taken = _decode_jobs(text)
                 yield sql.mark(picks=picks, **claim)

@@ -59,6 +59,10 @@ class Database(ABC):
         """What `identify` gives for this store, if that can be told without connecting."""
         return None
 
+    def tidy(self) -> Operation[None]:
+        """Look after the database's own housekeeping, where it needs that."""
+        yield from ()
+
     def vouch(self, worker: str, seconds: float) -> bool:
         """Extend a lease by other means while the database is locked, if there are any."""
         return False

@@ -53,12 +53,10 @@ class Executor:
             return self
         return Executor(self._database, migrate=self._migrate, patience=self._patience)
 
-    def submit(
-        self, operation: Callable[[], Operation[T]], committed: Callable[[], None] | None = None
-    ) -> Future[T]:
-        future: Future[T] = Future()
+    def submit(self, task: Task) -> Future[Any]:
+        future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
-        self.put(Task(operation, committed=committed), future)
+        self.put(task, future)
         return future
 
     def put(self, task: Task | None, waiter: Any = None) -> None:

@@ -23,6 +23,7 @@ from handloom.stores.records import (
     Settlement,
     WorkerProfile,
 )
+from handloom.stores.tasks import Task
 from handloom.stores.times import micros
 
 _PRUNE_EVERY = 60
@@ -59,11 +60,32 @@ class Session:
         slots: int,
         ahead: int = 0,
     ) -> Future[Exchange]:
-        """Settle and then claim, in one transaction. After an error, send the same again.
+        """Settle and then claim. After an error, send the same again.
 
         Jobs under a limit fill only the `slots` that are free; others are also claimed `ahead`.
         """
+        return self._executor.submit(self._exchange(succeeded, settlements, slots, ahead))
 
+    def exchange_sync(
+        self,
+        succeeded: Sequence[ClaimedJob],
+        settlements: Sequence[Settlement],
+        slots: int,
+        ahead: int = 0,
+    ) -> Exchange:
+        """The same, on the caller's thread if the connection is free, which is sooner."""
+        reply: Exchange = self._executor.run_sync(
+            self._exchange(succeeded, settlements, slots, ahead)
+        )
+        return reply
+
+    def _exchange(
+        self,
+        succeeded: Sequence[ClaimedJob],
+        settlements: Sequence[Settlement],
+        slots: int,
+        ahead: int,
+    ) -> Task:
         def operation() -> Operation[Exchange]:
             if slots + ahead and self._time() - self._extended_at > self._profile.lease / 2:
                 yield from self._extend()
@@ -73,9 +95,8 @@ class Session:
             if not slots + ahead:
                 return Exchange([], lost, None)
             token = next(self._tokens)
+            self._unanswered.add(token)
             jobs, retry_in = yield from self._claimer.claim(token, slots, ahead)
-            if jobs:
-                self._unanswered.add(token)
             return Exchange(jobs, lost, retry_in)
 
         def committed() -> None:
@@ -83,7 +104,7 @@ class Session:
             self._settled["succeeded"] += len(succeeded)
             self._settled.update([each.verdict for each in settlements])
 
-        return self._executor.submit(operation, committed=committed)
+        return Task(operation, committed=committed)
 
     def renew(self, held: Sequence[ClaimedJob]) -> Future[Renewal]:
         """Extend the lease, also when no job is held: it is what shows the worker as live."""
@@ -97,7 +118,7 @@ class Session:
                     raise
             return (yield from leases.check(held))
 
-        return self._lease_executor.submit(operation)
+        return self._lease_executor.submit(Task(operation))
 
     def single_out(self, job: ClaimedJob) -> Future[bool]:
         """Record that the job runs by itself, so that a crash is its fault. False if it is lost."""
@@ -107,7 +128,7 @@ class Session:
             [(held,)] = yield leases.sql.single_out(id=job.id, token=job.token, max_attempts=limit)
             return bool(held)
 
-        return self._executor.submit(operation)
+        return self._executor.submit(Task(operation))
 
     def maintain(self, keep: Retention = Retention()) -> Future[bool]:  # noqa: B008  (immutable)
         """Do the store's chores, and return whether more are waiting. Idle, it writes nothing."""
@@ -118,13 +139,14 @@ class Session:
             if (yield from graphs.sweep()):
                 return True
             yield from self._claimer.survey()
+            yield from self._database.tidy()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
                 return False
             if not (has_backlog := (yield from retention.prune(keep))):
                 self._pruned_at = self._time()
             return has_backlog
 
-        return self._executor.submit(operation)
+        return self._executor.submit(Task(operation))
 
     def has_work(self) -> Future[bool]:
         """Whether any job that this worker serves is due, or is running on any worker."""
@@ -139,7 +161,7 @@ class Session:
                 for lane in filter(self._claimer.serves, lanes)
             )
 
-        return self._executor.submit(operation)
+        return self._executor.submit(Task(operation))
 
     def leave(self) -> Future[None]:
         """Hand back every job still held, unspent, and remove the worker."""
@@ -151,7 +173,9 @@ class Session:
 
         # First, so that no renewal which is still under way can bring the worker back.
         self.abandon()
-        return self._executor.submit(operation, committed=lambda: self._database.forget(self.id))
+        return self._executor.submit(
+            Task(operation, committed=lambda: self._database.forget(self.id))
+        )
 
     def abandon(self) -> None:
         """Stop without handing anything back: the jobs are the worker's until its lease ends."""

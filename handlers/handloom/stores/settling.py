@@ -11,6 +11,9 @@ from handloom.stores.times import micros
 from handloom.stores.transitions import Event
 
 sql = Queries("settling")
+
+_WORTH_A_COMMIT = 200
+"""Successes. So many gain more from starting at once than from sharing the claim's commit."""
 _is_linked = attrgetter("linked")
 
 
@@ -28,7 +31,8 @@ def settle(
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
         tokens = [str(token) for token in {job.token for job in succeeded}]
-        [(count,)] = yield sql.succeed(ids=[job.id for job in succeeded], tokens=tokens)
+        succeed = sql.succeed.alone if len(succeeded) >= _WORTH_A_COMMIT else sql.succeed
+        [(count,)] = yield succeed(ids=[job.id for job in succeeded], tokens=tokens)
         if count < len(succeeded):
             settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
     if not settlements:

@@ -74,7 +74,7 @@ class Store:
         return cast(T, self._executor.run_sync(Task(partial(operation, *args))))
 
     def submit(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> Future[T]:
-        return self._executor.submit(partial(operation, *args))
+        return self._executor.submit(Task(partial(operation, *args)))
 
     async def read(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         """Run an operation that only reads, and so waits for no writer."""

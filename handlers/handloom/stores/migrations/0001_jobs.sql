@@ -58,6 +58,9 @@ CREATE TABLE handloom_jobs (
 -- costs two index entries: this one and its key.
 CREATE INDEX handloom_jobs_lanes ON handloom_jobs (state, name, queue, lane, moment, id);
 
+-- name: lanes_are_distinct postgres
+ALTER INDEX handloom_jobs_lanes SET (deduplicate_items = off);
+
 -- name: ranked
 CREATE INDEX handloom_jobs_ranked ON handloom_jobs (name, queue, lane, priority, strand, run_at, id)
 WHERE state = 'pending' AND lane <> '';

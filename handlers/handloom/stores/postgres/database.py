@@ -1,8 +1,9 @@
 """Reaching PostgreSQL, and listening to it."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Event
+from threading import Event, Thread
 from typing import Any
 
 import psycopg
@@ -14,7 +15,9 @@ from handloom.stores import schema
 from handloom.stores.database import ConnectionLostError, Database
 from handloom.stores.dialects import Dialect
 from handloom.stores.postgres.connection import PostgresConnection, is_pooled
-from handloom.stores.queries import Operation
+from handloom.stores.queries import Operation, Queries
+
+sql = Queries("upkeep")
 
 _DEFAULTS = {
     "application_name": "handloom",
@@ -27,6 +30,10 @@ _DEFAULTS = {
 }
 _TICK = 0.25
 """Seconds between a listener's checks that it should stop, and between wake-ups behind a pooler."""
+_DEAD_ROWS = 20_000
+"""About as many as add a fifth of a millisecond to a claim."""
+_VACUUM_PAUSE = 5
+"""Seconds, at the least."""
 
 
 class PostgresDatabase(Database):
@@ -34,6 +41,7 @@ class PostgresDatabase(Database):
 
     def __init__(self, url: str, clock: ManualClock | None) -> None:
         self.dialect = Dialect("postgres", clock)
+        self._vacuum_at = 0.0
         given = _parse(url)
         self._parameters: dict[str, Any] = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
         user = f"{given['user']}@" if "user" in given else ""
@@ -69,6 +77,22 @@ class PostgresDatabase(Database):
         if not (yield schema.sql.is_set_up.alone()):
             return None
         return [tuple(row) for row in (yield schema.sql.identity.alone())]
+
+    def tidy(self) -> Operation[None]:
+        """Vacuum sooner than autovacuum, which looks once a minute.
+
+        Until then every claim steps over the index entries of all the jobs that have moved on.
+        """
+        if time.monotonic() < self._vacuum_at:
+            return
+        if (yield sql.needs_vacuum.alone(dead=_DEAD_ROWS, pause=_VACUUM_PAUSE)):
+            self._vacuum_at = float("inf")
+            Thread(target=self._vacuum, name="handloom-vacuum", daemon=True).start()
+
+    def _vacuum(self) -> None:
+        with suppress(psycopg.Error), self._open() as connection:
+            connection.execute("VACUUM (SKIP_LOCKED) handloom_jobs")
+        self._vacuum_at = time.monotonic() + _VACUUM_PAUSE
 
     def _open(self) -> psycopg.Connection[Any]:
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
