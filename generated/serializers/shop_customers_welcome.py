@@ -8,7 +8,6 @@ from __future__ import annotations
 from typing import Any, TYPE_CHECKING
 
 from handloom.serialization import Serializer
-from handloom.serialization.problems import deeper
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import write_int, write_str
 from handloom.serialization.wire import Wire

@@ -9,7 +9,6 @@ from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 
 from handloom.serialization import Serializer
-from handloom.serialization.problems import deeper
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import read_decimal, write_decimal, write_int, write_str
 from handloom.serialization.wire import Wire

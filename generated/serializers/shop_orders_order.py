@@ -10,7 +10,7 @@ from uuid import UUID
 
 from generated.serializers.shop_orders_line import LINE, LineWire, read_line, write_line
 from handloom.serialization import Serializer
-from handloom.serialization.problems import deeper, mismatch
+from handloom.serialization.problems import mismatch
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import write_int, write_uuid
 from handloom.serialization.wire import Wire

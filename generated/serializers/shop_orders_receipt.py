@@ -10,7 +10,6 @@ from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
 from handloom.serialization import Serializer
-from handloom.serialization.problems import deeper
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import read_decimal, write_decimal, write_uuid
 from handloom.serialization.wire import Wire

@@ -72,12 +72,13 @@ class Names:
 
 
 # Fixed, unlike dir(builtins), so that the output is the same on every Python.
-_BUILTINS = """
+_BUILTIN_NAMES = """
     AttributeError BaseException Exception KeyError OverflowError RecursionError TypeError
     ValueError all any annotations bool bytearray bytes complex dict enumerate float frozenset
     getattr hasattr id int isinstance issubclass iter len list map max memoryview min next object
     property range repr set sorted str super tuple type vars zip TYPE_CHECKING
 """
+_BUILTINS = frozenset(_BUILTIN_NAMES.split())
 
 
 class Module:
@@ -88,10 +89,10 @@ class Module:
 
     def __init__(self, name: str, doc: str, reserved: Iterable[str] = ()) -> None:
         self.name = name
-        self.names = Names([*_BUILTINS.split(), *reserved])
+        self.names = Names([*_BUILTINS, *reserved])
         self._doc = doc
         self._imports: Imports = {}
-        self._needed_to_run: set[Ref] = set()
+        self._used: dict[Ref, str] = {}
         self._blocks: list[str] = []
 
     def add(self, *lines: str) -> None:
@@ -100,13 +101,14 @@ class Module:
 
     def use(self, ref: Ref) -> str:
         """Import a definition, or a submodule, and return how to spell it."""
-        self._needed_to_run.add(Ref(ref.module, ref.qualname.partition(".")[0]))
-        return self.mention(ref)
+        if ref not in self._used:
+            self._used[ref] = self.mention(ref)
+        return self._used[ref]
 
     def mention(self, ref: Ref) -> str:
         """Like `use`, for annotations: only a type checker imports it."""
         top, dot, rest = ref.qualname.partition(".")
-        if ref.module == self.name or (ref.module == "builtins" and top in _BUILTINS.split()):
+        if ref.module == self.name or (ref.module == "builtins" and top in _BUILTINS):
             return ref.qualname
         imported = Ref(ref.module, top)
         if imported not in self._imports:
@@ -154,7 +156,8 @@ class Module:
         return name(ANY)
 
     def render(self) -> str:
-        at_run_time = {ref: n for ref, n in self._imports.items() if ref in self._needed_to_run}
+        used = {Ref(module, qualname.partition(".")[0]) for module, qualname in self._used}
+        at_run_time = {ref: name for ref, name in self._imports.items() if ref in used}
         for_checkers = {ref: n for ref, n in self._imports.items() if ref not in at_run_time}
         if for_checkers:
             at_run_time[Ref("typing", "TYPE_CHECKING")] = "TYPE_CHECKING"

@@ -1,7 +1,17 @@
 """The decorators. Each records its arguments on its target and returns the target itself."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 import attrs
 
@@ -17,6 +27,9 @@ from handloom.declarations.policy import (
 )
 from handloom.durations import Duration
 from handloom.errors import ConfigError
+
+if TYPE_CHECKING:
+    from handloom.schedules.schedule import Schedule
 
 Class = TypeVar("Class", bound=type)
 Provider = TypeVar("Provider", bound=Callable[..., object])
@@ -118,8 +131,8 @@ class JobOptions(TypedDict, total=False):
 
     Default: a value that cannot be converted fails the attempt, and a key with no field is kept.
     """
-    cron: str | None
-    """Fire on this schedule, in the time zone `tz` (default: UTC)."""
+    cron: "str | Schedule | None"
+    """Fire on a cron expression, in the time zone `tz` (default: UTC), or on any schedule."""
     tz: str
     misfire: Misfire
     """How many of the ticks that no worker saw are made up for. Default: "once"."""

@@ -3,12 +3,15 @@
 import random
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import attrs
 
 from handloom.durations import Duration, to_seconds
 from handloom.errors import ConfigError
+
+if TYPE_CHECKING:
+    from handloom.schedules.schedule import Schedule
 
 Misfire: TypeAlias = Literal["once", "skip", "all"]
 Overlap: TypeAlias = Literal["skip", "queue", "concurrent"]
@@ -119,6 +122,19 @@ def _rate(rate: str | None) -> Rate | None:
     return None if rate is None else Rate.parse(rate)
 
 
+def _schedule(cron: object, tz: str) -> "Schedule":
+    from handloom.schedules.cron import Cron
+    from handloom.schedules.schedule import Schedule
+
+    if isinstance(cron, str):
+        return Cron(cron, tz=tz)
+    if not isinstance(cron, Schedule):
+        raise ConfigError(f"cron should be an expression or a schedule, found {cron!r}")
+    if tz != "UTC":
+        raise ConfigError("with a schedule as cron, give tz to the schedule and not to the job")
+    return cron
+
+
 @attrs.frozen(kw_only=True)
 class JobPolicy:
     """The options of `@job`, checked and in the units that the runtime uses."""
@@ -140,7 +156,8 @@ class JobPolicy:
     on_mismatch: OnMismatch | None = attrs.field(
         default=None, validator=_one_of(None, *get_args(OnMismatch))
     )
-    cron: str | None = None
+    cron: "str | Schedule | None" = None
+    schedule: "Schedule | None" = attrs.field(init=False, default=None)
     tz: str = "UTC"
     misfire: Misfire = attrs.field(default="once", validator=_one_of(*get_args(Misfire)))
     overlap: Overlap = attrs.field(default="skip", validator=_one_of(*get_args(Overlap)))
@@ -150,6 +167,4 @@ class JobPolicy:
         if self.persist_data:
             object.__setattr__(self, "exclusive", True)
         if self.cron is not None:
-            from handloom.schedules.cron import Cron
-
-            Cron(self.cron, tz=self.tz)  # A bad one fails at import, not in a worker.
+            object.__setattr__(self, "schedule", _schedule(self.cron, self.tz))

@@ -53,12 +53,9 @@ def first_argument(owner: object, annotation: object) -> object:
 def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
     if found == wanted:
         return True
-    origin = get_origin(found) or found
-    if origin != (get_origin(wanted) or wanted):
+    (origin, arguments), (other_origin, others) = _split(found), _split(wanted)
+    if origin != other_origin or origin is Literal:
         return False
-    if origin is Literal:
-        return False
-    arguments, others = get_args(found), get_args(wanted)
     if origin is collections.abc.Callable or not arguments or not others:
         return True
     # Trailing type parameters may have defaults, which only one side spells out.
@@ -66,6 +63,14 @@ def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
         annotation_matches(owner, argument, other, depth + 1)
         for argument, other in zip(arguments, others, strict=False)
     )
+
+
+def _split(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    # Subscripting a pydantic model makes a subclass, which `get_origin` knows nothing of.
+    generic = getattr(annotation, "__pydantic_generic_metadata__", None)
+    if generic and generic["origin"]:
+        return generic["origin"], generic["args"]
+    return get_origin(annotation) or annotation, get_args(annotation)
 
 
 def _members(annotation: Any, owner: object, aliases: tuple[object, ...]) -> list[Any]:
