@@ -13,7 +13,7 @@ from handloom.triggers.records import TriggerRecord
 COUNT_CAP = 1000
 """Where lists and pages stop counting. Counting costs time in step with the count."""
 
-_UNITS = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+_UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 _STORED_JSON = ("payload", "context", "data", "result")
 
 
@@ -34,7 +34,7 @@ def span(seconds: float) -> str:
         if whole:
             rest //= smaller_size
             return f"{whole}{unit} {rest}{smaller}" if rest and whole < 10 else f"{whole}{unit}"
-    return f"{int(seconds)}s"
+    return f"{int(seconds // 60)}m" if seconds >= 60 else f"{int(seconds)}s"
 
 
 def relative(moment: datetime, now: datetime) -> str:

@@ -18,7 +18,7 @@ from handloom.stores.queries import Operation
 
 UNLIMITED = 2**62
 
-_PROBE = 1000
+PROBE = 1000
 """How far each index is counted to find the one with the fewest jobs to look through."""
 
 _LANE = "j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane"
@@ -121,7 +121,7 @@ def best_for(selection: Selection, after: Key | None = None) -> Operation[Index]
             return index
     sizes = []
     for index in candidates:
-        sizes.append((yield from index.count(_PROBE, matching=False)))
+        sizes.append((yield from index.count(PROBE, matching=False)))
     return candidates[sizes.index(min(sizes))]
 
 

@@ -14,7 +14,7 @@ def command(target: Target) -> None:
     An App does this by itself when it opens its store. Run it as a deploy step to do it before
     traffic arrives, or as a database user with more rights.
     """
-    with target.open_admin(migrate=False) as admin:
+    with target.open_admin() as admin:
         for name in admin.store.migrate_sync():
             click.echo(f"Applied {name}.")
         click.echo(inert(f"{admin.store.description} is up to date."))

@@ -56,8 +56,14 @@ function showStatus(trouble) {
   $("#live span").textContent = trouble || (isLive() ? "Live" : "Paused");
 }
 
+// Rows must not move under a pointer that is on its way to one of them.
+let aimedAt = 0;
+document.addEventListener("pointermove", ({ target }) => {
+  if (target.closest?.("tbody")) aimedAt = Date.now();
+});
+
 async function keepFresh() {
-  const busy = $("dialog[open]") || !getSelection().isCollapsed;
+  const busy = $("dialog[open]") || !getSelection().isCollapsed || Date.now() - aimedAt < REFRESH_MS;
   if (isLive() && !document.hidden && !busy) await refresh();
   setTimeout(keepFresh, REFRESH_MS);
 }

@@ -44,12 +44,15 @@ SELECT {columns} FROM handloom_jobs AS j WHERE j.id @in(:ids) AND {where};
 -- name: error_types
 -- Steps from each error of a job to the next, so a million of one kind cost one probe.
 WITH RECURSIVE found(error_type) AS (
-    SELECT min(coalesce(error_type, '')) FROM handloom_jobs
-    WHERE state = 'failed' AND name = :name
+    SELECT (
+        SELECT coalesce(error_type, '') FROM handloom_jobs
+        WHERE state = 'failed' AND name = :name ORDER BY 1 LIMIT 1
+    )
     UNION ALL
     SELECT (
-        SELECT min(coalesce(j.error_type, '')) FROM handloom_jobs AS j
+        SELECT coalesce(j.error_type, '') FROM handloom_jobs AS j
         WHERE j.state = 'failed' AND j.name = :name AND coalesce(j.error_type, '') > found.error_type
+        ORDER BY 1 LIMIT 1
     ) FROM found WHERE found.error_type IS NOT NULL
 )
 SELECT error_type FROM found WHERE error_type IS NOT NULL;
