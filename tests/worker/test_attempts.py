@@ -33,6 +33,7 @@ async def test_each_attempt_has_a_new_scope_that_sees_its_failure(either):
     assert (record.state, record.attempt) == ("succeeded", 3)
     assert record.errors == ["ValueError: one", "KeyError: 'two'"]
     assert "in body" in record.attempts[0].traceback
+    assert "handloom/worker" not in record.attempts[0].traceback
     assert either.events == ["begin", "rollback", "begin", "rollback", "begin", "commit"]
 
 

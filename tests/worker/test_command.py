@@ -14,7 +14,7 @@ def test_it_says_what_it_serves_and_logs_one_line_per_failure(scene):
 
     banner, failures = worker.output().splitlines()[:-2], worker.output().splitlines()[-2:]
     assert any(str(scene.folder / "jobs.db") in line for line in banner)
-    assert any("deaf-and-late, fails" in line for line in banner)
+    assert any("blocks-the-loop, deaf" in line for line in banner)
     assert any("mial (no job declares it)" in line for line in banner)
     assert [line.split(" ", 2)[2] for line in failures] == [
         f"{level} fails {handle.id} failed on attempt {next}: ValueError: two\\nlines \\x1b[2J"

@@ -39,6 +39,7 @@ def test_sigterm_finishes_what_fits_and_hands_back_the_rest(scene):
     unclaimed = scene.enqueue("quick", "unclaimed")
     scene.open("fits")
     scene.reaches(fits, "succeeded")
+    time.sleep(0.5)  # any sooner, and it would be taken for an echo of the first
     worker.send_signal(signal.SIGINT)
 
     assert worker.wait() == 0
@@ -129,8 +130,25 @@ def test_a_job_that_kills_its_worker_fails_and_its_bystanders_do_not(any_scene):
 
     assert supervisor.wait() == 0
     record = scene.record(poison)
-    assert (record.state, record.attempt, len(scene.pids("start", "poison"))) == ("failed", 2, 4)
+    assert (record.state, record.attempt, len(scene.pids("start", "poison"))) == ("failed", 1, 3)
     assert {scene.record(handle).state for handle in bystanders} == {"succeeded"}
+
+
+def test_a_job_can_neither_exit_its_worker_nor_pass_on_its_signal_handlers(scene):
+    exits, forks = scene.enqueue("exits_in_a_task", "a"), scene.enqueue("forks", "b")
+    assert scene.worker("--drain").wait() == 0
+    assert scene.record(exits).errors == ["SystemExit: 3"]
+    assert forks.result_sync() == -signal.SIGTERM
+
+
+def test_a_supervisor_kills_a_process_in_which_no_thread_can_run(scene):
+    handle = scene.enqueue("holds_the_gil", "a")
+    supervisor = scene.worker("--processes", "1", "--drain", "--lease", "1s")
+    scene.until(lambda: "does not respond" in supervisor.output())
+    scene.open("a")
+
+    assert supervisor.wait() == 0
+    assert outcomes(scene.record(handle))[-2:] == ["lost", "succeeded"]
 
 
 def test_a_supervisor_ends_the_process_of_a_job_that_ignores_its_timeout(scene):

@@ -168,32 +168,42 @@ def test_stale_code_is_found_before_anything_is_claimed(make_project, tmp_path):
         assert app.admin.get_sync(handle.id).attempts == []
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "order"),
-    [
+def test_an_old_worker_leaves_what_it_would_misread_to_a_new_one(
+    make_project, make_scene, store_url
+):
+    changes = [
         ("# a field", "gift: bool = False", lambda jobs: jobs.Order(gift=True)),
         ("# a member", 'HUGE = "huge"', lambda jobs: jobs.Order(jobs.Size.HUGE)),
         ("# a context", "@uses_context(Tenant, required=True)", lambda jobs: jobs.Order()),
-        ("max_attempts=1", 'name="send", aliases=["ship"]', lambda jobs: jobs.Order()),
-    ],
-    ids=["field", "enum member", "required context", "name"],
-)
-def test_an_old_worker_leaves_what_it_would_misread_to_a_new_one(
-    make_project, make_scene, store_url, old, new, order
+    ]
+    old = make_scene(store_url, make_project({"jobs.py": VERSIONED}).generate())
+    newer = []
+    for before, after, order in changes:
+        project = make_project({"jobs.py": VERSIONED.replace(before, after)}).generate()
+        with project.App(store_url) as app:
+            newer.append((app, app.jobs.ship.enqueue_sync(order(project.module("jobs")))))
+    readable = old.app.jobs.ship.enqueue_sync(old.project.module("jobs").Order())
+
+    assert old.worker("--drain").wait() == 0
+    assert old.record(readable).state == "succeeded"
+    for app, handle in newer:
+        record = old.record(handle)
+        assert (record.state, record.attempt, record.waiting_for_code) == ("pending", 0, True)
+        with app:
+            app.worker().drain_sync()
+        assert old.record(handle).state == "succeeded"
+
+
+def test_a_renamed_job_runs_under_its_alias_and_an_old_worker_leaves_the_new_name(
+    make_project, sqlite_url
 ):
-    before = make_scene(store_url, make_project({"jobs.py": VERSIONED}).generate())
-    after = make_project({"jobs.py": VERSIONED.replace(old, new)}).generate()
-    with after.App(store_url) as new_app:
-        renamed = "send" in new
-        scheduler = new_app.jobs.send if renamed else new_app.jobs.ship
-        unreadable = scheduler.enqueue_sync(order(after.module("jobs")))
-        readable = before.app.jobs.ship.enqueue_sync(before.project.module("jobs").Order())
+    renamed = VERSIONED.replace("max_attempts=1", 'name="send", aliases=["ship"]')
+    before, after = (make_project({"jobs.py": text}).generate() for text in (VERSIONED, renamed))
+    with before.App(sqlite_url) as old, after.App(sqlite_url) as new:
+        handle = new.jobs.send.enqueue_sync(after.module("jobs").Order())
+        old.worker().drain_sync()
+        assert old.admin.get_sync(handle.id).attempts == []
 
-        assert before.worker("--drain").wait() == 0
-        record = before.record(unreadable)
-        assert (record.state, record.attempt) == ("pending", 0)
-        assert record.waiting_for_code is not renamed
-        assert before.record(readable).state == "succeeded"
-
-        new_app.worker().drain_sync()
-        assert before.record(unreadable).state == "succeeded"
+        old.jobs.ship.enqueue_sync(before.module("jobs").Order())
+        new.worker().drain_sync()
+        assert new.admin.counts_sync()["succeeded"] == 2

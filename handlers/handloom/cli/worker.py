@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import os
 import sys
@@ -21,7 +20,7 @@ from handloom.stores.errors import StoreUnavailableError
 from handloom.text import inert
 from handloom.worker import Worker
 from handloom.worker.options import Settings, WorkerOptions
-from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals
+from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals, run_to_the_end
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp
@@ -51,7 +50,7 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
     """Run jobs. SIGTERM or Ctrl-C lets running jobs finish, and a second one hands them back."""
     options: Any = {name: value for name, value in given.items() if value is not None}
     try:
-        Settings(**options)
+        settings = Settings(**options)
     except ConfigError as error:
         raise click.UsageError(str(error)) from None
     if drain and reload:
@@ -63,7 +62,7 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
     from handloom.worker.supervisor import Supervisor
 
     serve = partial(_serve_supervised, target, options, drain, reload)
-    supervisor = Supervisor(serve, processes or 1, draining=drain)
+    supervisor = Supervisor(serve, processes or 1, draining=drain, lease=settings.lease)
     if reload:
         _log_to_terminal()
         sys.exit(supervisor.run_reloading(_source_changes()))
@@ -97,7 +96,7 @@ def _serve(worker: Worker, *, drain: bool, supervised: bool) -> None:
             await worker.serve(drain=drain, give_up=end_process, replaceable=supervised)
 
     with on_stop_signals(stop):
-        asyncio.run(serve())
+        run_to_the_end(serve())
 
 
 def _serve_supervised(

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from handloom.data.job_data import JobData
     from handloom.dispatch.bindings import JobBinding
     from handloom.dispatch.scope import BaseScope
-    from handloom.stores.job_data import StoredData
     from handloom.stores.records import ClaimedJob
     from handloom.triggers.records import Tick
 
@@ -51,8 +50,6 @@ class Execution:
     refire_count = 0
     """How many times `RefireNow` has restarted this attempt."""
     finished = False
-    stored: StoredData | None = None
-    """The job-level input and data, if it has any."""
     injected: Mapping[str, Any] = MappingProxyType({})
     """The values of the handler's `Data` fields."""
     _request = _UNREAD
@@ -119,7 +116,7 @@ class Execution:
         if "data" not in self._shared:
             from handloom.data.attempt import AttemptData
 
-            data = AttemptData(self.app, self.binding, self.job, self.stored)
+            data = AttemptData(self.app, self.binding, self.job, self.job.stored)
             self._shared.setdefault("data", data)
         return cast("AttemptData", self._shared["data"])
 

@@ -13,7 +13,9 @@ class Retry(Signal):
     It spends an attempt, so on the last one the job ends `failed`. It overrides `no_retry_on`.
     """
 
-    def __init__(self, reason: str = "", *, after: Duration | None = None) -> None:
+    def __init__(
+        self, after: Duration | None = None, *, reason: str = "asked for another attempt"
+    ) -> None:
         super().__init__(reason)
         self.after = None if after is None else to_seconds(after)
 

@@ -38,17 +38,14 @@ class Attempt(Execution):
         """Return the same attempt with nothing left of this run of it."""
         again = Attempt(self.app, self.binding, self.job)
         again.refire_count = self.refire_count + 1
+        if self.binding.policy.persist_data == "always":  # its changes count even after a failure
+            again._shared["data"] = self.attempt_data
         return again
-
-    async def load_stored(self) -> None:
-        from handloom.data.attempt import load
-
-        loaded = await load(self.app, [(self.binding, self.job.instance)])
-        self.stored = loaded.get((self.binding.name, self.job.instance))
 
     def misreading(self) -> str | None:
         """Say what today's code cannot read in a job that was written under another contract."""
         job, binding = self.job, self.binding
+        configured = job.stored if job.stored and job.stored.input else None
         try:
             if job.contract != binding.contract:
                 self.snapshots()
@@ -56,10 +53,9 @@ class Attempt(Execution):
                     return "it has a payload, and this code takes none"
                 if job.payload is not None:
                     self.request()
-                elif binding.payload and not (job.configured or job.trigger_name):
+                elif binding.payload and not (configured or job.trigger_name):
                     return "it has no payload, and this code needs one"
-            stored = self.stored
-            if stored and stored.input and stored.contract != binding.contract:
+            if configured and configured.contract != binding.contract:
                 self.request()
         except (PayloadError, MissingContextError) as error:
             return str(error)

@@ -66,6 +66,7 @@ class Keeper:
         if is_safe != self._shift.lease_is_safe:
             self._shift.lease_is_safe = is_safe
             self._shift.bell.ring()
+            log.warning("The lease is renewed" if is_safe else "The lease could not be renewed")
         if not is_safe:
             _interrupt(running, "lease lost")
         if self._renewal is None and monotonic() >= self._asked_at + self._interval:
@@ -92,9 +93,9 @@ class Keeper:
                 shift.stop(0 if len(stuck) == len(running) else grace)
         if now >= shift.grace_ends_at:
             _interrupt(running, "shutdown")
-        if not shift.overdue:
+        if not (running and shift.overdue):
             return
-        if running and not self._has_warned:
+        if not self._has_warned:
             self._has_warned = True
             action = "ending the process" if self._give_up else "waiting"
             log.warning("%s did not stop when told to; %s", _names(running), action)

@@ -33,7 +33,7 @@ class Pipeline:
         self._middleware = middleware
         self._listeners = listeners
         self._max_refires = refires
-        self._threads = JobThreads()
+        self._threads = JobThreads(single_call=not middleware)
 
     @classmethod
     async def of(cls, app: BaseApp, settings: Settings) -> Self:
@@ -50,7 +50,7 @@ class Pipeline:
     async def run(self, attempt: Attempt) -> Outcome:
         """Make an attempt, in a task of its own with an empty `Context`."""
         running.set(attempt)
-        may_be_foreign = attempt.job.contract != attempt.binding.contract or attempt.stored
+        may_be_foreign = attempt.job.contract != attempt.binding.contract or attempt.job.stored
         if may_be_foreign and (problem := attempt.misreading()):
             return Outcome("refused", reason=problem)
         outcome = await self._tell_before(attempt) if self._listeners else None

@@ -1,13 +1,15 @@
 """A worker that has a process to itself: its signals, and its end when a job will not stop."""
 
+import asyncio
 import os
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
@@ -18,6 +20,9 @@ CANNOT_SERVE = 78
 
 LAST_WORDS_TIMEOUT = 5.0
 
+ECHO = 0.5
+"""A signal this soon after another is the same one, sent to a process and again to its group."""
+
 
 @contextmanager
 def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
@@ -25,16 +30,40 @@ def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
 
     Unlike the event loop's handlers, these run even while a handler blocks the loop.
     """
+    owner, heeded_at = os.getpid(), -ECHO
+
+    def handle(number: int, _frame: object) -> None:
+        nonlocal heeded_at
+        if os.getpid() != owner:  # a job has forked, and expects to be able to end its child
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        elif time.monotonic() - heeded_at >= ECHO:
+            heeded_at = time.monotonic()
+            stop()
+
     previous = {}
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGINT):
             if signal.getsignal(number) is not signal.SIG_IGN:
-                previous[number] = signal.signal(number, lambda *_: stop())
+                previous[number] = signal.signal(number, handle)
     try:
         yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def run_to_the_end(main: Coroutine[Any, Any, None]) -> None:
+    """Like `asyncio.run`, but go on when a task that a job started raises `SystemExit`.
+
+    asyncio lets that one out of the loop. The job that awaits the task gets it too, and fails.
+    """
+    with asyncio.Runner() as runner:
+        task = runner.get_loop().create_task(main)
+        while not task.done():
+            with suppress(SystemExit):
+                runner.run(asyncio.wait([task]))
+        task.result()
 
 
 class _LastWords(NamedTuple):

@@ -1,8 +1,11 @@
 """Outcomes as the store records them and as the log tells of them."""
 
 import logging
+import os
 import traceback
+from itertools import filterfalse
 
+import handloom
 from handloom.jobs.outcome import Outcome, OutcomeKind
 from handloom.stores.records import Failure, Settlement, Verdict
 from handloom.stores.times import micros
@@ -54,6 +57,8 @@ def describe(error: BaseException) -> Failure:
     try:
         report = traceback.TracebackException.from_exception(error)
         message = str(report)
+        # Whoever reads it wants the job's frames, not the worker's around them.
+        report.stack[:] = list(filterfalse(_is_ours, report.stack)) or report.stack
         # Each part is clipped first, so that a huge message cannot crowd out the frames.
         text = "".join(_clipped(part, MESSAGE_LIMIT) for part in report.format())
     except BaseException:
@@ -61,6 +66,10 @@ def describe(error: BaseException) -> Failure:
         text = "".join(traceback.format_tb(error.__traceback__))
     name = _storable(type(error).__name__, LOG_LIMIT)
     return Failure(name, _storable(message, MESSAGE_LIMIT), _storable(text, TRACEBACK_LIMIT))
+
+
+def _is_ours(frame: traceback.FrameSummary) -> bool:
+    return frame.filename.startswith(os.path.dirname(handloom.__file__) + os.sep)
 
 
 def _clipped(text: str, limit: int) -> str:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 GiveUp: TypeAlias = Callable[[str, list[Settlement]], None]
 """Ends the process, given its worker's id and what to settle once its threads are gone."""
 
-TIME_TO_OBEY = 2.0
+TIME_TO_OBEY = 1.0
 """Seconds that interrupted jobs get, after the grace period, to unwind and be handed back."""
 
 

@@ -11,7 +11,6 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from handloom.jobs.outcome import Outcome
-from handloom.stores.errors import StoreError
 from handloom.stores.records import ClaimedJob, Settlement
 from handloom.worker.attempt import Attempt
 from handloom.worker.settlements import settlement_of
@@ -71,12 +70,8 @@ class Slots:
 
     async def _work(self, attempt: Attempt) -> None:
         try:
-            if attempt.job.configured or attempt.binding.policy.persist_data:
-                await attempt.load_stored()
             outcome = await self._pipeline.run(attempt)
-        except StoreError as error:
-            outcome = Outcome("released", reason=f"its job data could not be loaded: {error}")
-        except BaseException as error:
+        except BaseException as error:  # from an observer, or a hook in a foreign job's decoding
             outcome = self._pipeline.judge(attempt, error)
         self._end(attempt, outcome)
 

@@ -7,8 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
+from multiprocessing.connection import Connection, wait
 
 from handloom.worker.process import CANNOT_SERVE, on_stop_signals
 
@@ -20,20 +19,28 @@ LOOK_INTERVAL = 0.1
 RESTART_INTERVAL = 0.5
 """The least time between two starts in one place, so that a crash loop leaves the CPU alone."""
 
+PULSE_INTERVAL = 0.5
+
+LEAST_SILENCE = 3.0
+"""However short the lease, a busy machine can keep a healthy process quiet for a while."""
+
 
 class Supervisor:
     """Runs `serve(index)` in several processes, and starts again any that dies.
 
     `serve` must be picklable. A process that exits with `CANNOT_SERVE` would only do so again,
-    and one that exits with 0 while `draining` has finished; neither is replaced.
+    and one that exits with 0 while `draining` has finished; neither is replaced. One in which no
+    thread has run for a whole `lease` is killed, as its jobs are about to run elsewhere.
     """
 
-    def __init__(self, serve: Callable[[int], None], processes: int, *, draining: bool) -> None:
+    def __init__(
+        self, serve: Callable[[int], None], processes: int, *, draining: bool, lease: float
+    ) -> None:
         self._serve = serve
         self._processes = processes
         self._draining = draining
-        self._children: dict[int, BaseProcess] = {}
-        self._started_at: dict[int, float] = {}
+        self._longest_silence = max(lease, LEAST_SILENCE)
+        self._children: dict[int, _Child] = {}
         self._stopping = False
         self._failed = False
 
@@ -65,51 +72,82 @@ class Supervisor:
         self._stopping = True
 
     def _start_all(self) -> None:
-        for index in range(self._processes):
-            self._start(index)
+        if not self._stopping:
+            self._children = {index: _Child(self._serve, index) for index in range(self._processes)}
 
-    def _start(self, index: int) -> None:
-        # Spawned, not forked: a child must import today's source and inherit no locks.
-        child = multiprocessing.get_context("spawn").Process(
-            target=_serve_supervised, args=(self._serve, index)
-        )
-        child.start()
-        self._children[index], self._started_at[index] = child, time.monotonic()
+    def _watch(self) -> bool:
+        """Wait a moment, kill the children that have seized up, and say whether any was alive."""
+        alive = [child for child in self._children.values() if child.process.is_alive()]
+        wait([child.process.sentinel for child in alive], LOOK_INTERVAL)
+        for child in alive:
+            if child.silence() > self._longest_silence:
+                log.warning("Process %s does not respond; killing it", child.process.pid)
+                child.process.kill()
+        return bool(alive)
 
     def _replace_the_dead(self) -> None:
-        wait([c.sentinel for c in self._children.values() if c.is_alive()], LOOK_INTERVAL)
+        self._watch()
         for index, child in list(self._children.items()):
-            if child.is_alive() or self._stopping:
+            pid, status = child.process.pid, child.process.exitcode
+            if status is None or self._stopping:
                 continue
-            if child.exitcode == CANNOT_SERVE or (child.exitcode == 0 and self._draining):
-                self._failed |= child.exitcode == CANNOT_SERVE
+            if status == CANNOT_SERVE or (status == 0 and self._draining):
+                self._failed |= status == CANNOT_SERVE
                 del self._children[index]
-            elif time.monotonic() - self._started_at[index] >= RESTART_INTERVAL:
-                log.warning(
-                    "Process %s ended with status %s; replacing it", child.pid, child.exitcode
-                )
-                self._start(index)
+            elif time.monotonic() - child.started_at >= RESTART_INTERVAL:
+                log.warning("Process %s ended with status %s; replacing it", pid, status)
+                self._children[index] = _Child(self._serve, index)
 
     def _signal_all(self) -> None:
         for child in self._children.values():
-            child.terminate()
+            child.process.terminate()
 
     def _end_all(self) -> None:
         self._signal_all()
-        for child in self._children.values():
-            child.join()
-        self._children.clear()
+        while self._watch():
+            pass
+        self._children = {}
 
 
-def _serve_supervised(serve: Callable[[int], None], index: int) -> None:
-    # Ctrl-C reaches the whole process group. Heeding it as well as the supervisor's SIGTERM
-    # would count as the second signal.
+class _Child:
+    def __init__(self, serve: Callable[[int], None], index: int) -> None:
+        # Spawned, not forked: a child must import today's source and inherit no locks.
+        spawning = multiprocessing.get_context("spawn")
+        self._pulses, pulse = spawning.Pipe(duplex=False)
+        self.process = spawning.Process(target=_serve_supervised, args=(serve, index, pulse))
+        with pulse:
+            self.process.start()
+        self.started_at = time.monotonic()
+        self._silent_looks: int | None = None
+
+    def silence(self) -> float:
+        """Return the seconds since its last pulse, or 0 while it starts up.
+
+        They are counted in looks, so that time in which the supervisor too was suspended is not.
+        """
+        if self._silent_looks is not None:
+            self._silent_looks += 1
+        try:
+            while self._pulses.poll():
+                self._pulses.recv_bytes()
+                self._silent_looks = 0
+        except EOFError:  # it is exiting
+            return 0
+        return (self._silent_looks or 0) * LOOK_INTERVAL
+
+
+def _serve_supervised(serve: Callable[[int], None], index: int, pulse: Connection) -> None:
+    # Ctrl-C reaches the whole process group, and it is the supervisor's to pass on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_stop_when_orphaned, daemon=True).start()
+    os.set_inheritable(pulse.fileno(), False)
+    threading.Thread(target=_beat_until_orphaned, args=(pulse,), daemon=True).start()
     serve(index)
 
 
-def _stop_when_orphaned() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
+def _beat_until_orphaned(pulse: Connection) -> None:
+    try:
+        while True:
+            pulse.send_bytes(b"")
+            time.sleep(PULSE_INTERVAL)
+    except BrokenPipeError:
         os.kill(os.getpid(), signal.SIGTERM)

@@ -20,16 +20,20 @@ class JobThreads:
 
     An executor will not do: it cannot send several calls to the same thread, and it wakes the
     event loop once per call, which costs more than a short job does.
+
+    Where each attempt makes a `single_call`, any thread will do for it. They then share one queue,
+    and a thread that is awake takes the next call before another has to be woken.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, single_call: bool) -> None:
         self._loop = asyncio.get_running_loop()
+        self._shared: SimpleQueue[Call | None] | None = SimpleQueue() if single_call else None
         self._idle: list[JobThread] = []
         self._replies: deque[tuple[asyncio.Future[Reply], Reply]] = deque()
         self._loop_is_told = False
 
     def borrow(self) -> "JobThread":
-        return self._idle.pop() if self._idle else JobThread(self)
+        return self._idle.pop() if self._idle else JobThread(self, self._shared or SimpleQueue())
 
     def give_back(self, thread: "JobThread") -> None:
         self._idle.append(thread)
@@ -61,9 +65,9 @@ class _Unabandonable(asyncio.Future[Reply]):
 
 
 class JobThread:
-    def __init__(self, pool: JobThreads) -> None:
+    def __init__(self, pool: JobThreads, calls: SimpleQueue[Call | None]) -> None:
         self._pool = pool
-        self._calls: SimpleQueue[Call | None] = SimpleQueue()
+        self._calls = calls
         # A daemon, so that a job which never returns cannot keep the interpreter alive.
         threading.Thread(target=self._serve, name="handloom-job", daemon=True).start()
 

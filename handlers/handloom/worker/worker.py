@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
@@ -11,7 +10,7 @@ from handloom.errors import ConfigError
 from handloom.suggestions import did_you_mean
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.pipeline import Pipeline
-from handloom.worker.process import on_stop_signals
+from handloom.worker.process import on_stop_signals, run_to_the_end
 from handloom.worker.shift import GiveUp, Shift
 
 if TYPE_CHECKING:
@@ -49,10 +48,10 @@ class Worker:
     def run_sync(self) -> None:
         """Like `run`. On the main thread, SIGTERM and Ctrl-C call `stop()`."""
         with on_stop_signals(self.stop):
-            asyncio.run(self.run())
+            run_to_the_end(self.run())
 
     def drain_sync(self) -> None:
-        asyncio.run(self.drain())
+        run_to_the_end(self.drain())
 
     def stop(self) -> None:
         """Claim nothing more, and give running jobs the grace period. A second call ends that.

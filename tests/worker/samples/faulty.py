@@ -1,6 +1,8 @@
 """Jobs for workers in processes of their own. Each tells what it does in a shared log."""
 
 import asyncio
+import ctypes
+import multiprocessing
 import os
 import signal
 import time
@@ -98,7 +100,37 @@ class FollowUp:
         tell("follow", request)
 
 
-@job(max_attempts=2)
+@job(max_attempts=1)
+class HoldsTheGil:
+    def handle(self, request: Task) -> None:
+        tell("start", request)
+        if not is_open(request):
+            ctypes.PyDLL(None).sleep(600)
+
+
+@job(max_attempts=1)
+class Forks:
+    def handle(self, request: Task) -> int | None:
+        forking = multiprocessing.get_context("fork")
+        child = forking.Process(target=wait_deafly, args=(request,))
+        child.start()
+        while f"start {request.label}" not in Path(os.environ["SCENE"], "events").read_text():
+            time.sleep(0.01)
+        child.terminate()
+        child.join()
+        return child.exitcode
+
+
+@job(max_attempts=1)
+class ExitsInATask:
+    async def handle(self, request: Task) -> None:
+        async def leave():
+            raise SystemExit(3)
+
+        await asyncio.gather(leave())
+
+
+@job(max_attempts=1)
 class Poison:
     async def handle(self, request: Task) -> None:
         tell("start", request)
