@@ -87,4 +87,7 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            # This ages the new objects at no cost; the next allocation would search them all.
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()

@@ -40,8 +40,11 @@ class Change(NamedTuple):
 class Output:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.files = dict(sorted(_our_files(str(folder), "")))
-        """The text of each file in the folder that we wrote."""
+        try:
+            self.files = dict(_our_files(str(folder), ""))
+            """The text of each file in the folder that we wrote."""
+        except OSError as error:
+            raise OutputError(f"cannot read {error.filename}: {error.strerror}") from error
 
     def changes_to(self, wanted: Mapping[str, str]) -> list[Change]:
         paths = sorted(self.files.keys() | wanted.keys())

@@ -26,8 +26,8 @@ def inside(block, source):
         "from .markers import *\n@nightly",
         "from .markers import nightly as property\n@property",
         "from .markers import compose, nightly\n@compose(nightly)",
-        "from dataclasses import dataclass\nfrom .markers import nightly\ndataclass = nightly\n@dataclass",
-        "from dataclasses import dataclass\nif True:\n  from .markers import nightly as dataclass\n@dataclass",
+        "from attrs import define\nfrom .markers import nightly\ndefine = nightly\n@define",
+        "from attrs import define\nif True:\n  from .markers import nightly as define\n@define",
         "try:\n  from .markers import nightly\nexcept ImportError:\n  raise\n@nightly",
         "from company import nightly\n@nightly",
     ],
@@ -42,7 +42,7 @@ def test_a_marker_is_recognised_under_any_name(bare, site, head):
     ("source", "line", "advice"),
     [
         (inside("def make():", f"@job\n{BODY}"), 3, "inside make()"),
-        (inside("class A:", inside("def make(self):", inside("with x:", f"@job\n{BODY}"))), 5, "inside make()"),
+        (inside("class A:", inside("def f(a):", inside("with a:", f"@job\n{BODY}"))), 5, "f()"),
         (inside("if DEBUG:", f"@job\n{BODY}"), 3, "only under a condition"),
         (inside("if __name__ == '__main__':", f"@job\n{BODY}"), 3, "only under a condition"),
         (inside("for _ in range(2):", f"@job\n{BODY}"), 3, "only under a condition"),
@@ -90,6 +90,7 @@ def test_a_parameter_named_like_our_decorator_is_not_ours(shop):
 
 def test_a_link_back_to_the_package_is_not_followed(shop):
     (shop.root / "shop/again").symlink_to(shop.root / "shop")
+    (shop.root / "shop/itself").symlink_to("itself")
     assert [each.ref.module for each in shop.handlers().values()] == ["shop.jobs"]
 
 

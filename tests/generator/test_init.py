@@ -30,7 +30,7 @@ def tools(folder):
         (["app/__init__.py", "alembic/env.py"], ["app"], "app/generated"),
         (["app/main.py"], ["app"], "app/generated"),
         (["src/acme/shop/__init__.py"], ["acme.shop"], "src/acme/shop/generated"),
-        (["billing/__init__.py", "my_shop/__init__.py"], ["my_shop", "billing"], "my_shop/generated"),
+        (["blog/__init__.py", "my_shop/__init__.py"], ["my_shop", "blog"], "my_shop/generated"),
         (["blog/__init__.py", "web/__init__.py", "web/wsgi.py"], ["web", "blog"], "web/generated"),
         (["my_shop.py"], ["my_shop"], "generated"),
     ],

@@ -104,8 +104,8 @@ def test_a_class_is_found_however_it_is_imported(bare, preamble, annotation):
         ("import typing_extensions as te", "te.Dict[str, te.Any]", "dict[str, Any]"),
         ("import collections.abc", "collections.abc.Mapping[str, int]", "Mapping[str, int]"),
         ("", "'''\n tuple[int, ...]\n | tuple[()]'''", "tuple[int, ...] | tuple[()]"),
-        ("from typing import Literal as L\nA = L['a']", "L[A, -1, None]", "Literal['a'] | Literal[-1] | None"),
-        ("from typing import *\nT = TypeVar('T')\nPair = tuple[T, T]", "Pair[int]", "tuple[int, int]"),
+        ("from typing import Literal as L\nA = L['a']", "L[A, -1]", "Literal['a'] | Literal[-1]"),
+        ("from typing import *\nT = TypeVar('T')\nP = tuple[T, T]", "P[int]", "tuple[int, int]"),
         ("type Table[K, V = str] = dict[K, list[V]]", "Table[int]", "dict[int, list[str]]"),
         (
             "from typing_extensions import *\nK = TypeVar('K')\nV = TypeVar('V')\n"

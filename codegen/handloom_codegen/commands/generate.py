@@ -1,5 +1,7 @@
 """`handloom generate`"""
 
+import atexit
+import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -33,6 +35,7 @@ def command(check: bool, watch: bool) -> None:
         return
     with reporting_findings(project):
         changes = generate(project.root, check=check)
+    atexit.register(gc.freeze)  # Spares the exiting interpreter a search of all that was built.
     if check and changes:
         show_stale(project, changes)
         raise SystemExit(1)

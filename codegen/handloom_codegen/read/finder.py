@@ -61,7 +61,7 @@ class Finder:
                 entry if is_folder else entry.removesuffix(".py")
                 for folder in folders
                 for entry, is_folder in self._list(folder).items()
-                if is_folder or entry.endswith(".py")
+                if (is_folder or entry.endswith(".py")) and entry.isprintable()
             } - {"__init__", "__pycache__", ""}
             pending += sorted((f"{name}.{c}" for c in children if "." not in c), reverse=True)
 
@@ -99,8 +99,11 @@ class Finder:
         if folder not in self._listings:
             try:
                 with os.scandir(folder) as entries:
-                    self._listings[folder] = {entry.name: entry.is_dir() for entry in entries}
-            except (FileNotFoundError, NotADirectoryError):
+                    self._listings[folder] = {
+                        entry.name: os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                        for entry in entries
+                    }
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
                 self._listings[folder] = {}
         return self._listings[folder]
 

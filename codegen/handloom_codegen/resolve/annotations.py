@@ -60,14 +60,17 @@ class Annotations:
         if (text := text_of(written)) is not None:
             return self.qualified(_unquote(text), place, True)
         head, args = _head(written)
-        key = self.key(head, place)
+        if not isinstance(head, s.Dotted):
+            return self.type_of(written, place, deferred), frozenset()
+        target = self._target(head, place, deferred)
+        key = target.ref.key if isinstance(target, External) else ""
         if key in _QUALIFIERS:
             inner, rest = self.qualified(args[0], place, deferred) if args else (None, frozenset())
             return inner, rest | {key.rpartition(".")[2]}
         if key == "typing.Annotated" and args:
             inner, rest = self.qualified(args[0], place, deferred)
             return inner and self._annotate(inner, args[1:], place), rest
-        return self.type_of(written, place, deferred), frozenset()
+        return self._apply(target, head, args, place, deferred), frozenset()
 
     def type_of(self, written: s.Expression, place: Binding, deferred: bool = False) -> t.Type:
         head, args = _head(written)
@@ -96,12 +99,13 @@ class Annotations:
         return None
 
     def declared_parameters(self, binding: Binding) -> tuple[t.TypeVariable, ...]:
-        declared: Sequence[s.TypeParameter] = getattr(binding.statement, "type_parameters", ())
+        declared = binding.type_parameters.values()
         return tuple(self._variable(Parameter(each, binding)) for each in declared)
 
     def _target(self, name: s.Dotted, place: Binding, deferred: bool) -> Target:
         names = self._names
-        return names.unalias(names.resolve(name, place, as_type=True, deferred=deferred))
+        target = names.resolve(name, place, as_type=True, deferred=deferred)
+        return names.unalias(target) if isinstance(target, Binding) else target
 
     def _each(
         self, written: Iterable[s.Expression], place: Binding, deferred: bool

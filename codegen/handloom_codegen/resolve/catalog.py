@@ -54,7 +54,7 @@ class SourceCatalog:
         """Find a statement by reading its module again, this time with positions."""
         path = binding.scope.module.file.path
         node: object = self._positioned(path)
-        for outer in reversed(list(binding.outwards())):
+        for outer in reversed(binding.outwards):
             assert isinstance(node, s.Summary | s.Class | s.Function)
             node = node.body[outer.index]
         if isinstance(node, s.Class | s.Function) and decorator is not None:
@@ -84,8 +84,7 @@ class SourceCatalog:
     def _class(self, binding: Binding, statement: s.Class) -> ClassFacts:
         bases = tuple(self._base(each, binding) for each in statement.bases)
         listing = [b for b in bases if t.key_of(b) in ("typing.Generic", "typing.Protocol")]
-        members = binding.body.bindings
-        methods = (each.ref.name for each in members if isinstance(each.statement, s.Function))
+        methods = (each.name for each in statement.body if isinstance(each, s.Function))
         return ClassFacts(
             ref=binding.ref,
             bases=bases,

@@ -2,7 +2,7 @@
 
 import keyword
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.refs import Location, Ref
@@ -10,7 +10,7 @@ from handloom_codegen.model.values import Name
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.screen import Origin
 from handloom_codegen.resolve.catalog import SourceCatalog
-from handloom_codegen.resolve.names import External, Missing, Target, takes_parameter
+from handloom_codegen.resolve.names import External, Missing, Target
 from handloom_codegen.resolve.scopes import Binding, Module, absolute
 from handloom_codegen.rules.markers import is_marker
 
@@ -23,9 +23,10 @@ class Discovery:
         self._names = catalog.names
         self._sources = catalog.sources
         self._could_be_ours = cache(self._origin_could_be_ours)
+        self._is_ours = cache(partial(is_marker, catalog))
         self._leads_to_marker = cache(self._search_for_marker)
         self.candidates: list[Ref] = []
-        """Decorated classes and functions that can be imported. The rules pick ours from them."""
+        """The classes and functions that have a decorator of ours, and can be imported."""
         self.diagnostics: list[Diagnostic] = []
 
     def scan(self, name: str) -> None:
@@ -56,20 +57,20 @@ class Discovery:
         return isinstance(target, Missing) or self._leads_to_marker(target)
 
     def _consider(self, binding: Binding, statement: s.Class | s.Function) -> None:
-        obstacle = self._obstacle(binding)
-        if not obstacle:
-            self.candidates.append(binding.ref)
+        ours = []
         for index, decorator in enumerate(statement.decorators):
-            if not is_marker(self._catalog, self._catalog.value(decorator, binding)):
+            if self._is_ours(self._catalog.value(decorator, binding)):
+                ours.append(index)
+            else:
                 self._refuse_disguise(binding, decorator.value, index)
-            elif obstacle:
-                problem = f"{statement.name} cannot be registered: {obstacle}"
-                self._report(Code.DECLARATION, problem, self._catalog.place(binding, index))
-                break
+        if ours and (obstacle := self._obstacle(binding)):
+            problem = f"{statement.name} cannot be registered: {obstacle}"
+            self._report(Code.DECLARATION, problem, self._catalog.place(binding, ours[0]))
+        elif ours:
+            self.candidates.append(binding.ref)
 
     def _refuse_disguise(self, binding: Binding, decorator: s.Expression, index: int) -> None:
         """Refuse a decorator that is not ours to read, and yet may apply one of ours."""
-        looks_like_handler = binding.body.named("handle") and not self._obstacle(binding)
         for position, name in enumerate(s.names_in(decorator)):
             target = self._names.resolve(name, binding)
             if self._leads_to_marker(target):
@@ -78,16 +79,19 @@ class Discovery:
                     "it would show; use ours directly, or bind a name to compose(...)"
                 )
                 self._report(Code.STATIC, problem, self._catalog.place(binding, index))
-            elif position == 0 and isinstance(target, Missing) and looks_like_handler:
+            elif position == 0 and isinstance(target, Missing) and self._could_handle(binding):
                 problem = f"cannot tell if @{name} declares {binding.ref.name}: {target.reason}"
                 self._report(Code.UNRESOLVED, problem, self._catalog.place(binding, index))
+
+    def _could_handle(self, binding: Binding) -> bool:
+        return "handle" in binding.body.names and not self._obstacle(binding)
 
     def _obstacle(self, binding: Binding) -> str | None:
         """Why generated code could not import a definition, and how to mend that."""
         module = binding.ref.module
         if binding.scope.owner and isinstance(binding.statement, s.Function):
             return "it is not at the top level of its module; move it there"
-        for each in binding.outwards():
+        for each in binding.outwards:
             if each is not binding and isinstance(each.statement, s.Function):
                 return f"it is inside {each.statement.name}(); move it to the top level"
             if each.statement.guard.is_conditional:
@@ -114,7 +118,7 @@ class Discovery:
             self._report(Code.DECLARATION, problem, self._catalog.place(binding))
 
     def _is_marker(self, target: Target) -> bool:
-        return isinstance(target, Binding | External) and is_marker(self._catalog, Name(target.ref))
+        return isinstance(target, Binding | External) and self._is_ours(Name(target.ref))
 
     def _search_for_marker(self, start: Target) -> bool:
         """Whether this is a marker, or a function or a value that is made from one."""
@@ -129,12 +133,12 @@ class Discovery:
         return False
 
     def _made_from(self, binding: Binding) -> Iterator[Target]:
-        for branch in binding.scope.named(binding.statement.name):
+        for branch in binding.rivals:
             statement = branch.statement
             if isinstance(statement, s.Assignment):
                 yield from (self._names.resolve(n, branch) for n in s.names_in(statement.value))
             elif isinstance(statement, s.Function):
-                calls = (c for c in statement.calls if not takes_parameter(branch, c.parts[0]))
+                calls = (c for c in statement.calls if c.parts[0] not in branch.parameters)
                 yield from (self._names.resolve(c, branch, deferred=True) for c in calls)
 
     def _report(self, code: Code, message: str, place: Location) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
-from handloom_codegen.resolve.scopes import Binding, Module, Scope, absolute, in_effect
+from handloom_codegen.resolve.scopes import Binding, Module, Scope, in_effect
 
 _EMPTY = s.Summary((), None, False)
 _MODULES_WITHOUT_FILES = ("collections.abc", "os.path")
@@ -57,13 +57,15 @@ class Names:
         """The modules that were needed and could not be read, each with its path."""
         self.module = cache(self._load)
         self.is_unread = cache(self._is_unread)
+        self.imported = cache(self._imported)
+        self.definition = cache(self._definition)
 
     def resolve(
         self, name: s.Dotted, place: Binding, *, as_type: bool = False, deferred: bool = False
     ) -> Target:
         """Look a name up from a statement: as of that statement or, if `deferred`, afterwards."""
         target = self._lookup(name.parts[0], place, as_type, deferred)
-        return self.attributes(target, name.parts[1:])
+        return self.attributes(target, name.parts[1:]) if len(name.parts) > 1 else target
 
     def attributes(self, target: Target, names: Iterable[str]) -> Target:
         for name in names:
@@ -85,7 +87,7 @@ class Names:
             self._following.remove(current)
         return target
 
-    def definition(self, ref: Ref) -> Binding | None:
+    def _definition(self, ref: Ref) -> Binding | None:
         """The statement that a reference names, once its module has been imported."""
         module = None if self.is_unread(ref.module) else self.module(ref.module)
         if not isinstance(module, Module):
@@ -102,10 +104,12 @@ class Names:
 
     def qualified(self, name: str) -> Target:
         """Resolve a full dotted name, as the settings give them."""
-        package, *rest = name.split(".")
-        return self.attributes(self.imported(package), rest)
+        module, *rest = name.split(".")
+        while rest[1:] and self._submodule(module, rest[0]):
+            module += f".{rest.pop(0)}"
+        return self.attributes(self.imported(module), rest)
 
-    def imported(self, name: str) -> Imported | Missing:
+    def _imported(self, name: str) -> Imported | Missing:
         if self.is_unread(name) or (not name.startswith(".") and self._sources.find(name)):
             return Imported(name)
         return Missing(f"module {name!r} is neither under the roots nor installed")
@@ -133,45 +137,42 @@ class Names:
         return Module(name, file, summary)
 
     def _lookup(self, name: str, place: Binding, as_type: bool, deferred: bool) -> Target:
-        enclosing = list(place.outwards())
-        for binding in enclosing:
-            for parameter in getattr(binding.statement, "type_parameters", ()):
-                if parameter.name == name:
-                    return Parameter(parameter, binding)
+        for binding in place.outwards:
             scope = binding.scope
-            if scope.owner and takes_parameter(scope.owner, name):
-                return Missing("it is a parameter")
+            if name in binding.type_parameters:
+                return Parameter(binding.type_parameters[name], binding)
             # A class body is out of sight of the classes and functions inside it.
-            if binding is place or not (scope.owner and type(scope.owner.statement) is s.Class):
-                found = self._bound(scope, name, None if deferred else binding.index, as_type)
-                if found:
+            if binding is place or not scope.is_class:
+                if scope.owner and name in scope.owner.parameters:
+                    return Missing("it is a parameter")
+                if found := self._bound(scope, name, None if deferred else binding.index, as_type):
                     return found
         if hasattr(builtins, name):
             return External(Ref("builtins", name))
         # Not bound yet: a forward reference, which stubs and Python 3.14 need not quote.
-        later = (self._bound(each.scope, name, None, as_type) for each in enclosing)
+        later = (self._bound(each.scope, name, None, as_type) for each in place.outwards)
         return next((found for found in later if found and found is not place), _UNDEFINED)
 
     def _bound(
         self, scope: Scope, name: str, before: int | None = None, as_type: bool = False
     ) -> Target | None:
         """What a scope binds a name to, at the end or `before` a statement."""
-        bindings = scope.named(name)
-        if stars := scope.named("*"):
-            # A star import is opened only if it could hide what is bound by name.
-            floor = in_effect(bindings)[0].index if bindings and before is None else -1
-            if bindings and before is not None and bindings[0].index < before:
-                floor = bindings[0].index
-            limit = len(scope.bindings) if before is None else before
-            stars = [e for e in stars if floor < e.index < limit and self._star_gives(e, name)]
-            bindings = sorted([*bindings, *stars], key=lambda each: each.index)
-        if before is not None:
-            bindings = [each for each in bindings if each.index < before]
-        if as_type and scope.owner:
+        bindings = scope.names.get(name, ())
+        if not (bindings or scope.stars):
+            return None
+        limit = len(scope.bindings) if before is None else before
+        bindings = [each for each in bindings if each.index < limit]
+        if as_type and scope.is_class:
             bindings = [each for each in bindings if _may_name_a_type(each.statement)]
+        if scope.stars:
+            # A star import is opened only if it could hide what is bound by name.
+            floor = in_effect(bindings)[0].index if bindings else -1
+            stars = (each for each in scope.stars if floor < each.index < limit)
+            bindings += (each for each in stars if self._star_gives(each, name))
+            bindings.sort(key=lambda each: each.index)
         if len(bindings) > 1:
-            bindings = in_effect([e for e in bindings if not _only_annotates(e)] or bindings)
-        return self._first_available(bindings, name) if bindings else None
+            return self._first_available(in_effect(bindings), name)
+        return self._follow(bindings[0], name) if bindings else None
 
     def _first_available(self, branches: Sequence[Binding], name: str) -> Target:
         first = self._follow(branches[0], name)
@@ -186,9 +187,11 @@ class Names:
         statement = binding.statement
         if not isinstance(statement, s.Import):
             return binding
-        source = _source_of(binding, statement)
-        module = self.imported(source)
+        source = binding.source
         attribute = name if statement.name == "*" else statement.attribute
+        if attribute and (known := self._exported.get((source, attribute))):
+            return known
+        module = self.imported(source)
         if attribute is None:
             return module
         if isinstance(module, Missing):
@@ -254,7 +257,7 @@ class Names:
         found = self._bound(stubs.scope, name) if stubs else None
         if found and not (isinstance(found, Binding) and found.scope.module is stubs):
             return found
-        if found or module.scope.named("__getattr__"):
+        if found or module.scope.names.get("__getattr__"):
             return External(ref)
         return Missing(f"module {module_name!r} has no {name!r}", ref)
 
@@ -278,8 +281,7 @@ class Names:
         return Imported(f"{module}.{name}") if self._sources.find(f"{module}.{name}") else None
 
     def _star_gives(self, star: Binding, name: str) -> bool:
-        assert isinstance(star.statement, s.Import)
-        source = _source_of(star, star.statement)
+        source = star.source
         if self._is_output(source):
             suffix = {"schedulers": "Scheduler", "invokers": "Invoker"}.get(source.split(".")[-1])
             return name.endswith(suffix) and name != suffix if suffix else name == "App"
@@ -311,16 +313,6 @@ def _public_names(module_name: str) -> frozenset[str]:
     return frozenset(getattr(module, "__all__", [n for n in vars(module) if n[0] != "_"]))
 
 
-def takes_parameter(binding: Binding, name: str) -> bool:
-    statement = binding.statement
-    return isinstance(statement, s.Function) and any(p.name == name for p in statement.parameters)
-
-
-def _source_of(binding: Binding, statement: s.Import) -> str:
-    importer = binding.scope.module
-    return absolute(statement.module, importer.name, importer.file)
-
-
 def _may_name_a_type(statement: s.Statement) -> bool:
     """In a class body, a field or method named `date` does not hide the type `date`."""
     if not isinstance(statement, s.Assignment):
@@ -331,10 +323,6 @@ def _may_name_a_type(statement: s.Statement) -> bool:
         callee = statement.value.callee
         return isinstance(callee, s.Dotted) and callee.parts[-1] in ("NewType", "TypeVar")
     return not statement.annotation and not isinstance(statement.value, s.Literal)
-
-
-def _only_annotates(binding: Binding) -> bool:
-    return isinstance(binding.statement, s.Assignment) and binding.statement.value is None
 
 
 def _is_placeholder(statement: s.Statement) -> bool:

@@ -25,20 +25,19 @@ class Scope:
     def __init__(self, module: Module, owner: Binding | None, body: Sequence[s.Statement]) -> None:
         self.module = module
         self.owner = owner
+        self.is_class = owner is not None and isinstance(owner.statement, s.Class)
         self.bindings = [Binding(self, index, each) for index, each in enumerate(body)]
-        self._by_name: dict[str, list[Binding]] = {}
+        self.names: dict[str, list[Binding]] = {}
         for binding in self.bindings:
-            self._by_name.setdefault(binding.statement.name, []).append(binding)
-
-    def named(self, name: str) -> Sequence[Binding]:
-        return self._by_name.get(name, ())
+            self.names.setdefault(binding.statement.name, []).append(binding)
+        self.stars = self.names.get("*", [])
 
     def definitions(self) -> Iterator[tuple[Binding, s.Class | s.Function]]:
         """Every class and function at any depth, in the order of the source."""
         for binding in self.bindings:
-            if isinstance(binding.statement, s.Class | s.Function):
-                yield binding, binding.statement
-                if binding.statement.body:
+            if isinstance(statement := binding.statement, s.Class | s.Function):
+                yield binding, statement
+                if any(isinstance(each, s.Class | s.Function) for each in statement.body):
                     yield from binding.body.definitions()
 
 
@@ -49,32 +48,49 @@ class Binding:
         self.scope = scope
         self.index = index
         self.statement = statement
-        self.ref: Ref = (
-            scope.owner.ref.member(statement.name)
-            if scope.owner
-            else Ref(scope.module.name, statement.name)
+        self.outwards: tuple[Binding, ...] = (
+            (self, *scope.owner.outwards) if scope.owner else (self,)
         )
+        """This, and then each definition around it."""
+        declared: Sequence[s.TypeParameter] = getattr(statement, "type_parameters", ())
+        self.type_parameters = {each.name: each for each in declared} if declared else {}
+
+    @cached_property
+    def ref(self) -> Ref:
+        owner, name = self.scope.owner, self.statement.name
+        return owner.ref.member(name) if owner else Ref(self.scope.module.name, name)
 
     @cached_property
     def body(self) -> Scope:
-        statement = self.statement
-        body = statement.body if isinstance(statement, s.Class | s.Function) else ()
-        return Scope(self.scope.module, self, body)
+        return Scope(self.scope.module, self, getattr(self.statement, "body", ()))
 
-    def outwards(self) -> Iterator[Binding]:
-        """This, and then each definition around it."""
-        binding: Binding | None = self
-        while binding:
-            yield binding
-            binding = binding.scope.owner
+    @cached_property
+    def parameters(self) -> frozenset[str]:
+        return frozenset(each.name for each in getattr(self.statement, "parameters", ()))
+
+    @cached_property
+    def source(self) -> str:
+        """The full name of the module that an import statement takes from."""
+        assert isinstance(self.statement, s.Import)
+        return absolute(self.statement.module, self.scope.module.name, self.scope.module.file)
+
+    @property
+    def rivals(self) -> Sequence[Binding]:
+        """Every statement of its scope that binds its name, itself included."""
+        return self.scope.names[self.statement.name]
 
 
 def in_effect(bindings: Sequence[Binding]) -> Sequence[Binding]:
     """Of one name's bindings, the last that is no fallback, followed by its fallbacks."""
+    bindings = [each for each in bindings if not _only_annotates(each.statement)] or bindings
     for index in range(len(bindings) - 1, 0, -1):
         if not bindings[index].statement.guard.is_fallback:
             return bindings[index:]
     return bindings
+
+
+def _only_annotates(statement: s.Statement) -> bool:
+    return isinstance(statement, s.Assignment) and statement.value is None
 
 
 def absolute(name: str, importer: str, file: ModuleFile) -> str:

@@ -89,7 +89,7 @@ def _detect(project: Project) -> list[tuple[Path, Path]]:
 
 
 def _own_part(package: Path) -> Path:
-    """Step into a namespace such as `acme`, which other distributions share, if it holds no more."""
+    """Step into a namespace such as `acme`, which distributions share, if it holds one package."""
     inside = [
         path for path in package.glob("*") if path.name[0] not in "._" or path.suffix == ".py"
     ]

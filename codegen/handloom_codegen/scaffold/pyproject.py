@@ -1,6 +1,7 @@
 """Add to a pyproject.toml, keeping its comments, order and line ends."""
 
 import codecs
+import io
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,9 @@ def configure(project: Project) -> list[str]:
     """Write the project's settings, and return notes on what else was done or is left to do."""
     path = project.root / "pyproject.toml"
     original = path.read_bytes() if path.exists() else b""
-    uses_crlf = 0 < original.count(b"\r\n") == original.count(b"\n")
-    text = original.decode("utf-8-sig")
-    editor = _Editor(text.replace("\r\n", "\n") if uses_crlf else text)
+    with io.TextIOWrapper(io.BytesIO(original), "utf-8-sig") as file:
+        editor = _Editor(file.read())
+        newline = file.newlines if isinstance(file.newlines, str) else "\n"
 
     notes = [_ship_output(editor, project), _enable_plugin(editor, project), _check_git(project)]
     settings: dict[str, object] = {"packages": list(project.packages)}
@@ -34,7 +35,7 @@ def configure(project: Project) -> list[str]:
 
     encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
     try:
-        path.write_text(editor.text, encoding, newline="\r\n" if uses_crlf else "\n")
+        path.write_text(editor.text, encoding, newline=newline)
     except OSError as error:
         raise ConfigError(f"cannot write {path}: {error.strerror}") from None
     return [note for note in notes if note]
