@@ -7,7 +7,7 @@ import pytest
 from handloom import Every
 
 SOURCE = """
-from handloom import job
+from handloom import Cron, job
 
 @job({})
 class Digest:
@@ -49,6 +49,12 @@ async def test_a_changed_cron_takes_effect_and_a_dropped_one_goes(start):
     assert hours(await start(OLD)) == [8]
     assert hours(await start(NEW)) == [9]
     assert await start(NONE) == []
+
+
+async def test_cron_takes_a_schedule_and_one_that_has_ended_stops_no_worker(start, caplog):
+    assert await start('cron=Cron.quartz("0 0 7 * * ? 2020")') == []
+    assert "digest will not fire" in caplog.text
+    assert hours(await start('cron=Cron.quartz("0 0 7 * * ?")')) == [7]
 
 
 async def test_a_restart_undoes_no_pause(start, app):

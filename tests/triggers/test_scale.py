@@ -19,8 +19,8 @@ INSERT INTO handloom_triggers (
     priority, added_at, paused, next_at, due_at
 )
 SELECT
-    CASE WHEN n % 3 = 0 THEN 'unknown' ELSE job END, name || n, timetable, after_completion, misfire,
-    overlap, queue, max_attempts, contract, priority, added_at, n % 3 = 1, next_at,
+    CASE WHEN n % 3 = 0 THEN 'unknown' ELSE job END, name || n, timetable, after_completion,
+    misfire, overlap, queue, max_attempts, contract, priority, added_at, n % 3 = 1, next_at,
     CASE n % 3 WHEN 0 THEN 0 WHEN 2 THEN due_at + n END
 FROM numbers, handloom_triggers WHERE job = 'tick' AND name = 't'
 """

@@ -1,10 +1,10 @@
-"""The data and input of one attempt: loaded, merged and saved again."""
+"""The data and input of one attempt: merged, and saved again."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from handloom.data import codec
 from handloom.data.errors import MissingInputError
@@ -19,19 +19,8 @@ if TYPE_CHECKING:
     from handloom.stores.queries import Operation
     from handloom.stores.records import ClaimedJob
 
-Loaded: TypeAlias = dict[tuple[str, str | None], StoredData]
-
 # Saved in place of a key that the job deleted, so that the configured value does not show through.
 _REMOVED = ["removed"]
-
-
-async def load(app: BaseApp, jobs: Iterable[tuple[JobBinding, str | None]]) -> Loaded:
-    """Fetch what is stored for each job and instance, by the job's current name.
-
-    Call it after the claim: only then has an exclusive job's last firing saved for certain.
-    """
-    names = {(job.name, instance): job.names for job, instance in jobs}
-    return await app.store.read(job_data.load, names)
 
 
 class AttemptData:

@@ -1,6 +1,7 @@
 """What is kept for each job and instance: its configured input and data, and its saved state."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from handloom.stores.queries import Operation, Queries
@@ -9,8 +10,6 @@ if TYPE_CHECKING:
     from handloom.stores.records import ClaimedJob, ServedJob
 
 sql = Queries("job_data")
-
-_Key = tuple[str, str | None]
 
 
 class StoredData(NamedTuple):
@@ -30,27 +29,24 @@ def save(job: str, instance: str | None, saved: str) -> Operation[None]:
     yield sql.save(job=job, instance=instance or "", saved=saved)
 
 
-def load(names: Mapping[_Key, Sequence[str]]) -> Operation[dict[_Key, StoredData]]:
-    """Each part comes from the first of a job's names that has it, so a rename loses nothing."""
-    keys = [(name, instance or "") for (_, instance), each in names.items() for name in each]
-    rows = {(job, instance): parts for job, instance, *parts in (yield sql.load(keys=keys))}
-    loaded = {}
-    for (job, instance), each in names.items():
-        if found := [row for name in each if (row := rows.get((name, instance or "")))]:
-            columns = zip(*found, strict=True)
-            loaded[job, instance] = StoredData(*(next(filter(None, c), None) for c in columns))
-    return loaded
-
-
 def attach(jobs: Sequence["ClaimedJob"], served: Mapping[str, "ServedJob"]) -> Operation[None]:
     """Give claimed jobs what is stored for them.
 
-    A statement of its own, after the claim, is sure to see what an exclusive job last saved.
+    A statement of its own, after the claim, is sure to see what an exclusive job last saved. Each
+    part comes from the first of a job's names that has it, so that a rename loses nothing.
     """
-    names = {
-        (job.name, job.instance): (served[job.name].name, *served[job.name].policy.aliases)
-        for job in jobs
+    candidates = {
+        (name, instance): [
+            (each, instance or "") for each in (served[name].name, *served[name].policy.aliases)
+        ]
+        for name, instance in {(job.name, job.instance) for job in jobs}
     }
-    loaded = yield from load(names)
+    found = yield sql.load(keys=list(chain(*candidates.values())))
+    rows = {(job, instance): parts for job, instance, *parts in found}
+    stored = {
+        owner: StoredData(*(next(filter(None, part), None) for part in zip(*each, strict=True)))
+        for owner, keys in candidates.items()
+        if (each := [rows[key] for key in keys if key in rows])
+    }
     for job in jobs:
-        job.stored = loaded.get((job.name, job.instance))
+        job.stored = stored.get((job.name, job.instance))

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from handloom.schedules.cron import Cron
-from handloom.schedules.schedule import ScheduleError
+from handloom.schedules.schedule import Schedule, ScheduleError
 from handloom.stores import common, triggers
 from handloom.stores.queries import Operation
 from handloom.stores.times import micros
@@ -51,30 +50,28 @@ def reconcile(bindings: Sequence[JobBinding], starting: bool) -> Operation[list[
                     "none has run the newer for ten minutes",
                     job.name,
                 )
-        elif job.policy.cron is None:
+        elif job.policy.schedule is None:
             if any(stored[name].declared != mine for name in job.names if name in stored):
                 yield from triggers.remove(job.names, NAME)
         elif starting or before is None or before.declared != mine:
-            yield from _put(job)
-        if job.policy.cron is not None or any(row.replaced != "{}" for row in rows):
+            yield from _put(job, job.policy.schedule)
+        if job.policy.schedule is not None or any(row.replaced != "{}" for row in rows):
             watched.append(job)
     if changed:
         yield from triggers.declare(changed)
     return watched
 
 
-def _put(job: JobBinding) -> Operation[None]:
-    cron, tz = job.policy.cron, job.policy.tz
-    assert cron is not None
+def _put(job: JobBinding, schedule: Schedule) -> Operation[None]:
     try:
-        yield from put(job.names, define(job, NAME, Cron(cron, tz)))
+        yield from put(job.names, define(job, NAME, schedule))
     except ScheduleError as error:
         log.error("%s will not fire on its declared schedule: %s", job.name, error)
 
 
 def _declaration(job: JobBinding) -> str:
     policy = job.policy
-    schedule = policy.cron and [policy.cron, policy.tz, policy.misfire, policy.overlap]
+    schedule = [policy.schedule.spec(), policy.misfire, policy.overlap] if policy.schedule else None
     return msgspec.json.encode([job.name, schedule]).decode()
 
 
