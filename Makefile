@@ -22,7 +22,7 @@ lint: $(VENV)/dev
 	$(BIN)/handloom generate --check
 
 chaos: $(VENV)/dev
-	$(BIN)/python -m tests.chaos
+	$(BIN)/python -m tests.worker.chaos
 
 bench: $(PEERS)/ready
 	$(PEERS)/bin/python -m benchmarks $(ONLY)

@@ -37,6 +37,7 @@ async def finish_all(factories: list[Factory], error: BaseException | None) -> N
     latest = error
     while factories:
         factory = factories.pop()
+        traceback = None if latest is None else latest.__traceback__
         try:
             if isinstance(factory, Generator):
                 next(factory) if latest is None else factory.throw(latest)
@@ -46,7 +47,11 @@ async def finish_all(factories: list[Factory], error: BaseException | None) -> N
         except (StopIteration, StopAsyncIteration):
             pass
         except BaseException as failure:
-            latest = failure
+            if failure is not latest:
+                latest = failure
+                continue
+        if latest is not None:
+            latest.__traceback__ = traceback  # The factory that it passed through is not to blame.
     if latest is not None and latest is not error:
         raise latest
 
