@@ -70,7 +70,7 @@ class Site:
 
 @pytest_asyncio.fixture(loop_scope="module")
 async def site(context, app):
-    """It fails the test on a script error, a breach of the policy, an alert or a foreign request."""
+    """Fails the test on a script error, a breach of the policy, an alert or a foreign request."""
     mounted = Starlette(routes=[Mount("/ops", Dashboard(app, authorize=Token("secret")))])
     server = uvicorn.Server(uvicorn.Config(mounted, log_config=None, ws="none"))
     listener = socket.create_server(("127.0.0.1", 0))

@@ -271,3 +271,9 @@ def test_bash_completes_verbs_options_and_job_names(project):
     environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
     printed = subprocess.check_output(["bash", "-c", script], cwd=project.root, env=environment)
     assert printed.decode().splitlines() == ["triggers", "failed", "send-letter ship"]
+
+
+def test_text_that_the_output_cannot_encode_is_spelt_out(project, app, sample):
+    app.jobs.send_letter.enqueue_sync(sample.Letter("日本"))
+    command = ("handloom", "jobs", "list", "--store", app.store_url)
+    assert r"\u65e5\u672c" in project.run(*command, env={"PYTHONIOENCODING": "cp1252"}).stdout

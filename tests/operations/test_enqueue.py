@@ -81,7 +81,7 @@ def test_every_bad_line_is_named_with_its_field_and_nothing_is_stored(cli, app):
     ]
     message = cli("enqueue", "ship", "-f", "-", input="\n".join(lines), status=1).stderr
     summary, *problems = message.splitlines()
-    assert summary == "Error: 5 lines cannot be used, so nothing was enqueued"
+    assert summary.startswith("Error: nothing was enqueued") and summary.endswith("5 failed:")
     expected = [
         "line 3: payload.lines[1].quantity",
         "line 4: payload.number",

@@ -147,8 +147,8 @@ def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobReco
 
 
 def _attempt(stored: StoredAttempt) -> Attempt:
-    times = {"started_at": _time(stored.started_at), "finished_at": _time(stored.finished_at)}
-    return Attempt(**stored._asdict() | times)
+    number, worker, started, finished, outcome, error, traceback = stored
+    return Attempt(number, worker, to_datetime(started), _time(finished), outcome, error, traceback)
 
 
 def _time(moment: int | None) -> datetime | None:

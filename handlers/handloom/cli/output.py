@@ -1,35 +1,46 @@
 """Tables for people, JSON for scripts. Stored text reaches the terminal only as inert text."""
 
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import click
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Column, Table
-from rich.text import Text
+from rich.cells import cell_len, set_cell_size
 
 from handloom.admin.display import plain
 from handloom.text import inert
 
-Cell: TypeAlias = Text | str | int | None
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str = ""
+    """A colour, `bold` or `dim`."""
+
+
+Cell: TypeAlias = Styled | str | int | None
 
 _COLOURS = {
     "succeeded": "green",
+    "active": "green",
     "failed": "red",
     "lost": "red",
     "broken": "red",
-    "running": "blue",
-    "scheduled": "cyan",
-    "waiting": "magenta",
     "pending": "yellow",
     "retried": "yellow",
     "paused": "yellow",
-    "active": "green",
+    "running": "blue",
+    "scheduled": "cyan",
+    "waiting": "magenta",
 }
-_NO_WRAPPING = 1_000_000
+_GAP = "  "
+_NARROWEST, _WRAPPED = 12, 60
+"""With less room than the first, the last column takes the second and the line wraps."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 limit_option = click.option(
@@ -46,56 +57,62 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(plain(value), indent=2))
 
 
-def say(sentence: str, *, aside: bool = False) -> None:
+def say(*cells: Cell, aside: bool = False) -> None:
     """Print a line. An aside goes to standard error, where it does not disturb a pipe."""
-    click.echo(inert(sentence), err=aside)
+    click.echo("".join(_painted(*_inert(cell)) for cell in cells), err=aside)
 
 
 def say_there_are_more(limit: int) -> None:
     say(f"There are more than these {limit}; narrow the list or raise --limit.", aside=True)
 
 
-def styled(text: str, style: str = "") -> Text:
-    return Text(inert(text), style=style)
-
-
-def state(name: str) -> Text:
-    return styled(name, _COLOURS.get(name, "dim"))
-
-
-def console() -> Console:
-    """Fits a terminal, and cuts nothing from what goes to a pipe."""
-    return Console(highlight=False, width=None if sys.stdout.isatty() else _NO_WRAPPING)
+def state(name: str) -> Styled:
+    return Styled(name, _COLOURS.get(name, "dim"))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Print a line a row. On a narrow terminal the last column gives way, never an id or a name."""
-    lines = [[styled(heading, "bold dim") for heading in headings]]
-    lines += [[_text(cell) for cell in row] for row in rows]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    out = console()
-    room = out.width - sum(width + 2 for width in widths[:-1])
-    for *cells, last in lines:
-        for cell, width in zip(cells, widths, strict=False):
-            cell.align("left", width)
-        last.truncate(room if room >= 12 else 60, overflow="ellipsis")
-        line = Text("  ").join([*cells, last])
-        line.rstrip()
-        out.print(line, soft_wrap=True)
+    """Print a line a row. On a terminal the last column gives way; a pipe gets everything."""
+    lines = [[Styled(heading, "bold") for heading in headings]]
+    lines += [[_inert(cell) for cell in row] for row in rows]
+    *widths, _ = (max(cell_len(cell.text) for cell in each) for each in zip(*lines, strict=True))
+    room = sys.maxsize
+    if sys.stdout.isatty():
+        room = shutil.get_terminal_size().columns - sum(widths) - len(_GAP) * len(widths)
+        room = room if room >= _NARROWEST else _WRAPPED
+    for *cells, (last, last_style) in lines:
+        parts = [
+            _painted(text, style) + " " * (width - cell_len(text))
+            for (text, style), width in zip(cells, widths, strict=True)
+        ]
+        fitted = last if cell_len(last) <= room else set_cell_size(last, room - 1) + "…"
+        click.echo(_GAP.join([*parts, _painted(fitted, last_style)]).rstrip())
 
 
 def print_fields(fields: dict[str, Cell]) -> None:
-    table = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
-    for label, value in fields.items():
-        if value is not None:
-            table.add_row(label, _text(value))
-    console().print(table)
+    given = {label: value for label, value in fields.items() if value is not None}
+    width = max(map(len, given))
+    for label, value in given.items():
+        say(Styled(label.ljust(width), "dim"), _GAP, value)
 
 
-def progress() -> Progress:
+def progress() -> "Progress":
     """A progress bar that shows on a terminal only, and leaves no trace."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     return Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 
-def _text(cell: Cell) -> Text:
-    return cell if isinstance(cell, Text) else styled("" if cell is None else str(cell))
+def _inert(cell: Cell) -> Styled:
+    text, style = cell if isinstance(cell, Styled) else ("" if cell is None else str(cell), "")
+    # What the output's encoding lacks is spelt out as well, and does not end the listing.
+    encoding = sys.stdout.encoding
+    return Styled(inert(text).encode(encoding, "backslashreplace").decode(encoding), style)
+
+
+def _painted(text: str, style: str) -> str:
+    """`click.echo` takes the colours out again unless it writes to a terminal."""
+    if not text or not style or os.environ.get("NO_COLOR"):
+        return text
+    options: dict[str, Any] = {style: True} if style in ("bold", "dim") else {"fg": style}
+    return click.style(text, **options)

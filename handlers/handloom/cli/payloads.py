@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import count
 from typing import IO, Any
 
-from handloom.admin.display import plural
 from handloom.errors import ConfigError, PayloadError
 from handloom.serialization import Serializer
 
@@ -26,9 +25,8 @@ def read_payloads(file: IO[bytes], name: str, serializer: Serializer[Any], limit
                 problems.append(f"{name}, line {number}: {error}")
     if bad:
         rest = [f"and {bad - len(problems):,} more"] if bad > len(problems) else []
-        summary = f"{plural(bad, 'line')} cannot be used, so nothing was enqueued"
-        advice = [] if payloads else ["Each line should hold one whole payload, as JSON."]
-        raise ConfigError("\n".join([summary, *problems, *rest, *advice]))
+        summary = f"nothing was enqueued, as each line must be one JSON payload; {bad:,} failed:"
+        raise ConfigError("\n".join([summary, *problems, *rest]))
     return payloads
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from handloom.admin.display import COUNT_CAP, capped, span
+from handloom.admin.display import COUNT_CAP, capped, plain, span
 from handloom.admin.records import QueueRecord
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
@@ -23,10 +23,11 @@ def command() -> None:
 @pass_target
 def list_queues(target: Target, exact: bool, as_json: bool) -> None:
     """List queues with their depth and their longest wait."""
+    cap = None if exact else COUNT_CAP
     with target.open_admin() as admin:
-        queues, now = admin.queues.list_sync(cap=None if exact else COUNT_CAP), admin.now_sync()
+        queues, now = admin.queues.list_sync(cap=cap), admin.now_sync()
     if as_json:
-        output.print_json(queues)
+        output.print_json([plain(queue) | {"count_cap": cap} for queue in queues])
     elif queues:
         output.print_table(
             ("QUEUE", "STATE", "DUE", "SCHEDULED", "RUNNING", "LONGEST WAIT", "WORKERS"),

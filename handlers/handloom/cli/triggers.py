@@ -67,7 +67,7 @@ def _rows(trigger: TriggerRecord, count: int, now: datetime) -> list[list[output
         [trigger.job_name, trigger.name, trigger.schedule, state, last, first]
     ]
     for tick in later:
-        rows.append(["", "", "", "", "", output.styled(tick, "dim")])
+        rows.append(["", "", "", "", "", output.Styled(tick, "dim")])
     return rows
 
 

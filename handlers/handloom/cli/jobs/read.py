@@ -3,12 +3,12 @@
 from datetime import datetime
 
 import click
-from rich.text import Text
 
 from handloom.admin import Attempt, JobFilter, JobRecord
-from handloom.admin.display import COUNT_CAP, absolute, capped, indented, relative, span
+from handloom.admin.display import COUNT_CAP, absolute, capped, indented, plain, relative, span
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters
+from handloom.cli.output import Styled
 from handloom.cli.target import Target, pass_target
 
 
@@ -50,7 +50,7 @@ def _row(job: JobRecord, now: datetime) -> list[output.Cell]:
         f"{job.attempt}/{job.max_attempts}",
         job.queue,
         relative(job.finished_at or job.scheduled_at, now),
-        job.error if has_error else output.styled(job.preview or "", "dim"),
+        job.error if has_error else Styled(job.preview or "", "dim"),
     ]
 
 
@@ -71,7 +71,7 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
 
     output.print_fields(
         {
-            "Job": output.styled(job.name, "bold"),
+            "Job": Styled(job.name, "bold"),
             "Id": job.id,
             "State": output.state(job.state),
             "Waiting for": "a worker whose code can read it" if job.waiting_for_code else None,
@@ -92,22 +92,22 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
     stored = {"Payload": job.payload, "Context": job.context, "Data": job.data}
     for title, text in {**stored, "Result": job.result}.items():
         if text is not None:
-            _print_section(output.styled(title, "bold"), indented(text))
+            _print_section([Styled(title, "bold")], indented(text))
     for attempt in job.attempts:
         _print_section(_heading(attempt), attempt.traceback or attempt.error)
 
 
-def _heading(attempt: Attempt) -> Text:
+def _heading(attempt: Attempt) -> list[output.Cell]:
     detail = f" on {attempt.worker} at {absolute(attempt.started_at)}"
     if attempt.finished_at:
         detail += f", after {span((attempt.finished_at - attempt.started_at).total_seconds())}"
-    number = output.styled(f"Attempt {attempt.number}: ", "bold")
-    return Text.assemble(number, output.state(attempt.outcome), output.styled(detail, "dim"))
+    number = Styled(f"Attempt {attempt.number}: ", "bold")
+    return [number, output.state(attempt.outcome), Styled(detail, "dim")]
 
 
-def _print_section(heading: Text, body: str | None) -> None:
-    output.say("")
-    output.console().print(heading, soft_wrap=True)
+def _print_section(heading: list[output.Cell], body: str | None) -> None:
+    output.say()
+    output.say(*heading)
     for line in body.rstrip().split("\n") if body else ():
         output.say(f"  {line.expandtabs()}")
 
@@ -136,7 +136,7 @@ def failures(target: Target, as_json: bool) -> None:
     with target.open_admin() as admin:
         groups, now = admin.failures_sync(cap=COUNT_CAP), admin.now_sync()
     if as_json:
-        output.print_json(groups)
+        output.print_json([plain(group) | {"count_cap": COUNT_CAP} for group in groups])
     elif groups:
         rows = (
             [
