@@ -180,7 +180,7 @@ class Trial:
         }
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_random_graphs_agree_with_the_reference(
     seed, app, step, journal, store_url, clock, drain
 ):

@@ -14,7 +14,7 @@ from psycopg.rows import dict_row
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
-from handloom import ConfigError, ForeignConnectionError, ParentGoneError
+from handloom import ConfigError, Every, ForeignConnectionError, ParentGoneError
 
 Own = namedtuple("Own", "connection execute commit rollback")
 
@@ -181,6 +181,30 @@ def test_a_batch_cannot_leave_its_scopes_transaction(app, store_url):
         scope.use_connection(connection)
         with pytest.raises(ConfigError, match="open the batch inside the scope"):
             scope.jobs.greet.enqueue_sync("a", batch=batch)
+
+
+def test_triggers_join_the_scopes_transaction(app, store_url):
+    with connect(store_url) as connection, app.scope() as scope:
+        scope.use_connection(connection)
+        app.jobs.greet.add_trigger_sync("undone", Every("1h"), input="a")
+        connection.rollback()
+        app.jobs.greet.configure_sync(input="b")
+        app.jobs.greet.add_trigger_sync("kept", Every("1h"))
+        connection.commit()
+    assert [trigger.name for trigger in app.admin.triggers.list_sync()] == ["kept"]
+
+
+@pytest.mark.parametrize("name", ["psycopg", "asyncpg", "sqlalchemy-asyncpg-async-session"])
+async def test_a_duplicate_newer_than_the_snapshot_aborts_nothing(postgres_url, open_app, name):
+    app = open_app(postgres_url)
+    await app.admin.counts()
+    async with LIBRARIES[name][1](postgres_url) as own:
+        await done(own.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+        await done(own.execute("SELECT 1"))
+        unseen = await app.jobs.greet.enqueue("a", unique="key")
+        mine = await app.jobs.greet.enqueue("b", unique="key", connection=own.connection)
+        await done(own.commit())
+    assert {job.id for job in await app.admin.list()} == {unseen.id, mine.id}
 
 
 async def test_a_duplicate_holds_the_existing_job_back_until_commit(

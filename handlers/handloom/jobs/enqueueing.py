@@ -100,7 +100,7 @@ class BaseScheduler(Generic[Result]):
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
             columns = rows.columns(app, job, options)
-            in_graph = options.get("when", "success") != "success" or any(
+            in_graph = options.get("when") not in (None, "success") or any(
                 options.get(name) is not None for name in ("after", "batch", "follow")
             )
         if trace:
@@ -190,5 +190,5 @@ class BaseScheduler(Generic[Result]):
         )
 
     async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
-        store = self._app.store
-        return store.run_sync(write) if blocking else await store.run(write)
+        connection = writing.connection_for(self._app, self._current_scope())
+        return await writing.write(self._app, write, connection, blocking)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from handloom.stores import inserting
-
 if TYPE_CHECKING:
     from handloom.app import BaseApp
     from handloom.dispatch.scope import BaseScope
@@ -18,8 +16,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def connection_for(app: BaseApp, scope: BaseScope | None, given: object) -> object:
-    """Return the connection whose transaction an enqueue joins, if there is one."""
+def connection_for(app: BaseApp, scope: BaseScope | None, given: object = None) -> object:
+    """Return the connection whose transaction a write joins, if there is one."""
     if given is not None:
         return given
     if scope is not None and scope.connection is not None:
@@ -31,9 +29,11 @@ async def write_jobs(
     app: BaseApp, jobs: list[NewJob], connection: object, blocking: bool
 ) -> list[str]:
     """Store jobs that are in no graph. Return their ids: for a duplicate, the existing job's."""
-    if connection is not None:
-        return await _write_on(connection, app, lambda _: inserting.insert(jobs), blocking)
-    return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
+    if connection is None:
+        return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
+    from handloom.stores import connections
+
+    return await connections.insert_on(connection, app.store, jobs, blocking)
 
 
 async def write_graph(
@@ -45,21 +45,17 @@ async def write_graph(
 ) -> None:
     from handloom.stores import graphs
 
-    add = partial(graphs.add, additions, batch_id)
-    if connection is not None:
-        await _write_on(connection, app, lambda sole: add(may_lock=sole), blocking)
-    elif blocking:
-        app.store.run_sync(add)
-    else:
-        await app.store.run(add)
+    # A transaction that writes to SQLite keeps all other writers out as it is.
+    may_lock = connection is None or app.store.dialect.name == "sqlite"
+    add = partial(graphs.add, additions, batch_id, may_lock=may_lock)
+    await write(app, add, connection, blocking)
 
 
-async def _write_on(
-    connection: object, app: BaseApp, write: Callable[[bool], Operation[T]], blocking: bool
+async def write(
+    app: BaseApp, operation: Callable[[], Operation[T]], connection: object, blocking: bool
 ) -> T:
-    """`write` is told whether the transaction is the database's sole writer anyway."""
-    from handloom.stores.connections import run_on
+    if connection is None:
+        return app.store.run_sync(operation) if blocking else await app.store.run(operation)
+    from handloom.stores import connections
 
-    host = app.store.host_sync() if blocking else await app.store.host()
-    operation = host.visit(write(host.dialect.name == "sqlite"))
-    return await run_on(connection, host.dialect, operation, blocking)
+    return await connections.run_on(connection, app.store, operation(), blocking)

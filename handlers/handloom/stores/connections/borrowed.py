@@ -28,9 +28,12 @@ class Borrowed(NamedTuple):
 class Errand(Generic[T]):
     """One operation, on its way to a connection."""
 
-    def __init__(self, dialect: Dialect, operation: Operation[T], blocking: bool) -> None:
+    def __init__(
+        self, dialect: Dialect, operation: Operation[T], blocking: bool, savepoint: bool
+    ) -> None:
         self._dialect = dialect
         self._operation = operation
+        self._savepoint = savepoint
         self.blocking = blocking
 
     def needs_a_loop(self, connection: object) -> None:
@@ -46,6 +49,8 @@ class Errand(Generic[T]):
                 f"the connection is to a {connection.database} database, but the store is on "
                 f"{self._dialect.name}; no worker would see the job"
             )
+        if not self._savepoint:
+            return await self._drive(connection)
         begin, keep, undo = self._boundaries(connection)
         await connection.execute(begin, ())
         try:

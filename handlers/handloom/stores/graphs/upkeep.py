@@ -24,7 +24,7 @@ class _LooseEdge(NamedTuple):
 
 def sweep() -> Operation[bool]:
     """Tie some loose edges, releasing or skipping their children. Return whether there were any."""
-    if not (yield sql.any_loose_edge()):
+    if not (yield sql.any_loose_edge.alone()):
         return False
     yield from lock()
     by_graph = defaultdict(list)
