@@ -124,7 +124,7 @@ class Handloom(Queue):
             self.enqueue = self.job.enqueue
 
     async def install(self):
-        await self.app.store.migrate()
+        self.app.store.migrate_sync()
 
     def payload(self, fields):
         return importlib.import_module(f"{PACKAGE}.jobs").Order(**fields)

@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import secrets
 import statistics
 import struct
 import sys
@@ -122,7 +123,7 @@ def contestant(measure, count, kind, cluster=None, **options):
 
 def contests(pg):
     run = contestant
-    large, many = partial(drain, note="x" * 10_000), partial(enqueue, callers=64)
+    large, many = partial(drain, note=secrets.token_urlsafe(7_500)), partial(enqueue, callers=64)
     brisk = {"initial_delay": 0.01, "max_delay": 0.01}
     yield "PostgreSQL drain", "jobs/s", {
         "Handloom, concurrency 100": run(drain, 100_000, Handloom, pg, concurrency=100),

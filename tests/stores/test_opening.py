@@ -109,7 +109,7 @@ def test_a_store_is_migrated_step_by_step_and_only_when_allowed(store_url, monke
 
 
 def test_a_store_that_is_newer_than_the_code_is_refused(db):
-    db.query("INSERT INTO handloom_migrations VALUES ('9999_future', 'x', 0)")
+    db.query("INSERT INTO handloom_migrations VALUES ('9999_future', 0)")
     db.store.close()
     with pytest.raises(StoreVersionError, match=r"9999_future.*upgrade Handloom"):
         db.add()

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from handloom.stores import inserting
-from handloom.stores.errors import StoreBusyError, StoreUnavailableError
+from handloom.stores.errors import ForeignConnectionError, StoreBusyError, StoreUnavailableError
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
 from tests.stores.driver import Driver, ids, new_job
@@ -204,3 +204,30 @@ def test_an_idle_worker_takes_no_write_lock(tmp_path, clock):
         with closing(sqlite3.connect(tmp_path / "jobs.db")) as application:
             application.execute("BEGIN IMMEDIATE")
             assert (worker.claim(), worker.maintain(), worker.has_work()) == ([], False, False)
+
+
+def test_an_applications_connection_is_recognised_after_a_restart(private_cluster):
+    url, other = private_cluster.create_database(), private_cluster.create_database()
+    with Driver(Store(url)) as db, Driver(Store(other)) as twin:
+        twin.add()
+        db.store.host_sync()
+        private_cluster.restart()
+        with psycopg.connect(url) as own, psycopg.connect(other) as foreign:
+            visit(db.store, own, [new_job()])
+            with pytest.raises(ForeignConnectionError):
+                visit(db.store, foreign, [new_job()])
+        assert (db.count(), twin.count()) == (1, 1)
+
+
+def test_a_worker_vacuums_once_many_jobs_have_moved_on(postgres_url):
+    vacuums = "SELECT pg_stat_get_vacuum_count(CAST('handloom_jobs' AS regclass))"
+    with Driver(Store(postgres_url)) as db:
+        db.query("ALTER TABLE handloom_jobs SET (autovacuum_enabled = off)")
+        db.add_many(21_000)
+        worker = db.worker()
+        worker.succeed(*worker.claim(21_000))
+        db.query("SELECT pg_stat_force_next_flush()")
+        while db.query(vacuums) == [(0,)]:
+            worker.maintain()
+            time.sleep(0.05)
+        assert db.query(vacuums) == [(1,)]

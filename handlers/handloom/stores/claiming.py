@@ -85,15 +85,14 @@ class Claimer:
             strands = [strand for strand in found if strand[:5] not in held_back]
             allowances, refills = yield from self._limits.allowances(strands, slots - len(jobs))
             quotas = share(strands, places, allowances, self._turns)
-            if not quotas:
-                waits += [_BLOCKED_WAIT, *refills] if found else []
-                break
             taken = yield from self._take(token, quotas, held_back)
             jobs += taken
             if len(taken) == places:
                 waits = [0]
                 break
-            if taken and len(found) == 1 and not found[0].limits:
+            # Places that a strand could not fill are worth another round if another may want them.
+            if len(taken) == sum(quotas.values()) or (taken and len(found) == 1):
+                waits += [_BLOCKED_WAIT, *refills] if allowances or held_back else []
                 break
         else:
             waits = [0 if jobs else _BLOCKED_WAIT]

@@ -48,10 +48,6 @@ def survey(*states: State) -> Operation[list[Lane]]:
     return [Lane(*row) for row in rows]
 
 
-def lanes(state: State) -> Operation[list[tuple[str, str, str, int]]]:
-    return [(each.name, each.queue, each.lane, each.oldest) for each in (yield from survey(state))]
-
-
 def attempt(operation: Operation[object]) -> Operation[Exception | None]:
     """Run an operation that may fail by itself: undo its writes and return its error."""
     yield sql.savepoint()

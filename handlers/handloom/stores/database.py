@@ -3,11 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from threading import Event
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from handloom.stores.dialects import Dialect
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.queries import Operation, Rows, Statement
+
+Read: TypeAlias = Callable[[Statement], Rows]
+"""Runs a statement on the store's own connection."""
 
 
 class ConnectionLostError(StoreUnavailableError):
@@ -48,7 +51,7 @@ class Database(ABC):
     def connect(self, *, create: bool) -> Connection: ...
 
     @abstractmethod
-    def listen(self, wake: Callable[[], None], stop: Event) -> None:
+    def listen(self, wake: Callable[[], None], stop: Event, read: Read) -> None:
         """Call `wake` whenever there may be new work, until `stop` is set."""
 
     @abstractmethod

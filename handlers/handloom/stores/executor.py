@@ -31,6 +31,7 @@ class Executor:
     def __init__(self, database: Database, *, migrate: bool, patience: float) -> None:
         self._database = database
         self._migrate = migrate
+        self.prepare = schema.migrate if migrate else schema.require_current
         self._patience = patience
         self._connection: Connection | None = None
         self._has_connected = False
@@ -89,6 +90,7 @@ class Executor:
         """Close the connection, once what is being written is done. Later work reopens it."""
         with self._turn:
             self._disconnect()
+            self._has_connected = False
         if self._serving:
             self.put(None)
 
@@ -176,8 +178,9 @@ class Executor:
     def _connect(self) -> Connection:
         connection = self._database.connect(create=self._migrate)
         try:
-            prepare = schema.migrate if self._migrate else schema.require_current
-            self.migrated += _perform(connection, prepare(), write=True)
+            # Not on a reconnection: code that is running outlives a newer version's migrations.
+            if not self._has_connected:
+                self.migrated += _perform(connection, self.prepare(), write=True)
         except BaseException:
             connection.close()
             raise

@@ -1,7 +1,6 @@
 """Writing new jobs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict, astuple
 
@@ -10,7 +9,6 @@ from handloom.stores.dialects import SEPARATOR
 from handloom.stores.queries import Operation, Queries, Statement
 from handloom.stores.records import NewJob
 
-Write: TypeAlias = Callable[[Sequence[NewJob]], Operation[list[str]]]
 sql = Queries("inserting")
 
 _STATEMENT_CHARACTERS = 16_000_000
@@ -37,14 +35,11 @@ def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str
     return ids
 
 
-def insert_again(jobs: Sequence[NewJob], write: Write) -> Operation[list[str]]:
-    """Repeat a write whose commit may have succeeded although no reply came."""
+def insert_again(jobs: Sequence[NewJob]) -> Operation[list[str]]:
+    """Repeat an insert whose commit may have succeeded although no reply came."""
     present = {id for (id,) in (yield sql.present(ids=[job.id for job in jobs]))}
-    if not present:
-        return (yield from write(jobs))
-    duplicates = [job for job in jobs if job.id not in present]
-    holders = iter((yield from insert(duplicates)))
-    return [job.id if job.id in present else next(holders) for job in jobs]
+    others = iter((yield from insert([job for job in jobs if job.id not in present])))
+    return [job.id if job.id in present else next(others) for job in jobs]
 
 
 def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from handloom.stores import common
 from handloom.stores.errors import StoreVersionError
-from handloom.stores.ids import new_id
 from handloom.stores.queries import Operation, Queries, read_queries
 
 sql = Queries("schema")
@@ -47,5 +46,5 @@ def migrate() -> Operation[list[str]]:
     for name in names:
         for query in read_queries(migrations()[name]).values():
             yield query()
-        yield sql.record(name=name, id=new_id())
+        yield sql.record(name=name)
     return names

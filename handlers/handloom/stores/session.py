@@ -97,6 +97,8 @@ class Session:
             token = next(self._tokens)
             self._unanswered.add(token)
             jobs, retry_in = yield from self._claimer.claim(token, slots, ahead)
+            if not jobs and (yield from graphs.sweep()):
+                retry_in = 0
             return Exchange(jobs, lost, retry_in)
 
         def committed() -> None:

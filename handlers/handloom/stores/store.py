@@ -3,17 +3,14 @@
 import asyncio
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, cast
 
 from handloom.clock import ManualClock
 from handloom.stores import schema
-from handloom.stores.database import Database
-from handloom.stores.errors import ForeignConnectionError
 from handloom.stores.executor import Executor
-from handloom.stores.inserting import Write
-from handloom.stores.queries import Operation
+from handloom.stores.host import Host
+from handloom.stores.queries import Operation, single
 from handloom.stores.records import NewJob, WorkerProfile
 from handloom.stores.tasks import Insertion, Task
 from handloom.stores.urls import locate
@@ -23,27 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
-
-
-class Host:
-    """Lets operations run on the application's own connection, inside its transaction."""
-
-    def __init__(self, database: Database, identity: object, *, migrate: bool) -> None:
-        self.dialect = database.dialect
-        self._database = database
-        self._identity = identity
-        self._prepare = schema.migrate if migrate else schema.require_current
-
-    def visit(self, operation: Operation[T]) -> Operation[T]:
-        if (yield from self._database.identify()) != self._identity:
-            raise ForeignConnectionError(
-                "the connection leads to another database than the store "
-                f"({self._database.description}), so no worker would see the job"
-            )
-        if not self._database.locks_rows:
-            # The application may hold the only write lock, so ours could not set the store up.
-            yield from self._prepare()
-        return (yield from operation)
 
 
 class Store:
@@ -56,8 +32,7 @@ class Store:
     def __init__(self, url: str, *, clock: ManualClock | None = None, migrate: bool = True) -> None:
         self._database, patience = locate(url, clock)
         self._executor = Executor(self._database, migrate=migrate, patience=patience)
-        self._migrate = migrate
-        self._identity: object = None
+        self._host = Host(self._database, self._executor)
         self.clock = clock
         self.dialect = self._database.dialect
         self.description = self._database.description
@@ -73,9 +48,6 @@ class Store:
     def run_sync(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         return cast(T, self._executor.run_sync(Task(partial(operation, *args))))
 
-    def submit(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> Future[T]:
-        return self._executor.submit(Task(partial(operation, *args)))
-
     async def read(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         """Run an operation that only reads, and so waits for no writer."""
         return cast(T, await self._queued(Task(partial(operation, *args), write=False)))
@@ -83,32 +55,26 @@ class Store:
     def read_sync(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         return cast(T, self._executor.run_sync(Task(partial(operation, *args), write=False)))
 
-    def insert(
-        self, jobs: Sequence[NewJob], write: Write | None = None
-    ) -> "asyncio.Future[list[str]]":
-        """Store jobs atomically and exactly once; `write` takes the place of a plain insert.
+    def insert(self, jobs: Sequence[NewJob]) -> "asyncio.Future[list[str]]":
+        """Store jobs atomically and exactly once, in one commit with those of other callers.
 
         The result has their ids, and for a duplicate that of the job with its unique key.
         """
-        return self._queued(Insertion(jobs, write))
+        return self._queued(Insertion(jobs))
 
-    def insert_sync(self, jobs: Sequence[NewJob], write: Write | None = None) -> list[str]:
-        ids: list[str] = self._executor.run_sync(Insertion(jobs, write))
+    def insert_sync(self, jobs: Sequence[NewJob]) -> list[str]:
+        ids: list[str] = self._executor.run_sync(Insertion(jobs))
         return ids
 
     async def host(self) -> Host:
-        if self._database.known_identity() is None and self._identity is None:
-            self._identity = await self.read(self._database.identify)
-        return self.host_sync()
+        if self._host.identity is None:
+            self._host.identity = await self.read(self._database.identify)
+        return self._host
 
     def host_sync(self) -> Host:
-        identity = self._database.known_identity() or self._identity
-        if identity is None:
-            identity = self._identity = self.read_sync(self._database.identify)
-        return Host(self._database, identity, migrate=self._migrate)
-
-    async def migrate(self) -> list[str]:
-        return await asyncio.to_thread(self.migrate_sync)
+        if self._host.identity is None:
+            self._host.identity = self.read_sync(self._database.identify)
+        return self._host
 
     def migrate_sync(self) -> list[str]:
         """Bring the schema up to date, and return the migrations that this store has applied."""
@@ -127,8 +93,12 @@ class Store:
         This makes a worker prompt. It must still poll, because a signal can be missed.
         """
         stop = threading.Event()
-        listen = partial(self._database.listen, lambda: None if stop.is_set() else wake(), stop)
-        threading.Thread(target=listen, name="handloom-listener", daemon=True).start()
+        threading.Thread(
+            target=self._database.listen,
+            args=(lambda: stop.is_set() or wake(), stop, partial(self.read_sync, single)),
+            name="handloom-listener",
+            daemon=True,
+        ).start()
         return stop.set
 
     def close(self) -> None:

@@ -72,19 +72,15 @@ class Task:
 
 
 class Insertion(Task):
-    """New jobs. Unless they come with a way of writing them, they share others' commit."""
+    shares_commit = True
 
-    def __init__(self, jobs: Sequence[NewJob], write: inserting.Write | None) -> None:
+    def __init__(self, jobs: Sequence[NewJob]) -> None:
         self.jobs = jobs
-        self._write = write
-        self.shares_commit = write is None
 
     def start(self) -> Operation[list[str]]:
         if self.in_doubt:
-            return inserting.insert_again(self.jobs, self._write or inserting.insert)
-        if self._write is None:
-            return inserting.insert(self.jobs, alone=True)
-        return self._write(self.jobs)
+            return inserting.insert_again(self.jobs)
+        return inserting.insert(self.jobs, alone=True)
 
 
 def deliver(tasks: Sequence[Task]) -> None:

@@ -88,6 +88,13 @@ ALTER TABLE handloom_jobs SET (
     vacuum_truncate = false
 );
 
+-- name: compression postgres
+-- The default method is several times slower than storing a large payload at all.
+DO $$ BEGIN
+    EXECUTE 'ALTER TABLE handloom_jobs ALTER COLUMN payload SET COMPRESSION lz4';
+EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
+END $$;
+
 -- name: attempts
 -- All attempts but a job's successful last one, which its own row describes.
 CREATE TABLE handloom_attempts (

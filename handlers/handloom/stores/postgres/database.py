@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from handloom.clock import ManualClock
 from handloom.errors import ConfigError
 from handloom.stores import schema
-from handloom.stores.database import ConnectionLostError, Database
+from handloom.stores.database import ConnectionLostError, Database, Read
 from handloom.stores.dialects import Dialect
 from handloom.stores.postgres.connection import PostgresConnection, is_pooled
 from handloom.stores.queries import Operation, Queries
@@ -57,7 +57,7 @@ class PostgresDatabase(Database):
         # Raised out here, so that it does not carry the driver's error and its parameters along.
         raise ConnectionLostError(f"cannot connect to {self.description}: {cause}")
 
-    def listen(self, wake: Callable[[], None], stop: Event) -> None:
+    def listen(self, wake: Callable[[], None], stop: Event, read: Read) -> None:
         while not stop.is_set():
             with suppress(psycopg.Error), self._open() as connection:
                 if is_pooled(connection):
@@ -73,10 +73,8 @@ class PostgresDatabase(Database):
             wake()
 
     def identify(self) -> Operation[object]:
-        # Asking first spares the application's transaction an error, which would abort it.
-        if not (yield schema.sql.is_set_up.alone()):
-            return None
-        return [tuple(row) for row in (yield schema.sql.identity.alone())]
+        [(identity,)] = yield schema.sql.identity.alone()
+        return identity
 
     def tidy(self) -> Operation[None]:
         """Vacuum sooner than autovacuum, which looks once a minute.

@@ -9,8 +9,6 @@ WHERE relname = 'handloom_migrations' AND pg_catalog.pg_table_is_visible(oid);
 -- name: set_up
 CREATE TABLE IF NOT EXISTS handloom_migrations (
     name @key NOT NULL PRIMARY KEY,
-    -- Random, so that the first row tells this store from any other.
-    id text NOT NULL,
     applied_at bigint NOT NULL
 );
 
@@ -18,10 +16,17 @@ CREATE TABLE IF NOT EXISTS handloom_migrations (
 SELECT name FROM handloom_migrations;
 
 -- name: record
-INSERT INTO handloom_migrations (name, id, applied_at) VALUES (:name, :id, :now);
+INSERT INTO handloom_migrations (name, applied_at) VALUES (:name, :now);
 
 -- name: identity sqlite
 SELECT file FROM pragma_database_list WHERE name = 'main';
 
 -- name: identity postgres
-SELECT CAST(current_database() AS text), id FROM handloom_migrations ORDER BY name LIMIT 1;
+-- The server, the database and the table. It needs no privilege and no snapshot, tells a copy from
+-- its original, and cannot fail, which would abort the application's transaction.
+SELECT concat_ws(
+    ' ',
+    CAST(date_part('epoch', pg_postmaster_start_time()) * 1000000 AS bigint),
+    current_database(),
+    CAST(to_regclass('handloom_jobs') AS oid)
+);

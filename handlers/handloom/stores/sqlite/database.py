@@ -9,15 +9,15 @@ from pathlib import Path
 
 from handloom.clock import ManualClock
 from handloom.stores import schema
-from handloom.stores.database import Database
+from handloom.stores.database import Database, Read
 from handloom.stores.dialects import Dialect
 from handloom.stores.errors import StoreError
-from handloom.stores.executor import Executor
-from handloom.stores.queries import Operation, composed, single
+from handloom.stores.queries import Operation, Queries
 from handloom.stores.sqlite.bell import Bell, Listener
 from handloom.stores.sqlite.connection import SqliteConnection
-from handloom.stores.tasks import Task
 from handloom.stores.times import micros
+
+sql = Queries("upkeep")
 
 _POLL = 0.05
 """Seconds between looks for commits that rang no bell, such as the application's own."""
@@ -34,7 +34,7 @@ class MemoryDatabase(Database):
     def connect(self, *, create: bool) -> SqliteConnection:
         return SqliteConnection(":memory:", self.dialect, self._wake)
 
-    def listen(self, wake: Callable[[], None], stop: threading.Event) -> None:
+    def listen(self, wake: Callable[[], None], stop: threading.Event, read: Read) -> None:
         self._listeners.append(wake)
         wake()  # For what was written before this thread got here.
         stop.wait()
@@ -74,21 +74,16 @@ class FileDatabase(Database):
         except OSError as error:
             raise StoreError(f"cannot create the store {self._path}: {error.strerror}") from None
 
-    def listen(self, wake: Callable[[], None], stop: threading.Event) -> None:
-        # This changes whenever another connection has committed.
-        data_version = composed("PRAGMA data_version").alone()
-        executor = Executor(self, migrate=False, patience=0)
-        with closing(Listener(self._bell)) as listener, closing(executor):
+    def listen(self, wake: Callable[[], None], stop: threading.Event, read: Read) -> None:
+        with closing(Listener(self._bell)) as listener:
             seen = None
-            while not stop.is_set():
+            while True:
                 listener.move_up()
-                if listener.wait(_POLL):
-                    wake()
-                    continue
+                rang = listener.wait(_POLL)
+                if stop.is_set():
+                    return
                 with suppress(StoreError):
-                    version = executor.run_sync(Task(lambda: single(data_version), write=False))
-                    if version != seen:
-                        seen = version
+                    if rang or seen != (seen := read(sql.data_version.alone())):
                         wake()
 
     def identify(self) -> Operation[object]:
