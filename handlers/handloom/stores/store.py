@@ -93,12 +93,15 @@ class Store:
         This makes a worker prompt. It must still poll, because a signal can be missed.
         """
         stop = threading.Event()
-        threading.Thread(
-            target=self._database.listen,
-            args=(lambda: stop.is_set() or wake(), stop, partial(self.read_sync, single)),
-            name="handloom-listener",
-            daemon=True,
-        ).start()
+
+        def listen() -> None:
+            self._database.listen(
+                lambda: None if stop.is_set() else wake(),
+                stop,
+                lambda statement: self.read_sync(single, statement),
+            )
+
+        threading.Thread(target=listen, name="handloom-listener", daemon=True).start()
         return stop.set
 
     def close(self) -> None:
