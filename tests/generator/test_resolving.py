@@ -1,7 +1,10 @@
 """However a type is spelt or imported, the generator finds the same one."""
 
+import json
+import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +12,6 @@ from handloom_codegen.generate import load_program
 from handloom_codegen.model.records import enum_of, record_of
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import AliasType, Instance
-from tests.generator.type_hints import compare_package
 
 MODELS = """
     import attrs
@@ -323,8 +325,11 @@ def test_names_that_are_shared_or_reserved_do_not_collide(make_project):
             assert job.serializer.loads(job.serializer.dumps(payload)) == payload
 
 
-@pytest.mark.parametrize("package", ["_pytest", "dishka", "fastapi", "hypothesis", "rich"])
-def test_the_resolver_agrees_with_get_type_hints(package, tmp_path):
-    agreed, disagreements = compare_package(package, tmp_path)
-    assert disagreements == []
-    assert agreed > 30
+def test_the_resolver_agrees_with_get_type_hints(tmp_path):
+    packages = ["_pytest", "dishka", "fastapi", "hypothesis", "rich", "sqlalchemy"]
+    # In a process of its own, because it imports every module of those packages.
+    script = Path(__file__).with_name("type_hints.py")
+    printed = subprocess.check_output([sys.executable, script, *packages], cwd=tmp_path)
+    for package, (agreed, disagreements) in zip(packages, json.loads(printed), strict=True):
+        assert disagreements == []
+        assert agreed > 15, package

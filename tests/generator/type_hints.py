@@ -4,10 +4,13 @@ import collections.abc
 import dataclasses
 import importlib
 import inspect
+import json
 import pkgutil
+import sys
 import types
 import typing
 import warnings
+from pathlib import Path
 
 import attrs
 import typing_extensions
@@ -21,9 +24,9 @@ from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.catalog import SourceCatalog
 
 
-def compare_package(package, empty_folder):
+def compare_package(package):
     """Return how many fields agree, and a line for each that does not."""
-    catalog = SourceCatalog(Sources(Project(empty_folder), Cache(empty_folder)))
+    catalog = SourceCatalog(Sources(Project(Path.cwd()), Cache(Path.cwd())))
     agreed, disagreements = 0, []
     for cls in record_classes(package):
         written = {
@@ -140,3 +143,7 @@ def members_of(hint):
         yield from (None if arg is None else typing.Literal[arg] for arg in args)
     else:
         yield hint
+
+
+if __name__ == "__main__":
+    print(json.dumps([compare_package(package) for package in sys.argv[1:]]))
