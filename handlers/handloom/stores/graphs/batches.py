@@ -94,8 +94,8 @@ def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
     rows = yield sql.members(id=batch_id, limit=limit + 1)
     nodes = {row[0]: GraphNode(*row) for row in rows[:limit]}
     edges = yield sql.edges_among(ids=list(nodes), limit=limit)
-    among = dict.fromkeys((parent, child) for parent, child in edges if parent in nodes)
-    return BatchGraph(list(nodes.values()), list(among), truncated=len(rows) > limit)
+    among = {(parent, child) for parent, child in edges if parent in nodes}
+    return BatchGraph(list(nodes.values()), sorted(among), truncated=len(rows) > limit)
 
 
 def cancel(batch_id: str) -> Operation[int]:

@@ -60,7 +60,7 @@ class Edit:
         graph = yield from self._merge({node.graph for node in self.nodes.values()})
         extended = list(self.nodes)
         while extended:
-            found = [self._keep(row) for row in (yield sql.extensions(ids=extended))]
+            found = [self._keep(row) for row in sorted((yield sql.extensions(ids=extended)))]
             for node in found:
                 self._extensions[node.extends or ""].append(node)
             extended = [node.id for node in found if node.id not in self._extensions]
@@ -73,7 +73,7 @@ class Edit:
         if len(graphs) < 2:
             return graphs.pop() if graphs else new_id()
         # The largest keeps its id, so no node is moved more than log n times.
-        largest, *others = yield sql.graphs_by_size(ids=list(graphs))
+        *others, largest = sorted((yield sql.graphs(ids=list(graphs))), key=lambda row: row[1])
         graph: str = largest[0]
         ids = [row[0] for row in others]
         yield sql.move_nodes(graph=graph, ids=ids)

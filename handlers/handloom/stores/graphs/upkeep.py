@@ -11,8 +11,8 @@ from handloom.stores.queries import Operation
 from handloom.stores.records import State
 
 # Each keeps one sweep, and with it the graph lock, to a fraction of a second.
-_EDGES_A_SWEEP = 5000
-_GRAPHS_A_SWEEP = 100
+_EDGES_A_SWEEP = 2000
+_GRAPHS_A_SWEEP = 50
 
 
 class _LooseEdge(NamedTuple):
@@ -42,6 +42,11 @@ def _tie(edges: list[_LooseEdge]) -> Operation[int]:
     graph = yield from edit.gather(ends)
     missing = [each for each in ends if each not in edit.nodes]
     locked = dict((yield sql.states(ids=missing))) if missing else {}
+    # They were read in the order of their key, so their children have no others up to here.
+    children = list({edge.child for edge in edges})
+    yield sql.delete_loose_edges(ids=children, child=edges[-1].child, place=edges[-1].place)
+    if for_later := [edge for edge in edges if edge.parent in locked]:
+        yield sql.insert_loose_edges(rows=for_later)
     edges = [edge for edge in edges if edge.parent not in locked]
     for child, place, parent, seen in edges:
         if parent not in edit.nodes:
@@ -50,9 +55,8 @@ def _tie(edges: list[_LooseEdge]) -> Operation[int]:
         edit.tie(edit.nodes[parent], edit.nodes[child], place)
         for extension in edit.extensions([parent]):
             edit.connect(extension, edit.nodes[child])
-    yield sql.delete_loose_edges(rows=[edge[:2] for edge in edges])
     yield from edit.save_edges()
-    outcomes = {each: edit.decide(edit.nodes[each]) for each in {edge.child for edge in edges}}
+    outcomes = {each: edit.decide(edit.nodes[each]) for each in children}
     yield from edit.spread(outcomes, edit.decide)
     yield from edit.save()
     return len(edges)

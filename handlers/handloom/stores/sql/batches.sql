@@ -15,8 +15,7 @@ FROM handloom_jobs AS j JOIN handloom_nodes AS n ON n.id = j.id
 WHERE j.batch_id = :id ORDER BY j.id LIMIT :limit;
 
 -- name: edges_among
-SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit
-ORDER BY child, place;
+SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit;
 
 -- name: stop
 UPDATE handloom_batches SET stopping = true WHERE id = :id AND finished_at IS NULL;

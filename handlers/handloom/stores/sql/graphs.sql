@@ -2,7 +2,7 @@
 SELECT * FROM handloom_nodes WHERE id @in(:ids);
 
 -- name: extensions prepared
-SELECT * FROM handloom_nodes WHERE extends @in(:ids) ORDER BY id;
+SELECT * FROM handloom_nodes WHERE extends @in(:ids);
 
 -- name: children prepared
 SELECT e.parent, n.id, n.graph, n.gate, n.extends, n.released, n.outcome,
@@ -45,13 +45,13 @@ ON CONFLICT (id) DO UPDATE SET
     size = g.size + excluded.size, unsettled = g.unsettled + excluded.unsettled,
     succeeded = g.succeeded + excluded.succeeded, changed_at = excluded.changed_at;
 
--- name: graphs_by_size
-SELECT id, size, unsettled, succeeded FROM handloom_graphs WHERE id @in(:ids) ORDER BY size DESC;
+-- name: graphs prepared
+SELECT id, size, unsettled, succeeded FROM handloom_graphs WHERE id @in(:ids);
 
--- name: move_nodes
+-- name: move_nodes prepared
 UPDATE handloom_nodes SET graph = :graph WHERE graph @in(:ids);
 
--- name: delete_graphs
+-- name: delete_graphs prepared
 DELETE FROM handloom_graphs WHERE id @in(:ids);
 
 -- name: release_jobs prepared
@@ -93,10 +93,8 @@ SELECT 1 FROM handloom_loose_edges ORDER BY child LIMIT 1;
 SELECT (SELECT graph FROM handloom_nodes WHERE id = child), child, place, parent, seen
 FROM handloom_loose_edges ORDER BY child, place LIMIT :limit;
 
--- name: delete_loose_edges
-DELETE FROM handloom_loose_edges WHERE (child, place) IN (
-    SELECT * FROM @rows(:rows, child text, place bigint) AS r
-);
+-- name: delete_loose_edges prepared
+DELETE FROM handloom_loose_edges WHERE child @in(:ids) AND (child, place) <= (:child, :place);
 
 -- name: expired_graphs
 SELECT id, size FROM handloom_graphs
