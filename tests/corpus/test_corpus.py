@@ -67,20 +67,22 @@ def generator_output(root):
     return str(raised.value)
 
 
-@pytest.fixture(scope="module")
-def mypy_output(root):
-    return run_module(root, "mypy", "cases")
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_the_generator_reports_what_a_case_expects(case, generator_output):
     check(case, "generator", generator_output)
 
 
-def test_the_plugin_reports_what_each_case_expects(mypy_output, subtests):
+def test_the_plugin_reports_what_each_case_expects(root, subtests):
+    cold = run_module(root, "mypy", "cases")
     for case in CASES:
         with subtests.test(case):
-            check(case, "plugin", mypy_output)
+            check(case, "plugin", cold)
+
+    # Check the cases again, strictly, while all that they import comes from the cache.
+    for path in root.glob("cases/**/*.py"):
+        if path.stem in ("calls", "handlers", "jobs", "storage"):
+            path.write_text(path.read_text() + "# mypy: disallow-any-generics\n")
+    assert ours(run_module(root, "mypy", "cases")) == ours(cold)
 
 
 def test_every_code_has_a_section_in_the_docs():

@@ -81,6 +81,8 @@ def find_method(catalog: Catalog, instance: Instance, name: str) -> FunctionFact
     for facts, arguments in lineage(catalog, instance):
         method = catalog.lookup(facts.ref.member(name)) if name in facts.methods else None
         if isinstance(method, FunctionFacts):
+            if not arguments:
+                return method
             parameters = tuple(
                 replace(parameter, type=parameter.type and substitute(parameter.type, arguments))
                 for parameter in method.parameters
@@ -162,7 +164,7 @@ def evaluate(catalog: Catalog, value: Value) -> Value:
             seen.add(value.ref)
             value = assigned_value(catalog, value.ref) or value
         else:
-            return replace(callers[0], callee=value) if callers else value
+            return Call(value, callers[0].args, callers[0].keywords) if callers else value
 
 
 def constant(catalog: Catalog, value: Value | None) -> object:
@@ -196,6 +198,8 @@ def assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
 
 def _may_be_abstract(catalog: Catalog, facts: ClassFacts) -> bool:
     """Spares resolving the signatures of a class in which `abstractmethod` would have no effect."""
+    if not (facts.bases or facts.keywords):
+        return False
     instance = Instance(facts.ref)
     bases = (base.ref for base in ancestors(catalog, instance))
     keys = ("abc.ABC", "typing.Protocol", "pydantic.BaseModel")
@@ -210,12 +214,12 @@ def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> l
         return [instance]
     arguments = bind(facts.type_parameters, instance.args)
     bases = [
-        replace(base, args=tuple(substitute(arg, arguments) for arg in base.args))
+        Instance(base.ref, tuple(substitute(arg, arguments) for arg in base.args))
         for base in facts.bases
         if isinstance(base, Instance) and base.ref.key not in ("builtins.object", "typing.Generic")
     ]
     chains = [_linearize(catalog, base, below | {instance.ref}) for base in bases]
-    return [instance, *_merge([*chains, bases])]
+    return [instance, *(chains[0] if len(chains) == 1 else _merge([*chains, bases]))]
 
 
 def _merge(chains: list[list[Instance]]) -> Iterator[Instance]:

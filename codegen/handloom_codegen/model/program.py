@@ -20,7 +20,6 @@ class Dependency:
     type: Type
     """Free of `Annotated`. `Any` if it has a default and no annotation."""
     has_default: bool
-    positional_only: bool
     keyword_only: bool
     position: int
     """Its index among all the parameters."""
@@ -143,7 +142,6 @@ class Program:
     catalog: Catalog
     handlers: tuple[Handler, ...]
     services: tuple[Service, ...]
-    behaviors: tuple[Ref, ...]
     middleware: tuple[Component, ...]
     listeners: tuple[Component, ...]
     hooks: Mapping[Type, TypeHook]

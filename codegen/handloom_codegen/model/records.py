@@ -44,11 +44,6 @@ class Field:
     is_init_var: bool
     """A dataclass `InitVar`: the constructor takes it, but no attribute holds it."""
     has_converter: bool
-    has_validator: bool
-    value: Value | None
-    """What the class body assigns: a default, or the call to `field()`."""
-    spec: Call | None
-    """The call to `field()` or `Field()`, if there is one."""
 
     @property
     def site(self) -> Site:
@@ -61,7 +56,6 @@ class Record:
     kind: RecordKind
     fields: tuple[Field, ...]
     """Inherited ones included, in the library's order, with type arguments filled in."""
-    frozen: bool
     has_post_init: bool
     custom_init: bool
     """Whether `__init__` is hand-written or switched off, so that `fields` do not describe it."""
@@ -120,7 +114,8 @@ def record_of(catalog: Catalog, instance: Instance) -> Record | None:
         for field in each.fields() if each and each.kind is nearest.kind else ():
             if nearest.kind is RecordKind.ATTRS:
                 fields.pop(field.name, None)  # attrs moves a redefined field to the end.
-            fields[field.name] = replace(field, type=substitute(field.type, arguments))
+            type_ = substitute(field.type, arguments)
+            fields[field.name] = field if type_ is field.type else replace(field, type=type_)
 
     writes_init = any(
         "__init__" in facts.methods for facts, _ in classes[: declared.index(nearest)]
@@ -129,7 +124,6 @@ def record_of(catalog: Catalog, instance: Instance) -> Record | None:
         type=instance,
         kind=nearest.kind,
         fields=tuple(fields.values()),
-        frozen=any(each.is_frozen for each in declared if each),
         has_post_init=any(_POST_INITS.intersection(facts.methods) for facts, _ in classes),
         custom_init=writes_init or not nearest.makes_init,
     )
@@ -179,14 +173,6 @@ class _Declared:
         return constant(self.catalog, value)
 
     @property
-    def is_frozen(self) -> bool:
-        return (
-            self.kind is RecordKind.NAMED_TUPLE
-            or callee_key(self.decorator) == "attrs.frozen"
-            or self.option("frozen") is True
-        )
-
-    @property
     def makes_init(self) -> bool:
         return self.option("init") is not False and "__init__" not in self.facts.methods
 
@@ -224,10 +210,9 @@ class _Declared:
 
     def _field(self, attribute: Attribute, kw_only: bool) -> Field:
         spec = self._spec(attribute)
-        decorated = self._decorated_with(attribute.name) if spec else set()
 
         def setting(name: str) -> object:
-            return constant(self.catalog, keyword_of(spec, name))
+            return spec and constant(self.catalog, spec.keyword(name))
 
         alias = setting("alias")
         private = attribute.name.lstrip("_") if self.kind is RecordKind.ATTRS else attribute.name
@@ -239,42 +224,33 @@ class _Declared:
             type=attribute.type
             or (Instance(given_type.ref) if isinstance(given_type, Name) else ANY),
             owner=self.facts.ref,
-            has_default="default" in decorated or self._has_default(attribute, spec),
+            has_default=self._has_default(attribute, spec),
             in_init=setting("init") is not False,
             kw_only=kw_only if own_kw_only is None else bool(own_kw_only),
             is_init_var="InitVar" in attribute.qualifiers,
             has_converter=keyword_of(spec, "converter") is not None,
-            has_validator="validator" in decorated or keyword_of(spec, "validator") is not None,
-            value=attribute.value,
-            spec=spec,
         )
 
     def _has_default(self, attribute: Attribute, spec: Call | None) -> bool:
         if self.kind is RecordKind.TYPED_DICT:
             optional = self.option("total") is False and "Required" not in attribute.qualifiers
             return optional or "NotRequired" in attribute.qualifiers
+        # The assigned value is a default unless it is the call to `field()`.
         value = attribute.value
-        if spec is None or not (value is None or isinstance(value, Call)):
-            defaults = [value]
-        else:
-            defaults = [
+        defaults = [None if spec and value and evaluate(self.catalog, value) == spec else value]
+        if spec:
+            defaults += [
                 *spec.args[:1],
                 *map(spec.keyword, ("default", "factory", "default_factory")),
             ]
         # To pydantic, `...` means required.
-        return any(each not in (None, Opaque("...")) for each in defaults)
+        is_written = any(each is not None and each != Opaque("...") for each in defaults)
+        return is_written or bool(spec and self._has_default_method(attribute.name))
 
-    def _decorated_with(self, name: str) -> set[str]:
-        """Find attrs' `@name.default` and `@name.validator` on the methods."""
-        if self.kind is not RecordKind.ATTRS:
-            return set()
+    def _has_default_method(self, name: str) -> bool:
+        """Look for attrs' `@name.default`."""
         ref = self.facts.ref
-        methods = (self.catalog.lookup(ref.member(method)) for method in self.facts.methods)
-        return {
-            decorator.ref.name
-            for method in methods
-            if isinstance(method, FunctionFacts)
-            for decorator in method.decorators
-            if isinstance(decorator, Name)
-            and decorator.ref == ref.member(name).member(decorator.ref.name)
-        }
+        names = self.facts.methods if self.kind is RecordKind.ATTRS else ()
+        methods = (self.catalog.lookup(ref.member(method)) for method in names)
+        decorator = Name(ref.member(name).member("default"))
+        return any(isinstance(m, FunctionFacts) and decorator in m.decorators for m in methods)

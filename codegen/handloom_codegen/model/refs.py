@@ -1,5 +1,6 @@
 """Names of definitions, and places in them."""
 
+from functools import cache
 from typing import NamedTuple
 
 _LIBRARIES = {
@@ -77,6 +78,7 @@ class Ref(NamedTuple):
         return self.package in _LIBRARIES
 
     @property
+    @cache  # noqa: B019 - there are few refs, and the rules ask each for its key many times
     def key(self) -> str:
         """The name to recognise this by: "attrs.define" whichever of attrs' modules holds it."""
         return f"{_LIBRARIES.get(self.package, self.module)}.{self.qualname}"

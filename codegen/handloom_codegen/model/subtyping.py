@@ -37,6 +37,8 @@ from handloom_codegen.model.types import (
 )
 
 _PROPERTIES = {"builtins.property", "functools.cached_property"}
+_LEAVE_THE_RESULT = {"abc.abstractmethod", "typing.override"}
+_AWAITABLE = Ref("collections.abc", "Awaitable")
 _NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
 
 
@@ -125,7 +127,9 @@ class _Comparison:
             if name in facts.methods and (method := find_method(self.catalog, instance, name)):
                 is_property = _PROPERTIES & decorator_keys(self.catalog, method)
                 return plain(method.returns or ANY) if is_property else method
-            if name in facts.assigned or any(each.name == name for each in facts.attributes):
+            untyped = (*facts.assigned, *(attribute.name for attribute in facts.attributes))
+            may_hide_it = any(isinstance(base, Unresolved) for base in facts.bases)
+            if name in untyped or may_hide_it or "__getattr__" in facts.methods:
                 known = ANY
         standard = (_standard_class(base.ref) for base in ancestors(self.catalog, instance))
         return ANY if any(base and hasattr(base, name) for base in standard) else known
@@ -136,23 +140,26 @@ class _Comparison:
         if actual is None or declared is None:
             return False
         if isinstance(actual, FunctionFacts) and isinstance(declared, FunctionFacts):
-            given, expected = _result(actual), _result(declared)
-            return self.fits(given, expected)
+            return self.fits(self._result(actual), self._result(declared))
         if isinstance(actual, FunctionFacts) or isinstance(declared, FunctionFacts):
             return any(isinstance(each, AnyType | CallableType) for each in (actual, declared))
         return self.fits(actual, declared)
 
-
-def _result(method: FunctionFacts) -> Type:
-    returns = substitute(plain(method.returns or ANY), {"Self": ANY})
-    if method.is_async and not method.is_generator:
-        return Instance(Ref("collections.abc", "Awaitable"), (returns,))
-    if isinstance(returns, Instance) and returns.ref.key == "collections.abc.Coroutine":
-        return Instance(Ref("collections.abc", "Awaitable"), returns.args[2:])
-    return returns
+    def _result(self, method: FunctionFacts) -> Type:
+        """What a call gives, which is unknown under a decorator such as `contextmanager`."""
+        if decorator_keys(self.catalog, method) - _LEAVE_THE_RESULT:
+            return ANY
+        returns = substitute(plain(method.returns or ANY), {"Self": ANY})
+        if method.is_async and not method.is_generator:
+            return Instance(_AWAITABLE, (returns,))
+        if isinstance(returns, Instance) and returns.ref.key == "collections.abc.Coroutine":
+            return Instance(_AWAITABLE, returns.args[2:])
+        return returns
 
 
 def _standard_subclass(actual: Ref, declared: Ref) -> bool:
+    if (actual.key, declared.key) == ("builtins.int", "builtins.float"):
+        return True
     base = _standard_class(declared)
     derived = base and _standard_class(actual)
     if base is None or derived is None or declared.module == "typing":

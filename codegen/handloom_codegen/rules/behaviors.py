@@ -87,9 +87,9 @@ def select(
         if solved.matches(pattern.request, request) and solved.matches(pattern.response, response):
             defaults = bind(pattern.type_parameters, ())
             instance = Instance(pattern.ref, tuple((defaults | solved.arguments).values()))
-            _check_kind(review, handler, signature.kind, instance, candidate.site)
-            dependencies = constructor_of(review, instance, candidate.site)
-            selected[pattern.ref] = Behavior(pattern.ref, dependencies, instance)
+            selected[pattern.ref] = _attach(
+                review, handler, signature.kind, instance, candidate.site
+            )
         elif candidate.must_match:
             review.report(
                 Code.BEHAVIOR,
@@ -101,9 +101,9 @@ def select(
     return tuple(selected.values())
 
 
-def _check_kind(
+def _attach(
     review: Review, handler: Ref, kind: HandlerKind, behavior: Instance, site: Site
-) -> None:
+) -> Behavior:
     method = find_method(review.catalog, behavior, kind.value)
     if method is None or kind_of(method) is not kind or not accepts(method, 2):
         review.report(
@@ -112,6 +112,7 @@ def _check_kind(
             f"{behavior.ref.qualname} matches the {_HANDLERS[kind]} {handler.qualname} but cannot "
             f"wrap it; give it `{_METHODS[kind]}`, or narrow its types",
         )
+    return Behavior(behavior.ref, constructor_of(review, behavior, site), behavior)
 
 
 def _spell(pattern: Type) -> str:

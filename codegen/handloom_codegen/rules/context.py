@@ -1,6 +1,7 @@
 """The extractors that a handler uses."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import find_base, find_method, lineage
@@ -31,7 +32,7 @@ def context_of(
 
     uses: dict[str, ContextUse] = {}
     for ref, site in sites.items():
-        extractor = _extractor(review, ref, site)
+        extractor = review.once(("extractor", ref), partial(_extractor, review, ref, site))
         if extractor is None:
             continue
         first = uses.setdefault(extractor.key, ContextUse(extractor, ref in required)).extractor

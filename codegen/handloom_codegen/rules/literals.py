@@ -1,6 +1,7 @@
 """Check literal options by handing them to the code that will read them at run time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from handloom.declarations.policy import Backoff, JobPolicy, Queue
@@ -39,8 +40,9 @@ _zone = _check(Code.TIMEZONE, zone)
 _cron = _check(Code.CRON, Cron)
 
 _PARAMETERS: dict[str, dict[str, Check]] = {
-    "handloom.Cron": {"expr": _cron},
-    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz)},
+    "handloom.Cron": {"expr": _cron, "tz": _zone},
+    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz), "tz": _zone},
+    "handloom.Every": {"interval": duration, "tz": _zone},
     "handloom.Backoff.fixed": {"delay": duration},
     "handloom.Backoff.exponential": {
         "base": duration,
@@ -70,6 +72,7 @@ def call_faults(
             yield fault
 
 
+@lru_cache(typed=True)
 def option_fault(name: str, value: object) -> Fault | None:
     """Check one option of `@job`."""
     if check := {"cron": _cron, "tz": _zone}.get(name):

@@ -36,7 +36,6 @@ def build_program(
         catalog=catalog,
         handlers=tuple(sorted(handlers, key=lambda handler: handler.name)),
         services=tuple(each for each in declared if isinstance(each, Service)),
-        behaviors=tuple(behaviors),
         middleware=tuple(_middleware(review, ref) for ref in dict.fromkeys(middleware)),
         listeners=tuple(_listener(review, ref) for ref in dict.fromkeys(listeners)),
         hooks=review.hooks,

@@ -1,7 +1,8 @@
 """The state that the rules share while they run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar, cast
 
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.classes import constant, evaluate, spread
@@ -11,6 +12,8 @@ from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Type, Unresolved, walk
 from handloom_codegen.model.values import Constant, Items, Value
 from handloom_codegen.shapes import Shapes
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -27,9 +30,20 @@ class Review:
 
     def __post_init__(self) -> None:
         self.shapes = Shapes(self.catalog, self.hooks)
+        self._sound: dict[Hashable, object] = {}
 
     def report(self, code: Code, site: Site, message: str) -> None:
         self.diagnostics.append(Diagnostic(code, message, site))
+
+    def once(self, key: Hashable, examine: Callable[[], T]) -> T:
+        """Examine what many handlers share once, unless it has faults to report at each of them."""
+        if key in self._sound:
+            return cast("T", self._sound[key])
+        reported = len(self.diagnostics)
+        result = examine()
+        if len(self.diagnostics) == reported:
+            self._sound[key] = result
+        return result
 
     def check_resolved(self, type_: Type, site: Site, subject: str) -> bool:
         missing = [part for part in walk(type_) if isinstance(part, Unresolved)]

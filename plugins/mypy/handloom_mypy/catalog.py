@@ -132,7 +132,7 @@ class MypyCatalog:
             yield model.Instance(Ref("typing", "NamedTuple"))
             return
         for base in map(self.translate.instance, info.bases):
-            if isinstance(base, model.Instance):
+            if isinstance(base, model.Instance) and base.ref.key != "builtins.object":
                 yield base
         if info.is_protocol:
             yield model.Instance(Ref("typing", "Protocol"))

@@ -22,7 +22,7 @@ class ModuleChecks:
         # Also here, because a call with a bad option matches no overload, and gets no further.
         if self._declarations.is_decorator(ctx.context):
             self._declarations.check(ctx.context)
-        else:
+        elif not self._declarations.covers(ctx.context):
             check_literals(self.module, self.module.catalog.translate.ref(callee), ctx)
 
     def after_call(self, callee: str, ctx: FunctionContext | MethodContext) -> None:

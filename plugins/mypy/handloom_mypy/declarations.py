@@ -30,14 +30,17 @@ class Declarations:
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
         return node in self._importable
 
+    def covers(self, node: nodes.Context) -> bool:
+        """Whether a node lies inside a decorator, where the rules see it."""
+        return node.line in self._decorator_lines
+
     def check(self, decorator: nodes.Expression) -> None:
         """Report every time: mypy tries a call more than once, and discards all but one try."""
         module = self._module
-        if not is_marker(module.catalog, module.catalog.translate.value(encode(decorator))):
-            return
         ref = self._importable.get(decorator)
         if ref is None:
-            if module.workspace.is_scanned(module.name):
+            value = module.catalog.translate.value(encode(decorator))
+            if module.workspace.is_scanned(module.name) and is_marker(module.catalog, value):
                 message = (
                     "this cannot be registered, as generated code could not import it; "
                     "move it to the top level of its module, outside any condition"
@@ -63,6 +66,11 @@ class Declarations:
                 continue
             found |= dict.fromkeys([] if conditional else decorators, Ref(self._module.name, name))
         return found
+
+    @cached_property
+    def _decorator_lines(self) -> set[int]:
+        spans = ((each.line, each.end_line or each.line) for each in self._importable)
+        return {line for first, last in spans for line in range(first, last + 1)}
 
     @cached_property
     def _app_behaviors(self) -> list[Pattern]:
@@ -98,7 +106,7 @@ class Declarations:
 
     def _is_stale(self, handler: Handler) -> bool:
         module = self._module
-        text = module.workspace.is_scanned(module.name) and module.workspace.contracts()
+        text = module.workspace.is_scanned(module.name) and module.workspace.contracts.text
         if not (text and handler.job):
             return False
         recorded = _read_contracts(text)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from mypy.checker import TypeChecker
 from mypy.nodes import MypyFile, TypeInfo, Var
@@ -27,7 +27,9 @@ from handloom_mypy.workspace import Workspace
 if TYPE_CHECKING:
     from handloom_mypy.checks import ModuleChecks
 
-_OURS = "handloom."
+Route = TypeVar("Route", bound=Callable[..., object])
+
+_FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
 _MARKER = "handloom.declarations.decorators.Marker"
 _PARTIAL = "functools.partial.__call__"
@@ -35,11 +37,24 @@ _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 _LATE = 25
 """The priority of an import that only type checking needs, which yields in an import cycle."""
 
+_ANSWERS: list[Any] = []
+
+
+def _remembered(route: Route) -> Route:
+    """Answer a repeated question without running any Python."""
+    _ANSWERS.append(cache(route))
+    return cast("Route", _ANSWERS[-1])
+
+
+def _is_ours(fullname: str) -> bool:
+    return fullname.startswith("handloom.") and not fullname.startswith(_FOR_GENERATED_CODE)
+
 
 class HandloomPlugin(Plugin):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._workspace = Workspace(options.config_file)
+        self._unchecked = ("handloom.", *self._workspace.output_prefixes)
         self._checks: dict[str, ModuleChecks] = {}
 
     def report_config_data(self, ctx: ReportConfigContext) -> object:
@@ -50,6 +65,8 @@ class HandloomPlugin(Plugin):
 
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         if self.options.fine_grained_incremental:
+            for answers in _ANSWERS:
+                answers.cache_clear()
             self._workspace.rescan(file.fullname, file.path)
         modules = self._workspace.modules_needed_by(file.fullname, file.path)
         return [(_LATE, module, -1) for module in modules]
@@ -62,20 +79,24 @@ class HandloomPlugin(Plugin):
             add_triggers(file, self._workspace)
         return checks.module.catalog.modules_read if checks else set()
 
+    @_remembered
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
-        if fullname.startswith(_OURS) or self._stands_for_ours(fullname):
+        if _is_ours(fullname) or self._stands_for_ours(fullname):
             return partial(self._after_call, fullname)
         return None
 
+    @_remembered
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
         callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_method(fullname)
         return partial(self._after_call, callee) if callee else None
 
+    @_remembered
     def get_function_signature_hook(
         self, fullname: str
     ) -> Callable[[FunctionSigContext], FunctionLike] | None:
-        return partial(self._before_call, fullname) if fullname.startswith(_OURS) else None
+        return partial(self._before_call, fullname) if _is_ours(fullname) else None
 
+    @_remembered
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[MethodSigContext], FunctionLike] | None:
@@ -90,7 +111,7 @@ class HandloomPlugin(Plugin):
         symbol = self.lookup_fully_qualified(owner)
         if symbol and isinstance(symbol.node, TypeInfo):
             for base in symbol.node.mro:
-                if name in base.names and base.fullname.startswith(_OURS):
+                if name in base.names and _is_ours(base.fullname):
                     return f"{base.fullname}.{name}"
         return None
 
@@ -118,7 +139,7 @@ class HandloomPlugin(Plugin):
     def _checks_of(self, checker: CheckerPluginInterface) -> ModuleChecks | None:
         assert isinstance(checker, TypeChecker)
         module = checker.tree.fullname
-        if checker.can_skip_diagnostics or module.startswith(_OURS):
+        if checker.can_skip_diagnostics or module.startswith(self._unchecked):
             return None
         # The daemon makes a new checker whenever it returns to a module, and so nothing goes stale.
         if module not in self._checks or self._checks[module].module.checker is not checker:
@@ -128,5 +149,11 @@ class HandloomPlugin(Plugin):
         return self._checks[module]
 
     def _keep_outline(self, file: MypyFile) -> None:
-        if outlines.is_wanted(file) and self._modules:
-            outlines.keep(file, self._modules["builtins"], self._workspace.stamp(file.fullname))
+        if outlines.SYMBOL in file.names or not (outlines.is_wanted(file) and self._modules):
+            return
+        if not self._workspace.is_output(file.fullname):
+            outlines.keep(file, outlines.harvest(file), self._modules["builtins"])
+        elif self.options.fine_grained_incremental:
+            # The daemon watches only Python files, so these tell it when the contracts change.
+            stamp = {"": {"contracts": self._workspace.contracts.digest}}
+            outlines.keep(file, stamp, self._modules["builtins"])

@@ -28,7 +28,10 @@ class Module:
     def hooks(self) -> Mapping[Type, TypeHook]:
         """Those of the project and of this module. Their faults are left in `hook_review`."""
         needed = self.workspace.modules_needed_by(self.name, self.checker.tree.path)
-        modules = sorted({self.name, *self.workspace.hook_modules.intersection(needed)})
+        own = (
+            [self.name] if self.workspace.traits(self.name, self.checker.tree.path).has_hook else []
+        )
+        modules = sorted({*own, *self.workspace.hook_modules.intersection(needed)})
         refs = (ref for module in modules for ref in sorted(self.catalog.functions(module)))
         return hooks_of(self.hook_review, refs)
 

@@ -33,13 +33,11 @@ def is_wanted(file: MypyFile) -> bool:
     return not (ref.is_known_library or (file.is_stub and ref.package in sys.stdlib_module_names))
 
 
-def keep(file: MypyFile, builtins: MypyFile, stamp: str) -> None:
-    if SYMBOL in file.names:
-        return
+def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
     text = builtins.names["str"].node
     assert isinstance(text, nodes.TypeInfo)
     # As a literal type, because that is what the daemon compares.
-    content = types.LiteralType(json.dumps([_harvest(file), stamp]), types.Instance(text, []))
+    content = types.LiteralType(json.dumps(outline, check_circular=False), types.Instance(text, []))
     variable = nodes.Var(SYMBOL, content)
     variable._fullname = f"{file.fullname}.{SYMBOL}"
     file.names[SYMBOL] = nodes.SymbolTableNode(
@@ -51,8 +49,8 @@ def outline_of(file: MypyFile) -> Outline:
     symbol = file.names.get(SYMBOL)
     content = symbol and types.get_proper_type(symbol.type)
     if file.defs or not isinstance(content, types.LiteralType):
-        return _harvest(file)
-    outline: Outline = json.loads(str(content.value))[0]
+        return harvest(file)
+    outline: Outline = json.loads(str(content.value))
     return outline
 
 
@@ -102,7 +100,7 @@ def _fullname(expression: Expression) -> str:
     return ""
 
 
-def _harvest(file: MypyFile) -> Outline:
+def harvest(file: MypyFile) -> Outline:
     outline: Outline = {}
     for name, statement, conditional in definitions(file.defs):
         if isinstance(statement, AssignmentStmt):

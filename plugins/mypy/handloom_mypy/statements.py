@@ -33,7 +33,8 @@ def definitions(
                 if isinstance(target, NameExpr):
                     yield prefix + target.name, statement, conditional
         elif isinstance(statement, (FuncDef, Decorator)):
-            yield prefix + statement.name, statement, conditional
+            if _is_written(statement):
+                yield prefix + statement.name, statement, conditional
         elif isinstance(statement, ClassDef):
             name = prefix + statement.name
             yield name, statement, conditional
@@ -49,6 +50,11 @@ def definitions(
 def main_part(function: OverloadedFuncDef) -> FuncDef | Decorator:
     """The implementation of overloads, or the getter of a property."""
     return function.impl or (function.items or function.unanalyzed_items)[0]
+
+
+def _is_written(function: FuncDef | Decorator) -> bool:
+    """Plugins append the methods that they make, such as attrs' `__init__`, with no position."""
+    return (function.func if isinstance(function, Decorator) else function).column >= 0
 
 
 def _blocks(statement: Statement) -> list[tuple[Block | None, bool]]:

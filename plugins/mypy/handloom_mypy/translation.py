@@ -12,7 +12,8 @@ from handloom_codegen.model import types as model
 from handloom_codegen.model import values
 from handloom_codegen.model.refs import Ref
 
-_NAMED_ALIASES = ("handloom.Data", "handloom.Json")
+_OMITTED = (TypeOfAny.from_omitted_generics, TypeOfAny.from_error)
+"""How a missing type argument is marked: as an error under `disallow_any_generics`."""
 
 OUT_OF_SIGHT = model.Unresolved("a type", "mypy cannot see into it")
 """What the generator reads and mypy does not, such as a library without `py.typed`."""
@@ -95,9 +96,7 @@ class Translator:
             case types.AnyType(type_of_any=TypeOfAny.from_unimported_type):
                 return OUT_OF_SIGHT
             # An undefined name comes out as a special form, and so does an alias's own `Any`.
-            case types.AnyType(type_of_any=TypeOfAny.from_error | TypeOfAny.special_form) if (
-                not self._alias_depth
-            ):
+            case types.AnyType(type_of_any=TypeOfAny.special_form) if not self._alias_depth:
                 return model.Unresolved("a type", "it is not defined")
         return model.ANY
 
@@ -129,8 +128,8 @@ class Translator:
         """Keep the name of an alias that the rules know, or that would expand for ever."""
         assert type_.alias
         ref, target = self.ref(type_.alias.fullname), type_.alias.target
-        if ref.key in _NAMED_ALIASES:
-            return model.Instance(Ref("handloom", ref.qualname), self.each_type(type_.args))
+        if ref.is_known_library:
+            return model.Instance(Ref(ref.package, ref.qualname), self.each_type(type_.args))
         proper = types.get_proper_type(target)
         is_class = isinstance(proper, types.TypedDictType) or (
             isinstance(proper, types.TupleType) and proper.partial_fallback.type.tuple_type
@@ -158,7 +157,7 @@ class Translator:
 
 def _is_bare(instance: types.Instance) -> bool:
     return all(
-        isinstance(arg, types.AnyType) and arg.type_of_any == TypeOfAny.from_omitted_generics
+        isinstance(arg, types.AnyType) and arg.type_of_any in _OMITTED
         for arg in map(types.get_proper_type, instance.args)
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from mypy.errors import CompileError
 
@@ -13,12 +14,24 @@ from handloom.errors import ConfigError
 from handloom.project import find_project
 
 # These only choose the modules that are worth a closer look, so matching too much does no harm.
-_HAS_HOOK = re.compile(rb"register_(?:un)?structure_hook")
 _MAY_DECLARE = re.compile(
-    rb"^[ \t]*@(?!attrs?\.|dataclass|define\b|frozen\b|overload\b|property\b|abstractmethod\b)",
-    re.MULTILINE,
+    rb"@(?<!\S@)(?!attrs?\.|dataclass|(?:define|frozen|overload|property|\w+method)\b)"
 )
 _MAY_READ_DATA = re.compile(rb"read\([^(),]+,")
+
+
+class Traits(NamedTuple):
+    """What a look at a file's text suggests."""
+
+    has_hook: bool
+    may_declare: bool
+    may_read_data: bool
+
+
+class Contracts(NamedTuple):
+    text: str
+    """Empty before the first `handloom generate`."""
+    digest: str
 
 
 class Workspace:
@@ -26,24 +39,36 @@ class Workspace:
         start = Path(config_file).parent if config_file else Path()
         try:
             self._project = find_project(start) or find_project(Path())
-            self._output = f"{self._project.output_package}." if self._project else None
+            outputs = [self._project.output_package] if self._project else []
         except ConfigError as error:
             raise CompileError([f"pyproject.toml: error: {error}  [handloom-config]"]) from None
-        self._version = version("handloom")
+        self.output_prefixes = tuple(f"{name}." for name in outputs)
         packages = self._project.packages if self._project else ()
         self._packages = tuple(f"{name}." for name in packages)
-        self._contracts: tuple[tuple[int, int], str, str] | None = None
+        self._version = version("handloom")
+        self._traits: dict[str, Traits] = {}
 
     def is_scanned(self, module: str) -> bool:
         """Whether the generator reads this module."""
         return f"{module}.".startswith(self._packages) and not self.is_output(module)
 
-    def is_output(self, name: str) -> bool:
-        return self._output is not None and f"{name}.".startswith(self._output)
+    def is_output(self, module: str) -> bool:
+        return f"{module}.".startswith(self.output_prefixes)
+
+    def traits(self, module: str, path: str) -> Traits:
+        if module not in self._traits:
+            is_plain = path.endswith(".pyi") or "site-packages" in path or self.is_output(module)
+            text = b"" if is_plain else _read(Path(path))
+            self._traits[module] = Traits(
+                has_hook=b"structure_hook" in text,
+                may_declare=_MAY_DECLARE.search(text) is not None,
+                may_read_data=_MAY_READ_DATA.search(text) is not None,
+            )
+        return self._traits[module]
 
     @cached_property
     def hook_modules(self) -> set[str]:
-        return {module for module, path in self._sources() if _HAS_HOOK.search(_read(path))}
+        return {name for name, path in self._sources() if self.traits(name, str(path)).has_hook}
 
     @cached_property
     def behaviors(self) -> list[tuple[str, str]]:
@@ -56,56 +81,35 @@ class Workspace:
                 found.append((".".join(parts[:split]), ".".join(parts[split:])))
         return found
 
-    def rescan(self, module: str, path: str) -> None:
-        """Notice a hook that was added or removed while the daemon ran."""
-        self.hook_modules.discard(module)
-        if self.is_scanned(module) and _HAS_HOOK.search(_read(Path(path))):
-            self.hook_modules.add(module)
+    @cached_property
+    def contracts(self) -> Contracts:
+        content = _read(self._project.output_dir / "contracts.json") if self._project else b""
+        text = content.decode("utf-8-sig", "replace")
+        return Contracts(text, hashlib.sha256(content).hexdigest())
 
-    def may_declare(self, path: str) -> bool:
-        return self._is_own(path) and _MAY_DECLARE.search(_read(Path(path))) is not None
+    def rescan(self, module: str, path: str) -> None:
+        """Take in a file that the daemon has read, perhaps for the second time."""
+        self.hook_modules.discard(module)
+        self._traits.pop(module, None)
+        if self.is_scanned(module) and self.traits(module, path).has_hook:
+            self.hook_modules.add(module)
+        if self.is_output(module):
+            vars(self).pop("contracts", None)
 
     def modules_needed_by(self, module: str, path: str) -> list[str]:
         """The modules that bear on a module's diagnostics although it does not import them."""
-        if not (self.hook_modules or self.behaviors) or self.is_output(module):
-            return []
-        if self.may_declare(path):
-            behaviors = (name for name, _ in self.behaviors if self.is_scanned(module))
-            return sorted({*self.hook_modules, *behaviors})
-        reads_data = self._is_own(path) and _MAY_READ_DATA.search(_read(Path(path)))
-        return sorted(self.hook_modules) if reads_data else []
+        traits = self.traits(module, path)
+        hooks = self.hook_modules if traits.may_declare or traits.may_read_data else ()
+        behaviors = self.behaviors if traits.may_declare and self.is_scanned(module) else ()
+        return sorted({*hooks, *(name for name, _ in behaviors)})
 
     def cache_key(self, module: str, path: str) -> list[object]:
         """All that a module's cached diagnostics rest on, other than Python source."""
-        if not self._project or not self._is_own(path):
-            return [self._version]
-        settings = [*self._packages, self._output, *self._project.behaviors]
-        contracts = self._read_contracts()[1] if self.may_declare(path) else ""
-        return [self._version, settings, self.modules_needed_by(module, path), contracts]
-
-    def contracts(self) -> str:
-        """The text of contracts.json, which is empty before the first `handloom generate`."""
-        return self._read_contracts()[0]
-
-    def stamp(self, module: str) -> str:
-        """For a generated module, a text that changes when the contracts do."""
-        return self._read_contracts()[1] if self.is_output(module) else ""
-
-    def _read_contracts(self) -> tuple[str, str]:
-        path = self._project and self._project.output_dir / "contracts.json"
-        if path is None or not path.is_file():
-            return "", ""
-        status = path.stat()
-        if not self._contracts or self._contracts[0] != (status.st_mtime_ns, status.st_size):
-            content = _read(path)
-            text, digest = content.decode("utf-8-sig", "replace"), hashlib.sha256(content)
-            self._contracts = (status.st_mtime_ns, status.st_size), text, digest.hexdigest()
-        return self._contracts[1:]
-
-    def _is_own(self, path: str) -> bool:
-        if self._project is None or "site-packages" in path:
-            return False
-        return Path(path).resolve().is_relative_to(self._project.root)
+        key: list[object] = [self._version, self.is_output(module)]
+        key += self.modules_needed_by(module, path)
+        if self.is_scanned(module) and self.traits(module, path).may_declare:
+            key += [*map(".".join, self.behaviors), self.contracts.digest]
+        return key
 
     def _has_module(self, parts: list[str]) -> bool:
         assert self._project

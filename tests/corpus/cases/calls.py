@@ -93,7 +93,7 @@ async def literals(animals: Scheduler[Animal], cat: Animal, delay: str) -> None:
     # plugin[duration]
     Snooze("later")
     # plugin[duration]
-    Retry("any reason", after="1x")
+    Retry(after="1x")
     # plugin[cron]
     Cron("* * *")
     # plugin[cron]

@@ -1,7 +1,7 @@
 import os
 from typing import Final
 
-from handloom import Backoff, Queue, handler, job
+from handloom import Backoff, Cron, Queue, handler, job
 
 TIMEOUT = "two minutes"
 NAME: Final = "options.by-constant"
@@ -25,6 +25,11 @@ class BadCron(Work): ...
 # expect[cron]: never fire
 @job(cron="0 0 30 2 *")
 class NeverFires(Work): ...
+
+
+# expect[cron]: expected 6 fields
+@job(cron=Cron.quartz("0 12 * * ?"))
+class BadCronObject(Work): ...
 
 
 # expect[timezone]: Europe/Olso

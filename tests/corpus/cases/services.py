@@ -37,6 +37,13 @@ class Untyped:
 
 
 @service
+@attrs.define
+class UntypedByHand:
+    # expect[constructor]: the parameter pool of UntypedByHand
+    def __init__(self, pool) -> None: ...
+
+
+@service
 # expect[constructor]: define run
 class Unfinished(ABC):
     @abstractmethod

@@ -1,0 +1,139 @@
+"""Which behaviors wrap which handlers, and what the app-wide lists must hold."""
+
+import pytest
+
+from handloom_codegen.diagnostics import BuildError
+from handloom_codegen.generate import load_program
+
+PRELUDE = """
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, NewType, Protocol, TypeVar
+from handloom import Behavior, JobListener, compose, handler, uses_behaviors
+
+T = TypeVar("T")
+
+class Command: ...
+class Cancel(Command): ...
+class Page(Generic[T]): ...
+class Numbers(Page[int]): ...
+OrderId = NewType("OrderId", int)
+
+class Owned(Protocol):
+    owner: str
+
+class Node(Protocol):
+    def parent(self) -> "Node | None": ...
+
+class Locking(Protocol):
+    def lock(self) -> AbstractContextManager[None]: ...
+
+@dataclass
+class ByField:
+    owner: str
+
+class ByInheritance(ByField): ...
+
+class ByProperty:
+    @property
+    def owner(self) -> str: ...
+
+class ByAssignment:
+    def __init__(self): self.owner = "ann"
+
+@dataclass
+class ByNumber:
+    owner: int
+
+class Folder:
+    def parent(self) -> "Folder | None": ...
+    def __len__(self) -> int: ...
+    @contextmanager
+    def lock(self) -> Iterator[None]: yield
+
+class Wraps:
+    def handle_sync(self, request, next): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("variable", "pattern", "matching", "others"),
+    [
+        ("", "Command", ["Command", "Annotated[Command, 1]"], ["Cancel", "Command | None", "int"]),
+        ("", "None", [None], ["int"]),
+        ("", "Any", ["int", None], []),
+        ("", "Req", ["int", "Cancel", None], []),
+        ("", "int | str", ["str | int"], ["int", "int | str | None"]),
+        ("", "list[Req]", ["list[int]"], ["set[int]", "int"]),
+        ("", "Req | None", ["int | None", "None | int | str"], ["int"]),
+        ("", "tuple[Req, Req]", ["tuple[int, int]"], ["tuple[int, str]", "tuple[int]"]),
+        ("bound=Command", "Req", ["Cancel", "Cancel | Command"], ["Cancel | None", "int", None]),
+        ("bound=int", "Req", ["bool", "OrderId"], ["str"]),
+        ("int, str", "Req", ["int", "str"], ["bytes"]),
+        ("bound=Page[int]", "Req", ["Numbers", "Page[int]"], ["Page[str]"]),
+        ("bound=Sequence[int]", "Req", ["list[int]", "tuple[int, int]"], ["list[str]", "set[int]"]),
+        ("bound=Sized", "Req", ["Folder", "str"], ["Command"]),
+        ("bound=Node", "Req", ["Folder"], ["Command"]),
+        ("bound=Locking", "Req", ["Folder"], ["Command"]),
+        (
+            "bound=Owned",
+            "Req",
+            ["ByField", "ByInheritance", "ByProperty", "ByAssignment"],
+            ["ByNumber", "Command", None],
+        ),
+    ],
+)
+def test_a_behavior_wraps_the_requests_that_match(
+    make_project, variable, pattern, matching, others
+):
+    requests = [*matching, *others]
+    source = PRELUDE + f"Req = TypeVar('Req', {variable})\n"
+    source += f"class Wrapper(Wraps, Behavior[{pattern}, T]): ...\n"
+    for index, request in enumerate(requests):
+        parameters = f"self, request: {request}" if request else "self"
+        source += f"@handler\nclass H{index}:\n    def handle({parameters}) -> None: ...\n"
+
+    program = load_program(make_project({"app.py": source}, behaviors=["app.Wrapper"]).root)
+
+    assert [requests[int(h.ref.name[1:])] for h in program.handlers if h.behaviors] == matching
+
+
+def test_behaviors_nest_from_the_app_inwards_and_each_runs_once(make_project):
+    source = PRELUDE + "".join(f"class {n}(Wraps, Behavior[Any, Any]): ...\n" for n in "ABCD")
+    source += """
+class ForNumbers(Wraps, Behavior[Any, int]): ...
+marker = compose(uses_behaviors(C, ForNumbers), uses_behaviors(A))
+
+@uses_behaviors(B)
+class Base:
+    def handle(self) -> str: ...
+
+@marker
+@handler
+@uses_behaviors(D, B)
+class Added(Base): ...
+
+@handler
+@uses_behaviors(D, replace=True)
+class Replaced(Base): ...
+"""
+    program = load_program(make_project({"app.py": source}, behaviors=["app.A"]).root)
+
+    pipelines = {h.name: "".join(b.ref.name for b in h.behaviors) for h in program.handlers}
+    assert pipelines == {"added": "ABCD", "replaced": "BD"}
+
+
+@pytest.mark.parametrize(
+    ("setting", "advice"),
+    [
+        ("behaviors", "derive it from Behavior"),
+        ("middleware", "async def invoke"),
+        ("listeners", "derive it from JobListener"),
+    ],
+)
+def test_an_app_wide_list_refuses_a_class_of_another_kind(make_project, setting, advice):
+    project = make_project({"app.py": "class Stray: ...\n"}, **{setting: ["app.Stray"]})
+
+    with pytest.raises(BuildError, match=f"app.py:1:1: error: Stray .*{advice}"):
+        load_program(project.root)
