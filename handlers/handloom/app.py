@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, Unpack
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from handloom.clock import ManualClock
     from handloom.declarations.middleware import JobListener, JobMiddleware
     from handloom.jobs.batch import Batch
+    from handloom.jobs.engine import Engine
     from handloom.jobs.extension import Extension
     from handloom.jobs.observer import Observer
     from handloom.stores.store import Store
@@ -60,10 +62,13 @@ class BaseApp(Generic[Scope]):
         self.registry = Registry(self.manifest)
         self.singletons = self.scope()
         self.extensions: list[Extension] = []
-        self.observer: Observer | None = None
-        """Surrounds each enqueue and each attempt, for tracing and metrics."""
+        self.engine: Engine | None = None
+        """Carries some or all jobs in place of the store."""
+        self.default_store: Callable[[], str] | None = None
+        """Finds the store's URL when neither the app nor the environment names one."""
         self.default_connection: Callable[[], object] | None = None
         """Finds the connection that an enqueue joins when neither it nor its scope names one."""
+        self._observer: Observer | None = None
         self._url = store
         self._store: Store | None = None
         self._opening = threading.Lock()
@@ -97,6 +102,19 @@ class BaseApp(Generic[Scope]):
 
         return Admin(self.store)
 
+    @property
+    def observer(self) -> Observer | None:
+        """Surrounds each enqueue and attempt. Default: OpenTelemetry, once its SDK is set up."""
+        if self._observer is None and "opentelemetry.sdk" in sys.modules:
+            from handloom.otel import instrument_if_configured
+
+            instrument_if_configured(self)
+        return self._observer
+
+    @observer.setter
+    def observer(self, observer: Observer | None) -> None:
+        self._observer = observer
+
     def include(self, extension: Extension) -> None:
         """Add a library's middleware and listeners, inside the application's own."""
         self.extensions.append(extension)
@@ -117,6 +135,8 @@ class BaseApp(Generic[Scope]):
             return self._url
         if url := os.environ.get("HANDLOOM_STORE"):
             return url
+        if self.default_store:
+            return self.default_store()
         if project := self.registry.project:
             return f"sqlite:///{project.root / 'handloom.db'}"
         raise ConfigError(
@@ -127,11 +147,20 @@ class BaseApp(Generic[Scope]):
     @property
     def store(self) -> Store:
         if self._store is None:
-            from handloom.stores.store import Store
-
             with self._opening:
-                self._store = self._store or Store(self.store_url, clock=self.clock)
+                self._store = self._store or self._open_store()
         return self._store
+
+    @property
+    def store_is_open(self) -> bool:
+        return self._store is not None
+
+    def _open_store(self) -> Store:
+        from handloom.stores.store import Store
+
+        if self.engine:
+            self.engine.check_store_is_of_use()
+        return Store(self.store_url, clock=self.clock)
 
     def use_store(self, url: str) -> None:
         """Point an app that already exists at another store."""

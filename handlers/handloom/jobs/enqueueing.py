@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from handloom.dispatch.scope import BaseScope
     from handloom.schedules.schedule import Schedule
     from handloom.stores.queries import Operation
+    from handloom.stores.records import NewJob
 
 T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
@@ -81,34 +82,36 @@ class BaseScheduler(Generic[Result]):
         options: EnqueueOptions[Any],
         blocking: bool,
     ) -> list[JobHandle[Result]]:
-        if self._app.observer is None:
-            return await self._store(payloads, unique, options, None, blocking)
-        with self._app.observer.enqueue(self._job, len(payloads)) as trace:
-            return await self._store(payloads, unique, options, trace, blocking)
-
-    async def _store(
-        self,
-        payloads: Sequence[object],
-        unique: str | Callable[[Any], str] | None,
-        options: EnqueueOptions[Any],
-        trace: str | None,
-        blocking: bool,
-    ) -> list[JobHandle[Result]]:
         app, job, scope = self._app, self._job, self._current_scope()
         columns: dict[str, Any] = {}
-        in_graph = False
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
             columns = rows.columns(app, job, options)
-            in_graph = options.get("when") not in (None, "success") or any(
-                options.get(name) is not None for name in ("after", "batch", "follow")
-            )
-        if trace:
-            columns["trace"] = trace
         context = await self._capture(scope, blocking) if job.context else None
         jobs = rows.build(job, payloads, context, columns, app.max_job_bytes)
+        storing = self._store(jobs, payloads, unique, options, scope, blocking)
+        observer = app.observer
+        return await (observer.enqueue(jobs, storing) if observer and jobs else storing)
 
-        if in_graph:
+    async def _store(
+        self,
+        jobs: list[NewJob],
+        payloads: Sequence[object],
+        unique: str | Callable[[Any], str] | None,
+        options: EnqueueOptions[Any],
+        scope: BaseScope | None,
+        blocking: bool,
+    ) -> list[JobHandle[Result]]:
+        app, job = self._app, self._job
+        if app.engine and job.name in app.engine.job_names:
+            connection = writing.connection_for(app, scope, options.get("connection"))
+            given = {**options, "unique": unique, "connection": connection}
+            return await app.engine.send(job, jobs, given, blocking)
+
+        if options and (
+            options.get("when") not in (None, "success")
+            or any(options.get(name) is not None for name in ("after", "batch", "follow"))
+        ):
             from handloom.jobs.placement import place
 
             if unique is not None:

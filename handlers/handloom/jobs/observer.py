@@ -1,19 +1,21 @@
 """The seam for tracing and metrics."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Protocol
 
-from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.execution import Execution
+from handloom.jobs.handle import JobHandle
 from handloom.jobs.outcome import Outcome
+from handloom.stores.records import NewJob
 
 
 class Observer(Protocol):
     """Set as `app.observer`, it surrounds each enqueue and each attempt."""
 
-    def enqueue(self, job: JobBinding, count: int) -> AbstractContextManager[str | None]:
-        """Surround an enqueue, giving the trace headers to store with its jobs."""
+    async def enqueue(
+        self, rows: Sequence[NewJob], storing: Awaitable[list[JobHandle[Any]]]
+    ) -> list[JobHandle[Any]]:
+        """Give the rows their `trace` headers and return `await storing`. Await nothing else."""
 
     async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Return `await run()`, which never raises. `execution.job.trace` has the headers."""

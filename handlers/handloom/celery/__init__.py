@@ -1,0 +1,27 @@
+"""Celery as the engine: jobs travel through its broker and run on its workers."""
+
+from collections.abc import Iterable
+
+from celery import Celery
+
+from handloom.app import BaseApp
+from handloom.celery.engine import CeleryEngine
+from handloom.celery.limits import CeleryUnsupportedError, check_policy
+from handloom.celery.tasks import register_tasks
+from handloom.declarations.policy import strings
+
+__all__ = ["CeleryUnsupportedError", "connect"]
+
+
+def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = None) -> None:
+    """Register the app's jobs as tasks of a Celery app, and send each `enqueue` to its broker.
+
+    Args:
+        jobs: The names of the jobs to move. The others stay on the app's store. Default: all.
+    """
+    names = app.registry.job_names if jobs is None else strings(jobs)
+    bindings = [app.registry.job(name) for name in names]
+    for binding in bindings:
+        check_policy(binding)
+    app.engine = engine = CeleryEngine(app, celery, frozenset(names))
+    register_tasks(engine, bindings)

@@ -1,0 +1,29 @@
+"""`manage.py handloom worker`, and the command's other verbs."""
+
+import argparse
+import os
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from handloom.cli import main
+from handloom.django.wiring import app_reference
+
+
+class Command(BaseCommand):
+    help = "Runs a verb of the handloom command, such as worker or jobs, on this project's App."
+    # They import every view, which `generate` must be able to do without.
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("arguments", nargs=argparse.REMAINDER, metavar="VERB ...")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        # Through the environment, which the processes of `worker --processes` inherit.
+        os.environ["HANDLOOM_APP"] = app_reference()
+        try:
+            main(options["arguments"], prog_name="manage.py handloom")
+        except SystemExit as end:
+            if end.code:
+                status = end.code if isinstance(end.code, int) else 1
+                raise CommandError("handloom did not succeed", returncode=status) from None

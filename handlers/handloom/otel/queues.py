@@ -1,0 +1,44 @@
+"""The depth and age of queues, read from the store each time that metrics are collected."""
+
+from collections.abc import Iterator
+from functools import cache
+from weakref import WeakSet
+
+from opentelemetry import metrics
+from opentelemetry.metrics import CallbackOptions, Observation
+
+from handloom.admin.records import QueueRecord
+from handloom.app import BaseApp
+from handloom.otel.telemetry import queue_attributes
+
+
+class QueueGauges:
+    def __init__(self, meter: metrics.Meter) -> None:
+        self.apps: WeakSet[BaseApp] = WeakSet()
+        meter.create_observable_gauge(
+            "handloom.queue.depth", [self._depths], "{job}", "Jobs that are due and not started."
+        )
+        meter.create_observable_gauge(
+            "handloom.queue.age", [self._ages], "s", "How long the oldest due job has waited."
+        )
+
+    def _depths(self, _: CallbackOptions) -> Iterator[Observation]:
+        for _app, queue in self._queues(cap=None):
+            yield Observation(queue.depth, queue_attributes(queue.name))
+
+    def _ages(self, _: CallbackOptions) -> Iterator[Observation]:
+        for app, queue in self._queues(cap=1):
+            due_at = queue.oldest_due_at
+            age = (app.admin.now_sync() - due_at).total_seconds() if due_at else 0.0
+            yield Observation(age, queue_attributes(queue.name))
+
+    def _queues(self, cap: int | None) -> Iterator[tuple[BaseApp, QueueRecord]]:
+        for app in list(self.apps):
+            if app.store_is_open:  # Collecting must not create a store, or reopen one.
+                yield from ((app, queue) for queue in app.admin.queues.list_sync(cap=cap))
+
+
+@cache
+def gauges_of(provider: metrics.MeterProvider | None) -> QueueGauges:
+    """Apps share them, because a meter ignores the callbacks of a gauge that it has already."""
+    return QueueGauges(metrics.get_meter("handloom", meter_provider=provider))

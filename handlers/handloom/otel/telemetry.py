@@ -1,0 +1,124 @@
+"""What is recorded of each enqueue and attempt, named by OpenTelemetry's messaging conventions."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from time import perf_counter
+from typing import Any
+
+import msgspec
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.metrics import Meter
+from opentelemetry.trace import Link, SpanKind, StatusCode, Tracer
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from handloom.jobs.execution import Execution
+from handloom.jobs.handle import JobHandle
+from handloom.jobs.outcome import Outcome
+from handloom.stores.records import NewJob
+
+# Not the global propagator: what is stored outlives that setting, and baggage may hold anything.
+_W3C = TraceContextTextMapPropagator()
+
+# The conventions' boundaries stop at ten seconds, which many jobs outlast.
+_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600]
+
+
+class Telemetry:
+    """An app's `Observer`."""
+
+    def __init__(self, tracer: Tracer, meter: Meter) -> None:
+        self._tracer = tracer
+        self._enqueued = meter.create_counter("handloom.jobs.enqueued", "{job}", "Jobs enqueued.")
+        self._endings = {
+            kind: meter.create_counter(f"handloom.jobs.{name}", "{job}", description)
+            for kind, name, description in [
+                ("succeeded", "succeeded", "Jobs that succeeded."),
+                ("failed", "failed", "Jobs that failed for good."),
+                ("retrying", "retried", "Attempts that failed, with another to come."),
+            ]
+        }
+        self._duration = meter.create_histogram(
+            "messaging.process.duration",
+            "s",
+            "Duration of processing operation.",
+            explicit_bucket_boundaries_advisory=_BUCKETS,
+        )
+
+    async def enqueue(
+        self, rows: Sequence[NewJob], storing: Awaitable[list[JobHandle[Any]]]
+    ) -> list[JobHandle[Any]]:
+        queue = rows[0].queue
+        labels = _attributes("send", rows[0].name, queue)
+        with self._tracer.start_as_current_span(
+            f"send {queue}", kind=SpanKind.PRODUCER, attributes=labels
+        ) as span:
+            headers: dict[str, str] = {}
+            _W3C.inject(headers)
+            text = msgspec.json.encode(headers).decode() if headers else None
+            for row in rows:
+                row.trace = text
+            ids = [row.id for row in rows]
+            try:
+                handles = await storing
+            except Exception as error:
+                span.set_attribute("error.type", _type_of(error))
+                raise
+            if len(handles) == 1:
+                span.set_attribute("messaging.message.id", handles[0].id)
+            else:
+                span.set_attribute("messaging.batch.message_count", len(handles))
+            # A duplicate's handle is that of the job which has its unique key.
+            self._enqueued.add(len({handle.id for handle in handles}.intersection(ids)), labels)
+            return handles
+
+    async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        job = execution.job
+        labels = _attributes("process", execution.binding.name, job.queue)
+        with self._tracer.start_as_current_span(
+            f"process {job.queue}",
+            kind=SpanKind.CONSUMER,
+            attributes={
+                **labels,
+                "messaging.message.id": job.id,
+                "handloom.job.attempt": job.attempt,
+            },
+            links=_links(job.trace),
+        ) as span:
+            began = perf_counter()
+            outcome = await run()
+            span.set_attribute("handloom.job.outcome", outcome.kind)
+            if outcome.failed and outcome.error is not None:
+                labels["error.type"] = _type_of(outcome.error)
+                span.set_attribute("error.type", labels["error.type"])
+                span.set_status(StatusCode.ERROR)
+                span.record_exception(outcome.error)
+            self._duration.record(perf_counter() - began, labels)
+            if counter := self._endings.get(outcome.kind):
+                counter.add(1, labels)
+            return outcome
+
+
+def queue_attributes(queue: str) -> dict[str, str]:
+    return {"messaging.system": "handloom", "messaging.destination.name": queue}
+
+
+def _attributes(operation: str, job_name: str, queue: str) -> dict[str, str]:
+    return {
+        **queue_attributes(queue),
+        "messaging.operation.name": operation,
+        "messaging.operation.type": operation,
+        "handloom.job.name": job_name,
+    }
+
+
+def _links(stored: str | None) -> list[Link]:
+    try:
+        headers = msgspec.json.decode(stored or "{}", type=dict[str, str])
+    except msgspec.DecodeError:  # A damaged header costs the job its link, and nothing else.
+        return []
+    producer = trace.get_current_span(_W3C.extract(headers, Context())).get_span_context()
+    return [Link(producer)] if producer.is_valid else []
+
+
+def _type_of(error: BaseException) -> str:
+    return f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")

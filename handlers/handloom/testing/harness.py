@@ -1,0 +1,228 @@
+"""The real serializers, pipeline and state machine, on a store in memory and a manual clock."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
+from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
+
+from handloom.app import BaseApp
+from handloom.clock import ManualClock
+from handloom.dispatch.bindings import JobBinding
+from handloom.durations import LONGEST, Duration, to_seconds
+from handloom.errors import ConfigError, UnknownJobError
+from handloom.stores.store import Store
+from handloom.stores.times import micros
+from handloom.testing import queued, timeline
+from handloom.testing.runs import Expected, Recorder, Run, raise_unexpected, require_expected
+from handloom.worker.options import WorkerOptions
+
+App = TypeVar("App", bound=BaseApp)
+Payload = TypeVar("Payload")
+Request = TypeVar("Request", contravariant=True)
+
+_ANY: Any = object()
+
+
+class Handles(Protocol[Request]):
+    def handle(self, request: Request, /) -> object: ...
+
+
+class HandlesNothing(Protocol):
+    def handle(self) -> object: ...
+
+
+class Harness(Generic[App]):
+    """Stores jobs, and runs them only when the test says so. Use `with` or `async with`.
+
+    Args:
+        app: The generated `App`, or an instance of it. An instance is borrowed until the harness
+            closes, so code that imported it enqueues here and never reaches its own store.
+        overrides: Instances to use in place of services, by type.
+        start: Where the clock starts. Default: now.
+        worker: As for `app.worker()`, but `concurrency` is 1, so jobs run in a repeatable order.
+    """
+
+    def __init__(
+        self,
+        app: type[App] | App,
+        *,
+        overrides: Mapping[Any, object] | None = None,
+        start: datetime | None = None,
+        **worker: Unpack[WorkerOptions],
+    ) -> None:
+        self.app: App = app() if isinstance(app, type) else app
+        self.clock = ManualClock(start)
+        self._recorder = Recorder()
+        options: WorkerOptions = {
+            "concurrency": 1,
+            "keep_succeeded": LONGEST,
+            "keep_others": LONGEST,
+            **worker,
+            "listeners": [*worker.get("listeners", ()), self._recorder],
+        }
+        self._worker = self.app.worker(**options)
+        # One loop for all blocking calls, since an async singleton may be tied to its first.
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._has_loop = False
+        self._store = Store("memory://", clock=self.clock)
+        self._own_state = vars(self.app).copy()
+        self._is_open = True
+        self._borrow(overrides or {})
+
+    def _borrow(self, overrides: Mapping[Any, object]) -> None:
+        app, store = self.app, self._store
+        app.clock, app.engine, app.default_connection = self.clock, None, None
+        app.overrides = {**app.overrides, **overrides}
+        app.singletons = app.scope()
+        # A web framework's shutdown closes the app, and the test still has to see its jobs.
+        vars(app).update(_url="memory://", _store=store, _open_store=lambda: store)
+
+    @property
+    def runs(self) -> list[Run]:
+        """Every attempt so far, in the order in which they ended."""
+        return self._recorder.runs
+
+    async def drain(self, *, expect: Expected = ()) -> list[Run]:
+        """Run all that is due, and all that this enqueues, and return the attempts.
+
+        An attempt that fails raises its own exception here, even if a retry is to come, unless
+        `expect` names its type. Then it is an error if none does.
+        """
+        __tracebackhide__ = True
+        return await self.advance(0, expect=expect)
+
+    def drain_sync(self, *, expect: Expected = ()) -> list[Run]:
+        __tracebackhide__ = True
+        return self._block(self.drain(expect=expect))
+
+    async def advance(self, by: Duration, *, expect: Expected = ()) -> list[Run]:
+        """Move the clock on, and `drain` now and at each moment when something falls due."""
+        __tracebackhide__ = True
+        if not self._is_open:
+            raise ConfigError("this harness has closed")
+        left, first = micros(to_seconds(by)), len(self.runs)
+        while True:
+            seen = len(self.runs)
+            await self._worker.drain()
+            raise_unexpected(self.runs[seen:], expect)
+            wait = self._store.read_sync(timeline.next_wait, self._worker.jobs) if left else None
+            if wait is None or wait > left:
+                break
+            self.clock.advance(timedelta(microseconds=wait))
+            left -= wait
+        self.clock.advance(timedelta(microseconds=left))
+        require_expected(self.runs[first:], expect)
+        return self.runs[first:]
+
+    def advance_sync(self, by: Duration, *, expect: Expected = ()) -> list[Run]:
+        __tracebackhide__ = True
+        return self._block(self.advance(by, expect=expect))
+
+    @overload
+    def enqueued(self, job: type[Handles[Payload]], *, finished: bool = False) -> list[Payload]: ...
+    @overload
+    def enqueued(self, job: type[HandlesNothing], *, finished: bool = False) -> list[None]: ...
+    def enqueued(self, job: type, *, finished: bool = False) -> list[Any]:
+        """Return the payloads of a class's unfinished jobs, or with `finished` of all its jobs."""
+        return [each.payload for each in self._read(job, finished)]
+
+    def assert_enqueued(
+        self,
+        job: type[Handles[Payload]] | type[HandlesNothing],
+        payload: Payload = _ANY,
+        *,
+        delay: Duration | None = None,
+        context: Mapping[str, object] | None = None,
+        times: int | None = None,
+    ) -> None:
+        """Fail unless an unfinished job matches all that is given, or exactly `times` of them do.
+
+        `delay` is counted from the clock's present time, and `context` has snapshots by key.
+        """
+        __tracebackhide__ = True
+        due_in = None if delay is None else timedelta(seconds=to_seconds(delay))
+        found = sum(
+            (payload is _ANY or bool(payload == each.payload))
+            and due_in in (None, each.delay)
+            and all(each.context.get(key) == value for key, value in (context or {}).items())
+            for each in self._read(job, finished=False)
+        )
+        if not found if times is None else found != times:
+            wanted = f"{job.__name__}({'...' if payload is _ANY else repr(payload)})"
+            wanted += "" if due_in is None else f" due in {due_in}"
+            wanted += f" with context {context!r}" if context else ""
+            count = "at least 1" if times is None else times or "no"
+            self._fail(f"expected {count} unfinished {wanted}, found {found}")
+
+    def assert_not_enqueued(
+        self, job: type[Handles[Payload]] | type[HandlesNothing], payload: Payload = _ANY
+    ) -> None:
+        __tracebackhide__ = True
+        self.assert_enqueued(job, payload, times=0)
+
+    def assert_nothing_enqueued(self) -> None:
+        __tracebackhide__ = True
+        if found := self._read(None, finished=False):
+            self._fail(f"expected no unfinished jobs, found {len(found)}")
+
+    def _fail(self, problem: str) -> None:
+        __tracebackhide__ = True
+        raise AssertionError(f"{problem}. {queued.listing(self._read(None, finished=True))}")
+
+    def _read(self, job: type | None, finished: bool) -> list[queued.Queued]:
+        if not self._is_open:
+            raise ConfigError("this harness has closed")
+        binding = None if job is None else self._binding(job)
+        return queued.read(self.app, self.clock.now(), binding, finished)
+
+    def _binding(self, job: type) -> JobBinding:
+        for binding in self.app.registry.jobs():
+            if binding.handler is job:
+                return binding
+        raise UnknownJobError(
+            f"{job!r} is not a job of this app; pass the class that has @job, "
+            "and run `handloom generate` if it is new"
+        )
+
+    def _block(self, running: Coroutine[Any, Any, list[Run]]) -> list[Run]:
+        __tracebackhide__ = True
+        if asyncio._get_running_loop():
+            running.close()
+            raise ConfigError("in an async test, use `await drain()` and `await advance(...)`")
+        self._has_loop = True
+        return self._runner.run(running)
+
+    async def close(self) -> None:
+        """Clean up the singletons, and give a borrowed app back as it was."""
+        if self._is_open:
+            with self._giving_back():
+                await self.app.close()
+
+    def close_sync(self) -> None:
+        if self._is_open:
+            with closing(self._runner), self._giving_back():
+                self._runner.run(self.app.close()) if self._has_loop else self.app.close_sync()
+
+    @contextmanager
+    def _giving_back(self) -> Iterator[None]:
+        self._is_open = False
+        try:
+            yield
+        finally:
+            vars(self.app).clear()
+            vars(self.app).update(self._own_state)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close_sync()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

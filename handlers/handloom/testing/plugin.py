@@ -1,0 +1,40 @@
+"""The pytest fixtures. Every pytest run loads this module, so it imports nothing until used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import chdir
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.testing.harness import Harness
+
+
+@pytest.fixture
+def handloom_app(request: pytest.FixtureRequest) -> BaseApp | type[BaseApp]:
+    """The App that `harness` runs. Default: that of the project which the test's file is in."""
+    from handloom.cli.target import Target
+    from handloom.project import require_project
+
+    with chdir(require_project(request.path.parent).root):
+        return Target().load_app()
+
+
+@pytest.fixture
+def handloom_overrides() -> Mapping[Any, object]:
+    """The instances that `harness` uses in place of services. Default: none."""
+    return {}
+
+
+@pytest.fixture
+def harness(
+    handloom_app: BaseApp | type[BaseApp], handloom_overrides: Mapping[Any, object]
+) -> Iterator[Harness[Any]]:
+    """The project's jobs on an empty store in memory, with a clock that the test moves."""
+    from handloom.testing.harness import Harness
+
+    with Harness(handloom_app, overrides=handloom_overrides) as opened:
+        yield opened

@@ -1,0 +1,58 @@
+"""The attempts that a harness has made, and what their failures mean for the test."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from handloom.declarations.middleware import JobListener
+from handloom.jobs.execution import Execution, JobDetails
+from handloom.jobs.outcome import Outcome
+from handloom.jobs.signals import Retry
+
+Expected: TypeAlias = type[BaseException] | tuple[type[BaseException], ...]
+
+
+class Run(NamedTuple):
+    """One attempt at one job."""
+
+    details: JobDetails
+    outcome: Outcome
+
+    def __str__(self) -> str:
+        details = self.details
+        return f"attempt {details.attempt} of {details.job_name} {details.job_id}"
+
+
+class Recorder(JobListener):
+    def __init__(self) -> None:
+        self.runs: list[Run] = []
+
+    def after(self, execution: Execution, outcome: Outcome) -> None:
+        self.runs.append(Run(execution.details, outcome))
+
+
+def raise_unexpected(runs: Sequence[Run], expect: Expected) -> None:
+    """Raise the job's own exception for the first failure, and note any others on it."""
+    __tracebackhide__ = True
+    failures = [
+        (run, error)
+        for run in runs
+        if run.outcome.failed
+        and (error := run.outcome.error) is not None
+        and not isinstance(error, expect)
+        # A job that asks for another attempt, and gets one, is working as it was written to.
+        and not (isinstance(error, Retry) and run.outcome.kind == "retrying")
+    ]
+    if not failures:
+        return
+    (first_run, first), *others = failures
+    first.add_note(f"Raised in {first_run}. If it should be, pass expect={type(first).__name__}.")
+    for run, error in others[:10]:
+        first.add_note(f"Also, {run} raised {error!r}")
+    raise first
+
+
+def require_expected(runs: Sequence[Run], expect: Expected) -> None:
+    __tracebackhide__ = True
+    if expect and not any(isinstance(run.outcome.error, expect) for run in runs):
+        ran = "".join(f"\n  {run}: {run.outcome.kind}" for run in runs) or " nothing"
+        raise AssertionError(f"expected a job to raise {expect!r}, but none did. Ran:{ran}")

@@ -1,0 +1,18 @@
+"""The moments at which a clock that is being moved has to stop."""
+
+from collections.abc import Sequence
+
+from handloom.dispatch.bindings import JobBinding
+from handloom.stores import common, limits, triggers
+from handloom.stores.queries import Operation
+
+
+def next_wait(jobs: Sequence[JobBinding]) -> Operation[int | None]:
+    """Return the microseconds until a job or a tick falls due, or a rate lets another start."""
+    now, ticks = yield from triggers.outlook()
+    lanes = yield from common.survey("scheduled", "pending")
+    waits = [at - now for at in ticks.values()] + [-lane.age for lane in lanes]
+    queued = {lane.name for lane in lanes}
+    if rated := [job.name for job in jobs if job.policy.rate and job.name in queued]:
+        waits += [wait for _, _, wait in (yield limits.sql.recent_starts(names=rated))]
+    return min((wait for wait in waits if wait > 0), default=None)
