@@ -1,6 +1,6 @@
 """What a library contributes to an application's jobs."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from handloom.declarations.middleware import JobListener, JobMiddleware
@@ -12,3 +12,7 @@ class Extension:
 
     middleware: Sequence[JobMiddleware] = ()
     listeners: Sequence[JobListener] = ()
+    around_sync: Callable[[], Iterator[None]] | None = None
+    """A generator that starts first and ends last in a sync job's scope, on the job's thread."""
+    around_async: Callable[[], AsyncIterator[None]] | None = None
+    """The same for an async job."""

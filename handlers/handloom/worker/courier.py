@@ -147,9 +147,7 @@ class Courier:
         # Set first, so that a notification which comes during the exchange is not overwritten.
         self._claim_at = monotonic() + self._settings.poll
         try:
-            reply = self._session.exchange(
-                self._succeeded, self._settlements, slots, ahead
-            ).result()
+            reply = self._session.exchange_sync(self._succeeded, self._settlements, slots, ahead)
         except StoreUnavailableError:
             self._claim_at = 0.0
             raise
@@ -174,6 +172,9 @@ class Courier:
             log.warning("The outcome of job %s was dropped: its lease had been lost", job_id)
 
     def _deliver(self, jobs: list[ClaimedJob]) -> None:
+        if self._shift.stopping:  # since the claim was sent
+            self._hand_back(jobs)
+            return
         self._claimed_at = monotonic()
         self._slots.waiting.extend(jobs)
         self._slots.loop.call_soon_threadsafe(self._slots.fill)

@@ -14,6 +14,7 @@ from handloom.errors import HandloomError
 from handloom.jobs.execution import running
 from handloom.jobs.outcome import Outcome, Veto
 from handloom.jobs.signals import Unschedule
+from handloom.logs import add_job_fields
 from handloom.worker import sync_jobs, verdicts
 from handloom.worker.attempt import Attempt
 from handloom.worker.options import Settings
@@ -38,6 +39,8 @@ class Pipeline:
     @classmethod
     async def of(cls, app: BaseApp, settings: Settings) -> Self:
         """Compose the app's own middleware and listeners with, inside them, its libraries'."""
+        add_job_fields()
+        _ = app.observer  # Found now, it reports on the queues of a worker that has run nothing.
         middleware, listeners = await app.middleware(), await app.listeners()
         for extension in app.extensions:
             middleware += extension.middleware
@@ -118,6 +121,9 @@ class Pipeline:
     async def _run_in_scope(self, attempt: Attempt) -> None:
         scope = attempt.open_scope()
         try:
+            for extension in attempt.app.extensions:
+                if extension.around_async:
+                    await scope.enter(extension.around_async())
             if attempt.binding.context or attempt.job.context:
                 await envelope.restore(attempt.snapshots(), scope)
             if self._middleware:

@@ -42,6 +42,9 @@ def _run_whole(attempt: Attempt) -> None:
 
 
 def _restore(attempt: Attempt) -> None:
+    for extension in attempt.app.extensions:
+        if extension.around_sync:
+            attempt.scope.enter_sync(extension.around_sync())
     if attempt.binding.context or attempt.job.context:
         envelope.restore_sync(attempt.snapshots(), attempt.scope)
 
@@ -63,7 +66,7 @@ class _Interleaved:
         attempt = self._attempt
         attempt.open_scope().on_own_thread = self._build
         try:
-            if attempt.binding.context or attempt.job.context:
+            if attempt.binding.context or attempt.job.context or attempt.app.extensions:
                 await self._on_thread(partial(_restore, attempt))
             await surround(partial(self._on_thread, partial(_handle, attempt)))
         except Unschedule as signal:
