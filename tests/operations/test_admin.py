@@ -180,6 +180,11 @@ def test_failures_are_grouped_by_job_and_type_of_error(db, admin, clock):
         ("a", "KeyError", 1, ["KeyError: rare"]),
     ]
     assert groups[0].last_job_id == last
+    assert [(each.count, each.capped) for each in admin.failures_sync(cap=2)] == [
+        (2, True),
+        (1, False),
+        (1, False),
+    ]
 
 
 def test_a_queues_depth_counts_what_is_due_though_no_worker_has_looked(db, admin, clock):

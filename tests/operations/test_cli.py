@@ -71,6 +71,9 @@ def test_outside_a_project_a_store_or_an_app_is_enough(cli, project, failed, tmp
     assert failed[0] in cli("jobs", "list").stdout
     assert "pass --app" in cli("enqueue", "tidy", status=2).stderr
     cli("enqueue", "tidy", "--app", f"{project.package}.generated:App")
+    with monkeypatch.context() as environment:
+        environment.setenv("HANDLOOM_APP", f"{project.package}.generated:App")
+        cli("enqueue", "tidy")
 
     url = os.environ["HANDLOOM_STORE"]
     monkeypatch.delenv("HANDLOOM_STORE")

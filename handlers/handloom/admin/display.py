@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import msgspec
 
+from handloom.admin.records import FailureGroup, StrandedJobs
 from handloom.stores.records import FINISHED
 from handloom.triggers.records import TriggerRecord
 
@@ -21,6 +22,10 @@ def capped(count: int) -> str:
     return f"{COUNT_CAP:,}+" if count >= COUNT_CAP else f"{count:,}"
 
 
+def size(group: FailureGroup | StrandedJobs) -> str:
+    return f"{group.count:,}" + ("+" if group.capped else "")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
@@ -29,10 +34,10 @@ def span(seconds: float) -> str:
     """A length of time in at most two units, such as `1h 30m`."""
     if seconds < 1:
         return f"{max(seconds, 0) * 1000:.0f}ms"
-    for (unit, size), (smaller, smaller_size) in pairwise(_UNITS):
-        whole, rest = divmod(int(seconds), size)
+    for (unit, length), (smaller, smaller_length) in pairwise(_UNITS):
+        whole, rest = divmod(int(seconds), length)
         if whole:
-            rest //= smaller_size
+            rest //= smaller_length
             return f"{whole}{unit} {rest}{smaller}" if rest and whole < 10 else f"{whole}{unit}"
     return f"{int(seconds // 60)}m" if seconds >= 60 else f"{int(seconds)}s"
 

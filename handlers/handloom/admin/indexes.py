@@ -21,6 +21,8 @@ UNLIMITED = 2**62
 PROBE = 1000
 """How far each index is counted to find the one with the fewest jobs to look through."""
 
+_FULL_SHARES = 5
+
 _LANE = "j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane"
 _GROUP = "j.group_key = :group AND j.state = r.state"
 _ERROR = "j.state = 'failed' AND j.name = r.name AND coalesce(j.error_type, '') = :error_type"
@@ -93,6 +95,11 @@ class Index(Struct, frozen=True):
             low, high = (max(low, after), high) if oldest_first else (low, min(high, after))
         bounds = {"low": low.moment, "low_id": low.id, "high": high.moment, "high_id": high.id}
         return {**values, **bounds, "runs": self.runs}
+
+
+def share(limit: int, among: int) -> int:
+    """How much of `limit` each of many runs or groups gets, so that the total work stays small."""
+    return max(min(limit, limit * _FULL_SHARES // max(among, 1)), limit // 10, 1)
 
 
 def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:

@@ -18,7 +18,7 @@ from handloom.stores.records import Attempt as StoredAttempt
 from handloom.stores.times import to_datetime
 
 WINDOW = 1000
-"""How many jobs one page looks through for what no index answers."""
+"""The most jobs that one page looks through for what no index answers."""
 
 # Both are in the order of their record's fields.
 _SUMMARY = (
@@ -111,7 +111,7 @@ def _step(
 ) -> Operation[tuple[list[str], Key | None]]:
     """Find the next ids that match, and where to go on if there may be more."""
     index = yield from indexes.best_for(selection, after)
-    reach = limit if index.answers_all else WINDOW
+    reach = limit if index.answers_all else indexes.share(WINDOW, len(index.runs))
     keys = yield from index.keys(reach + 1, after, oldest_first)
     seen = matches = keys[:reach]
     if not index.answers_all:

@@ -81,6 +81,8 @@ class FailureGroup(Struct, frozen=True):
     error_type: str
     """Empty where no exception is to blame, as when a job killed its worker."""
     count: int
+    capped: bool
+    """Counting stopped here. Where there are many groups, it stops short of the cap asked for."""
     messages: list[str]
     """The different errors of its latest jobs, the most frequent first."""
     last_failed_at: datetime
@@ -123,6 +125,8 @@ class StrandedJobs(Struct, frozen=True):
     waiting_for_code: bool
     """Workers could not read them. Otherwise, none serves this name on this queue."""
     count: int
+    capped: bool
+    """As for `FailureGroup`."""
     oldest_due_at: datetime
 
 

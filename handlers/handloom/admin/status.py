@@ -54,30 +54,41 @@ def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
         refused = lane.lane.startswith("refused ")
         if refused or not served:
             stuck[lane.name, lane.queue, refused].append(lane)
+    limit = indexes.share(cap, len(stuck)) if cap else indexes.UNLIMITED
     found = []
     for key, lanes in sorted(stuck.items()):
-        count = yield from indexes.of_lanes(Selection({}), lanes).count(cap or indexes.UNLIMITED)
-        found.append(StrandedJobs(*key, count, to_datetime(min(lane.oldest for lane in lanes))))
+        count = yield from indexes.of_lanes(Selection({}), lanes).count(limit)
+        oldest = to_datetime(min(lane.oldest for lane in lanes))
+        found.append(StrandedJobs(*key, count, count == limit, oldest))
     return found
 
 
 def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
     """Group the failed jobs by name and type of error, the latest failure first."""
-    groups = []
+    kinds = []
     for name in {lane.name for lane in (yield from common.survey("failed"))}:
-        for [error_type] in (yield sql.error_types(name=name)):
-            index = indexes.of_errors(Selection({"error_type": error_type}), [name])
-            count = yield from index.count(cap or indexes.UNLIMITED)
-            keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
-            query = filled(sql.jobs, columns="moment, id, error", where="true")
-            if latest := sorted((yield query(ids=[key.id for key in keys])), reverse=True):
-                messages = Counter(error for _, _, error in latest if error).most_common()
-                moment, job_id, _ = latest[0]
-                texts = [text for text, _ in messages]
-                groups.append(
-                    FailureGroup(name, error_type, count, texts, to_datetime(moment), job_id)
-                )
+        kinds += [(name, error_type) for [error_type] in (yield sql.error_types(name=name))]
+    limit = indexes.share(cap, len(kinds)) if cap else indexes.UNLIMITED
+    groups = []
+    for name, error_type in kinds:
+        if group := (yield from _failure_group(name, error_type, limit)):
+            groups.append(group)
     return sorted(groups, key=lambda group: (group.last_failed_at, group.name), reverse=True)
+
+
+def _failure_group(name: str, error_type: str, limit: int) -> Operation[FailureGroup | None]:
+    index = indexes.of_errors(Selection({"error_type": error_type}), [name])
+    count = yield from index.count(limit)
+    keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
+    query = filled(sql.jobs, columns="moment, id, error", where="true")
+    latest = sorted((yield query(ids=[key.id for key in keys])), reverse=True)
+    if not latest:
+        return None  # They were all retried or deleted a moment ago.
+    messages = [text for text, _ in Counter(row[2] for row in latest if row[2]).most_common()]
+    moment, job_id, _ = latest[0]
+    return FailureGroup(
+        name, error_type, count, count == limit, messages, to_datetime(moment), job_id
+    )
 
 
 def throughput(*, period: Duration = "1h", step: Duration = "1m") -> Operation[list[Throughput]]:

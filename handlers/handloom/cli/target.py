@@ -64,7 +64,12 @@ class Target(NamedTuple):
 def pass_target(verb: Callable[..., None]) -> Callable[..., None]:
     """Give a verb `--app` and `--store`, which it receives as `target`."""
 
-    @click.option("--app", metavar="MODULE:NAME", help="The App to use. Default: the project's.")
+    @click.option(
+        "--app",
+        metavar="MODULE:NAME",
+        envvar="HANDLOOM_APP",
+        help="The App to use. Default: $HANDLOOM_APP, else the project's.",
+    )
     @click.option("--store", metavar="URL", help="The store to use. Default: the App's.")
     @functools.wraps(verb)
     def with_target(*, app: str | None, store: str | None, **options: Any) -> None:

@@ -40,6 +40,7 @@ _templates.filters.update(
     indented=display.indented,
     plural=display.plural,
     relative=display.relative,
+    size=display.size,
     span=display.span,
     number="{:,}".format,
 )

@@ -60,7 +60,7 @@ async def job(admin: Admin, request: Request) -> Content:
 
 
 async def failures(admin: Admin, request: Request) -> Content:
-    return {"count_cap": COUNT_CAP, "failures": await admin.failures(cap=COUNT_CAP)}
+    return {"failures": await admin.failures(cap=COUNT_CAP)}
 
 
 async def triggers(admin: Admin, request: Request) -> Content:

@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from handloom.admin import Attempt, JobFilter, JobRecord
-from handloom.admin.display import COUNT_CAP, absolute, capped, indented, plain, relative, span
+from handloom.admin.display import COUNT_CAP, absolute, capped, indented, relative, size, span
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters
 from handloom.cli.output import Styled
@@ -136,11 +136,11 @@ def failures(target: Target, as_json: bool) -> None:
     with target.open_admin() as admin:
         groups, now = admin.failures_sync(cap=COUNT_CAP), admin.now_sync()
     if as_json:
-        output.print_json([plain(group) | {"count_cap": COUNT_CAP} for group in groups])
+        output.print_json(groups)
     elif groups:
         rows = (
             [
-                capped(group.count),
+                size(group),
                 group.name,
                 relative(group.last_failed_at, now),
                 group.last_job_id,
