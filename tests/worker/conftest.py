@@ -1,5 +1,8 @@
 import asyncio
+import os
+import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -118,6 +121,7 @@ class Scene:
                 env={"SCENE": str(self.folder), "HANDLOOM_STORE": url or self.url},
                 stdout=output,
                 stderr=output,
+                process_group=0,
             )
         process.output = log.read_text
         self.workers.append(process)
@@ -149,7 +153,8 @@ class Scene:
 
     def close(self):
         for worker in self.workers:
-            worker.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(worker.pid, signal.SIGKILL)  # with any processes that it supervises
             worker.wait()
         self.app.close_sync()
 

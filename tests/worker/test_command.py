@@ -1,5 +1,8 @@
 """`handloom worker`, as someone at a terminal meets it."""
 
+import os
+import signal
+
 import pytest
 from click.testing import CliRunner
 
@@ -43,6 +46,18 @@ def test_processes_share_the_work_and_stop_when_their_supervisor_is_killed(scene
 
     supervisor.kill()
     assert [scene.reaches(handle, "pending").attempt for handle in handles] == [0, 0]
+
+
+def test_ctrl_c_reaches_every_process_and_still_leaves_jobs_their_grace(scene):
+    handle = scene.enqueue("waits", "a")
+    supervisor = scene.worker("--processes", "1")
+    scene.started("a")
+    os.killpg(supervisor.pid, signal.SIGINT)
+    scene.until(lambda: "Stopping" in supervisor.output())
+    scene.open("a")
+
+    assert (supervisor.wait(), scene.record(handle).state) == (0, "succeeded")
+    assert supervisor.output().endswith("Stopping\n")
 
 
 def test_reload_follows_the_source_even_through_a_mistake(make_project, make_scene):

@@ -86,7 +86,8 @@ def _ready_worker(
 
 def _serve(worker: Worker, *, drain: bool, supervised: bool) -> None:
     def stop() -> None:
-        os.write(2, b"Stopping\n")  # logging takes locks, which a signal handler must not
+        if not supervised:
+            os.write(2, b"Stopping\n")  # logging takes locks, which a signal handler must not
         worker.stop()
 
     async def serve() -> None:

@@ -1,6 +1,7 @@
 """Keeps several worker processes running."""
 
 import logging
+import math
 import multiprocessing
 import os
 import signal
@@ -78,7 +79,8 @@ class Supervisor:
     def _watch(self) -> bool:
         """Wait a moment, kill the children that have seized up, and say whether any was alive."""
         alive = [child for child in self._children.values() if child.process.is_alive()]
-        wait([child.process.sentinel for child in alive], LOOK_INTERVAL)
+        if wait([child.process.sentinel for child in alive], LOOK_INTERVAL):
+            time.sleep(LOOK_INTERVAL / 10)  # a process closes its files a little before it ends
         for child in alive:
             if child.silence() > self._longest_silence:
                 log.warning("Process %s does not respond; killing it", child.process.pid)
@@ -103,6 +105,8 @@ class Supervisor:
             child.process.terminate()
 
     def _end_all(self) -> None:
+        if self._stopping:
+            log.info("Stopping")
         self._signal_all()
         while self._watch():
             pass
@@ -117,23 +121,21 @@ class _Child:
         self.process = spawning.Process(target=_serve_supervised, args=(serve, index, pulse))
         with pulse:
             self.process.start()
-        self.started_at = time.monotonic()
-        self._silent_looks: int | None = None
+        self.started_at = self._looked_at = time.monotonic()
+        self._silence = -math.inf
 
     def silence(self) -> float:
-        """Return the seconds since its last pulse, or 0 while it starts up.
-
-        They are counted in looks, so that time in which the supervisor too was suspended is not.
-        """
-        if self._silent_looks is not None:
-            self._silent_looks += 1
+        """Return the seconds since its last pulse. They are negative until its first."""
+        before, self._looked_at = self._looked_at, time.monotonic()
+        # A long gap between looks means that the supervisor was suspended too.
+        self._silence += min(self._looked_at - before, PULSE_INTERVAL)
         try:
             while self._pulses.poll():
                 self._pulses.recv_bytes()
-                self._silent_looks = 0
+                self._silence = 0
         except EOFError:  # it is exiting
             return 0
-        return (self._silent_looks or 0) * LOOK_INTERVAL
+        return self._silence
 
 
 def _serve_supervised(serve: Callable[[int], None], index: int, pulse: Connection) -> None:
