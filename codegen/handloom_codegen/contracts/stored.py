@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain
+from typing import TypeAlias
 
 from handloom.admin import jobs
 from handloom.admin.sql import filled, sql
@@ -14,8 +14,8 @@ from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
 from handloom.stores import job_data, triggers
-from handloom.stores.queries import Operation
-from handloom.stores.records import FINISHED, STATES, ClaimedJob
+from handloom.stores.queries import single
+from handloom.stores.records import FINISHED, STATES, ClaimedJob, ServedJob
 from handloom.stores.store import Store
 
 _PAGE = 200
@@ -31,67 +31,76 @@ class Verdict:
     """Why it would fail, if it would."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Row:
-    subject: str
-    name: str
-    payload: str | None
-    context: str | None
-    data: str | None
-    instance: str | None
-    trigger: str | None
+_Page: TypeAlias = dict[str, ClaimedJob]
+"""Rows as a worker would be handed them, by what to call each."""
 
 
 def try_reading(app: BaseApp, store: Store) -> Iterator[Verdict]:
     bindings = {name: job for job in app.registry.jobs() for name in job.names}
-
-    @lru_cache(maxsize=_PAGE)
-    def configured(job: JobBinding, instance: str | None) -> job_data.StoredData | None:
-        key = (job.name, instance)
-        return store.read_sync(job_data.load, {key: job.names}).get(key)
-
-    def read(row: _Row) -> None:
-        if (job := bindings.get(row.name)) is None:
-            raise UnknownJobError("no job has this name, or has it as an alias")
-        envelope.read(job, row.context)
-        claimed = ClaimedJob("", 0, row.name, "", "", 1, 0, 0, row.payload, row.context)
-        claimed.data, claimed.instance, claimed.trigger_name = row.data, row.instance, row.trigger
-        attempt = AttemptData(app, job, claimed, configured(job, row.instance))
-        if job.payload:
-            job.payload.loads(attempt.input()[0])
-        elif row.payload is not None:
-            raise HandloomError("it has a payload, but the job no longer takes one")
-        inject(job, attempt.merged)
-
-    for row in chain(_jobs(store), _triggers(store)):
-        try:
-            read(row)
-        except HandloomError as error:
-            yield Verdict(row.subject, str(error))
-        else:
-            yield Verdict(row.subject, None)
+    served = {name: ServedJob(job.name, job.contract, job.policy) for name, job in bindings.items()}
+    for page in chain(_jobs(store), _triggers(store)):
+        known = [row for row in page.values() if row.name in bindings]
+        store.read_sync(job_data.attach, known, served)
+        for subject, row in page.items():
+            try:
+                _read(app, bindings.get(row.name), row)
+            except HandloomError as error:
+                yield Verdict(subject, str(error))
+            else:
+                yield Verdict(subject, None)
 
 
-def _jobs(store: Store) -> Iterator[_Row]:
+def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:
+    if job is None:
+        raise UnknownJobError("no job has this name, or has it as an alias")
+    envelope.read(job, row.context)
+    attempt = AttemptData(app, job, row, row.stored)
+    if job.payload:
+        job.payload.loads(attempt.input()[0])
+    elif row.payload is not None:
+        raise HandloomError("it has a payload, but the job no longer takes one")
+    inject(job, attempt.merged)
+
+
+def _row(name: str, *stored: str | None) -> ClaimedJob:
+    payload, context, data, instance, trigger = stored
+    return ClaimedJob(
+        id="",
+        token=0,
+        name=name,
+        queue="",
+        contract="",
+        attempt=1,
+        created_at=0,
+        run_at=0,
+        payload=payload,
+        context=context,
+        data=data,
+        instance=instance,
+        trigger_name=trigger,
+    )
+
+
+def _jobs(store: Store) -> Iterator[_Page]:
+    columns = "id, name, payload, context, data, instance, trigger_name"
+    select = filled(sql.jobs, columns=columns, where="true")
     ids = store.read_sync(lambda: jobs.ids(state=_UNFINISHED, oldest_first=True))
     for start in range(0, len(ids), _PAGE):
-        yield from store.read_sync(_job_rows, ids[start : start + _PAGE])
+        rows = store.read_sync(single, select(ids=ids[start : start + _PAGE]))
+        yield {f"job {id_} ({name})": _row(name, *rest) for id_, name, *rest in rows}
 
 
-def _job_rows(ids: list[str]) -> Operation[list[_Row]]:
-    columns = "id, name, payload, context, data, instance, trigger_name"
-    rows = yield filled(sql.jobs, columns=columns, where="true")(ids=ids)
-    return [_Row(f"job {id_} ({name})", name, *rest) for id_, name, *rest in rows]
-
-
-def _triggers(store: Store) -> Iterator[_Row]:
+def _triggers(store: Store) -> Iterator[_Page]:
     last = ("", "")
     while page := [
         trigger
         for trigger, _ in store.read_sync(triggers.page, *last, _PAGE)
         if (trigger.job, trigger.name) != last
     ]:
-        for x in page:
-            subject = f"trigger {x.name} ({x.job})"
-            yield _Row(subject, x.job, x.payload, x.context, x.data, x.instance, x.name)
+        yield {
+            f"trigger {x.name} ({x.job})": _row(
+                x.job, x.payload, x.context, x.data, x.instance, x.name
+            )
+            for x in page
+        }
         last = (page[-1].job, page[-1].name)

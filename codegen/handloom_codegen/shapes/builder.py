@@ -13,6 +13,7 @@ from handloom_codegen.model.classes import (
     decorators_of,
     evaluate,
     expand,
+    find_base,
     lineage,
     spread,
     unresolved_base,
@@ -24,11 +25,11 @@ from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.model.values import Call, Value, callee_key
 from handloom_codegen.shapes import hazards
 from handloom_codegen.shapes.enums import enumeration
+from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES
 from handloom_codegen.shapes.model import (
     FIELDS_SET,
     JSON,
     NULL,
-    SCALARS,
     STR,
     Alias,
     Collection,
@@ -51,19 +52,6 @@ from handloom_codegen.shapes.model import (
 from handloom_codegen.shapes.naming import full_name, tags_for
 from handloom_codegen.shapes.unions import kinds_of
 
-_SCALAR_NAMES = {ref.key: name for name, ref in SCALARS.items()} | {"typing.LiteralString": "str"}
-_ARRIVES_AS = {
-    **{f"builtins.{name}": name for name in ("list", "tuple", "set", "frozenset", "dict")},
-    "collections.abc.Collection": "list",
-    "collections.abc.Iterable": "list",
-    "collections.abc.MutableSequence": "list",
-    "collections.abc.Reversible": "list",
-    "collections.abc.Sequence": "list",
-    "collections.abc.MutableSet": "set",
-    "collections.abc.Set": "set",
-    "collections.abc.Mapping": "dict",
-    "collections.abc.MutableMapping": "dict",
-}
 _UNUSABLE_KEY = re.compile(r'^\$|["\\\x00-\x1f\ud800-\udfff]')
 """`$` starts the wire format's own keys, and msgspec's field names cannot need escaping."""
 _MOST_SPECIALISATIONS = 8
@@ -183,9 +171,9 @@ class Shapes:
 
     def _instance(self, instance: Instance, at: _At) -> Shape:
         ref, catalog = instance.ref, self._catalog
-        if ref.key in _SCALAR_NAMES:
-            return Scalar(_SCALAR_NAMES[ref.key])
-        if ref.key in _ARRIVES_AS:
+        if ref.key in SCALAR_NAMES:
+            return Scalar(SCALAR_NAMES[ref.key])
+        if ref.key in ARRIVES_AS:
             return self._container(instance, at)
         if (name := full_name(instance)) in self._notes:
             return at.use(name)
@@ -206,7 +194,7 @@ class Shapes:
         return self._named(instance, at, lambda inner: self._record(record, inner))
 
     def _container(self, instance: Instance, at: _At) -> Shape:
-        kind = _ARRIVES_AS[instance.ref.key]
+        kind = ARRIVES_AS[instance.ref.key]
         abstract = None if instance.ref.module == "builtins" else instance.ref
         arguments = instance.args or (types.ANY,) * (2 if kind == "dict" else 1)
         if not (instance.args or at.free_form) or len(arguments) != (2 if kind == "dict" else 1):
@@ -244,6 +232,10 @@ class Shapes:
     def _record(self, record: records.Record, at: _At) -> Record:
         stored = (each for each in record.fields if not each.is_init_var)
         fields = [self._field(record, each, at.then(f".{each.name}")) for each in stored]
+        root = find_base(self._catalog, record.type, "pydantic.RootModel")
+        if root and not fields:
+            [held] = root.args or [types.ANY]
+            fields = [Field("root", self._shape(held, at.then(".root")), type=held)]
         retired = {
             name
             for facts, _ in lineage(self._catalog, record.type)
@@ -273,7 +265,10 @@ class Shapes:
         others = [each for each in types.members_of(type_) if each != types.NONE]
         former = self._former_names(others[0], at) if len(others) == 1 else ()
         is_derived = record.has_post_init and not declared.in_init
-        return Field(declared.name, shape, declared.has_default or is_derived, former, type_)
+        name = declared.name
+        if name.startswith("__") and not name.endswith("__"):
+            name = f"_{declared.owner.name.lstrip('_')}{name}"  # As Python mangles it.
+        return Field(name, shape, declared.has_default or is_derived, former, type_)
 
     def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
         metadata: list[Value] = []

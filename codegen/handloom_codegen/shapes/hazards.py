@@ -39,7 +39,8 @@ def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
     if any(base.package == "sqlmodel" for base in bases):
         is_row = facts is not None and "table" in dict(facts.keywords)
     else:
-        is_row = any(b.package in _ORM_PACKAGES or b.fullname in _ORM_BASES for b in bases[1:])
+        is_mapped = any(b.package in _ORM_PACKAGES or b.fullname in _ORM_BASES for b in bases)
+        is_row = is_mapped and instance.ref.package not in _ORM_PACKAGES
     if is_row:
         return Code.LIVE_OBJECT, (
             f"is the ORM instance {instance}, which will be out of date when the job runs; "

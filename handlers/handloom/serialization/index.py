@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 
 import msgspec
 
+from handloom.errors import StaleCodeError
 from handloom.serialization.serializer import Serializer
 
 if TYPE_CHECKING:
@@ -41,7 +42,10 @@ class Index:
         """Give a cattrs converter strict hooks for every record class that Handloom stores."""
 
         def is_known(declared: Any) -> bool:
-            return self.find(declared) is not None
+            try:
+                return self.find(declared) is not None
+            except StaleCodeError:
+                return True  # cattrs would swallow it here, and go on with its lenient hooks.
 
         def unstructuring(declared: Any) -> Callable[[Any], Any]:
             serializer: Any = self.find(declared)

@@ -160,6 +160,11 @@ def read_time(text: str, at: Place) -> time:
 
 
 def read_datetime(text: str, at: Place) -> datetime:
+    if text[10:17:3] == "T::" and text[-1] != "]":
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
     value, zone = _split_zone(_DATETIME, datetime.fromisoformat, "a datetime", text, at)
     if zone is None:
         return value

@@ -1,8 +1,9 @@
 """Unions: which member a value is, and which member stored data is."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 from handloom.errors import PayloadError
 from handloom.serialization.problems import OtherCodeError, Place, mismatch, refusal, unknown
@@ -33,18 +34,19 @@ class Member:
         return self.read(parse(raw, self.form, at), at)
 
 
+_Candidates: TypeAlias = tuple[list[Member], list[Member]]
+
+
 class Choice:
     """The members of one union. Native members come first, the narrowest of them foremost."""
 
     def __init__(self, name: str, *members: Member, reads_tags: bool = True) -> None:
         self._name = name
         self._members = members
-        self._by_class: dict[type, list[Member]] = {}
+        self._candidates: Callable[[type], _Candidates] = lru_cache(self._sort_out)
         self._by_kind: dict[type, list[Member]] = {}
         self._by_tag: dict[str, Member] = {}
         for member in members:
-            for cls in member.classes:
-                self._by_class.setdefault(cls, []).append(member)
             for kind in member.kinds:
                 self._by_kind.setdefault(kind, []).append(member)
             if reads_tags:
@@ -56,14 +58,23 @@ class Choice:
             return wire
         return {TAG: member.tag, **(entries_of(wire) if member.record else {TAGGED_VALUE: wire})}
 
+    def _sort_out(self, cls: type) -> _Candidates:
+        """The members that are of just this class, and the others that might take it."""
+        exact, related = [], []
+        for member in self._members:
+            if cls in member.classes:
+                exact.append(member)
+            elif issubclass(cls, member.classes) or (
+                issubclass(cls, int) and float in member.classes
+            ):
+                related.append(member)
+        return exact, related
+
     def _choose(self, value: Any, at: Place) -> tuple[Member, Any]:
-        exact = self._by_class.get(type(value), [])
-        related = [
-            member
-            for member in self._members
-            if not any(member is each for each in exact)
-            and (isinstance(value, member.classes) or _is_promoted(value, member))
-        ]
+        exact, related = self._candidates(type(value))
+        if type(value) is dict:
+            # Or a tree of TypedDicts would be written once for each member at every level.
+            exact = [member for member in exact if not _is_ruled_out(member, value)] or exact
         if len(exact) + len(related) == 1:
             (member,) = exact or related
             return member, member.write(value, at)
@@ -116,12 +127,9 @@ class Choice:
         return member.load(rest[TAGGED_VALUE], at)
 
 
-def _is_promoted(value: object, member: Member) -> bool:
-    return isinstance(value, int) and float in member.classes
-
-
-def _is_ruled_out(member: Member, raw: dict[str, Any]) -> bool:
-    return any(name in raw and raw[name] not in values for name, values in member.marks.items())
+def _is_ruled_out(member: Member, entries: dict[str, Any]) -> bool:
+    marks = member.marks.items()
+    return any(type(x := entries.get(name)) in (str, int) and x not in own for name, own in marks)
 
 
 def _most_faithful(accepted: list[tuple[Member, Any]], value: Any, at: Place) -> tuple[Member, Any]:

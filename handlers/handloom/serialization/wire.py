@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
@@ -11,6 +11,12 @@ from handloom.serialization.problems import OtherCodeError, Place, path_of, refu
 
 Step: TypeAlias = Callable[[Any, Place], Any]
 """A writer, from a value to its wire form, or a reader, going back."""
+
+if TYPE_CHECKING:
+    Text: TypeAlias = Any
+else:
+    Text = str
+"""The form of what is read as text, though a writer may leave it to msgspec to spell."""
 
 TAG = "$type"
 TAGGED_VALUE = "$value"

@@ -7,7 +7,9 @@ from handloom_codegen.emit.serializers.steps import (
     UNSET,
     Steps,
     either,
+    in_wire_order,
     is_plain_literal,
+    may_be_absent,
     tuple_of,
 )
 from handloom_codegen.emit.source import Names, bracketed, call, indent, literal
@@ -34,15 +36,12 @@ _NOT_READ_BY_MSGSPEC = re.compile(r"Json|time|\w*Path")
 
 
 class DefinitionWriter:
-    """`transparent` gathers the records that msgspec could read by itself, as they are written."""
-
-    def __init__(self, steps: Steps, name: str, transparent: set[str]) -> None:
+    def __init__(self, steps: Steps, name: str) -> None:
         self._steps = steps
         self._module = steps.module
         self._name = name
         self._home = steps.homes[name]
         self._table = self._home.table.name
-        self._transparent = transparent
 
     def write(self) -> None:
         match definition := self._steps.definitions[self._name]:
@@ -118,15 +117,16 @@ class DefinitionWriter:
         self._table_of(record)
         self._record_writer(record)
         self._record_reader(record, attributes)
+        self._shortcut(record, attributes)
         self._steps.serializer(self._home.serializer, Named(self._name), record.type)
 
     def _wire_class(self, record: Record) -> dict[str, str]:
         """Declare the wire form, and return its attribute for each stored name."""
         steps = self._steps
-        forms = {each.name: steps.form(each.shape) for each in _in_wire_order(record)}
+        forms = {each.name: steps.form(each.shape) for each in in_wire_order(record)}
         forms |= {name: forms[each.name] for each in record.fields for name in each.former_names}
         forms |= dict.fromkeys(record.retired, steps.any)
-        required = {each.name for each in record.fields if not _may_be_absent(each)}
+        required = {each.name for each in record.fields if not may_be_absent(each)}
         unset = unset_type = ""
         if len(required) < len(forms):
             unset, unset_type = (
@@ -169,7 +169,7 @@ class DefinitionWriter:
         check = [f"{table}.check(value, at)"]
         if not record.is_dict:
             check = [f"if type(value) is not {table}.unchecked_class:", indent(check[0])]
-        values = [self._write_field(record, each) for each in _in_wire_order(record)]
+        values = [self._write_field(record, each) for each in in_wire_order(record)]
         form = self._home.form.name
         body = [*self._descend(), *check, call(f"return {form}", values, column=4)]
         steps.function(self._home.write.name, f"value: {steps.any}", form, body)
@@ -216,21 +216,26 @@ class DefinitionWriter:
             f"wire: {self._home.form.name}",
             self._module.annotation(record.type),
             body,
-            self._shortcut(record, attributes),
         )
 
-    def _shortcut(self, record: Record, attributes: dict[str, str]) -> str:
+    def _shortcut(self, record: Record, attributes: dict[str, str]) -> None:
+        steps = self._steps
         if (
             record.is_dict
             or self._home.is_recursive
             or any(x.former_names or attributes[x.name] != x.name for x in record.fields)
             or not all(self._is_transparent(each.shape) for each in record.fields)
         ):
-            return ""
-        self._transparent.add(self._name)
-        parts = (name for name in names_in(record) if name in self._transparent)
-        tables = [self._module.use(self._steps.homes[name].table) for name in parts]
-        return call(f"@{self._table}.shortcut", tables)
+            return
+        arguments = [self._table, self._home.read.name]
+        if parts := [ref for name in names_in(record) if (ref := steps.homes[name].shortcut)]:
+            arguments.append(tuple_of([self._module.use(ref) for ref in parts]))
+        is_in_order = not record.retired and in_wire_order(record) == list(record.fields)
+        if is_in_order and all(steps.is_final(each.shape) for each in record.fields):
+            arguments.append("verbatim=True")
+        name = self._module.names.claim(f"{self._table}_SHORTCUT")
+        self._home.shortcut = Ref(self._module.name, name)
+        steps.assemblies.append(call(f"{name} = {steps.use('shortcuts', 'Shortcut')}", arguments))
 
     def _is_transparent(self, shape: Shape) -> bool:
         """Whether msgspec, given the checked wire form, makes just what our reader would."""
@@ -252,17 +257,8 @@ class DefinitionWriter:
                     enum.whole and not enum.by_name and is_plain_literal([*enum.members.values()])
                 )
             case Named(name):
-                return name in self._transparent
+                return self._steps.homes[name].shortcut is not None
         return False
-
-
-def _may_be_absent(field: Field) -> bool:
-    return field.optional or bool(field.former_names)
-
-
-def _in_wire_order(record: Record) -> list[Field]:
-    """Fields with no default come first, so that a wire can be built by position."""
-    return sorted(record.fields, key=_may_be_absent)
 
 
 def _attribute(name: str, names: Names) -> str:

@@ -13,7 +13,7 @@ from handloom_codegen.model.refs import Ref
 _LONGEST_STEM = 60
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Home:
     module: Module
     is_recursive: bool
@@ -23,6 +23,8 @@ class Home:
     write: Ref
     read: Ref
     serializer: Ref
+    shortcut: Ref | None = None
+    """A record's `Shortcut`, once it is known to have one."""
 
     @staticmethod
     def claim(module: Module, title: str, *, is_recursive: bool) -> "Home":

@@ -23,7 +23,6 @@ class SerializerEmitter:
         self._file_names = Names(["register", "index"])
         self._modules: list[Module] = []
         self._homes: dict[str, Home] = {}
-        self._transparent: set[str] = set()
         self._roots: dict[Shape, Ref] = {}
 
         edges = {name: names_in(each) for name, each in self._contracts.types.items()}
@@ -72,7 +71,7 @@ class SerializerEmitter:
             self._homes[name] = Home.claim(module, title, is_recursive=is_recursive)
         steps = Steps(module, definitions, self._homes)
         for name in names:
-            DefinitionWriter(steps, name, self._transparent).write()
+            DefinitionWriter(steps, name).write()
         steps.finish()
 
     def _index(self) -> Module:

@@ -4,6 +4,7 @@ A shape gives an expression where one will do, and otherwise a function that is 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from types import NoneType
 
 from handloom_codegen.emit.serializers.homes import Home, stem_of
@@ -29,6 +30,7 @@ from handloom_codegen.shapes.model import (
     Definitions,
     Dictionary,
     Enumeration,
+    Field,
     FixedTuple,
     Literals,
     Named,
@@ -47,6 +49,7 @@ LOCALS = ("at", "data", "fields", "index", "item", "key", "value", "wire")
 _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"}
 """The scalars that msgspec reads strictly by itself. The others travel as text."""
 
+_TEXT = Ref("handloom.serialization.wire", "Text")
 UNSET = Ref("msgspec", "UNSET")
 
 
@@ -74,14 +77,15 @@ class Steps:
         self.definitions = definitions
         self.homes = homes
         self._helpers: dict[tuple[str, Shape], str] = {}
+        self._layout = cache(lambda union: layout_of(union, definitions))
         # In the order in which they must run: each may need those above it.
         self.declarations: list[str] = []
         self._functions: list[str] = []
-        self._choices: list[str] = []
+        self.assemblies: list[str] = []
         self._serializers: list[str] = []
 
     def finish(self) -> None:
-        for block in (*self.declarations, *self._functions, *self._choices, *self._serializers):
+        for block in (*self.declarations, *self._functions, *self.assemblies, *self._serializers):
             self.module.add(block)
 
     def use(self, module: str, name: str) -> str:
@@ -91,13 +95,10 @@ class Steps:
     def any(self) -> str:
         return self.module.use(ANY)
 
-    def function(
-        self, name: str, parameter: str, returns: str, body: Sequence[str], decorator: str = ""
-    ) -> None:
+    def function(self, name: str, parameter: str, returns: str, body: Sequence[str]) -> None:
         place = self.module.mention(runtime("problems", "Place"))
         signature = call(f"def {name}", [parameter, f"at: {place}"], column=len(returns) + 5)
-        lines = [decorator, f"{signature} -> {returns}:", *map(indent, body)]
-        self._functions.append("\n".join(filter(None, lines)))
+        self._functions.append("\n".join([f"{signature} -> {returns}:", *map(indent, body)]))
 
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
         cls = self.module.use(Ref("handloom.serialization", "Serializer"))
@@ -113,7 +114,7 @@ class Steps:
         return self.module.use(type_.ref) if isinstance(type_, types.Instance) else self.any
 
     def nullable(self, shape: Shape) -> Shape | None:
-        return layout_of(shape, self.definitions).nullable if isinstance(shape, Union) else None
+        return self._layout(shape).nullable if isinstance(shape, Union) else None
 
     def form(self, shape: Shape) -> str:
         """The type against which msgspec checks the JSON."""
@@ -123,7 +124,7 @@ class Steps:
             case Scalar("None"):
                 return "None"
             case Scalar(name) if shape != JSON:
-                return self.module.use(SCALARS[name]) if name in _OWN_FORM else "str"
+                return self.module.use(SCALARS[name] if name in _OWN_FORM else _TEXT)
             case Literals() if is_plain_literal(shape.values):
                 return self.literal_form(shape.values)
             case Collection(item=item):
@@ -151,12 +152,19 @@ class Steps:
             choices = tuple_of([literal(each) for each in shape.values])
             return call(self.use("scalars", "write_literal"), [value, choices, at], column=16)
         otherwise = f"{self.writer(shape)}({value}, {at})"
-        if not (isinstance(shape, Scalar) and shape.name in {*_OWN_FORM, "Decimal"}):
-            return otherwise
-        is_exact = f"type({value}) is {self.module.use(SCALARS[shape.name])}"
+        tests = self._is_usual(shape, value)
+        return either(value, " and ".join(tests), otherwise) if tests else otherwise
+
+    def _is_usual(self, shape: Shape, value: str) -> list[str]:
+        """The tests by which a scalar can be left to msgspec as it is; none if there are none."""
+        if not (isinstance(shape, Scalar) and shape.name in {*_OWN_FORM, "Decimal", "datetime"}):
+            return []
+        tests = [f"type({value}) is {self.module.use(SCALARS[shape.name])}"]
         if shape.name == "float":
-            is_exact += f" and {self.module.use(Ref('math', 'isfinite'))}({value})"
-        return either(f"str({value})" if shape.name == "Decimal" else value, is_exact, otherwise)
+            tests.append(f"{self.module.use(Ref('math', 'isfinite'))}({value})")
+        if shape.name == "datetime":
+            tests.append(f"{value}.tzinfo is {self.module.use(Ref('datetime', 'UTC'))}")
+        return tests
 
     def read(self, shape: Shape, wire: str, at: str) -> str:
         """An expression that gives the value of a checked wire form."""
@@ -189,6 +197,9 @@ class Steps:
     def reader(self, shape: Shape) -> str:
         if self.is_final(shape):
             return self.use("scalars", "unchanged")
+        match shape:
+            case Collection("list", Named(name)) if shortcut := self.homes[name].shortcut:
+                return f"{self.module.use(shortcut)}.read_all"
         return self._step("read", shape, self._read_body)
 
     def _step(self, verb: str, shape: Shape, body: Callable[[Shape], list[str]]) -> str:
@@ -198,6 +209,8 @@ class Steps:
             home = self.homes[shape.name]
             if isinstance(self.definitions[shape.name], Enumeration):
                 return f"{self.module.use(home.table)}.{verb}"
+            if verb == "read" and home.shortcut:
+                return f"{self.module.use(home.shortcut)}.read"
             return self.module.use(home.write if verb == "write" else home.read)
         if isinstance(shape, Union) and not self.nullable(shape):
             return f"{self._choice(shape)}.{verb}"
@@ -226,7 +239,7 @@ class Steps:
     def _write_body(self, shape: Shape) -> list[str]:
         match shape:
             case Collection(kind, item, abstract):
-                written = self.write(item, "item", "(at, index)")
+                written = self._write_item(item)
                 items = _comprehension("[]", written, "index, item in enumerate(value)")
                 if kind in ("set", "frozenset"):
                     items = call(self.use("containers", "in_order"), [items, "at"], column=11)
@@ -250,6 +263,31 @@ class Steps:
                 return [*self._check_class("dict", abstract), f"return {entries}"]
         return [f"return {self.write(shape, 'value', 'at')}"]
 
+    def _write_item(self, shape: Shape) -> str:
+        """Write a record of scalars in place: a call for each would cost as much as the checks."""
+        written = self.write(shape, "item", "(at, index)")
+        record = definition_of(shape, self.definitions)
+        if not (isinstance(shape, Named) and isinstance(record, Record)) or record.is_dict:
+            return written
+        fields = in_wire_order(record)
+        if any(isinstance(each.shape, Collection | Dictionary | FixedTuple) for each in fields):
+            return written
+        home = self.homes[shape.name]
+        if home.is_recursive:
+            return written
+        values, tests = [], [f"type(item) is {self.module.use(home.table)}.unchecked_class"]
+        for field in fields:
+            source = f"item.{field.name}"
+            if usual := self._is_usual(field.shape, source):
+                values.append(source)
+                tests += usual
+            else:
+                values.append(
+                    self.write(field.shape, source, f"((at, index), {literal(field.name)})")
+                )
+        wire = call(self.module.use(home.form), values, column=12)
+        return either(wire, "\n    and ".join(tests), written)
+
     def _check_class(self, kind: str, abstract: Ref | None) -> list[str]:
         if abstract:
             arguments = ["value", self.module.use(abstract), "at"]
@@ -270,12 +308,11 @@ class Steps:
 
     def _read_body(self, shape: Shape) -> list[str]:
         match shape:
+            case Collection("list", item):
+                read = self.read(item, "item", "(at, index)")
+                return [f"return {_comprehension('[]', read, 'index, item in enumerate(wire)')}"]
             case Collection(kind, item):
-                items = "wire"
-                if not self.is_final(item):
-                    read = self.read(item, "item", "(at, index)")
-                    items = _comprehension("[]", read, "index, item in enumerate(wire)")
-                made = items if kind == "list" else f"{kind}({items})"
+                made = f"{kind}({self.read(Collection('list', item), 'wire', 'at')})"
                 return [f"return {self._distinct(made, 'wire') if 'set' in kind else made}"]
             case FixedTuple(parts):
                 each = [self.read(x, f"wire[{i}]", f"(at, {i})") for i, x in enumerate(parts)]
@@ -295,11 +332,11 @@ class Steps:
         if ("choose", union) not in self._helpers:
             name = self.module.names.claim(stem_of(self._title(union)).upper())
             self._helpers["choose", union] = name
-            layout = layout_of(union, self.definitions)
+            layout = self._layout(union)
             arguments = [literal(brief(union)), *map(self._member, layout.members)]
             arguments += () if layout.reads_tags else ("reads_tags=False",)
             cls = self.use("unions", "Choice")
-            self._choices.append(call(f"{name}: {cls} = {cls}", arguments))
+            self.assemblies.append(call(f"{name}: {cls} = {cls}", arguments))
         return self._helpers["choose", union]
 
     def _member(self, placed: Placed) -> str:
@@ -343,6 +380,15 @@ class Steps:
         while isinstance(type_, types.NewType):
             type_ = type_.base
         return self.module.use(type_.ref) if isinstance(type_, types.Instance) else "object"
+
+
+def may_be_absent(field: Field) -> bool:
+    return field.optional or bool(field.former_names)
+
+
+def in_wire_order(record: Record) -> list[Field]:
+    """Fields with no default come first, so that a wire can be built by position."""
+    return sorted(record.fields, key=may_be_absent)
 
 
 def is_plain_literal(values: Sequence[str | int]) -> bool:

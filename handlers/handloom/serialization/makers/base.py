@@ -1,0 +1,121 @@
+"""What the makers share: the check of a value, and running a class's own code harmlessly."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
+from inspect import getattr_static
+from pathlib import Path
+from types import NoneType
+from typing import Any, TypeAlias
+from uuid import UUID
+
+import attr
+import msgspec
+
+from handloom.errors import PayloadError
+from handloom.serialization.problems import Place, mismatch, refusal, show
+
+Fields: TypeAlias = dict[str, Any]
+
+FIELDS_SET = "$set"
+
+NOT_REPEATABLE = (TypeError, AttributeError)
+"""What a hook raises when handed its own output, as `tags.split(",")` does for a list."""
+
+_ATTRS_SOURCE = str(Path(attr.__file__).parent)
+_IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
+
+
+class Maker:
+    names: tuple[str, ...]
+    has_checks = False
+    """Whether the class runs code of its own, or a value may hold more or less than its fields."""
+    changes_fields = False
+    """Whether that code might change the fields that it is shown."""
+
+    def __init__(self, cls: Any) -> None:
+        self.cls = cls
+
+    def may_omit(self, name: str) -> bool:
+        raise NotImplementedError
+
+    def make(self, stored: Fields, at: Place) -> Any:
+        raise NotImplementedError
+
+    def is_transparent(self) -> bool:
+        """Whether msgspec can fill in an instance by itself."""
+        return False
+
+    def constructor(self) -> Callable[..., Any] | None:
+        """A quicker `make` that takes every field by position, if there is nothing to check."""
+        return None
+
+    def fields_set(self, value: Any) -> Any:
+        return msgspec.UNSET
+
+    def check(self, value: Any, optional: tuple[str, ...], at: Place) -> None:
+        if not self._is_exact(value):
+            name = self.cls.__qualname__
+            if not isinstance(value, self.cls):
+                raise mismatch(name, value, at)
+            raise refusal(
+                f"should be exactly {name}, found its subclass {show(value)}, which would arrive "
+                f"as {name} without its own fields; declare a union of the two",
+                at,
+            )
+        if unset := [name for name in self.names if not hasattr(value, name)]:
+            raise refusal("is not set", (at, unset[0]))
+        if self.has_checks:
+            fields = {name: getattr(value, name) for name in self.names}
+            if self.changes_fields:
+                with refusing(at):
+                    fields = _copied(fields)
+            if lost := self._lost(value, self.make(fields, at)):
+                raise refusal("is not a field, so it would be lost; declare it", (at, lost[0]))
+
+    def _is_exact(self, value: Any) -> bool:
+        return type(value) is self.cls
+
+    def _lost(self, value: Any, rebuilt: Any) -> list[str]:
+        return [
+            name
+            for name in getattr(value, "__dict__", ())
+            if name not in vars(rebuilt)
+            and name != "__orig_class__"
+            and not isinstance(getattr_static(self.cls, name, None), cached_property)
+        ]
+
+
+def run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[Any, Fields]:
+    """Return what `run` does, and the stored fields as they were before it could change them."""
+    with refusing(at):
+        before = _copied(stored)
+        result = run()
+        return result, {
+            name: x if x == before[name] else before[name] for name, x in stored.items()
+        }
+
+
+def _copied(fields: Fields) -> Fields:
+    return {name: x if type(x) in _IMMUTABLE else deepcopy(x) for name, x in fields.items()}
+
+
+@contextmanager
+def refusing(at: Place) -> Iterator[None]:
+    try:
+        yield
+    except (PayloadError, RecursionError):
+        raise
+    except Exception as error:
+        # attrs' validators add the attribute and the value to their message.
+        message = error.args[0] if error.args and isinstance(error.args[0], str) else error
+        raise refusal(f"is refused by its class: {message}", at) from error
+
+
+def is_customised(cls: type, *methods: str) -> bool:
+    """Whether any of these methods was written by hand, rather than by the class's library."""
+    codes = (getattr(getattr(cls, name, None), "__code__", None) for name in methods)
+    return any(code and not code.co_filename.startswith(("<", _ATTRS_SOURCE)) for code in codes)
