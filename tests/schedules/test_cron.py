@@ -80,6 +80,9 @@ def test_unix_expressions_agree_with_cronsims_own_search():
         ("31W 4,5 ?", ["05-29"]),
         ("LW * ?", ["01-30", "02-27", "03-31"]),
         ("L-3W 3 ?", ["03-27"]),
+        ("LW-2 * ?", ["01-28", "02-25", "03-29"]),
+        ("1,2 * MON", ["01-01", "01-02", "01-05", "01-12"]),
+        ("* * MON", ["01-05", "01-12"]),
         ("1,L * ?", ["01-01", "01-31", "02-01"]),
         ("30-2 * ?", ["01-01", "01-02", "01-30", "01-31", "02-01"]),
         ("1/10 * ?", ["01-01", "01-11", "01-21", "01-31", "02-01"]),
@@ -138,7 +141,7 @@ def test_bad_unix_expressions_are_refused(expression, reason):
     ("expression", "reason"),
     [
         ("0 0 * * *", "6 fields"),
-        ("0 0 0 1 * MON", r"'\?'"),
+        ("0 0 0 ? * MON/2", "every other week"),
         ("0 0 0 ? * ?", r"'\?'"),
         ("? 0 0 * * ?", "second"),
         ("0 0 0 ? * 0", "day-of-week"),
@@ -155,6 +158,10 @@ def test_bad_unix_expressions_are_refused(expression, reason):
 def test_bad_quartz_expressions_are_refused(expression, reason):
     with pytest.raises(ScheduleError, match=reason):
         Cron.quartz(expression)
+
+
+def test_quartz_takes_the_nicknames_too():
+    assert days(Cron.quartz("@weekly"), 2) == ["01-04", "01-11"]
 
 
 def test_a_zone_must_have_a_known_name():

@@ -73,6 +73,8 @@ def test_a_schedule_ends_with_the_calendar(schedule):
     [
         ("FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=17;COUNT=2", ["02-27 17:00:00", "03-27 17:00:00"]),
         ("RRULE:FREQ=DAILY;COUNT=2", ["02-01 09:10:20", "02-02 09:10:20"]),
+        # Positions count from the week's start, where dateutil counts from the rule's.
+        ("FREQ=WEEKLY;BYDAY=MO,SU;BYSETPOS=2;COUNT=1", ["02-01 09:10:20"]),
         ("freq=weekly;interval=2;until=20260228", ["02-14 09:10:20", "02-28 09:10:20"]),
         ("DTSTART:20260130T120000Z\r\nRRULE:FREQ=DAILY;COUNT=2", ["01-31 12:00:00"]),
         (
@@ -88,6 +90,8 @@ def test_recurrence_rules(rule, expected):
 def test_a_rule_counts_the_triggers_start_as_its_first_occurrence():
     found = ticks(RRule("FREQ=DAILY;COUNT=2"), 9, start=at("02-10T06:00"))
     assert found == ["02-10 06:00:00", "02-11 06:00:00"]
+    found = ticks(RRule("FREQ=DAILY;COUNT=2"), 9, start=at("02-10T06:00:00.5"))
+    assert found == ["02-10 06:00:01", "02-11 06:00:01"]
 
 
 def test_a_rule_treats_gaps_and_folds_as_cron_does():
@@ -110,19 +114,32 @@ def test_a_rule_treats_gaps_and_folds_as_cron_does():
         "FREQ=DAILY;INTERVAL=11;BYHOUR=3,20",
         "FREQ=HOURLY;INTERVAL=7;BYDAY=FR;BYMINUTE=0,50",
         "FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1",
+        "FREQ=MONTHLY;INTERVAL=2;BYMONTHDAY=1,-1;BYHOUR=6,18;BYSETPOS=2,3;COUNT=9",
+        "FREQ=YEARLY;BYWEEKNO=1,20;BYDAY=MO",
+        "FREQ=YEARLY;BYMONTH=3,9",
+        "FREQ=MINUTELY;INTERVAL=1000;BYHOUR=1,2,3;BYSECOND=5,9;BYSETPOS=-1",
+        "FREQ=SECONDLY;INTERVAL=100000;BYSECOND=0,20;COUNT=90",
     ],
 )
 def test_skipping_ahead_in_a_rule_gives_what_walking_it_gives(rule):
-    text, draw = f"DTSTART:20250108T101500Z\nRRULE:{rule}", random.Random(rule)
+    text, draw = f"DTSTART:20250106T101500Z\nRRULE:{rule}", random.Random(rule)
     walked = rrulestr(text, cache=True)
     for _ in range(30):
         moment = at("01-01T00:00") + timedelta(days=draw.uniform(-400, 200))
         assert RRule(text).next_after(moment) == walked.after(moment)
 
 
-def test_a_rule_with_billions_of_past_occurrences_still_answers():
-    rule = RRule("DTSTART:19700101T000000Z RRULE:FREQ=SECONDLY")
-    assert rule.next_after(NOW) == NOW + timedelta(seconds=1)
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("FREQ=SECONDLY", "2026-01-31T09:10:21Z"),
+        ("FREQ=SECONDLY;COUNT=2000000000", "2026-01-31T09:10:21Z"),
+        ("FREQ=SECONDLY;BYHOUR=23;BYMONTH=2;BYMONTHDAY=29;BYDAY=MO", "2044-02-29T23:00:00Z"),
+    ],
+)
+def test_a_rule_answers_without_walking_through_billions_of_seconds(rule, expected):
+    found = RRule(f"DTSTART:19700101T000000Z RRULE:{rule}").next_after(NOW)
+    assert found == datetime.fromisoformat(expected)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +150,7 @@ def test_a_rule_with_billions_of_past_occurrences_still_answers():
         ("FREQ=DAILY;BYMOON=1", "BYMOON"),
         ("FREQ=DAILY;BYDAY=XX", "BYDAY"),
         ("FREQ=DAILY;INTERVAL=0", "INTERVAL"),
-        ("FREQ=SECONDLY;COUNT=1000000000", "COUNT"),
+        ("FREQ=SECONDLY;COUNT=0", "COUNT"),
         ("FREQ=DAILY;COUNT=1;UNTIL=20300101", "not both"),
         ("FREQ=HOURLY;BYHOUR=24", "BYHOUR"),
         ("FREQ=SECONDLY;BYMONTH=2;BYMONTHDAY=30", "never fire"),
@@ -147,9 +164,17 @@ def test_a_bad_rule_is_refused(rule, reason):
         RRule(rule)
 
 
-def test_a_rule_whose_interval_never_meets_its_hours_is_refused_once_it_has_a_start():
-    with pytest.raises(ScheduleError, match="BYHOUR=10"):
-        RRule("FREQ=HOURLY;INTERVAL=2;BYHOUR=10").next_after(NOW)
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "FREQ=HOURLY;INTERVAL=2;BYHOUR=10",
+        "FREQ=SECONDLY;INTERVAL=2;BYSECOND=1",
+        "FREQ=HOURLY;INTERVAL=168;BYDAY=MO",
+        "FREQ=YEARLY;INTERVAL=4;BYMONTH=2;BYMONTHDAY=29",
+    ],
+)
+def test_a_rule_whose_interval_misses_all_its_times_has_no_tick(rule):
+    assert RRule(rule).next_after(NOW) is None
 
 
 def test_a_calendar_excludes_weekdays_and_holidays():

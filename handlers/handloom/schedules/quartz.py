@@ -9,6 +9,7 @@ from datetime import date
 from cronsim.cronsim import SYMBOLIC_DAYS, SYMBOLIC_MONTHS
 
 from handloom.schedules.pattern import Pattern
+from handloom.schedules.unix import NICKNAMES
 
 _DayRule = Callable[[date], bool]
 
@@ -61,7 +62,8 @@ _WEEK_OF_MONTH = _Field("number after '#'", 1, 5)
 
 def fields_of(expression: str) -> list[str]:
     """Split an expression into seven fields, from seconds to years."""
-    fields = expression.upper().split()
+    nickname = NICKNAMES.get(expression.lower())
+    fields = (f"0 {nickname}" if nickname else expression.upper()).split()
     if len(fields) not in (6, 7):
         raise ValueError(f"expected 6 fields, or 7 with years last, but found {len(fields)}")
     return fields if len(fields) == 7 else [*fields, "*"]
@@ -70,12 +72,15 @@ def fields_of(expression: str) -> list[str]:
 def parse(fields: list[str]) -> Pattern:
     """Build the pattern of seven fields."""
     second, minute, hour, day, month, weekday, year = fields
-    if day == weekday == "?" or not {day, weekday} & {"?", "*"}:
-        raise ValueError("exactly one of day-of-month and day-of-week must be '?'")
-    if weekday == "?" or (weekday == "*" and day != "?"):
-        rules = [_day_rule(term) for term in day.split(",")]
-    else:
-        rules = [_weekday_rule(term) for term in weekday.split(",")]
+    if day == weekday == "?":
+        raise ValueError("only one of day-of-month and day-of-week may be '?'")
+    # Where both name days, Quartz.NET fires on the days of either.
+    rules = [
+        rule(term)
+        for rule, field in ((_day_rule, day), (_weekday_rule, weekday))
+        if field not in ("?", "*")
+        for term in field.split(",")
+    ] or [_day_rule("*")]
     return Pattern(
         _SECOND.values(second),
         _MINUTE.values(minute),
@@ -92,6 +97,9 @@ def _day_rule(term: str) -> _DayRule:
         if found[2]:
             return lambda day: day.day == _nearest_weekday(day, _month_length(day) - offset)
         return lambda day: day.day == _month_length(day) - offset
+    if term.startswith("LW-"):
+        back = _DAYS_BEFORE_LAST.value(term.removeprefix("LW-"))
+        return lambda day: day.day + back == _nearest_weekday(day, _month_length(day))
     if term.endswith("W"):
         number = _DAY.value(term[:-1])
         return lambda day: day.day == _nearest_weekday(day, number)
@@ -109,6 +117,11 @@ def _weekday_rule(term: str) -> _DayRule:
         name, _, nth = term.partition("#")
         weekday, week = _WEEKDAY.value(name), _WEEK_OF_MONTH.value(nth)
         return lambda day: _weekday(day) == weekday and (day.day + 6) // 7 == week
+    if term.partition("/")[0] in _WEEKDAY.names and "/" in term:
+        raise ValueError(
+            f"{term!r} means different things in different versions of Quartz; list the days, "
+            'or for every other week use RRule("FREQ=WEEKLY;INTERVAL=2;BYDAY=MO")'
+        )
     weekdays = _WEEKDAY.values(term)
     return lambda day: _weekday(day) in weekdays
 
