@@ -25,7 +25,7 @@ class SqliteConnection:
         self._wakes = False
         try:
             self._db = sqlite3.connect(
-                target, _LOCK_WAIT, isolation_level=None, check_same_thread=False
+                target, timeout=_LOCK_WAIT, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._translate(error) from None
