@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, Unpack
 from typing_extensions import TypeVar
 
 from handloom.dispatch.bindings import Provider
+from handloom.dispatch.keys import keyed
 from handloom.dispatch.registry import Manifest, Registry
 from handloom.dispatch.scope import BaseScope, frame_of
 from handloom.errors import ConfigError
@@ -55,7 +56,7 @@ class BaseApp(Generic[Scope]):
         data_as_strings: bool = False,
         clock: ManualClock | None = None,
     ) -> None:
-        self.overrides = dict(overrides or {})
+        self.overrides = keyed(overrides)
         self.max_job_bytes = max_job_bytes
         self.data_as_strings = data_as_strings
         self.clock = clock
@@ -68,14 +69,16 @@ class BaseApp(Generic[Scope]):
         """Finds the store's URL when neither the app nor the environment names one."""
         self.default_connection: Callable[[], object] | None = None
         """Finds the connection that an enqueue joins when neither it nor its scope names one."""
+        self.joins_transactions = True
+        """Off under a test harness whose store is in memory, which no connection can reach."""
         self._observer: Observer | None = None
         self._url = store
         self._store: Store | None = None
         self._opening = threading.Lock()
 
     def scope(self, instances: Mapping[Any, object] | None = None, /) -> Scope:
-        """Make a scope, to be entered with `with` or `async with`. It takes `instances` as given."""
-        return self.scope_class(self, {**self.overrides, **(instances or {})})
+        """Make a scope, to enter with `with` or `async with`. It takes `instances` as given."""
+        return self.scope_class(self, {**self.overrides, **keyed(instances)})
 
     def current_scope(self) -> Scope | None:
         """Return the scope that is open in the current context. One that has closed is an error."""

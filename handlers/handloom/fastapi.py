@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, cast, get_origin
 
 from fastapi import Depends, FastAPI
 from starlette.requests import HTTPConnection
@@ -59,7 +59,7 @@ def provide(wanted: TypeForm[T], /) -> Callable[[HTTPConnection], Awaitable[T]]:
     That is a generated scheduler or invoker, a service, or the generated `Scope` or `App`. The
     same type gives the same function, which makes it a key for `dependency_overrides`.
     """
-    return _dependency(wanted)
+    return _dependency(cast("Any", wanted))
 
 
 @cache

@@ -65,19 +65,16 @@ class CeleryEngine:
                 raise
 
     def publish(self, message: Message) -> None:
-        queue = None if message.queue == "default" else message.queue
-        self.celery.tasks[task_name(message.name)].apply_async(
-            (msgspec.json.encode(message).decode(),),
-            task_id=message.id,
-            argsrepr="(...)",  # Celery would put the payload and the context in logs and events.
-            eta=self.eta(message.run_at),
-            **({"queue": queue} if queue else {}),
-        )
-
-    def eta(self, run_at: int) -> Any:
-        transport = self.celery.conf.broker_transport_options
-        hold = min(LONGEST_HOLD, transport.get("visibility_timeout", float("inf")) / 2)
-        return to_datetime(min(run_at, now() + micros(hold))) if run_at > now() else None
+        # Celery would put the payload and the context in its logs and events.
+        options: dict[str, Any] = {"task_id": message.id, "argsrepr": "(...)"}
+        if message.queue != "default":
+            options["queue"] = message.queue
+        if message.run_at > now():
+            transport = self.celery.conf.broker_transport_options
+            hold = min(LONGEST_HOLD, transport.get("visibility_timeout", float("inf")) / 2)
+            options["eta"] = to_datetime(min(message.run_at, now() + micros(hold)))
+        task = self.celery.tasks[task_name(message.name)]
+        task.apply_async((msgspec.json.encode(message).decode(),), **options)
 
 
 class _SentJob(JobHandle[Any]):

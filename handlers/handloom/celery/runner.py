@@ -6,6 +6,8 @@ import threading
 from contextlib import suppress
 from contextvars import Context
 
+from celery.exceptions import SoftTimeLimitExceeded
+
 from handloom.app import BaseApp
 from handloom.celery.limits import CeleryUnsupportedError
 from handloom.dispatch.bindings import JobBinding
@@ -33,9 +35,10 @@ class Runner:
             running = Context().run(asyncio.run_coroutine_threadsafe, _run(pipeline, attempt), loop)
             try:
                 outcome = running.result()
-            except Exception:  # Celery's soft time limit, raised by a signal handler
+            except SoftTimeLimitExceeded as limit:  # Raised here, by a signal handler.
                 attempt.interrupt("shutdown")
-                raise
+                if (outcome := running.result()).kind == "released":
+                    return pipeline.judge(Attempt(self._app, binding, job), limit)
             if outcome.kind != "refired":
                 return outcome
             attempt = attempt.refired()

@@ -1,17 +1,17 @@
-"""Django's databases: as a store's URL, as a transaction to join, and around each job."""
+"""One of Django's databases, as a store's URL and as a transaction to join."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
+from weakref import WeakKeyDictionary
 
-from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.core.exceptions import ImproperlyConfigured
-from django.db import close_old_connections, connections, reset_queries
+from django.db import connections
 from django.utils.connection import ConnectionProxy
 
 from handloom.app import BaseApp
+from handloom.stores.store import Store
 
 
 def store_url(alias: str) -> str:
@@ -37,39 +37,27 @@ def store_url(alias: str) -> str:
 
 
 class OpenTransaction:
-    """Gives the connection that an enqueue joins, if it is inside a transaction."""
+    """Gives the connection that an enqueue joins, if it may be inside a transaction."""
 
     def __init__(self, app: BaseApp, alias: str) -> None:
         self._app = app
         self._alias = alias
         self._connection = ConnectionProxy(connections, alias)
+        self._shares: WeakKeyDictionary[Store, bool] = WeakKeyDictionary()
 
     def __call__(self) -> object:
-        if self._app.engine is None and self._app.store_url == "memory://":
+        app = self._app
+        if not app.engine and app.store.description == "memory://":
             return None  # No connection of Django's can reach it.
         if asyncio._get_running_loop():
             # Only the ORM's thread knows whether it is in a block. If not, it commits at once.
-            shares_database = not self._app.engine and self._app.store_url == store_url(self._alias)
-            return self._connection if shares_database else None
+            return self._connection if not app.engine and self._shares_database() else None
         database = connections[self._alias]
         in_transaction = database.connection is not None and not database.autocommit
         return self._connection if in_transaction or database.in_atomic_block else None
 
-
-def on_a_thread() -> Iterator[None]:
-    """Treat a sync job's connections as Django treats a request's."""
-    reset_queries()
-    close_old_connections()
-    try:
-        yield
-    finally:
-        close_old_connections()
-
-
-async def on_the_loop() -> AsyncIterator[None]:
-    """Give an async job's ORM calls a thread, and so connections, that no other job shares."""
-    async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
-        try:
-            yield
-        finally:
-            await sync_to_async(connections.close_all)()
+    def _shares_database(self) -> bool:
+        store = self._app.store
+        if store not in self._shares:
+            self._shares[store] = self._app.store_url == store_url(self._alias)
+        return self._shares[store]

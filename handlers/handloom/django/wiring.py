@@ -14,6 +14,7 @@ from django.utils.module_loading import import_string
 
 from handloom.app import BaseApp
 from handloom.django import databases
+from handloom.django.jobs import JobConnections
 from handloom.jobs.extension import Extension
 from handloom.project import find_project
 
@@ -32,7 +33,8 @@ def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
     connected.append(app)
     app.default_store = partial(databases.store_url, database)
     app.default_connection = databases.OpenTransaction(app, database)
-    app.include(Extension(around_sync=databases.on_a_thread, around_async=databases.on_the_loop))
+    jobs = JobConnections(app)
+    app.include(Extension(around_sync=jobs.around_sync, around_async=jobs.around_async))
     _close_with_the_test_database(app, database)
     if not apps.loading:
         django.setup()

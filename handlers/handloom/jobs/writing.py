@@ -29,7 +29,7 @@ async def write_jobs(
     app: BaseApp, jobs: list[NewJob], connection: object, blocking: bool
 ) -> list[str]:
     """Store jobs that are in no graph. Return their ids: for a duplicate, the existing job's."""
-    if connection is None:
+    if connection is None or not app.joins_transactions:
         return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
     from handloom.stores import connections
 
@@ -54,7 +54,7 @@ async def write_graph(
 async def write(
     app: BaseApp, operation: Callable[[], Operation[T]], connection: object, blocking: bool
 ) -> T:
-    if connection is None:
+    if connection is None or not app.joins_transactions:
         return app.store.run_sync(operation) if blocking else await app.store.run(operation)
     from handloom.stores import connections
 

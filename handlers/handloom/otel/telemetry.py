@@ -1,6 +1,7 @@
 """What is recorded of each enqueue and attempt, named by OpenTelemetry's messaging conventions."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from inspect import signature
 from time import perf_counter
 from typing import Any
 
@@ -37,11 +38,14 @@ class Telemetry:
                 ("retrying", "retried", "Attempts that failed, with another to come."),
             ]
         }
+        # The application's SDK is found whatever its version, and an old one takes no advice.
+        advice: dict[str, Any] = {"explicit_bucket_boundaries_advisory": _BUCKETS}
+        takes_advice = advice.keys() <= signature(meter.create_histogram).parameters.keys()
         self._duration = meter.create_histogram(
             "messaging.process.duration",
             "s",
             "Duration of processing operation.",
-            explicit_bucket_boundaries_advisory=_BUCKETS,
+            **(advice if takes_advice else {}),
         )
 
     async def enqueue(

@@ -11,6 +11,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 from handloom.app import BaseApp
 from handloom.clock import ManualClock
 from handloom.dispatch.bindings import JobBinding
+from handloom.dispatch.keys import keyed
 from handloom.durations import LONGEST, Duration, to_seconds
 from handloom.errors import ConfigError, UnknownJobError
 from handloom.stores.store import Store
@@ -42,6 +43,8 @@ class Harness(Generic[App]):
             closes, so code that imported it enqueues here and never reaches its own store.
         overrides: Instances to use in place of services, by type.
         start: Where the clock starts. Default: now.
+        store: An empty store in the test's database, for enqueues that should join its
+            transactions. Default: `memory://`, where they are stored at once instead.
         worker: As for `app.worker()`, but `concurrency` is 1, so jobs run in a repeatable order.
     """
 
@@ -51,6 +54,7 @@ class Harness(Generic[App]):
         *,
         overrides: Mapping[Any, object] | None = None,
         start: datetime | None = None,
+        store: str = "memory://",
         **worker: Unpack[WorkerOptions],
     ) -> None:
         self.app: App = app() if isinstance(app, type) else app
@@ -67,18 +71,19 @@ class Harness(Generic[App]):
         # One loop for all blocking calls, since an async singleton may be tied to its first.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._has_loop = False
-        self._store = Store("memory://", clock=self.clock)
+        self._store = Store(store, clock=self.clock)
         self._own_state = vars(self.app).copy()
         self._is_open = True
-        self._borrow(overrides or {})
+        self._borrow(store, overrides)
 
-    def _borrow(self, overrides: Mapping[Any, object]) -> None:
+    def _borrow(self, url: str, overrides: Mapping[Any, object] | None) -> None:
         app, store = self.app, self._store
-        app.clock, app.engine, app.default_connection = self.clock, None, None
-        app.overrides = {**app.overrides, **overrides}
+        app.clock, app.engine = self.clock, None
+        app.joins_transactions = store.description != "memory://"
+        app.overrides = {**app.overrides, **keyed(overrides)}
         app.singletons = app.scope()
         # A web framework's shutdown closes the app, and the test still has to see its jobs.
-        vars(app).update(_url="memory://", _store=store, _open_store=lambda: store)
+        vars(app).update(_url=url, _store=store, _open_store=lambda: store)
 
     @property
     def runs(self) -> list[Run]:
@@ -212,6 +217,7 @@ class Harness(Generic[App]):
         try:
             yield
         finally:
+            self._store.close()
             vars(self.app).clear()
             vars(self.app).update(self._own_state)
 
