@@ -1,0 +1,198 @@
+import asyncio
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+import httpx
+import pytest
+import uvicorn
+from fastapi import BackgroundTasks, Depends, FastAPI, HTTPException, WebSocket
+from fastapi.responses import StreamingResponse
+from fastapi.testclient import TestClient
+
+from handloom import ConfigError, Scheduler, StoreError
+from handloom.asgi import ScopeMiddleware, lifespan
+from handloom.fastapi import Inject, provide, setup
+from handloom.testing import Harness
+from tests.support.postgres import free_port
+
+
+@asynccontextmanager
+async def serving(asgi, **options):
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(asgi, port=port, log_config=None, **options))
+    task = asyncio.create_task(server.serve())
+    while not server.started:
+        assert not task.done()
+        await asyncio.sleep(0.01)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
+            yield client
+    finally:
+        server.should_exit = True
+        await task
+
+
+@pytest.fixture
+def journal(jobs):
+    return jobs.Journal()
+
+
+@pytest.fixture
+def app(project, jobs, journal, sqlite_url):
+    return project.App(sqlite_url, overrides={jobs.Journal: journal})
+
+
+@pytest.fixture
+def make_api(project, jobs, journal, app):
+    Welcomes = project.module("generated.schedulers").SendWelcomeScheduler
+    WhoAmI = project.module("generated.invokers").WhoAmIInvoker
+
+    @asynccontextmanager
+    async def own_lifespan(_):
+        yield {"greeting": "hello"}
+        journal.add("shut down")
+
+    def make(**options):
+        api = FastAPI(lifespan=own_lifespan)
+        setup(api, app, **options)
+
+        @api.middleware("http")
+        async def identify(request, call_next):
+            assert request.state.greeting == "hello"
+            app.current_scope().get(jobs.Tenant).id = request.headers.get("x-tenant")
+            return await call_next(request)
+
+        @api.post("/async/{user}")
+        async def through_depends(user: int, welcome: Inject[Welcomes]):
+            await asyncio.sleep(0.001 * (user % 5))
+            return (await welcome.enqueue(jobs.Welcome(user))).id
+
+        @api.post("/sync/{user}")
+        def through_the_app(user: int):
+            return app.jobs.send_welcome.enqueue_sync(jobs.Welcome(user)).id
+
+        @api.post("/background/{user}")
+        async def in_the_background(user: int, tasks: BackgroundTasks):
+            tasks.add_task(app.jobs.send_welcome.enqueue, jobs.Welcome(user))
+
+        @api.get("/me")
+        async def me(who_am_i: Annotated[WhoAmI, Depends(provide(WhoAmI))]):
+            return await who_am_i()
+
+        @api.post("/ledger/{how}")
+        async def write(how: str, ledger: Inject[jobs.Ledger]):
+            ledger.can_commit = how != "fail-to-commit"
+            if how == "refuse":
+                raise HTTPException(409)
+            if how == "crash":
+                raise ZeroDivisionError
+
+        @api.get("/stream")
+        async def stream(_: Inject[jobs.Ledger]):
+            async def chunks():
+                for _ in range(2):
+                    journal.add("chunk")
+                    yield await app.handlers.who_am_i()
+
+            return StreamingResponse(chunks())
+
+        @api.websocket("/socket")
+        async def talk(socket: WebSocket, tenant: Inject[jobs.Tenant], who_am_i: Inject[WhoAmI]):
+            await socket.accept()
+            tenant.id = await socket.receive_text()
+            await socket.send_text(await who_am_i())
+
+        return api
+
+    return make
+
+
+async def test_concurrent_requests_each_give_their_own_tenant_to_their_jobs(make_api, app, journal):
+    async with serving(make_api(worker={"concurrency": 3})) as client:
+        replies = await asyncio.gather(
+            *(
+                client.post(f"/{'a' * (user % 2)}sync/{user}", headers={"x-tenant": f"t{user}"})
+                for user in range(12)
+            )
+        )
+        for reply in replies:
+            await app.jobs.send_welcome.handle(reply.json()).result(60)
+        assert (await client.get("/me", headers={"x-tenant": "acme"})).json() == "acme"
+    welcomes = {(entry[1], entry[2]) for entry in journal.entries if entry[0] == "welcome"}
+    assert welcomes == {(f"Welcome(user={user}, tags=())", f"t{user}") for user in range(12)}
+    assert journal.entries[-1] == ["shut down"]
+    assert not app.store_is_open
+
+
+async def test_clean_ups_see_failure_and_run_before_the_client_hears(make_api, journal):
+    async with serving(make_api()) as client:
+        for how, status, entries in [
+            ("fine", 200, [["commit"]]),
+            ("refuse", 409, [["roll back"]]),
+            ("crash", 500, [["roll back"]]),
+            ("fail-to-commit", 500, []),
+        ]:
+            reply = await client.post(f"/ledger/{how}", headers={"connection": "close"})
+            assert (how, reply.status_code, journal.entries) == (how, status, entries)
+            journal.entries.clear()
+        assert (await client.get("/stream", headers={"x-tenant": "ab"})).text == "abab"
+        assert journal.entries == [["chunk"], ["chunk"], ["commit"]]
+
+
+def test_a_harness_holds_the_jobs_of_an_api_that_has_a_worker(make_api, app, jobs):
+    with Harness(app) as harness:
+        with TestClient(make_api(worker=True)) as client:
+            client.post("/async/1", headers={"x-tenant": "acme"})
+            client.post("/background/2", headers={"x-tenant": "acme"})
+        harness.assert_enqueued(jobs.SendWelcome, context={"tenant": "acme"}, times=2)
+
+
+def test_a_websocket_has_a_scope(make_api):
+    with TestClient(make_api()) as client, client.websocket_connect("/socket") as socket:
+        socket.send_text("acme")
+        assert socket.receive_text() == "acme"
+
+
+def test_a_dependency_can_be_overridden(make_api, project):
+    async def fake():
+        return "nobody"
+
+    api = make_api()
+    invoker = project.module("generated.invokers").WhoAmIInvoker
+    api.dependency_overrides[provide(invoker)] = lambda: fake
+    with TestClient(api) as client:
+        assert client.get("/me").json() == "nobody"
+
+
+def test_mistakes_in_wiring_are_named(jobs):
+    with pytest.raises(ConfigError, match=r"generated\.schedulers"):
+        Inject[Scheduler[jobs.Welcome]]
+    api = FastAPI()
+
+    @api.get("/")
+    async def route(tenant: Inject[jobs.Tenant]): ...
+
+    with pytest.raises(ConfigError, match=r"setup\(api, app\)"):
+        TestClient(api).get("/")
+
+
+async def test_a_worker_with_no_store_stops_the_start_up(project, tmp_path):
+    app = project.App(f"sqlite:///{tmp_path}/missing/jobs.db")
+    with pytest.raises(StoreError, match="missing"):
+        async with lifespan(app, worker=True)():
+            pass
+
+
+async def test_a_bare_asgi_app_has_a_scope_and_a_worker(app, jobs, journal):
+    async def bare(scope, receive, send):
+        scope["handloom.scope"].get(jobs.Tenant).id = "acme"
+        handle = await app.jobs.send_welcome.enqueue(jobs.Welcome(1))
+        await handle.result(60)
+        await send({"type": "http.response.start", "status": 204})
+        await send({"type": "http.response.body"})
+
+    asgi = ScopeMiddleware(bare, app)
+    async with lifespan(app, worker=True)(), serving(asgi, lifespan="off") as client:
+        assert (await client.post("/")).status_code == 204
+    assert journal.entries[-1][2] == "acme"

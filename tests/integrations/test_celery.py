@@ -1,0 +1,253 @@
+import json
+import os
+import sqlite3
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from celery import Celery
+
+from handloom import Cron
+from handloom.celery import CeleryUnsupportedError, connect
+from handloom.testing import Harness
+from tests.integrations.processes import eventually, running
+from tests.support.postgres import find_program, free_port
+from tests.support.projects import BIN
+
+MAIN = """
+    import os
+
+    from celery import Celery
+
+    from handloom.celery import connect
+
+    from .generated import App
+
+    app, celery = App(), Celery(broker=os.environ["BROKER"])
+    celery.conf.broker_transport_options = {"visibility_timeout": 60}
+    celery.conf.task_annotations = {"handloom.hang-untimed": {"soft_time_limit": 0.3}}
+    connect(app, celery)
+"""
+
+
+@pytest.fixture(scope="module")
+def project(make_project, request):
+    files = {"jobs.py": request.path.with_name("sample.py"), "main.py": MAIN}
+    return make_project(files, middleware=["jobs.Watch"]).generate()
+
+
+@pytest.fixture(scope="module")
+def jobs(project):
+    return project.module("jobs")
+
+
+@pytest.fixture(scope="module")
+def broker(project):
+    port = free_port()
+    command = [find_program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--save", ""]
+    log = project.root / "redis.log"
+    with running([*command, "--port", str(port)], log, port=port, cwd=project.root):
+        yield f"redis://127.0.0.1:{port}"
+
+
+class Fleet:
+    """A Celery worker with a pool of processes, and what its jobs have written down."""
+
+    def __init__(self, project, name):
+        self.project = project
+        self.journal, self.log = project.root / f"{name}.json", project.root / f"{name}.log"
+        self.journal.touch()
+
+    def run(self, broker, *options):
+        command = [BIN / "celery", "-A", f"{self.project.package}.main:celery", "worker", *options]
+        command += ["-Q", "celery,scripts", "-l", "INFO", "--without-mingle", "--without-gossip"]
+        environment = {**os.environ, "BROKER": broker, "JOURNAL": str(self.journal)}
+        return running(command, self.log, cwd=self.project.root, env=environment)
+
+    def entries(self, first=None):
+        entries = map(json.loads, self.journal.read_text().split("\n")[:-1])
+        return [entry for entry in entries if first in (None, entry[0])]
+
+    def ending(self, handle):
+        """Wait for Celery's last word on a job."""
+        words = [f"[{handle.id}] succeeded", f"[{handle.id}] raised unexpected: "]
+
+        def find():
+            lines = self.log.read_text().splitlines()
+            ends = [line for line in lines if any(word in line for word in words)]
+            return [line.partition(f"[{handle.id}] ")[2] for line in ends]
+
+        return eventually(find)[0]
+
+
+@pytest.fixture(scope="module")
+def fleet(project, broker):
+    fleet = Fleet(project, "fleet")
+    with fleet.run(broker, "--concurrency=1"):
+        yield fleet
+
+
+@pytest.fixture
+def celery(broker):
+    with Celery(broker=broker, set_as_current=False) as celery:
+        yield celery
+
+
+@pytest.fixture
+def app(project, celery):
+    with project.App() as app:
+        connect(app, celery)
+        yield app
+
+
+def welcome(app, jobs, user):
+    with app.scope() as scope:
+        scope.get(jobs.Tenant).id = "acme"
+        return scope.jobs.send_welcome.enqueue_sync(
+            jobs.Welcome(user, ("é",)), data={"language": "fr"}
+        )
+
+
+WELCOMED = [
+    ["middleware", "acme"],
+    ["behavior"],
+    ["welcome", "Welcome(user=7, tags=('é',))", "acme", "fr"],
+]
+
+
+def test_one_job_class_runs_on_celery(app, jobs, fleet):
+    assert fleet.ending(welcome(app, jobs, 7)).startswith("succeeded")
+    assert fleet.entries()[-3:] == WELCOMED
+    assert "acme" not in fleet.log.read_text()
+    assert not (fleet.project.root / "handloom.db").exists()
+
+
+def test_the_same_job_class_runs_on_each_store(project, jobs, store_url):
+    journal = jobs.Journal()
+    with project.App(store_url, overrides={jobs.Journal: journal}) as app:
+        welcome(app, jobs, 7)
+        app.worker().drain_sync()
+    assert journal.entries == WELCOMED
+
+
+@pytest.mark.parametrize(
+    ("steps", "attempts", "ending"),
+    [
+        (["raise", "retry", "pass"], [1, 2, 3], "succeeded"),
+        (["raise"] * 3, [1, 2, 3], "ConnectionError"),
+        (["hopeless"], [1], "KeyError"),
+        (["abort"], [1], "Abort"),
+        (["snooze"], [1, 1], "succeeded"),
+        (["refire"], [1, 1], "succeeded"),
+        (["exit"] * 3, [1, 2, 3], "SystemExit"),
+        (["die once"], [1, 1], "succeeded"),
+    ],
+)
+async def test_the_retry_policy_holds_and_a_killed_job_comes_back(
+    app, fleet, steps, attempts, ending
+):
+    handle = await app.jobs.script.enqueue(steps)
+    assert ending in fleet.ending(handle)
+    assert [attempt for _, attempt, _ in fleet.entries(handle.id)] == attempts
+
+
+def test_a_timeout_interrupts_each_attempt(app, fleet):
+    handle = app.jobs.hang.enqueue_sync()
+    assert "hang timed out" in fleet.ending(handle)
+    assert [attempt for _, attempt, _ in fleet.entries(handle.id)] == [1, 2]
+
+
+def test_celerys_soft_time_limit_goes_through_the_retry_policy(app, fleet):
+    handle = app.jobs.hang_untimed.enqueue_sync()
+    assert "SoftTimeLimitExceeded" in fleet.ending(handle)
+    assert fleet.log.read_text().count(f"[{handle.id}] received") == 2
+
+
+def test_a_delay_longer_than_the_broker_would_wait_is_served_in_parts(app, celery, fleet):
+    celery.conf.broker_transport_options = {"visibility_timeout": 0.2}
+    due = time.time() + 1
+    handle = app.jobs.script.enqueue_sync(["pass"], at=datetime.fromtimestamp(due, UTC))
+    fleet.ending(handle)
+    assert time.time() >= due
+    assert len(fleet.entries(handle.id)) == 1
+
+
+@pytest.mark.parametrize("change", [{"contract": "new", "payload": '{"a": 1}'}, {"novelty": 1}])
+def test_a_message_from_other_code_is_sent_on_unrun(app, celery, fleet, change):
+    job_id = f"from-other-code-{len(change)}"
+    message = {"id": job_id, "name": "script", "queue": "scripts", "contract": "", "attempt": 1}
+    message |= {"created_at": 0, "run_at": 0, "payload": '["pass"]', **change}
+    celery.send_task("handloom.script", [json.dumps(message)], task_id=job_id)
+    eventually(lambda: fleet.log.read_text().count(f"[{job_id}] received") == 2)
+    assert f"{job_id} is left for other code" in fleet.log.read_text()
+    assert fleet.entries(job_id) == []
+
+
+def test_a_pool_of_threads_shares_singletons_and_closes_them(project, broker):
+    fleet = Fleet(project, "threads")
+    with project.App() as app, Celery(broker=f"{broker}/1", set_as_current=False) as celery:
+        connect(app, celery)
+        handles = [app.jobs.use_pool.enqueue_sync() for _ in range(3)]
+        with fleet.run(f"{broker}/1", "--pool=threads"):
+            assert all("succeeded" in fleet.ending(handle) for handle in handles)
+    assert fleet.entries("pool used") == [["pool used", True]] * 3
+    assert fleet.entries("pool closed") == [["pool closed", True]]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"connection": object()},
+        {"after": []},
+        {"when": "failure"},
+        {"follow": "detached"},
+        {"unique": "key"},
+        {"group": "acme"},
+        {"priority": 1},
+        {"instance": "one"},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_an_option_that_celery_cannot_honour_is_refused_by_name(app, option):
+    with pytest.raises(CeleryUnsupportedError, match=f"honour {next(iter(option))}= for onboard"):
+        app.jobs.onboard.enqueue_sync(1, **option)
+
+
+def test_transactions_graphs_and_job_state_are_refused_by_name(app):
+    handle = app.jobs.onboard.enqueue_sync(1, delay=timedelta(days=1))
+    for feature, use in {
+        r"result\(\)": handle.result_sync,
+        r"cancel\(\)": handle.cancel_sync,
+        r"app\.admin": lambda: app.admin,
+        r"app\.worker\(\)": app.worker().drain_sync,
+        "add_trigger": lambda: app.jobs.hang.add_trigger_sync("hourly", Cron("0 * * * *")),
+    }.items():
+        with pytest.raises(CeleryUnsupportedError, match=feature):
+            use()
+    with pytest.raises(CeleryUnsupportedError, match="batch="), app.batch() as batch:
+        app.jobs.onboard.enqueue_sync(1, batch=batch)
+    with closing(sqlite3.connect(":memory:")) as connection, app.scope() as scope:
+        scope.use_connection(connection)
+        with pytest.raises(CeleryUnsupportedError, match="transactions"):
+            scope.jobs.onboard.enqueue_sync(1)
+
+
+@pytest.mark.parametrize(("name", "option"), [("report", "cron="), ("throttled", "rate=")])
+def test_a_policy_that_celery_cannot_honour_is_refused_by_name(timed_project, celery, name, option):
+    with pytest.raises(CeleryUnsupportedError, match=f"honour {option} on {name}"):
+        connect(timed_project.App(), celery, jobs=name)
+
+
+def test_jobs_that_are_not_named_stay_on_the_store(timed_project, celery):
+    with timed_project.App("memory://") as app:
+        connect(app, celery, jobs=["onboard"])
+        app.jobs.onboard.enqueue_sync(1, delay="1d")
+        app.jobs.throttled.enqueue_sync(1)
+        assert [job.name for job in app.admin.list_sync()] == ["throttled"]
+
+
+def test_a_harness_takes_the_place_of_celery(app, jobs):
+    with Harness(app) as harness:
+        app.jobs.onboard.enqueue_sync(1)
+        assert harness.enqueued(jobs.Onboard) == [1]

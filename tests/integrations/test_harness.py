@@ -1,0 +1,239 @@
+import sqlite3
+import traceback
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from handloom import ConfigError, PayloadError, Retry, UnknownJobError
+from handloom.testing import Harness
+
+NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
+
+
+@pytest.fixture
+def journal(jobs):
+    return jobs.Journal()
+
+
+@pytest.fixture
+def handloom_app(project):
+    return project.App
+
+
+@pytest.fixture
+def handloom_overrides(jobs, journal):
+    return {jobs.Journal: journal}
+
+
+def kinds(runs):
+    return [run.outcome.kind for run in runs]
+
+
+async def test_jobs_wait_until_drained_and_then_take_the_whole_pipeline(harness, jobs, journal):
+    async with harness.app.scope() as scope:
+        scope.get(jobs.Tenant).id = "acme"
+        handle = await scope.jobs.send_welcome.enqueue(jobs.Welcome(7, ("a",)))
+    assert harness.enqueued(jobs.SendWelcome) == [jobs.Welcome(7, ("a",))]
+    assert journal.entries == []
+
+    assert kinds(await harness.drain()) == ["succeeded"]
+    assert journal.entries[1] == ["welcome", "Welcome(user=7, tags=('a',))", "acme", "en"]
+    assert (await harness.app.admin.get(handle.id)).state == "succeeded"
+    assert harness.enqueued(jobs.SendWelcome) == []
+    assert harness.enqueued(jobs.SendWelcome, finished=True) == [jobs.Welcome(7, ("a",))]
+
+
+def test_a_payload_that_production_would_refuse_is_refused(harness, jobs):
+    with pytest.raises(PayloadError, match=r"payload\.user"):
+        harness.app.jobs.send_welcome.enqueue_sync(jobs.Welcome("7"))
+
+
+def test_advance_runs_each_job_at_its_own_time(project, jobs):
+    with Harness(project.App, start=NOON) as harness:
+        harness.app.jobs.onboard.enqueue_sync(1, delay="10m")
+        assert harness.advance_sync("9m59s") == []
+        runs = harness.advance_sync("30d")
+        assert [run.details.scheduled_at - NOON for run in runs] == [
+            timedelta(minutes=10),
+            timedelta(minutes=70),
+        ]
+        assert harness.clock.now() == NOON + timedelta(days=30, minutes=9, seconds=59)
+        harness.drain_sync()
+        assert harness.app.admin.counts_sync()["succeeded"] == 2
+
+
+def test_advance_fires_every_tick_of_a_cron(timed_project):
+    with Harness(timed_project.App, start=NOON + timedelta(minutes=1)) as harness:
+        runs = harness.advance_sync("59m")
+    assert [run.details.scheduled_at.minute for run in runs] == [10, 20, 30, 40, 50, 0]
+
+
+def test_advance_lets_a_rate_refill(timed_project):
+    with Harness(timed_project.App, start=NOON + timedelta(minutes=1)) as harness:
+        harness.app.jobs.throttled.enqueue_many_sync(range(7))
+        assert len(harness.drain_sync()) == 2
+        assert len(harness.advance_sync("2m30s")) == 4
+
+
+def test_a_failed_attempt_fails_the_test_with_the_jobs_own_traceback(harness):
+    first, second = harness.app.jobs.script.enqueue_many_sync([["raise"], ["hopeless"]])
+    with pytest.raises(ConnectionError, match="the line is down") as caught:
+        harness.drain_sync()
+    assert traceback.extract_tb(caught.tb)[-1].line == "raise errors[step]"
+    assert f"attempt 1 of script {first.id}" in caught.value.__notes__[0]
+    assert f"{second.id} raised KeyError" in caught.value.__notes__[1]
+    assert harness.drain_sync() == []
+
+
+def test_expected_failures_go_through_the_retry_policy(harness):
+    harness.app.jobs.script.enqueue_many_sync([["raise", "raise", "pass"]])
+    assert kinds(harness.drain_sync(expect=ConnectionError)) == ["retrying"]
+    assert kinds(harness.advance_sync("1s", expect=OSError)) == ["retrying", "succeeded"]
+
+
+def test_expecting_one_failure_hides_no_other(harness):
+    harness.app.jobs.script.enqueue_sync(["raise", "hopeless"])
+    with pytest.raises(KeyError):
+        harness.advance_sync("1m", expect=ConnectionError)
+
+
+def test_an_expected_failure_has_to_happen(harness):
+    harness.app.jobs.script.enqueue_sync(["pass"])
+    with pytest.raises(AssertionError, match=r"(?s)raise .*KeyError.*script \w+: succeeded"):
+        harness.drain_sync(expect=KeyError)
+
+
+def test_steering_is_no_failure_until_attempts_run_out(harness):
+    harness.app.jobs.script.enqueue_sync(["retry", "snooze"])
+    assert kinds(harness.advance_sync("1m")) == ["retrying", "snoozed", "succeeded"]
+    harness.app.jobs.script.enqueue_sync(["retry"] * 3)
+    with pytest.raises(Retry):
+        harness.advance_sync("1m")
+
+
+@pytest.fixture
+def queued(harness, jobs):
+    with harness.app.scope() as scope:
+        scope.get(jobs.Tenant).id = "acme"
+        scope.jobs.send_welcome.enqueue_sync(jobs.Welcome(7), delay="10m")
+    return harness
+
+
+def test_assertions_pass_on_what_is_queued(queued, jobs):
+    queued.assert_enqueued(jobs.SendWelcome)
+    queued.assert_enqueued(
+        jobs.SendWelcome, jobs.Welcome(7), delay="10m", context={"tenant": "acme"}, times=1
+    )
+    queued.assert_not_enqueued(jobs.SendWelcome, jobs.Welcome(8))
+    queued.assert_not_enqueued(jobs.Hang)
+    queued.advance_sync("10m")
+    queued.assert_nothing_enqueued()
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda harness, jobs: harness.assert_enqueued(jobs.Onboard),
+        lambda harness, jobs: harness.assert_enqueued(jobs.SendWelcome, jobs.Welcome(8)),
+        lambda harness, jobs: harness.assert_enqueued(jobs.SendWelcome, delay=0),
+        lambda harness, jobs: harness.assert_enqueued(jobs.SendWelcome, context={"tenant": "b"}),
+        lambda harness, jobs: harness.assert_enqueued(jobs.SendWelcome, times=2),
+        lambda harness, jobs: harness.assert_not_enqueued(jobs.SendWelcome),
+        lambda harness, jobs: harness.assert_nothing_enqueued(),
+    ],
+)
+def test_a_failed_assertion_shows_what_is_queued(queued, jobs, check):
+    with pytest.raises(AssertionError, match=r"^expected") as caught:
+        check(queued, jobs)
+    assert str(caught.value).endswith(
+        "SendWelcome(Welcome(user=7, tags=()))  "
+        "[scheduled, due in 0:10:00, context {'tenant': 'acme'}]"
+    )
+
+
+def test_a_class_that_is_no_job_is_refused(harness, jobs):
+    with pytest.raises(UnknownJobError, match="Welcome"):
+        harness.assert_not_enqueued(jobs.Welcome)
+
+
+def test_a_borrowed_app_never_reaches_its_store_and_is_given_back(project, jobs, tmp_path):
+    app = project.App(f"sqlite:///{tmp_path}/real.db")
+    with Harness(app, overrides={jobs.Journal: jobs.Journal()}) as harness:
+        with app:
+            app.jobs.onboard.enqueue_sync(1)
+        assert harness.enqueued(jobs.Onboard) == [1]
+    assert list(tmp_path.iterdir()) == []
+    with app:
+        assert (app.overrides, app.clock, app.admin.list_sync()) == ({}, None, [])
+    assert (tmp_path / "real.db").exists()
+    with pytest.raises(ConfigError, match="closed"):
+        harness.drain_sync()
+
+
+@pytest.mark.parametrize(("in_memory", "left"), [(True, [1, 2]), (False, [2])])
+def test_enqueues_join_a_transaction_only_on_a_store_in_its_database(
+    project, jobs, tmp_path, in_memory, left
+):
+    store = "memory://" if in_memory else f"sqlite:///{tmp_path}/shop.db"
+    with Harness(project.App, store=store) as harness:
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as db, harness.app.scope() as scope:
+            scope.use_connection(db)
+            for user, end in [(1, db.rollback), (2, db.commit)]:
+                scope.jobs.onboard.enqueue_sync(user)
+                end()
+        assert harness.enqueued(jobs.Onboard) == left
+        assert len(harness.advance_sync("1h")) == 2 * len(left)
+
+
+def test_blocking_calls_share_one_event_loop(project, jobs, journal):
+    with Harness(project.App, overrides={jobs.Journal: journal}) as harness:
+        for _ in range(2):
+            harness.app.jobs.use_pool.enqueue_sync()
+            harness.drain_sync()
+    assert journal.entries == [["pool used", True], ["pool used", True], ["pool closed", True]]
+
+
+async def test_async_with_cleans_up_on_the_tests_loop(project, jobs, journal):
+    async with Harness(project.App, overrides={jobs.Journal: journal}) as harness:
+        await harness.app.jobs.use_pool.enqueue(delay=5)
+        await harness.advance(5)
+        with pytest.raises(ConfigError, match="await drain"):
+            harness.drain_sync()
+    assert journal.entries == [["pool used", True], ["pool closed", True]]
+
+
+def test_the_fixture_finds_the_project_and_is_free_until_used(make_project):
+    project = make_project(
+        {
+            "jobs.py": """
+                from handloom import job
+
+                @job
+                class Divide:
+                    def handle(self, by: int) -> None:
+                        1 / by
+            """,
+            "main.py": "from .generated import App\napp = App()",
+            "test_it.py": """
+                import sys
+
+                def test_little_is_imported():
+                    ours = {name for name in sys.modules if name.startswith("handloom")}
+                    assert ours == {
+                        "handloom", "handloom.lazy", "handloom.testing", "handloom.testing.plugin"
+                    }
+
+                def test_a_job_fails(harness):
+                    from .main import app
+
+                    app.jobs.divide.enqueue_sync(0)
+                    harness.drain_sync()
+            """,
+        },
+        app="main:app",
+    ).generate()
+    output = project.run("pytest", "-q").stdout
+    assert "1 failed, 1 passed" in output
+    assert ">       1 / by" in output
+    assert not (project.root / "handloom.db").exists()
