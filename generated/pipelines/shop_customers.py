@@ -10,6 +10,7 @@ from typing import Any, TYPE_CHECKING
 from generated.serializers.shop_customers_welcome import WELCOME_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
+from handloom import HandlerInfo
 from handloom.dispatch import expect
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
 from shop.customers import Customer, Customers, GetCustomer, SendWelcome, Welcome
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
 
 expect.handler(GetCustomer, "get-customer")
 expect.handle(GetCustomer, "async", [GetCustomer.Query], Customer)
+expect.selection(GetCustomer, GetCustomer.Query, Customer, {Audit: True})
 expect.parameters(GetCustomer, {"customers": Customers})
-expect.parameters(Audit, {"handler": Any, "tenant": Tenant})
+expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
 
 
 def run_get_customer(scope: Scope, request: GetCustomer.Query, nested: bool) -> Awaitable[Customer]:
@@ -49,6 +51,7 @@ expect.handler(
     required=[TenantContext],
 )
 expect.handle(SendWelcome, "async", [Welcome], None)
+expect.selection(SendWelcome, Welcome, None, {Audit: True})
 expect.parameters(SendWelcome, {"customers": Customers, "mailer": Mailer})
 
 

@@ -11,7 +11,7 @@ from generated.serializers.shop_orders_order import ORDER_SERIALIZER
 from generated.serializers.shop_orders_receipt import RECEIPT_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
-from handloom import JobHandle
+from handloom import HandlerInfo, JobDetails, JobHandle
 from handloom.dispatch import expect
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
 from shop.customers import Customers
@@ -42,8 +42,9 @@ expect.handler(
     required=[TenantContext],
 )
 expect.handle(CancelOrder, "async", [Order], None)
+expect.selection(CancelOrder, Order, None, {Audit: True})
 expect.parameters(CancelOrder, {"customers": Customers, "mailer": Mailer})
-expect.parameters(Audit, {"handler": Any, "tenant": Tenant})
+expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
 
 
 def run_cancel_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None]:
@@ -84,7 +85,8 @@ expect.handler(
     required=[TenantContext],
 )
 expect.handle(ChargeCard, "async", [Order], Receipt)
-expect.parameters(ChargeCard, {"details": Any})
+expect.selection(ChargeCard, Order, Receipt, {Audit: True})
+expect.parameters(ChargeCard, {"details": JobDetails})
 
 
 def run_charge_card(scope: Scope, request: Order, nested: bool) -> Awaitable[Receipt]:
@@ -116,7 +118,8 @@ CHARGE_CARD: JobBinding = JobBinding(
 
 
 expect.handler(PlaceOrder, "place-order")
-expect.handle(PlaceOrder, "async", [Order], JobHandle)
+expect.handle(PlaceOrder, "async", [Order], JobHandle[Receipt])
+expect.selection(PlaceOrder, Order, JobHandle[Receipt], {Audit: True})
 expect.parameters(PlaceOrder, {"scope": Any})
 
 
@@ -140,6 +143,7 @@ expect.handler(
     required=[TenantContext],
 )
 expect.handle(ReserveStock, "sync", [Order], None)
+expect.selection(ReserveStock, Order, None, {Audit: True})
 expect.parameters(ReserveStock, {})
 
 
@@ -172,6 +176,7 @@ RESERVE_STOCK: JobBinding = JobBinding(
 
 expect.handler(ShipOrder, "ship-order", job=True, context=[TenantContext], required=[TenantContext])
 expect.handle(ShipOrder, "async", [Order], None)
+expect.selection(ShipOrder, Order, None, {Audit: True})
 expect.parameters(ShipOrder, {"customers": Customers, "mailer": Mailer})
 
 

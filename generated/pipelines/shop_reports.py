@@ -9,6 +9,7 @@ from typing import Any, TYPE_CHECKING
 
 from generated.serializers.value_int import SERIALIZER
 from generated.services import shop_mail, shop_tenants
+from handloom import HandlerInfo
 from handloom.dispatch import expect
 from handloom.dispatch.bindings import DataField, JobBinding
 from shop.mail import Mailer
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 
 expect.handler(SalesReport, "sales-report", job=True)
 expect.handle(SalesReport, "async", [], None)
+expect.selection(SalesReport, None, None, {Audit: True})
 expect.parameters(SalesReport, {"mailer": Mailer, "lookback_days": int})
-expect.parameters(Audit, {"handler": Any, "tenant": Tenant})
+expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
 
 
 def run_sales_report(scope: Scope, request: None, nested: bool) -> Awaitable[None]:

@@ -10,6 +10,7 @@ from typing import Any, TYPE_CHECKING
 from handloom.serialization import Serializer
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import write_int, write_str
+from handloom.serialization.shortcuts import Shortcut
 from handloom.serialization.wire import Wire
 from msgspec import UNSET, UnsetType
 from shop.customers import Welcome
@@ -30,6 +31,9 @@ WELCOME: Record[Welcome] = Record(
 )
 
 
+build_welcome = WELCOME.builder()
+
+
 def write_welcome(value: Any, at: Place) -> WelcomeWire:
     if type(value) is not WELCOME.unchecked_class:
         WELCOME.check(value, at)
@@ -47,12 +51,11 @@ def write_welcome(value: Any, at: Place) -> WelcomeWire:
     )
 
 
-@WELCOME.shortcut()
 def read_welcome(wire: WelcomeWire, at: Place) -> Welcome:
-    fields = (wire.customer_id, wire.template)
-    if WELCOME.is_simple and wire.template is not UNSET:
-        return WELCOME.construct(*fields)
-    return WELCOME.build(fields, at)
+    return build_welcome(wire.customer_id, wire.template, at)
+
+
+WELCOME_SHORTCUT = Shortcut(WELCOME, read_welcome, {})
 
 
 WELCOME_SERIALIZER: Serializer[Welcome] = Serializer(

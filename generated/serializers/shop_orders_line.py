@@ -11,7 +11,8 @@ from typing import Any, TYPE_CHECKING
 from handloom.serialization import Serializer
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import read_decimal, write_decimal, write_int, write_str
-from handloom.serialization.wire import Wire
+from handloom.serialization.shortcuts import Shortcut
+from handloom.serialization.wire import Text, Wire
 from shop.orders import Line
 
 if TYPE_CHECKING:
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
 class LineWire(Wire):
     sku: str
     quantity: int
-    price: str
+    price: Text
 
 
 LINE: Record[Line] = Record(Line, {"sku": str, "quantity": int, "price": Decimal})
+
+
+build_line = LINE.builder()
 
 
 def write_line(value: Any, at: Place) -> LineWire:
@@ -38,19 +42,18 @@ def write_line(value: Any, at: Place) -> LineWire:
             else write_int(value.quantity, (at, "quantity"))
         ),
         (
-            str(value.price)
+            value.price
             if type(value.price) is Decimal
             else write_decimal(value.price, (at, "price"))
         ),
     )
 
 
-@LINE.shortcut()
 def read_line(wire: LineWire, at: Place) -> Line:
-    fields = (wire.sku, wire.quantity, read_decimal(wire.price, (at, "price")))
-    if LINE.is_simple:
-        return LINE.construct(*fields)
-    return LINE.build(fields, at)
+    return build_line(wire.sku, wire.quantity, read_decimal(wire.price, (at, "price")), at)
+
+
+LINE_SHORTCUT = Shortcut(LINE, read_line, {"price": read_decimal})
 
 
 LINE_SERIALIZER: Serializer[Line] = Serializer(Line, LineWire, write_line, read_line)

@@ -5,14 +5,16 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
-from generated.serializers.shop_orders_line import LINE, LineWire, read_line, write_line
+from generated.serializers.shop_orders_line import LINE, LINE_SHORTCUT, LineWire, write_line
 from handloom.serialization import Serializer
 from handloom.serialization.problems import mismatch
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import write_int, write_uuid
+from handloom.serialization.shortcuts import Shortcut
 from handloom.serialization.wire import Wire
 from shop.orders import Line, Order
 
@@ -29,10 +31,25 @@ class OrderWire(Wire):
 ORDER: Record[Order] = Record(Order, {"id": UUID, "customer_id": int, "lines": tuple[Line, ...]})
 
 
+build_order = ORDER.builder()
+
+
 def write_tuple_of_line(value: Any, at: Place) -> Any:
     if type(value) is not tuple:
         raise mismatch("tuple", value, at)
-    return [write_line(item, (at, index)) for index, item in enumerate(value)]
+    items: list[Any] = []
+    for item in value:
+        items.append(
+            (
+                LineWire(item.sku, item.quantity, item.price)
+                if type(item) is LINE.unchecked_class
+                and type(item.sku) is str
+                and type(item.quantity) is int
+                and type(item.price) is Decimal
+                else write_line(item, (at, len(items)))
+            ),
+        )
+    return items
 
 
 def write_order(value: Any, at: Place) -> OrderWire:
@@ -50,15 +67,14 @@ def write_order(value: Any, at: Place) -> OrderWire:
 
 
 def read_tuple_of_line(wire: list[LineWire], at: Place) -> Any:
-    return tuple([read_line(item, (at, index)) for index, item in enumerate(wire)])
+    return tuple(LINE_SHORTCUT.read_all(wire, at))
 
 
-@ORDER.shortcut(LINE)
 def read_order(wire: OrderWire, at: Place) -> Order:
-    fields = (wire.id, wire.customer_id, read_tuple_of_line(wire.lines, (at, "lines")))
-    if ORDER.is_simple:
-        return ORDER.construct(*fields)
-    return ORDER.build(fields, at)
+    return build_order(wire.id, wire.customer_id, read_tuple_of_line(wire.lines, (at, "lines")), at)
+
+
+ORDER_SHORTCUT = Shortcut(ORDER, read_order, {"lines": read_tuple_of_line}, (LINE_SHORTCUT,))
 
 
 ORDER_SERIALIZER: Serializer[Order] = Serializer(Order, OrderWire, write_order, read_order)

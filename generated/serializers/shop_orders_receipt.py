@@ -12,7 +12,8 @@ from uuid import UUID
 from handloom.serialization import Serializer
 from handloom.serialization.records import Record
 from handloom.serialization.scalars import read_decimal, write_decimal, write_uuid
-from handloom.serialization.wire import Wire
+from handloom.serialization.shortcuts import Shortcut
+from handloom.serialization.wire import Text, Wire
 from shop.orders import Receipt
 
 if TYPE_CHECKING:
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
 
 class ReceiptWire(Wire):
     order_id: UUID
-    amount: str
+    amount: Text
 
 
 RECEIPT: Record[Receipt] = Record(Receipt, {"order_id": UUID, "amount": Decimal})
+
+
+build_receipt = RECEIPT.builder()
 
 
 def write_receipt(value: Any, at: Place) -> ReceiptWire:
@@ -37,19 +41,18 @@ def write_receipt(value: Any, at: Place) -> ReceiptWire:
             else write_uuid(value.order_id, (at, "order_id"))
         ),
         (
-            str(value.amount)
+            value.amount
             if type(value.amount) is Decimal
             else write_decimal(value.amount, (at, "amount"))
         ),
     )
 
 
-@RECEIPT.shortcut()
 def read_receipt(wire: ReceiptWire, at: Place) -> Receipt:
-    fields = (wire.order_id, read_decimal(wire.amount, (at, "amount")))
-    if RECEIPT.is_simple:
-        return RECEIPT.construct(*fields)
-    return RECEIPT.build(fields, at)
+    return build_receipt(wire.order_id, read_decimal(wire.amount, (at, "amount")), at)
+
+
+RECEIPT_SHORTCUT = Shortcut(RECEIPT, read_receipt, {"amount": read_decimal})
 
 
 RECEIPT_SERIALIZER: Serializer[Receipt] = Serializer(

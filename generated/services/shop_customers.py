@@ -26,7 +26,7 @@ def build_customers(scope: Scope) -> Customers:
 def provide_customers(scope: Scope) -> Customers:
     instances: dict[object, Customers] = scope.instances
     if Customers not in instances:
-        instances[Customers] = scope.app.singletons.once_sync(Customers, build_customers)
+        return instances.setdefault(Customers, scope.app.singletons.once_sync(Customers, build_customers))
     return instances[Customers]
 
 

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Any, TYPE_CHECKING
 
 from generated.services import shop_tenants
 from handloom.dispatch import expect
@@ -24,14 +24,14 @@ expect.parameters(ConsoleMailer, {"tenant": Tenant})
 def provide_console_mailer(scope: Scope) -> ConsoleMailer:
     instances: dict[object, ConsoleMailer] = scope.instances
     if ConsoleMailer not in instances:
-        instances[ConsoleMailer] = ConsoleMailer(shop_tenants.provide_tenant(scope))
+        return instances.setdefault(ConsoleMailer, ConsoleMailer(shop_tenants.provide_tenant(scope)))
     return instances[ConsoleMailer]
 
 
 def provide_mailer(scope: Scope) -> Mailer:
     instances: dict[object, Mailer] = scope.instances
     if Mailer not in instances:
-        instances[Mailer] = provide_console_mailer(scope)
+        return instances.setdefault(Mailer, provide_console_mailer(scope))
     return instances[Mailer]
 
 

@@ -24,14 +24,14 @@ expect.parameters(TenantContext, {"tenant": Tenant})
 def provide_tenant(scope: Scope) -> Tenant:
     instances: dict[object, Tenant] = scope.instances
     if Tenant not in instances:
-        instances[Tenant] = Tenant()
+        return instances.setdefault(Tenant, Tenant())
     return instances[Tenant]
 
 
 def provide_tenant_context(scope: Scope) -> TenantContext:
     instances: dict[object, TenantContext] = scope.instances
     if TenantContext not in instances:
-        instances[TenantContext] = TenantContext(provide_tenant(scope))
+        return instances.setdefault(TenantContext, TenantContext(provide_tenant(scope)))
     return instances[TenantContext]
 
 

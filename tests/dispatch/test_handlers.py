@@ -180,6 +180,16 @@ async def test_a_stream_closed_early_ends_before_its_services(app, code):
     assert code.events == ["open", "stream ended", "commit"]
 
 
+async def test_a_stream_belongs_to_the_scope_that_asked_for_it(app, code):
+    async with app.scope():
+        read_elsewhere, read_late = app.handlers.count(1.0), app.handlers.count(1.0)
+        async with app.scope():
+            assert [item async for item in read_elsewhere] == [True]
+        assert code.events == ["open", "stream ended"]
+    with pytest.raises(ScopeError, match="closed"):
+        await anext(read_late)
+
+
 async def test_a_job_can_be_called_directly_if_it_can_do_without_its_details(app):
     assert await app.handlers.either() is True
     with pytest.raises(ScopeError, match=r"OnlyQueued.*JobDetails \| None"):

@@ -7,13 +7,15 @@ from handloom import ScopeError
 from handloom_codegen.diagnostics import BuildError
 
 SOURCE = """
-    import asyncio, time
+    import asyncio, threading, time
     from collections.abc import AsyncIterator, Iterator
     from typing import Generic, NewType, Protocol, TypeVar
     import attrs
     from handloom import handler, service
+    from .generated import App
 
     events = []
+    both_building = threading.Barrier(2)
     T = TypeVar("T")
 
     class Mailer(Protocol):
@@ -84,6 +86,19 @@ SOURCE = """
     @service
     def text() -> Box[str]:
         return Box("a")
+
+    class Flusher:
+        pass
+
+    @service(lifetime="singleton")
+    def flusher(app: App) -> Flusher:
+        events.append(app.current_scope())
+        return Flusher()
+
+    @service
+    class Basket:
+        def __init__(self) -> None:
+            both_building.wait(30)
 
     @handler
     @attrs.define
@@ -184,6 +199,28 @@ async def test_cancelling_the_task_that_builds_a_singleton_leaves_it_to_the_next
         assert isinstance(await second, code.Pool)
 
 
+def test_a_singleton_is_built_outside_the_scope_that_first_asks(project, code):
+    with project.App().scope() as scope:
+        scope.get(code.Flusher)
+        assert code.events == [None]
+        assert scope.app.current_scope() is scope
+
+
+def test_threads_that_share_a_scope_share_its_services(project, code):
+    with project.App().scope() as scope, ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(scope.get, [code.Basket] * 2)
+    assert first is second
+
+
+async def test_a_factory_that_outlasts_its_scope_is_still_cleaned_up(project, code):
+    async with project.App() as app:
+        late = asyncio.create_task(app.scope().aget(code.Pool))
+        await asyncio.sleep(0)
+    with pytest.raises(ScopeError, match="closed"):
+        await late
+    assert code.events == ["config", "pool", "pool closed"]
+
+
 def test_get_says_why_it_cannot_supply_a_service(project, code):
     with project.App().scope() as scope:
         with pytest.raises(ScopeError, match=r"await scope.aget\(Pool\)"):
@@ -254,6 +291,10 @@ BROKEN = """
         sync: Invoker[str, None]
         def handle(self, request: str) -> None: ...
 
+    @service
+    class Positional:
+        def __init__(self, size: int = 1, scoped: Scoped | None = None, /) -> None: ...
+
     @job
     class First:
         def handle(self, request: int) -> None: ...
@@ -284,8 +325,9 @@ def findings(make_project):
         ("missing-provider", "no job takes bytes"),
         ("ambiguous-provider", "FirstScheduler or SecondScheduler"),
         ("missing-provider", "called by a SyncInvoker"),
+        ("constructor", "scoped of Positional can only be passed by position"),
     ],
 )
 def test_one_run_reports_every_wiring_error_with_its_chain(findings, code_, text):
-    assert len(findings) == 10
+    assert len(findings) == 11
     assert [each.code for each in findings if text in each.message] == [f"handloom-{code_}"]

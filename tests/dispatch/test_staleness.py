@@ -5,9 +5,9 @@ from handloom import StaleCodeError
 SOURCE = """
     from __future__ import annotations
     from collections.abc import Iterator
-    from typing import TYPE_CHECKING, Optional, TypeVar
+    from typing import TYPE_CHECKING, Generic, Optional, TypeVar
     import attrs
-    from handloom import Behavior, ContextExtractor, Next, job, service
+    from handloom import Behavior, ContextExtractor, Next, Scheduler, job, service
     from handloom import uses_behaviors, uses_context
 
     if TYPE_CHECKING:
@@ -23,10 +23,17 @@ SOURCE = """
     def session() -> Iterator[Session]:
         yield Session()
 
+    class Box(Generic[Req]): ...
+
+    @service
+    def box() -> Box[int]:
+        return Box()
+
     @service
     class Mailer:
-        def __init__(self, session: Session) -> None: ...
+        def __init__(self, session: Session, box: Box[int], again: Scheduler[Welcome]) -> None: ...
 
+    @service
     class Locale(ContextExtractor[str], key="locale"):
         def capture(self) -> None: ...
         def restore(self, snapshot: str) -> None: ...
@@ -34,6 +41,13 @@ SOURCE = """
     class Audit(Behavior[Req, Res]):
         async def handle(self, request: Req, next: Next[Req, Res]) -> Res:
             return await next(request)
+
+    class Restricted: ...
+    Command = TypeVar("Command", bound=Restricted)
+
+    class Authorize(Behavior[Command, Res]):
+        async def handle(self, request: Command, next: Next[Command, Res]) -> Res:
+            raise PermissionError
 
     @attrs.frozen
     class Welcome:
@@ -68,13 +82,18 @@ EDITS = [
     ('"scoped"', '"singleton"', "lifetime of .*session"),
     ("Iterator[Session]", "Iterator[Other]", "return type of .*session"),
     ("self, session: Session", "self", "dependencies of .*Mailer"),
+    ("box: Box[int]", "box: Box[str]", "dependencies of .*Mailer"),
+    ("Scheduler[Welcome]", "Scheduler[Other]", "dependencies of .*Mailer"),
+    ("class Welcome:", "class Welcome(Restricted):", "match with Authorize of .*Greet"),
+    ("Behavior[Command, Res]", "Behavior[Req, Res]", "match with Authorize of .*Greet"),
+    ("Audit(Behavior[Req, Res])", "Audit(Behavior[Other, Res])", "match with Audit of .*Greet"),
     ("class Greet", "class Salute", "Greet"),
 ]
 
 
 @pytest.fixture
 def project(make_project):
-    return make_project({"code.py": SOURCE}).generate()
+    return make_project({"code.py": SOURCE}, behaviors=["code.Authorize"]).generate()
 
 
 @pytest.mark.parametrize(("old", "new", "named"), EDITS)

@@ -43,9 +43,9 @@ def emit_app(
     plan: Plan, project: Project, callers: Callers, services: Services, pipelines: Pipelines
 ) -> dict[str, str]:
     program = plan.program
-    module = Module(
-        f"{plan.package}.app", "The application, and its scopes.", [*EXPORTS, "MANIFEST"]
-    )
+    # In a namespace's body, a handler's attribute would hide an import of the same name.
+    reserved = [*EXPORTS, "MANIFEST", *(handler.attribute for handler in program.handlers)]
+    module = Module(f"{plan.package}.app", "The application, and its scopes.", reserved)
     _write_namespace(module, "Handlers", program.handlers, callers.invokers)
     _write_namespace(module, "Jobs", program.jobs, callers.schedulers)
 

@@ -36,7 +36,7 @@ class Pipelines:
         self.places[handler.name] = self._part.place(binding)
         inline = [each for each in handler.behaviors if not self._services.has_provider(each)]
         unchecked = [each for each in inline if (module.name, each.ref) not in self._locals]
-        module.add(*(expectations(module, self._plan, each) for each in (handler, *unchecked)))
+        module.add(*expectations(module, self._plan, [handler, *unchecked]))
         module.add(*self._function(module, handler, function, binding.name))
         module.add(self._binding(module, handler, function, binding.name))
 

@@ -7,6 +7,7 @@ from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.source import Module, bracketed, call, indent, snake_case
+from handloom_codegen.model.classes import class_facts
 from handloom_codegen.model.program import Behavior, Component, Service
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
@@ -22,6 +23,7 @@ class Services:
     def __init__(self, plan: Plan, callers: Callers) -> None:
         self._plan = plan
         self._callers = callers
+        self._excused: set[Module] = set()
         self._part = Part(plan.package, "services", "Providers for the services of {}.")
         program = plan.program
         self._once = {each.ref for each in (*program.middleware, *program.listeners)}
@@ -29,8 +31,13 @@ class Services:
 
         extractors = [use.extractor for each in program.handlers for use in each.context]
         others = (*extractors, *self._shared_behaviors(), *program.middleware, *program.listeners)
-        components = {each.ref: each for each in (*others, *program.services)}
-        self._components = dict(sorted(components.items()))
+        self._roles: dict[Ref, dict[type, Component]] = defaultdict(dict)
+        """A class may be, say, both an extractor and a service. Its last role builds it."""
+        for each in (*others, *program.services):
+            self._roles[each.ref][type(each)] = each
+        self._components = {
+            ref: [*roles.values()][-1] for ref, roles in sorted(self._roles.items())
+        }
         self._builders = {ref: self._define(ref, ref.name) for ref in self._components}
         self._functions = {
             key: self._builders[service.ref]
@@ -74,11 +81,21 @@ class Services:
         for index, (parameter, source) in enumerate(self._plan.arguments(component)):
             value = self._argument(module, component, source, binding)
             by_position = parameter.position == index and not parameter.keyword_only
+            if not by_position and parameter.site.ref.name == f"_{parameter.name}":
+                self._excuse_private_fields(module)
             arguments.append(value if by_position else f"{parameter.name}={value}")
         return call(module.use(component.ref), [*arguments, *extra], column=column)
 
     def scope_type(self, module: Module) -> str:
         return module.mention(Ref(f"{self._plan.package}.app", "Scope"))
+
+    def _excuse_private_fields(self, module: Module) -> None:
+        if module not in self._excused:
+            self._excused.add(module)
+            module.add(
+                "# attrs takes a field `_name` as `name=`, which pyright does not know.",
+                "# pyright: reportCallIssue=false",
+            )
 
     def _shared_behaviors(self) -> list[Behavior]:
         """Return those that one instance can serve for all the handlers of a scope."""
@@ -112,7 +129,8 @@ class Services:
 
         for components in by_module.values():
             module = self._part.module_for(components[0].ref)
-            module.add(*(expectations(module, self._plan, each) for each in components))
+            roles = [role for each in components for role in self._roles[each.ref].values()]
+            module.add(*expectations(module, self._plan, roles))
             listed = []
             for component in components:
                 self._write_builder(module, component)
@@ -120,6 +138,9 @@ class Services:
                     function = self._functions[key]
                     if function != self._builders[component.ref]:
                         value = self.instance(module, component)
+                        if isinstance(key, NewType):
+                            cast = module.use(Ref("typing", "cast"))
+                            value = f"{cast}({module.expression(key)}, {value})"
                         self._write_provider(
                             module, function, component, module.expression(key), key, value
                         )
@@ -135,8 +156,6 @@ class Services:
         is_async = self._plan.is_async(component)
         key = module.use(component.ref)
         type_: Type = Instance(component.ref)
-        if isinstance(component, Behavior):
-            type_ = Instance(component.ref, (ANY,) * len(component.type.args))
         value = self.construct(module, component, column=40)
         if isinstance(component, Service):
             type_ = component.type
@@ -163,15 +182,24 @@ class Services:
     ) -> None:
         module.add(
             self._signature(module, function.name, component, type_),
-            f"    instances: dict[object, {module.annotation(type_)}] = scope.instances",
+            f"    instances: dict[object, {self._annotation(module, type_)}] = scope.instances",
             f"    if {key} not in instances:",
-            indent(f"instances[{key}] = {value}", 2),
+            # Of two threads that share a scope and build at once, both get the first's instance.
+            indent(f"return instances.setdefault({key}, {value})", 2),
             f"    return instances[{key}]",
         )
 
     def _signature(self, module: Module, name: str, component: Component, type_: Type) -> str:
         keyword = "async def" if self._plan.is_async(component) else "def"
-        return f"{keyword} {name}(scope: {self.scope_type(module)}) -> {module.annotation(type_)}:"
+        returns = self._annotation(module, type_)
+        return f"{keyword} {name}(scope: {self.scope_type(module)}) -> {returns}:"
+
+    def _annotation(self, module: Module, type_: Type) -> str:
+        """Spell a type for strict checkers, which refuse a generic class without arguments."""
+        if isinstance(type_, Instance) and type_.ref in self._components and not type_.args:
+            facts = class_facts(self._plan.program.catalog, type_.ref)
+            type_ = Instance(type_.ref, (ANY,) * len(facts.type_parameters if facts else ()))
+        return module.annotation(type_)
 
     def _provided(self, module: Module, function: Ref, component: Component) -> str:
         return f"{'await ' * self._plan.is_async(component)}{_reach(module, function)}(scope)"

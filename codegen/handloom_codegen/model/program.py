@@ -24,6 +24,7 @@ class Dependency:
     position: int
     """Its index among all the parameters."""
     site: Site
+    positional_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +111,8 @@ class Handler(Component):
     """What `handle` returns, or what a stream yields."""
     behaviors: tuple[Behavior, ...]
     """Those that match, app-wide ones included, outermost first."""
+    skipped_behaviors: tuple[Ref, ...]
+    """Those that would wrap it if their types matched."""
     declared_behaviors: tuple[Ref, ...]
     """Those that its own and its bases' decorators name, whether they match or not."""
     replaces_behaviors: bool

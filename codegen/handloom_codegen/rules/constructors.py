@@ -51,6 +51,7 @@ def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[
                 keyword_only=parameter.kind is ParameterKind.KEYWORD_ONLY,
                 position=position,
                 site=Site(function, parameter=parameter.name),
+                positional_only=parameter.kind is ParameterKind.POSITIONAL_ONLY,
             )
 
 
@@ -82,6 +83,8 @@ def _fault(dependency: Dependency, takes_data: bool) -> str | None:
         return "has no type to be injected by; annotate it, or give it a default"
     if is_data(dependency) and not takes_data:
         return "is job data, which only a @job receives; read `execution.data` instead"
+    if is_data(dependency) and dependency.positional_only:
+        return "is job data, which is passed by name; put it after the `/`"
     if any(key_of(part) == "handloom.Data" for part in parts):
         return "has Data inside another type; put it outermost, as in Data[int | None]"
     return None

@@ -57,6 +57,9 @@ def handler_of(
         return None
 
     shared = [Candidate(pattern, Site(ref), must_match=False) for pattern in app_behaviors]
+    candidates = declared if any(replaces) else shared + declared
+    behaviors = select(review, ref, signature, candidates)
+    skipped = {each.pattern.ref for each in candidates} - {each.ref for each in behaviors}
     handler = Handler(
         ref=ref,
         dependencies=tuple(each for each in parameters if not is_data(each)),
@@ -65,7 +68,8 @@ def handler_of(
         kind=signature.kind,
         request=signature.request,
         response=signature.response,
-        behaviors=select(review, ref, signature, declared if any(replaces) else shared + declared),
+        behaviors=behaviors,
+        skipped_behaviors=tuple(sorted(skipped)),
         declared_behaviors=tuple(dict.fromkeys(each.pattern.ref for each in declared)),
         replaces_behaviors=any(replaces),
         context=context,

@@ -43,7 +43,13 @@ def _check_sources(plan: Plan, chain: Chain, visited: set[object]) -> Iterator[D
     if (component.ref, component.dependencies) in visited:
         return
     visited.add((component.ref, component.dependencies))
-    for dependency, source in plan.arguments(component):
+    for index, (dependency, source) in enumerate(plan.arguments(component)):
+        if dependency.positional_only and dependency.position != index:
+            message = (
+                f"{dependency.name} of {component.ref.qualname} can only be passed by position, "
+                "but follows a parameter that keeps its default; put it first, or remove the `/`"
+            )
+            yield Diagnostic(Code.CONSTRUCTOR, message, dependency.site)
         match source:
             case Missing(advice, ambiguous):
                 code = Code.AMBIGUOUS_PROVIDER if ambiguous else Code.MISSING_PROVIDER

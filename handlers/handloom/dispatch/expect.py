@@ -2,7 +2,14 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Mapping,
+    Sequence,
+)
 from functools import partial
 from typing import Any, get_args, get_origin
 
@@ -11,8 +18,16 @@ from typing_extensions import Format
 from handloom.declarations.context import ContextExtractor
 from handloom.declarations.decorators import declaration_of
 from handloom.declarations.names import default_name
-from handloom.dispatch.freshness import annotation_matches, field_matches, first_argument
-from handloom.errors import StaleCodeError
+from handloom.dispatch.freshness import (
+    UNKNOWN,
+    annotation_matches,
+    field_matches,
+    first_argument,
+    members_of,
+    same_package,
+)
+from handloom.dispatch.selection import selects
+from handloom.errors import ConfigError, StaleCodeError
 
 if sys.version_info >= (3, 14):
     _signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)
@@ -53,31 +68,40 @@ def handler(
 def handle(cls: type, kind: str, requests: Sequence[object], response: object) -> None:
     """`requests` has the type of the request, or nothing if the handler takes none."""
     method = getattr(cls, "handle", None)
-    _check(cls, "handle()", callable(method) and kind in _kinds(method))
-    function = inspect.unwrap(method)  # type: ignore[arg-type]
-    signature = _signature(function)
-    parameters = list(signature.parameters.values())[-len(requests) :] if requests else []
-    takes_self = not isinstance(inspect.getattr_static(cls, "handle"), staticmethod)
-    _check(
-        cls,
-        "request",
-        len(signature.parameters) == takes_self + len(requests)
-        and all(map(partial(_parameter_matches, function), parameters, requests)),
-    )
-    _check(cls, "response", _returns(function, response))
+    _check(cls, "handle()", callable(method) and _is_kind(method, kind))
+    if kind == "sync" and inspect.iscoroutinefunction(method) and _written(method):
+        raise ConfigError(
+            f"a decorator makes {cls.__qualname__}.handle() a coroutine, which nobody would await; "
+            "write it as `async def`"
+        )
+    if function := _written(method):
+        live = list(_signature(function).parameters.values())[1:]
+        _check(
+            cls,
+            "request",
+            len(live) == len(requests)
+            and all(map(partial(_parameter_matches, function), live, requests)),
+        )
+        _check(cls, "response", _returns(function, response, yields=kind == "stream"))
+
+
+def selection(cls: type, request: object, response: object, applied: Mapping[type, bool]) -> None:
+    """Check which behaviors wrap a handler: an edit to a bound or to a base class changes that."""
+    for behavior, was_applied in applied.items():
+        verdict = selects(behavior, request, response)
+        _check(cls, f"match with {behavior.__qualname__}", verdict in (None, was_applied))
 
 
 def parameters(target: Callable[..., object], expected: Mapping[str, object]) -> None:
     """Check a constructor or factory: what it takes, in which order, and of which types."""
-    function = inspect.unwrap(target.__init__ if isinstance(target, type) else target)  # type: ignore[misc]
+    function = _written(target.__init__ if isinstance(target, type) else target)  # type: ignore[misc]
+    if function is None:
+        return
     live = list(_signature(function).parameters.values())[isinstance(target, type) :]
     named = [each for each in live if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
-    # A library's base class may take options, without annotations, that its stubs leave out.
-    named = [
-        each
-        for each in named
-        if each.name in expected or each.default is each.empty or each.annotation is not each.empty
-    ]
+    # A library's base class may take options that the generator was not shown.
+    if named and not (_is_compiled(function) or same_package(target, function)):
+        named = [each for each in named if each.name in expected or each.default is each.empty]
     names = [each.name for each in named]
     takes_anything = any(each.kind is each.VAR_KEYWORD for each in live)
     _check(
@@ -90,8 +114,10 @@ def parameters(target: Callable[..., object], expected: Mapping[str, object]) ->
 
 def service(target: Callable[..., object], lifetime: str, kind: str, *provided: object) -> None:
     declared = declaration_of(target)
+    if declared.lifetime is None and not isinstance(target, type) and not _written(target):
+        return
     _check(target, "lifetime", declared.lifetime == lifetime)
-    _check(target, "kind", kind in _kinds(target))
+    _check(target, "kind", _is_kind(target, kind))
     live: Any = declared.provides
     if live is None and isinstance(target, type):
         live = target
@@ -107,12 +133,14 @@ def service(target: Callable[..., object], lifetime: str, kind: str, *provided: 
 
 
 def returns(factory: Callable[..., object], expected: object) -> None:
-    _check(factory, "return type", _returns(inspect.unwrap(factory), expected))
+    if function := _written(factory):
+        yields = _kind(function) in ("stream", "generator")
+        _check(factory, "return type", _returns(function, expected, yields=yields))
 
 
 def extractor(cls: type, key: str, snapshot: object, restore: str) -> None:
     _check(cls, "key", getattr(cls, "key", None) == key)
-    _check(cls, "restore()", restore in _kinds(getattr(cls, "restore", None)))
+    _check(cls, "restore()", _is_kind(getattr(cls, "restore", None), restore))
     for owner in cls.__mro__:
         for base in vars(owner).get("__orig_bases__", ()):
             if getattr(get_origin(base), "__module__", "") == ContextExtractor.__module__:
@@ -124,23 +152,47 @@ def _check(target: Any, part: str, unchanged: bool) -> None:
         raise StaleCodeError(f"the {part} of {target.__module__}.{target.__qualname__} changed")
 
 
-def _kinds(function: Any) -> set[str]:
-    """Say how a function is called; one under a decorator may go by either's kind."""
-    tests = {
+def _written(function: Any) -> Any:
+    """Return the function that the generator read, or `None` if a decorator hides it."""
+    inner = inspect.unwrap(function)
+    if inner is object.__init__:
+        return inner
+    # A decorator that does without `functools.wraps` leaves a closure, or some other object.
+    is_closure = "<locals>" in getattr(inner, "__qualname__", "") and not _is_compiled(inner)
+    return inner if inspect.isfunction(inner) and not is_closure else None
+
+
+def _is_compiled(function: object) -> bool:
+    """Tell whether attrs or dataclasses made this `__init__` from fields."""
+    return inspect.isfunction(function) and function.__code__.co_filename.startswith("<")
+
+
+def _kind(function: object) -> str:
+    tests: dict[str, Callable[[Any], bool]] = {
         "async": inspect.iscoroutinefunction,
         "stream": inspect.isasyncgenfunction,
         "generator": inspect.isgeneratorfunction,
     }
-    return {
-        next((kind for kind, test in tests.items() if test(each)), "sync")
-        for each in (function, inspect.unwrap(function))
-    }
+    return next((kind for kind, test in tests.items() if test(function)), "sync")
 
 
-def _returns(function: Any, expected: object) -> bool:
-    """Compare what a function returns or, if it is a generator, what it yields."""
+def _is_kind(function: object, kind: str) -> bool:
+    written = _written(function)
+    if written is None or kind == _kind(written):
+        return True
+    # A plain function may hand on a stream, which its return annotation then shows.
+    return kind == "stream" and _kind(written) == "sync" and _hands_on_a_stream(written)
+
+
+def _hands_on_a_stream(function: Any) -> bool:
+    form = members_of(_signature(function).return_annotation, function)[0]
+    return form is UNKNOWN or get_origin(form) in (AsyncIterator, AsyncGenerator, AsyncIterable)
+
+
+def _returns(function: Any, expected: object, *, yields: bool) -> bool:
+    """Compare what a function returns or, if it is a generator or a stream, what it yields."""
     annotation = _signature(function).return_annotation
-    if _kinds(function) & {"stream", "generator"}:
+    if yields:
         annotation = first_argument(function, annotation)
     return annotation_matches(function, annotation, expected)
 
@@ -154,9 +206,8 @@ def _parameter_matches(function: object, parameter: inspect.Parameter, expected:
 def _dependency_matches(
     target: object, function: Any, parameter: inspect.Parameter, expected: object
 ) -> bool:
-    # attrs and dataclasses compile `__init__` from fields that may belong to other modules.
-    code = getattr(function, "__code__", None)
-    if isinstance(target, type) and code and code.co_filename.startswith("<"):
+    # The fields may belong to other modules, in which their annotations must be read.
+    if isinstance(target, type) and _is_compiled(function):
         private = {each.alias: each.name for each in getattr(target, "__attrs_attrs__", ())}
         return field_matches(target, private.get(parameter.name, parameter.name), expected)
     return _parameter_matches(function, parameter, expected)

@@ -12,7 +12,8 @@ from typing_extensions import Format, get_annotations
 
 _QUALIFIERS = {"Annotated", "Final", "InitVar", "NotRequired", "ReadOnly", "Required"}
 _UNIONS = (typing.Union, types.UnionType)
-_UNKNOWN = object()
+UNKNOWN = object()
+"""Stands for a type that cannot be known at run time."""
 _DEEPEST = 8  # Only a recursive alias nests deeper, and it would never end.
 
 
@@ -32,11 +33,11 @@ def annotation_matches(owner: object, annotation: object, expected: object, dept
     cannot be known at run time matches anything: a type variable, a name imported only under
     `TYPE_CHECKING`, and `Any` on the expected side.
     """
-    found = _members(annotation, owner, ())
-    wanted = _members(expected, owner, ())
+    found = members_of(annotation, owner)
+    wanted = members_of(expected, owner)
     if Any in wanted or depth == _DEEPEST:
         return True
-    known = [member for member in found if member is not _UNKNOWN]
+    known = [member for member in found if member is not UNKNOWN]
     return all(
         any(_same(member, other, owner, depth) for other in wanted) for member in known
     ) and (
@@ -47,7 +48,12 @@ def annotation_matches(owner: object, annotation: object, expected: object, dept
 
 def first_argument(owner: object, annotation: object) -> object:
     """Return the `T` of an annotation such as `Iterator[T]`."""
-    return next(iter(get_args(_members(annotation, owner, ())[0])), _UNKNOWN)
+    return next(iter(get_args(members_of(annotation, owner)[0])), UNKNOWN)
+
+
+def same_package(one: object, other: object) -> bool:
+    """Tell whether two definitions are in one top-level package, and so are released together."""
+    return len({str(each.__module__).partition(".")[0] for each in (one, other)}) == 1
 
 
 def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
@@ -73,31 +79,31 @@ def _split(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     return get_origin(annotation) or annotation, get_args(annotation)
 
 
-def _members(annotation: Any, owner: object, aliases: tuple[object, ...]) -> list[Any]:
+def members_of(annotation: Any, owner: object, aliases: tuple[object, ...] = ()) -> list[Any]:
     """Return the members of a union in their plainest spelling; any other type is one member."""
     if isinstance(annotation, ForwardRef):
         module = sys.modules.get(annotation.__forward_module__ or "")
-        return _members(annotation.__forward_arg__, module or owner, aliases)
+        return members_of(annotation.__forward_arg__, module or owner, aliases)
     if isinstance(annotation, str):
         if annotation in aliases:
-            return [_UNKNOWN]
-        return _members(_evaluate(annotation, owner), owner, (*aliases, annotation))
+            return [UNKNOWN]
+        return members_of(_evaluate(annotation, owner), owner, (*aliases, annotation))
     origin = get_origin(annotation)
     alias = origin or annotation
     if type(alias).__name__ == "TypeAliasType":
         return _alias_members(alias, get_args(annotation), aliases)
     if type(annotation).__name__ == "InitVar":
-        return _members(annotation.type, owner, aliases)
+        return members_of(annotation.type, owner, aliases)
     if origin is Annotated or _is_qualifier(origin):
-        return _members(get_args(annotation)[0], owner, aliases)
+        return members_of(get_args(annotation)[0], owner, aliases)
     if origin in _UNIONS:
-        return [each for part in get_args(annotation) for each in _members(part, owner, aliases)]
+        return [each for part in get_args(annotation) for each in members_of(part, owner, aliases)]
     if origin in (Literal, typing_extensions.Literal):
         return [types.NoneType if one is None else Literal[one] for one in get_args(annotation)]
     if isinstance(annotation, TypeVar) or _is_qualifier(annotation):
-        return [_UNKNOWN]
+        return [UNKNOWN]
     if annotation in (typing.Self, typing_extensions.Self):
-        return [_UNKNOWN]
+        return [UNKNOWN]
     if annotation is typing.LiteralString:
         return [str]
     return [types.NoneType if annotation is None else annotation]
@@ -110,8 +116,8 @@ def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, .
             given = dict(zip(alias.__type_params__, arguments, strict=False))
             value = value[tuple(given[each] for each in value.__parameters__)]
     except (NameError, AttributeError, KeyError, TypeError):
-        return [_UNKNOWN]
-    return [_UNKNOWN] if alias in seen else _members(value, alias, (*seen, alias))
+        return [UNKNOWN]
+    return [UNKNOWN] if alias in seen else members_of(value, alias, (*seen, alias))
 
 
 def _is_qualifier(form: object) -> bool:
@@ -137,4 +143,4 @@ def _evaluate(text: str, owner: object) -> object:
     try:
         return eval(text, vars(module), names)
     except Exception:
-        return _UNKNOWN
+        return UNKNOWN

@@ -85,10 +85,16 @@ class SyncInvoker(_Caller, Generic[Req, Res]):
 class StreamInvoker(_Caller, Generic[Req, Res]):
     """Calls a streaming handler. A fresh scope lasts until the stream ends or is closed."""
 
-    async def __call__(self, request: Req, /) -> AsyncGenerator[Res, None]:
+    def __call__(self, request: Req, /) -> AsyncGenerator[Res, None]:
+        # A stream belongs to the scope that asked for it, wherever it is read.
+        return self._stream(request, *self._join())
+
+    async def _stream(
+        self, request: Req, shared: BaseScope | None, nested: bool
+    ) -> AsyncGenerator[Res, None]:
         outer = FRAME.get()
-        shared, nested = self._join()
         scope = shared or self._app.scope()
+        scope.check_open()
         frame: Frame | None = (scope, True, outer)
 
         # A generator runs in its consumer's context, so the frames trade places at each yield.

@@ -9,7 +9,7 @@ from traceback import walk_tb
 from typing import Any, NamedTuple
 
 from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider
-from handloom.errors import ScopeError, StaleCodeError, UnknownJobError
+from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
 from handloom.project import Project, find_project
 from handloom.suggestions import did_you_mean
 
@@ -93,6 +93,16 @@ class Registry:
         except (ImportError, AttributeError) as error:
             # Raised by a generated line, this means that a class was renamed, moved or deleted.
             *_, (frame, _) = walk_tb(error.__traceback__)
-            if frame.f_globals["__name__"].startswith(f"{self.manifest.package}."):
-                raise StaleCodeError(str(error)) from error
-            raise
+            if not frame.f_globals["__name__"].startswith(f"{self.manifest.package}."):
+                raise
+            if isinstance(error, ImportError) and _is_being_imported(error.name):
+                raise ConfigError(
+                    f"{error.name} uses a handler or a service before it has defined all of its "
+                    "own; move that use into a function, or to the end of the module"
+                ) from error
+            raise StaleCodeError(str(error)) from error
+
+
+def _is_being_imported(module: str | None) -> bool:
+    spec = getattr(sys.modules.get(module or ""), "__spec__", None)
+    return getattr(spec, "_initializing", False)

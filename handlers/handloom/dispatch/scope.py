@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 from handloom.blocking import finish
 from handloom.dispatch import cleanup
+from handloom.dispatch.keys import key_of
 from handloom.errors import ScopeError
 
 if TYPE_CHECKING:
@@ -27,6 +29,11 @@ Frame: TypeAlias = "tuple[BaseScope, bool, Frame | None]"
 """An open scope, whether a handler is running in it, and the frame that it hides."""
 
 FRAME: ContextVar[Frame | None] = ContextVar("handloom_scope", default=None)
+
+_CLOSED = (
+    "this scope has closed, and its services with it; work that outlives a request or a job "
+    "needs its own `app.scope()`"
+)
 
 
 def frame_of(app: BaseApp) -> Frame | None:
@@ -59,17 +66,18 @@ class BaseScope:
     def get(self, service: TypeForm[T], /) -> T:
         """Return this scope's instance of a service, building it if need be."""
         self.check_open()
-        if service in self.instances:
-            return cast("T", self.instances[service])
-        provide = partial(self.app.registry.provider(service).provide_sync, self)
+        if (key := key_of(service)) in self.instances:
+            return cast("T", self.instances[key])
+        provide = partial(self.app.registry.provider(key).provide_sync, self)
         return cast("T", self.on_own_thread(provide) if self.on_own_thread else provide())
 
     async def aget(self, service: TypeForm[T], /) -> T:
         """Like `get`, and also for a service that needs an async factory."""
         self.check_open()
-        if service in self.instances or not self.app.registry.provider(service).is_async:
+        key = key_of(service)
+        if key in self.instances or not self.app.registry.provider(key).is_async:
             return self.get(service)
-        return cast("T", await self.app.registry.provider(service).function(self))
+        return cast("T", await self.app.registry.provider(key).function(self))
 
     def use_connection(self, connection: object) -> None:
         """Make every enqueue in this scope join the transaction of a connection or session."""
@@ -84,10 +92,7 @@ class BaseScope:
 
     def check_open(self) -> None:
         if self.closed:
-            raise ScopeError(
-                "this scope has closed, and its services with it; work that outlives a request "
-                "or a job needs its own `app.scope()`"
-            )
+            raise ScopeError(_CLOSED)
 
     def activate(self) -> None:
         """Make this the scope that `app.handlers` and `app.jobs` use in the current context."""
@@ -140,13 +145,22 @@ class BaseScope:
     def enter_sync(self, factory: Iterable[T]) -> T:
         """Run a factory up to its yield, and keep the rest of it for closing."""
         instance = cleanup.start_sync(cast("Any", factory))
-        vars(self).setdefault("cleanups", []).append(factory)
+        if not self._keep(factory):
+            self.close_sync(ScopeError(_CLOSED))
+            raise ScopeError(_CLOSED)
         return cast("T", instance)
 
     async def enter(self, factory: AsyncIterable[T]) -> T:
         instance = await cleanup.start(cast("Any", factory))
-        vars(self).setdefault("cleanups", []).append(factory)
+        if not self._keep(factory):
+            await self.close(ScopeError(_CLOSED))
+            raise ScopeError(_CLOSED)
         return cast("T", instance)
+
+    def _keep(self, factory: object) -> bool:
+        """Return false if the scope closed while another task or thread was starting this."""
+        vars(self).setdefault("cleanups", []).append(factory)
+        return not self.closed
 
     def once_sync(self, key: object, build: Callable[[Self], T]) -> T:
         """Build an instance once, however many threads ask at the same time."""
@@ -154,7 +168,8 @@ class BaseScope:
         if key not in instances:
             with vars(self).setdefault("_locks", {}).setdefault(key, threading.RLock()):
                 if key not in instances:
-                    instances[key] = build(self)
+                    with self._building_alone():
+                        instances[key] = build(self)
         return instances[key]
 
     async def once(self, key: object, build: Callable[[Self], Awaitable[T]]) -> T:
@@ -169,11 +184,21 @@ class BaseScope:
                 continue
             try:
                 if key not in instances:
-                    instances[key] = await build(self)
+                    with self._building_alone():
+                        instances[key] = await build(self)
             finally:
                 del building[key]
                 mine.set_result(None)
         return instances[key]
+
+    @contextmanager
+    def _building_alone(self) -> Iterator[None]:
+        """Hide the asker's scope from a singleton, or the tasks that it starts would keep it."""
+        token = FRAME.set(None if self is self.app.singletons else FRAME.get())
+        try:
+            yield
+        finally:
+            FRAME.reset(token)
 
     def require_execution(self, needed_by: str) -> Execution:
         if self.execution is None:

@@ -133,6 +133,14 @@ class StoresData:
     def handle(self) -> None: ...
 
 
+@job
+class TakesDataByPosition:
+    # expect[constructor]: put it after the `/`
+    def __init__(self, days: Days, /) -> None: ...
+
+    def handle(self) -> None: ...
+
+
 @handler
 class SoundWithoutStorage:
     def handle(self, request: Vague) -> Live:
