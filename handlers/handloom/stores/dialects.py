@@ -5,6 +5,7 @@ So that most SQL is written once, these spellings work in both databases:
     :name                       a parameter; write CAST(:name AS text) where its type is unclear
     :now                        the store's clock
     id @in(:ids)                membership of a list of strings
+    id @is(other.id)            a join that looks each `id` up, whatever the statistics say
     @rows(:rows, id text, n bigint)     a list of tuples as a table; give it an alias
     @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
                                 writer at a time and needs none of them
@@ -41,6 +42,8 @@ _MEMBERSHIP: dict[DialectName, str] = {
     "sqlite": r"IN (SELECT value FROM json_each(\1))",
     "postgres": r"= ANY(ARRAY(SELECT json_array_elements_text(CAST(\1 AS text)::json)))",
 }
+# Given a plain `=`, PostgreSQL reads a table that it last saw empty whole, as the outer loop.
+_LOOKUP: dict[DialectName, str] = {"sqlite": r"= \1", "postgres": r"= ANY(ARRAY[\1])"}
 # A subquery, so that it is worked out once a statement and not once a row.
 _POSTGRES_NOW = (
     "(SELECT coalesce(CAST(:now AS bigint),"
@@ -107,6 +110,7 @@ def _compile(query: Query, dialect: DialectName, style: Style) -> tuple[str, lis
 
 def _expand(text: str, dialect: DialectName) -> str:
     text = re.sub(r"@in\((:\w+)\)", _MEMBERSHIP[dialect], text)
+    text = re.sub(r"@is\(([\w.]+)\)", _LOOKUP[dialect], text)
     text = re.sub(r"@rows\((:\w+),([^)]*)\)", lambda m: _table(m[1], m[2], dialect), text)
     text = text.replace("@separator", f"'{SEPARATOR}'")
     text = re.sub(r"@(\w+)", lambda match: _WORDS[dialect][match[1]], text)

@@ -53,13 +53,16 @@ CREATE TABLE handloom_jobs (
     payload text
 );
 
--- name: lanes
+-- name: lanes sqlite
 -- Claims, promotion, retention and listings all read this, so that a job which uses no feature
 -- costs two index entries: this one and its key.
 CREATE INDEX handloom_jobs_lanes ON handloom_jobs (state, name, queue, lane, moment, id);
 
--- name: lanes_are_distinct postgres
-ALTER INDEX handloom_jobs_lanes SET (deduplicate_items = off);
+-- name: lanes postgres
+-- Every row meets the condition, but only a query that names a state can prove so. Others might
+-- read the whole index to find an id, when the table was empty at its last vacuum.
+CREATE INDEX handloom_jobs_lanes ON handloom_jobs (state, name, queue, lane, moment, id)
+WITH (deduplicate_items = off) WHERE state IS NOT NULL;
 
 -- name: ranked
 CREATE INDEX handloom_jobs_ranked ON handloom_jobs (name, queue, lane, priority, strand, run_at, id)

@@ -45,7 +45,7 @@ CREATE TABLE handloom_edges (
 );
 
 -- name: edges_by_parent
-CREATE INDEX handloom_edges_parent ON handloom_edges (parent, child);
+CREATE INDEX handloom_edges_parent ON handloom_edges (parent);
 
 -- name: loose_edges
 -- Edges that could not be tied when they were written, because that would have meant waiting

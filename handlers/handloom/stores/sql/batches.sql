@@ -1,7 +1,7 @@
 -- name: page
 SELECT b.id, b.created_at, b.finished_at, n.outcome,
     n.unsettled, n.succeeded, n.failed, n.cancelled, n.skipped
-FROM handloom_batches AS b JOIN handloom_nodes AS n ON n.id = b.id
+FROM handloom_batches AS b JOIN handloom_nodes AS n ON n.id @is(b.id)
 WHERE b.id >= :first AND b.id < :before
 ORDER BY b.id DESC LIMIT :limit;
 
@@ -11,7 +11,7 @@ WHERE batch_id @in(:ids) AND finished_at IS NULL GROUP BY batch_id, state;
 
 -- name: members
 SELECT j.id, j.name, j.state, n.gate
-FROM handloom_jobs AS j JOIN handloom_nodes AS n ON n.id = j.id
+FROM handloom_jobs AS j JOIN handloom_nodes AS n ON n.id @is(j.id)
 WHERE j.batch_id = :id ORDER BY j.id LIMIT :limit;
 
 -- name: edges_among

@@ -7,7 +7,7 @@ SELECT * FROM handloom_nodes WHERE extends @in(:ids);
 -- name: children prepared
 SELECT e.parent, n.id, n.graph, n.gate, n.extends, n.released, n.outcome,
     n.unsettled, n.succeeded, n.failed, n.cancelled, n.skipped
-FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id = e.child
+FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id @is(e.child)
 WHERE e.parent @in(:ids);
 
 -- name: states prepared
@@ -15,10 +15,13 @@ SELECT id, state FROM handloom_jobs WHERE id @in(:ids)
 UNION ALL
 SELECT id, outcome FROM handloom_nodes WHERE id @in(:ids) AND gate = 'batch';
 
--- name: link_jobs prepared
+-- name: link_jobs sqlite
+UPDATE handloom_jobs SET linked = true WHERE id @in(:ids) RETURNING id, state;
+
+-- name: link_jobs postgres prepared
 -- Never waits: a worker that holds one of these rows may be waiting for the graph lock.
 UPDATE handloom_jobs SET linked = true
-WHERE id IN (SELECT id FROM handloom_jobs WHERE id @in(:ids) @skip_locked)
+WHERE id = ANY(ARRAY(SELECT id FROM handloom_jobs WHERE id @in(:ids) @skip_locked))
 RETURNING id, state;
 
 -- name: save_nodes prepared
@@ -115,6 +118,6 @@ DELETE FROM handloom_batches WHERE id @in(:ids);
 
 -- name: parents
 SELECT n.id, n.gate, j.name, j.state, j.result
-FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id = e.parent
-LEFT JOIN handloom_jobs AS j ON j.id = e.parent
+FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id @is(e.parent)
+LEFT JOIN handloom_jobs AS j ON j.id @is(e.parent)
 WHERE e.child = :id ORDER BY e.place;

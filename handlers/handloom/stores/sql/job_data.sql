@@ -14,4 +14,4 @@ ON CONFLICT (job, instance) DO UPDATE SET saved = excluded.saved;
 SELECT d.job, d.instance, d.input, d.contract, d.data, d.saved
 FROM @rows(:keys, job text, instance text) AS wanted
 CROSS JOIN handloom_job_data AS d
-WHERE d.job = wanted.job AND d.instance = wanted.instance;
+WHERE d.job @is(wanted.job) AND d.instance @is(wanted.instance);

@@ -19,7 +19,7 @@ WHERE NOT coalesce(
 
 -- name: single_out counted
 UPDATE handloom_jobs SET singled_out = true, max_attempts = :max_attempts
-WHERE id = :id AND token = :token AND state || '' = 'running';
+WHERE id = :id AND token = :token AND coalesce(state, '') = 'running';
 
 -- name: expired
 SELECT id FROM handloom_workers WHERE expires_at <= :now AND id <> :worker;

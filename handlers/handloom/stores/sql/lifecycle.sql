@@ -20,7 +20,7 @@ UPDATE handloom_jobs SET
 FROM @rows(:moves,
     id text, state text, delay bigint, attempt bigint, token bigint, losses bigint,
     refused_by text, result text, keeps_error boolean, error_type text, error text) AS move
-WHERE handloom_jobs.id = move.id;
+WHERE handloom_jobs.id @is(move.id);
 
 -- name: record_attempts
 INSERT INTO handloom_attempts (
