@@ -1,7 +1,9 @@
 """`@job(cron=)` while versions of the code come and go."""
 
+import asyncio
 from functools import cache
 
+import psycopg
 import pytest
 
 from handloom import Every
@@ -102,3 +104,20 @@ async def test_a_renamed_job_goes_on_firing_its_stored_triggers(start, version, 
         await app.jobs.digest.add_trigger("hourly", Every("1h"))
     clock.advance("1h")
     assert [trigger.last_state for trigger in await start(RENAMED)] == ["succeeded", None]
+
+
+async def test_a_trigger_added_by_two_at_once_keeps_what_became_of_the_first(
+    project, postgres_url, cluster
+):
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'"
+    async with project.App(postgres_url) as app:
+        with psycopg.connect(postgres_url) as own:
+            async with app.scope() as scope:
+                scope.use_connection(own)
+                await scope.jobs.tick.add_trigger("t", Every("1h"))
+            own.execute("UPDATE handloom_triggers SET paused = true, due_at = NULL")
+            second = asyncio.create_task(app.jobs.tick.add_trigger("t", Every("1h")))
+            while not (second.done() or await asyncio.to_thread(cluster.execute, waiting)):
+                pass
+        await second
+        assert (await app.admin.triggers.get("tick", "t")).paused

@@ -95,8 +95,9 @@ def page(job: str, name: str, most: int) -> Operation[list[tuple[StoredTrigger, 
     return [(StoredTrigger(*row[:-1]), row[-1]) for row in rows]
 
 
-def put(trigger: StoredTrigger) -> Operation[None]:
-    yield sql.put(**asdict(trigger))
+def put(trigger: StoredTrigger, *, replace: bool = True) -> Operation[bool]:
+    """Write a trigger. Without `replace`, leave one that is there already and return False."""
+    return bool((yield sql.put(**asdict(trigger), replace=replace)))
 
 
 def advance(triggers: Sequence[StoredTrigger]) -> Operation[None]:

@@ -151,8 +151,10 @@ def put(job_names: tuple[str, ...], definition: StoredTrigger) -> Operation[None
             new.move_past(now)  # The job that it waits for will finish under the old name.
     if aliases := job_names[1:]:
         yield from triggers.remove(aliases, new.name)
-    if new != old:
-        yield from triggers.put(new)
+    is_locked = old is not None and old.job == new.job
+    if new != old and not (yield from triggers.put(new, replace=is_locked)):
+        # Another process added it just now. It may have fired since, and must not be wound back.
+        yield from put(job_names, definition)
 
 
 def _first_tick(trigger: StoredTrigger) -> int:

@@ -39,7 +39,7 @@ FROM handloom_triggers WHERE job @in(:jobs) AND name = :name ORDER BY job @lock;
 SELECT t.job, t.name
 FROM @rows(:keys, job text, name text) AS finished
 CROSS JOIN handloom_triggers AS t
-WHERE t.job = finished.job AND t.name = finished.name AND t.after_completion;
+WHERE t.job @is(finished.job) AND t.name @is(finished.name) AND t.after_completion;
 
 -- name: page
 SELECT
@@ -68,7 +68,8 @@ INSERT INTO handloom_triggers (
     context = excluded.context, data = excluded.data, payload = excluded.payload,
     added_at = excluded.added_at, paused = excluded.paused, next_at = excluded.next_at,
     due_at = excluded.due_at, last_at = excluded.last_at, last_job_id = excluded.last_job_id,
-    error = excluded.error;
+    error = excluded.error
+WHERE :replace RETURNING job;
 
 -- name: advance
 UPDATE handloom_triggers AS t
@@ -76,7 +77,7 @@ SET queue = moved.queue, next_at = moved.next_at, due_at = moved.due_at, last_at
     last_job_id = moved.last_job_id, error = moved.error
 FROM @rows(:moved, job text, name text, queue text, next_at bigint, due_at bigint,
     last_at bigint, last_job_id text, error text) AS moved
-WHERE t.job = moved.job AND t.name = moved.name;
+WHERE t.job @is(moved.job) AND t.name @is(moved.name);
 
 -- name: remove
 DELETE FROM handloom_triggers WHERE job @in(:jobs) AND name = :name RETURNING job;
