@@ -40,6 +40,13 @@ async def test_changes_are_saved_in_place_ones_included(app, fire, jobs):
     assert await fire() == repr({"items": [1, 2], "cursor": jobs.Cursor(1, [3]), "n": True})
 
 
+async def test_changes_to_what_read_returns_are_saved(app, fire):
+    await app.jobs.saves.configure(data=JobData(seen={"eu": [1]}))
+    await fire(lambda data: data.read("seen", dict[str, list[int]])["eu"].append(2))
+    await fire(lambda data: data.read("seen", dict[str, list[int]]).update(us=[]))
+    assert await fire() == "{'seen': {'eu': [1, 2], 'us': []}}"
+
+
 async def test_nothing_is_written_when_nothing_changed(app, fire):
     await app.jobs.saves.configure(data=JobData(tags={"a", "b", "c"}, n=1))
     await fire(lambda data: data.update(n=1))

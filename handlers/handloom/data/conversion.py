@@ -1,8 +1,9 @@
 """Read a value as a type: as it is, else from its string form, and never with loss."""
 
-from collections import abc
+from collections import Counter, abc
 from decimal import Decimal
 from enum import Enum
+from itertools import chain
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -137,7 +138,15 @@ def _container(value: Any, kind: type, arguments: tuple[Any, ...]) -> Any:
         is_fixed = kind is tuple and arguments and arguments[-1] is not ...
         types = arguments if is_fixed else (arguments[:1] or (Any,)) * len(value)
         result = kind(_convert(item, each) for item, each in zip(value, types, strict=True))
-    return _require(len(result) == len(value), result)
+    _require(len(result) == len(value), None)
+    # The stored one itself if nothing was converted, so that changes to it can be saved.
+    is_as_stored = type(value) is kind and _identities(result) == _identities(value)
+    return value if is_as_stored else result
+
+
+def _identities(container: Any) -> Counter[int]:
+    values = container.values() if isinstance(container, dict) else ()
+    return Counter(map(id, chain(container, values)))
 
 
 def _record(value: object, serializer: Serializer[Any]) -> Any:
