@@ -1,5 +1,6 @@
 import asyncio
 
+import psycopg
 import pytest
 
 from handloom import ConfigError, JobFailed, ParentGoneError
@@ -235,3 +236,19 @@ async def test_a_long_chain_is_skipped_and_revived_without_recursion(app, step):
     assert (await app.admin.batches.get(batch.id)).counts["skipped"] == 1200
     await app.admin.retry(first.id)
     assert (await app.admin.batches.get(batch.id)).counts["waiting"] == 1200
+
+
+async def test_a_drain_ties_every_continuation_written_in_a_transaction(
+    open_app, postgres_url, jobs, monkeypatch
+):
+    monkeypatch.setattr("handloom.stores.graphs.upkeep._EDGES_A_SWEEP", 1)
+    app = open_app(postgres_url)
+    enqueue = app.jobs.step.enqueue
+    finished, later = await enqueue(jobs.Named("a")), await enqueue(jobs.Named("b"), delay="1h")
+    await app.worker().drain()
+    for held_back in range(5):
+        with psycopg.connect(postgres_url) as own:
+            for parent in [later] * held_back + [finished]:
+                last = await enqueue(jobs.Named("child"), after=parent, connection=own)
+        await app.worker().drain()
+        assert (await app.admin.get(last.id)).state == "succeeded"

@@ -164,7 +164,7 @@ class Courier:
             self._deliver(jobs)
         if len(reply.jobs) < slots:
             self._prefetch.reset()
-        if len(reply.jobs) == slots + ahead:
+        if len(reply.jobs) == slots + ahead or reply.retry_in == 0:
             self._claim_at = 0.0
         elif reply.retry_in is not None:
             self._claim_at = min(self._claim_at, monotonic() + reply.retry_in)
