@@ -2,21 +2,27 @@
 
 import threading
 from collections.abc import Iterator
+from functools import partial
 from unittest import skipUnless
 from unittest.mock import patch
 
 import attrs
 from asgiref.sync import async_to_sync, sync_to_async
+from celery import Celery
+from django.core.exceptions import SynchronousOnlyOperation
 from django.core.management import CommandError, call_command
 from django.db import connection, transaction
 from django.http import HttpResponse, StreamingHttpResponse
 from django.test import TestCase, TransactionTestCase, override_settings
 from django.urls import path
+from mysite.generated import App
 from mysite.main import app
 from tickets.jobs import RouteTicket, tenant
 from tickets.models import Ticket
 
+import handloom.celery
 from handloom import ContextExtractor, job, service, uses_context
+from handloom.django import connect
 from handloom.testing import Harness
 
 SEEN = []
@@ -116,6 +122,23 @@ class Transactions(TransactionTestCase):
                     self.assertEqual(queued(), before)
                 call(f"outside {number}")
         self.assertEqual(queued(), ['"kept 0"', '"kept 1"', '"outside 0"', '"outside 1"'])
+
+    def test_celery_refuses_an_atomic_block_and_serves_what_follows_it(self):
+        celery = Celery(set_as_current=False)
+        celery.conf.task_always_eager = True
+        sent = connect(App())
+        handloom.celery.connect(sent, celery)
+        scheduler = sent.jobs.create_ticket
+        for call in [scheduler.enqueue_sync, async_to_sync(scheduler.enqueue)]:
+            with transaction.atomic():
+                with self.assertRaisesRegex(handloom.celery.CeleryUnsupportedError, "transactions"):
+                    call("inside")
+                transaction.on_commit(partial(call, "after"))
+        self.assertEqual(texts(), ["after", "after"])
+
+    async def test_a_blocking_enqueue_in_async_code_is_refused(self):
+        with self.assertRaisesRegex(SynchronousOnlyOperation, "await enqueue"):
+            app.jobs.create_ticket.enqueue_sync("blocking")
 
     def test_the_command_runs_sync_and_async_jobs_that_use_the_orm(self):
         tenant.set("acme")

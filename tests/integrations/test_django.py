@@ -42,7 +42,7 @@ def test_the_cases_pass_and_the_test_database_is_dropped(site, store_url):
         settings = f"DATABASES = {{'default': {database}}}"
     ran = python(site, "manage.py", "test", "tickets.cases", settings=settings)
     assert ran.returncode == 0, ran.stderr
-    assert "Ran 7 tests" in ran.stderr
+    assert "Ran 9 tests" in ran.stderr
     assert not list(site.glob("*.db"))
 
 

@@ -237,3 +237,26 @@ def test_the_fixture_finds_the_project_and_is_free_until_used(make_project):
     assert "1 failed, 1 passed" in output
     assert ">       1 / by" in output
     assert not (project.root / "handloom.db").exists()
+
+
+def test_payloads_are_typed_by_the_job_class(project):
+    calls = """
+        from typing import assert_type
+
+        from handloom.testing import Harness
+
+        from .generated import App
+        from .jobs import Hang, SendWelcome, Welcome
+
+        harness = Harness(App)
+        assert_type(harness.app, App)
+        assert_type(harness.enqueued(SendWelcome), list[Welcome])
+        assert_type(harness.enqueued(Hang), list[None])
+        harness.assert_enqueued(SendWelcome, Welcome(1))
+        harness.assert_enqueued(SendWelcome, 1)  # type: ignore[misc]
+    """
+    project.write({"calls.py": calls})
+    checked = project.run(
+        "mypy", "--strict", "--follow-imports=silent", f"{project.package}/calls.py"
+    )
+    assert checked.returncode == 0, checked.stdout

@@ -4,14 +4,14 @@ import asyncio
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
-from weakref import WeakKeyDictionary
 
-from django.core.exceptions import ImproperlyConfigured
+from asgiref.sync import sync_to_async
+from django.core.exceptions import ImproperlyConfigured, SynchronousOnlyOperation
 from django.db import connections
 from django.utils.connection import ConnectionProxy
 
 from handloom.app import BaseApp
-from handloom.stores.store import Store
+from handloom.jobs.writing import Undecided
 
 
 def store_url(alias: str) -> str:
@@ -36,28 +36,30 @@ def store_url(alias: str) -> str:
     return f"postgresql://?{urlencode(parameters, quote_via=quote)}"
 
 
-class OpenTransaction:
-    """Gives the connection that an enqueue joins, if it may be inside a transaction."""
+class OpenTransaction(Undecided):
+    """Gives the connection that an enqueue joins, if it is inside a transaction."""
 
     def __init__(self, app: BaseApp, alias: str) -> None:
         self._app = app
         self._alias = alias
         self._connection = ConnectionProxy(connections, alias)
-        self._shares: WeakKeyDictionary[Store, bool] = WeakKeyDictionary()
 
     def __call__(self) -> object:
-        app = self._app
-        if not app.engine and app.store.description == "memory://":
-            return None  # No connection of Django's can reach it.
-        if asyncio._get_running_loop():
-            # Only the ORM's thread knows whether it is in a block. If not, it commits at once.
-            return self._connection if not app.engine and self._shares_database() else None
-        database = connections[self._alias]
-        in_transaction = database.connection is not None and not database.autocommit
-        return self._connection if in_transaction or database.in_atomic_block else None
+        # Async code may be inside a block too, but only the ORM's thread knows.
+        return self if asyncio._get_running_loop() else self._of_this_thread()
 
-    def _shares_database(self) -> bool:
-        store = self._app.store
-        if store not in self._shares:
-            self._shares[store] = self._app.store_url == store_url(self._alias)
-        return self._shares[store]
+    async def decide(self, blocking: bool) -> object:
+        if blocking:
+            raise SynchronousOnlyOperation(
+                "a blocking enqueue cannot join Django's transaction from async code; "
+                "use `await enqueue(...)` or sync_to_async"
+            )
+        return await sync_to_async(self._of_this_thread)()
+
+    def _of_this_thread(self) -> object:
+        database = connections[self._alias]
+        if database.connection is None or (database.autocommit and not database.in_atomic_block):
+            return None
+        # No connection of Django's can reach a store in memory.
+        in_memory = not self._app.engine and self._app.store.description == "memory://"
+        return None if in_memory else self._connection

@@ -105,6 +105,7 @@ class BaseScheduler(Generic[Result]):
         app, job = self._app, self._job
         if app.engine and job.name in app.engine.job_names:
             connection = writing.connection_for(app, scope, options.get("connection"))
+            connection = await writing.joined(app, connection, blocking)
             given = {**options, "unique": unique, "connection": connection}
             return await app.engine.send(job, jobs, given, blocking)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class Undecided(ABC):
+    """A default connection that cannot tell, without waiting, whether it is in a transaction."""
+
+    @abstractmethod
+    async def decide(self, blocking: bool) -> object:
+        """Return the connection to join, or `None`."""
+
+
 def connection_for(app: BaseApp, scope: BaseScope | None, given: object = None) -> object:
     """Return the connection whose transaction a write joins, if there is one."""
     if given is not None:
@@ -25,11 +34,18 @@ def connection_for(app: BaseApp, scope: BaseScope | None, given: object = None) 
     return app.default_connection() if app.default_connection else None
 
 
+async def joined(app: BaseApp, connection: object, blocking: bool) -> object:
+    """Settle, just before a write, whether it joins the connection that was found for it."""
+    if not app.joins_transactions:
+        return None
+    return await connection.decide(blocking) if isinstance(connection, Undecided) else connection
+
+
 async def write_jobs(
     app: BaseApp, jobs: list[NewJob], connection: object, blocking: bool
 ) -> list[str]:
     """Store jobs that are in no graph. Return their ids: for a duplicate, the existing job's."""
-    if connection is None or not app.joins_transactions:
+    if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
     from handloom.stores import connections
 
@@ -54,7 +70,7 @@ async def write_graph(
 async def write(
     app: BaseApp, operation: Callable[[], Operation[T]], connection: object, blocking: bool
 ) -> T:
-    if connection is None or not app.joins_transactions:
+    if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.run_sync(operation) if blocking else await app.store.run(operation)
     from handloom.stores import connections
 

@@ -1,6 +1,7 @@
 """OpenTelemetry spans and metrics. An app finds a globally configured SDK by itself."""
 
 from opentelemetry import metrics, trace
+from opentelemetry.metrics import _internal as metrics_state
 
 from handloom.app import BaseApp
 from handloom.otel.queues import gauges_of
@@ -22,10 +23,9 @@ def instrument(
 
 
 def instrument_if_configured(app: BaseApp) -> None:
-    providers = trace.get_tracer_provider(), metrics.get_meter_provider()
-    # Until it is given a provider, the API hands out placeholders of its own.
-    if not all(type(each).__name__.endswith(_PLACEHOLDERS) for each in providers):
+    """Called for every enqueue and attempt of an app, from the SDK's import until this succeeds."""
+    # The public getters search the environment each time, which would slow a short job by a tenth.
+    # Should these names go, the app is instrumented early, and reports to no-op providers.
+    tracers = getattr(trace, "_TRACER_PROVIDER", True)
+    if tracers or getattr(metrics_state, "_METER_PROVIDER", True):
         instrument(app)
-
-
-_PLACEHOLDERS = ("ProxyTracerProvider", "ProxyMeterProvider")
