@@ -13,6 +13,7 @@ SOURCE = """
     from collections.abc import AsyncIterator
     from typing import Annotated, Literal
     import attrs
+    from typing_extensions import TypeAliasType
     from handloom import handler, service
     from library import Settings
 
@@ -42,6 +43,13 @@ SOURCE = """
     @service
     def modes() -> typing.Dict[Literal["r", "w"], typing.Optional[Annotated[int, "bits"]]]:
         return {"r": 4}
+
+    Tree = TypeAliasType("Tree", "int | list[Branch]")
+    Branch = TypeAliasType("Branch", "dict[str, Tree]")
+
+    @service
+    def tree() -> Tree:
+        return 7
 
     @service
     class Config(Settings):
@@ -131,6 +139,7 @@ def test_a_service_is_found_by_any_spelling_of_its_type(project):
     written = typing.get_type_hints(project.module("code").modes, include_extras=True)["return"]
     with project.App().scope() as scope:
         assert scope.get(written) == {"r": 4}
+        assert scope.get(project.module("code").Tree) == 7
         assert scope.get(typing.Annotated[Callable[[], int], "clock"])() == 1
 
 

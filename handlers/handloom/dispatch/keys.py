@@ -19,7 +19,7 @@ def key_of(service: Any) -> Any:
         return service
     members = members_of(service, None)
     # Generated code leaves a recursive alias as it is.
-    if UNKNOWN in members or any(_mentions(member, service) for member in members):
+    if UNKNOWN in members or any(_mentions(member, service, []) for member in members):
         return service
     return reduce(or_, map(_member_key, members)) if members[1:] else _member_key(members[0])
 
@@ -31,7 +31,7 @@ def _member_key(member: Any) -> Any:
         return member
     if origin is Callable and arguments and isinstance(arguments[0], list):
         return origin[[*map(_argument_key, arguments[0])], _argument_key(arguments[1])]
-    return origin[tuple(map(_argument_key, arguments))] if arguments else origin
+    return origin[tuple(map(_argument_key, arguments))] if hasattr(member, "__args__") else origin
 
 
 def _argument_key(argument: object) -> object:
@@ -39,6 +39,10 @@ def _argument_key(argument: object) -> object:
     return None if key is NoneType else key
 
 
-def _mentions(form: object, alias: object) -> bool:
-    parts = form if isinstance(form, list) else get_args(form)
-    return any(part == alias or _mentions(part, alias) for part in parts)
+def _mentions(form: object, alias: object, seen: list[object]) -> bool:
+    """Tell whether a type holds the alias, be it through other aliases."""
+    if form in seen or get_origin(form) is Literal:
+        return False
+    seen.append(form)
+    parts = form if isinstance(form, list) else [*get_args(form), *members_of(form, None)]
+    return any(part == alias or _mentions(part, alias, seen) for part in parts if part != form)
