@@ -62,5 +62,5 @@ WELCOME_SERIALIZER: Serializer[Welcome] = Serializer(
     Welcome,
     WelcomeWire,
     write_welcome,
-    read_welcome,
+    WELCOME_SHORTCUT.read,
 )

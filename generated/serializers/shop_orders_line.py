@@ -10,7 +10,13 @@ from typing import Any, TYPE_CHECKING
 
 from handloom.serialization import Serializer
 from handloom.serialization.records import Record
-from handloom.serialization.scalars import read_decimal, write_decimal, write_int, write_str
+from handloom.serialization.scalars import (
+    decimal_text,
+    read_decimal,
+    write_decimal,
+    write_int,
+    write_str,
+)
 from handloom.serialization.shortcuts import Shortcut
 from handloom.serialization.wire import Text, Wire
 from shop.orders import Line
@@ -42,7 +48,7 @@ def write_line(value: Any, at: Place) -> LineWire:
             else write_int(value.quantity, (at, "quantity"))
         ),
         (
-            value.price
+            decimal_text(value.price)
             if type(value.price) is Decimal
             else write_decimal(value.price, (at, "price"))
         ),
@@ -56,4 +62,4 @@ def read_line(wire: LineWire, at: Place) -> Line:
 LINE_SHORTCUT = Shortcut(LINE, read_line, {"price": read_decimal})
 
 
-LINE_SERIALIZER: Serializer[Line] = Serializer(Line, LineWire, write_line, read_line)
+LINE_SERIALIZER: Serializer[Line] = Serializer(Line, LineWire, write_line, LINE_SHORTCUT.read)

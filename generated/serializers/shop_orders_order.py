@@ -13,7 +13,7 @@ from generated.serializers.shop_orders_line import LINE, LINE_SHORTCUT, LineWire
 from handloom.serialization import Serializer
 from handloom.serialization.problems import mismatch
 from handloom.serialization.records import Record
-from handloom.serialization.scalars import write_int, write_uuid
+from handloom.serialization.scalars import decimal_text, write_int, write_uuid
 from handloom.serialization.shortcuts import Shortcut
 from handloom.serialization.wire import Wire
 from shop.orders import Line, Order
@@ -38,16 +38,15 @@ def write_tuple_of_line(value: Any, at: Place) -> Any:
     if type(value) is not tuple:
         raise mismatch("tuple", value, at)
     items: list[Any] = []
+    unchecked = LINE.unchecked_class
     for item in value:
         items.append(
-            (
-                LineWire(item.sku, item.quantity, item.price)
-                if type(item) is LINE.unchecked_class
-                and type(item.sku) is str
-                and type(item.quantity) is int
-                and type(item.price) is Decimal
-                else write_line(item, (at, len(items)))
-            ),
+            LineWire(item.sku, item.quantity, decimal_text(item.price))
+            if type(item) is unchecked
+            and type(item.sku) is str
+            and type(item.quantity) is int
+            and type(item.price) is Decimal
+            else write_line(item, (at, len(items)))
         )
     return items
 
@@ -77,4 +76,4 @@ def read_order(wire: OrderWire, at: Place) -> Order:
 ORDER_SHORTCUT = Shortcut(ORDER, read_order, {"lines": read_tuple_of_line}, (LINE_SHORTCUT,))
 
 
-ORDER_SERIALIZER: Serializer[Order] = Serializer(Order, OrderWire, write_order, read_order)
+ORDER_SERIALIZER: Serializer[Order] = Serializer(Order, OrderWire, write_order, ORDER_SHORTCUT.read)

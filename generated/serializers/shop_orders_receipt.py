@@ -11,7 +11,7 @@ from uuid import UUID
 
 from handloom.serialization import Serializer
 from handloom.serialization.records import Record
-from handloom.serialization.scalars import read_decimal, write_decimal, write_uuid
+from handloom.serialization.scalars import decimal_text, read_decimal, write_decimal, write_uuid
 from handloom.serialization.shortcuts import Shortcut
 from handloom.serialization.wire import Text, Wire
 from shop.orders import Receipt
@@ -41,7 +41,7 @@ def write_receipt(value: Any, at: Place) -> ReceiptWire:
             else write_uuid(value.order_id, (at, "order_id"))
         ),
         (
-            value.amount
+            decimal_text(value.amount)
             if type(value.amount) is Decimal
             else write_decimal(value.amount, (at, "amount"))
         ),
@@ -59,5 +59,5 @@ RECEIPT_SERIALIZER: Serializer[Receipt] = Serializer(
     Receipt,
     ReceiptWire,
     write_receipt,
-    read_receipt,
+    RECEIPT_SHORTCUT.read,
 )

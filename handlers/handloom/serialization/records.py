@@ -8,11 +8,19 @@ from msgspec import UNSET
 from handloom.dispatch.freshness import field_matches
 from handloom.errors import StaleCodeError
 from handloom.serialization.makers import maker_for
-from handloom.serialization.makers.base import FIELDS_SET
+from handloom.serialization.makers.base import FIELDS_SET, Filling
 from handloom.serialization.markers import retired_from
 from handloom.serialization.problems import Place, refusal
 
 T = TypeVar("T")
+
+_BUILDER = """
+def fill({parameters}):
+    if {is_partial}:
+        return build({parameters})
+    FILLING
+    return it
+"""
 
 
 class Record(Generic[T]):
@@ -28,15 +36,11 @@ class Record(Generic[T]):
     ) -> None:
         self._cls: type = get_origin(declared) or declared
         self.maker = maker_for(self._cls)
-        self._names = tuple(fields)
-        self.optional = optional
+        self.names = tuple(fields)
+        self._optional = optional
         self._verify(fields, retired)
         self.unchecked_class: object = None if self.maker.has_checks else self._cls
         """The class whose instances need not go through `check`, if there is one."""
-        constructor = self.maker.constructor() if self.maker.names == self._names else None
-        self.is_simple = constructor is not None
-        """Whether `construct` makes a value from all of its fields, given in order."""
-        self.construct: Callable[..., T] = constructor or self._cls
 
     def _verify(self, fields: Mapping[str, Any], retired: tuple[str, ...]) -> None:
         name, live = self._cls.__qualname__, self.maker.names
@@ -47,24 +51,40 @@ class Record(Generic[T]):
                 raise StaleCodeError(f"{name} has lost its field {field!r}")
             if not field_matches(self._cls, field, expected):
                 raise StaleCodeError(f"{name}.{field} has a new type")
-            if field in self.optional and not self.maker.may_omit(field):
+            if field in self._optional and not self.maker.may_omit(field):
                 raise StaleCodeError(f"{name}.{field} has lost its default")
         if retired_from(self._cls) != set(retired):
             raise StaleCodeError(f"{name} has other retired fields")
 
     def check(self, value: Any, at: Place) -> None:
         """Refuse a value that could not be rebuilt as it is."""
-        self.maker.check(value, self.optional, at)
+        self.maker.check(value, self._optional, at)
 
     def fields_set(self, value: Any) -> Any:
         """Which fields a pydantic model was given, where their values do not already show it."""
         return self.maker.fields_set(value)
 
-    def build(self, values: tuple[Any, ...], at: Place) -> T:
-        """Make a value from its fields, of which those that are `UNSET` take their defaults."""
-        pairs = zip((*self._names, FIELDS_SET), values, strict=False)
+    def filling(self, sources: Mapping[str, str]) -> Filling | None:
+        """How to make a value from an expression for each field, if there is nothing to check."""
+        return self.maker.filling([sources[name] for name in self.maker.names])
+
+    def is_partial(self, sources: Mapping[str, str]) -> str:
+        """The source of a test for a field that was not stored."""
+        return " or ".join(f"{sources[name]} is UNSET" for name in self._optional) or "False"
+
+    def builder(self) -> Callable[..., T]:
+        """A function of every field and then a place. Fields that are `UNSET` take defaults."""
+        sources = {name: f"x{index}" for index, name in enumerate(self.names)}
+        if (filling := self.filling(sources)) is None:
+            return self._build
+        parameters = ", ".join([*sources.values(), "at"])
+        template = _BUILDER.format(parameters=parameters, is_partial=self.is_partial(sources))
+        return filling.compile(template, UNSET=UNSET, build=self._build)
+
+    def _build(self, *arguments: Any) -> T:
+        pairs = zip((*self.names, FIELDS_SET), arguments[:-1], strict=False)
         stored = {name: value for name, value in pairs if value is not UNSET}
-        built: T = self.maker.make(stored, at)
+        built: T = self.maker.make(stored, arguments[-1])
         return built
 
 

@@ -8,7 +8,16 @@ import os
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta, timezone
-from decimal import Decimal
+from decimal import (
+    MAX_EMAX,
+    MAX_PREC,
+    MIN_EMIN,
+    Clamped,
+    Context,
+    Decimal,
+    InvalidOperation,
+    Rounded,
+)
 from enum import Enum
 from math import isfinite
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
@@ -28,6 +37,18 @@ DATETIME_PATTERN = rf"(\d{{4}}-\d\d-\d\d[T ]{_CLOCK}){_ZONE}"
 _TIME = re.compile(TIME_PATTERN, re.ASCII)
 _DATETIME = re.compile(DATETIME_PATTERN, re.ASCII)
 _CLOCK_PARTS = ("hour", "minute", "second", "microsecond", "tzinfo")
+_from_iso = datetime.fromisoformat
+# The thread's own context could turn bad text into NaN, and takes time to look up.
+_EXACTLY = Context(
+    MAX_PREC,
+    Emin=MIN_EMIN,
+    Emax=MAX_EMAX,
+    capitals=1,
+    clamp=0,
+    traps=[InvalidOperation, Rounded, Clamped],
+)
+_to_decimal = _EXACTLY.create_decimal
+decimal_text = _EXACTLY.to_sci_string
 
 
 def _exact(cls: type[T], plain: Callable[[Any], T], value: Any, at: Place) -> T:
@@ -84,14 +105,18 @@ def write_float(value: Any, at: Place) -> Any:
 
 
 def write_decimal(value: Any, at: Place) -> Any:
-    return _exact(Decimal, Decimal, value, at)
+    return decimal_text(_exact(Decimal, Decimal, value, at))
 
 
 def read_decimal(text: str, at: Place) -> Decimal:
     try:
-        return Decimal(text)
+        return _to_decimal(text)
     except ArithmeticError:
         raise mismatch("a decimal number", text, at) from None
+
+
+WITHOUT_PLACE: dict[Step, Callable[[Any], Any]] = {read_decimal: _to_decimal}
+"""What does a reader's work without a call of Python, for a caller that catches its errors."""
 
 
 def write_uuid(value: Any, at: Place) -> Any:
@@ -122,6 +147,8 @@ def _with_zone(value: time | datetime, at: Place) -> str:
     if isinstance(zone, ZoneInfo) and zone.key:
         return f"{value.isoformat()}[{zone.key}]"
     offset = value.utcoffset()
+    if offset and offset.microseconds:  # `fromisoformat` would take the smallest for UTC.
+        raise refusal("has an offset that is not a whole number of seconds", at)
     fixed = None if offset is None else timezone(offset)
     # Python holds a repeated or skipped hour unequal to the same instant in any other zone.
     if (zone and not fixed) or value.replace(tzinfo=fixed) != value:
@@ -162,10 +189,10 @@ def read_time(text: str, at: Place) -> time:
 def read_datetime(text: str, at: Place) -> datetime:
     if text[10:17:3] == "T::" and text[-1] != "]":
         try:
-            return datetime.fromisoformat(text)
+            return _from_iso(text)
         except ValueError:
             pass
-    value, zone = _split_zone(_DATETIME, datetime.fromisoformat, "a datetime", text, at)
+    value, zone = _split_zone(_DATETIME, _from_iso, "a datetime", text, at)
     if zone is None:
         return value
     # Keeping the wall clock preserves even a time in a gap, which `astimezone` would move.

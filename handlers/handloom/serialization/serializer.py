@@ -32,8 +32,9 @@ class Serializer(Generic[T]):
 
     def dumps(self, value: T, name: str = "payload") -> bytes:
         """Return the value as UTF-8 JSON. `name` starts the path in an error."""
+        write = self._write  # Python is slow to call an attribute that is not a method.
         try:
-            wire = self._write(value, name)
+            wire = write(value, name)
             try:
                 data = encode(wire)
             except ValueError:
@@ -49,12 +50,13 @@ class Serializer(Generic[T]):
 
     def loads(self, data: bytes | str, name: str = "payload") -> T:
         """Read what `dumps` wrote. Nothing is coerced, and no unknown field is dropped."""
+        decode, read = self._decode, self._read
         try:
             try:
-                wire = self._decode(data)
+                wire = decode(data)
             except msgspec.ValidationError as error:
                 raise explain(msgspec.json.decode(data), self._form, str(error), name) from None
-            value: T = self._read(wire, name)
+            value: T = read(wire, name)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise PayloadError(f"is not valid JSON: {error}", name) from None
         except RecursionError:

@@ -1,57 +1,97 @@
-"""Quicker ways to do a record reader's work, for classes whose constructor only stores fields.
+"""Quicker ways to read a record, or a list of them, if its class runs no code of its own.
 
-The generator offers them where msgspec would read every field's type as we do. The reader remains
-for whatever msgspec refuses, such as a named time zone, and to say what is wrong.
+The generator offers them where msgspec would read every field's type as we do. They keep no track
+of places, so the record's reader remains for what they cannot do, such as a missing field, and to
+say what is wrong.
 """
 
-from collections.abc import Callable
-from itertools import starmap
-from operator import attrgetter
+from collections.abc import Mapping
 from types import GenericAlias
 from typing import Any
 
-from msgspec import UNSET, ValidationError, convert
-from msgspec.structs import astuple
+from msgspec import UNSET, ValidationError, convert, defstruct
 
+from handloom.errors import PayloadError
 from handloom.serialization.problems import Place
 from handloom.serialization.records import Record
+from handloom.serialization.scalars import WITHOUT_PLACE
+from handloom.serialization.wire import Step
 
-_WORTH_CONVERTING = 4
-"""Below this many items, `convert` spends more on looking at the list's type than it saves."""
+_ONE = """
+def fill(wire, at):
+    if {is_partial}:
+        return read(wire, at)
+    try:
+        FILLING
+    except FAULTS:
+        return read(wire, at)
+    return it
+"""
+
+_ALL = """
+def fill(wires, at):
+    values = []
+    for wire in wires:
+        if {is_partial}:
+            it = read(wire, (at, len(values)))
+        else:
+            try:
+                FILLING
+            except FAULTS:
+                it = read(wire, (at, len(values)))
+        values.append(it)
+    return values
+"""
 
 
 class Shortcut:
     def __init__(
         self,
         record: Record[Any],
-        read: Callable[[Any, Place], Any],
+        read: Step,
+        steps: Mapping[str, Step],
         parts: tuple["Shortcut", ...] = (),
-        *,
-        verbatim: bool = False,
     ) -> None:
-        """`parts` are those of the records inside it. A `verbatim` wire holds just the values."""
-        maker = record.maker
-        self._cls = maker.cls
-        self._list_type = GenericAlias(list, maker.cls)
-        self._read = read
-        self._converts: bool = all(part._converts for part in parts) and maker.is_transparent()
-        self._calls: bool = verbatim and record.is_simple and record.construct is maker.cls
-        self._optional = [attrgetter(name) for name in record.optional]
-        is_slow = not all(part._calls for part in parts)
-        self.read = self._convert if self._converts and is_slow else read
+        """`steps` read the fields that need it. `parts` belong to the records inside this one."""
+        cls = record.maker.cls
+        self.read = read
+        self.read_all: Step = self._read_each
+        # A fault is followed by a second reading, which nesting would double at every level.
+        if not parts:
+            self.read = _compiled(_ONE, record, read, steps) or self.read
+            self.read_all = _compiled(_ALL, record, read, steps) or self.read_all
+        self._converts: bool = all(x._converts for x in parts) and record.maker.is_transparent()
+        # Only msgspec can fill in a frozen class without a call for each field.
+        if self._converts and cls.__setattr__ is not object.__setattr__:
+            self.read_all = _converting(GenericAlias(list, cls), self.read_all)
+            if parts:
+                self.read = _converting(cls, read)
 
-    def _convert(self, wire: Any, at: Place) -> Any:
+    def _read_each(self, wires: list[Any], at: Place) -> Any:
+        return [self.read(wire, (at, index)) for index, wire in enumerate(wires)]
+
+
+def _compiled(
+    template: str, record: Record[Any], read: Step, steps: Mapping[str, Step]
+) -> Step | None:
+    sources = {name: f"wire.{name}" for name in record.names}
+    source = template.format(is_partial=record.is_partial(sources))
+    scope: dict[str, Any] = {"UNSET": UNSET, "FAULTS": (PayloadError, ArithmeticError)}
+    for index, (name, step) in enumerate(steps.items()):
+        scope[f"step{index}"] = WITHOUT_PLACE.get(step, step)
+        sources[name] = f"step{index}({sources[name]}{'' if step in WITHOUT_PLACE else ', at'})"
+    filling = record.filling(sources)
+    return filling.compile(source, read=read, **scope) if filling else None
+
+
+def _converting(declared: Any, otherwise: Step) -> Step:
+    # `convert` remembers what it has learnt of a struct's type, but of no other.
+    holder: Any = defstruct("Holder", [("value", declared)], array_like=True)
+
+    def read(wire: Any, at: Place) -> Any:
         try:
-            return convert(wire, self._cls, from_attributes=True)
+            return convert((wire,), holder, from_attributes=True).value
         except ValidationError:
-            return self._read(wire, at)
+            return otherwise(wire, at)
 
-    def read_all(self, wires: list[Any], at: Place) -> Any:
-        if self._calls and not any(UNSET in map(field, wires) for field in self._optional):
-            return list(starmap(self._cls, map(astuple, wires)))
-        if self._converts and len(wires) >= _WORTH_CONVERTING:
-            try:
-                return convert(wires, self._list_type, from_attributes=True)
-            except ValidationError:
-                pass
-        return [self._read(wire, (at, index)) for index, wire in enumerate(wires)]
+    return read

@@ -186,7 +186,9 @@ class DefinitionWriter:
 
     def _record_reader(self, record: Record, attributes: dict[str, str]) -> None:
         steps, table = self._steps, self._table
-        body, values, conditions = [], [], [f"{table}.is_simple"]
+        builder = self._module.names.claim(f"build_{table.lower()}")
+        steps.declarations.append(f"{builder} = {table}.builder()")
+        body, values = [], []
         for field in record.fields:
             source = f"wire.{attributes[field.name]}"
             if field.former_names:
@@ -198,19 +200,11 @@ class DefinitionWriter:
                     call(f"{source} = {steps.use('records', 'one_of')}", arguments, column=4)
                 )
             value = steps.read(field.shape, source, f"(at, {literal(field.name)})")
-            if field.optional:
+            if field.optional and value != source:
                 unset = self._module.use(UNSET)
-                conditions.append(f"{source} is not {unset}")
-                if value != source:
-                    value = either(unset, f"{source} is {unset}", value)
+                value = either(unset, f"{source} is {unset}", value)
             values.append(value)
-        body.append(f"fields = {tuple_of(values, column=13)}")
-        if not record.is_dict:
-            test = " and ".join(conditions)
-            if len(test) > 88:
-                test = "(\n" + indent("\nand ".join(conditions)) + "\n)"
-            body += (f"if {test}:", f"    return {table}.construct(*fields)")
-        body.append(f"return {table}.build(fields, at)")
+        body.append(call(f"return {builder}", [*values, "at"], column=4))
         steps.function(
             self._home.read.name,
             f"wire: {self._home.form.name}",
@@ -227,12 +221,11 @@ class DefinitionWriter:
             or not all(self._is_transparent(each.shape) for each in record.fields)
         ):
             return
-        arguments = [self._table, self._home.read.name]
+        unfinished = (each for each in record.fields if not steps.is_final(each.shape))
+        readers = [f"{literal(each.name)}: {steps.reader(each.shape)}" for each in unfinished]
+        arguments = [self._table, self._home.read.name, bracketed("{", readers, "}", column=4)]
         if parts := [ref for name in names_in(record) if (ref := steps.homes[name].shortcut)]:
             arguments.append(tuple_of([self._module.use(ref) for ref in parts]))
-        is_in_order = not record.retired and in_wire_order(record) == list(record.fields)
-        if is_in_order and all(steps.is_final(each.shape) for each in record.fields):
-            arguments.append("verbatim=True")
         name = self._module.names.claim(f"{self._table}_SHORTCUT")
         self._home.shortcut = Ref(self._module.name, name)
         steps.assemblies.append(call(f"{name} = {steps.use('shortcuts', 'Shortcut')}", arguments))

@@ -44,11 +44,12 @@ from handloom_codegen.shapes.model import (
 )
 from handloom_codegen.shapes.unions import KINDS, Placed, kinds_of, layout_of
 
-LOCALS = ("at", "data", "fields", "index", "item", "key", "value", "wire")
+LOCALS = ("at", "data", "fields", "index", "item", "items", "key", "unchecked", "value", "wire")
 
 _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"}
 """The scalars that msgspec reads strictly by itself. The others travel as text."""
 
+_NEXT_ITEM = "(at, len(items))"
 _TEXT = Ref("handloom.serialization.wire", "Text")
 UNSET = Ref("msgspec", "UNSET")
 
@@ -153,10 +154,16 @@ class Steps:
             return call(self.use("scalars", "write_literal"), [value, choices, at], column=16)
         otherwise = f"{self.writer(shape)}({value}, {at})"
         tests = self._is_usual(shape, value)
-        return either(value, " and ".join(tests), otherwise) if tests else otherwise
+        if not tests:
+            return otherwise
+        return either(self._usual(shape, value), " and ".join(tests), otherwise)
+
+    def _usual(self, shape: Shape, value: str) -> str:
+        is_decimal = shape == Scalar("Decimal")
+        return f"{self.use('scalars', 'decimal_text')}({value})" if is_decimal else value
 
     def _is_usual(self, shape: Shape, value: str) -> list[str]:
-        """The tests by which a scalar can be left to msgspec as it is; none if there are none."""
+        """The tests by which a scalar needs no writer; none if it always does."""
         if not (isinstance(shape, Scalar) and shape.name in {*_OWN_FORM, "Decimal", "datetime"}):
             return []
         tests = [f"type({value}) is {self.module.use(SCALARS[shape.name])}"]
@@ -238,12 +245,8 @@ class Steps:
 
     def _write_body(self, shape: Shape) -> list[str]:
         match shape:
-            case Collection(kind, item, abstract):
-                written = self._write_item(item)
-                items = _comprehension("[]", written, "index, item in enumerate(value)")
-                if kind in ("set", "frozenset"):
-                    items = call(self.use("containers", "in_order"), [items, "at"], column=11)
-                return [*self._check_class(kind, abstract), f"return {items}"]
+            case Collection(kind, _, abstract):
+                return [*self._check_class(kind, abstract), *self._write_items(shape)]
             case FixedTuple(parts):
                 each = [self.write(x, f"value[{i}]", f"(at, {i})") for i, x in enumerate(parts)]
                 return [
@@ -263,30 +266,40 @@ class Steps:
                 return [*self._check_class("dict", abstract), f"return {entries}"]
         return [f"return {self.write(shape, 'value', 'at')}"]
 
-    def _write_item(self, shape: Shape) -> str:
-        """Write a record of scalars in place: a call for each would cost as much as the checks."""
-        written = self.write(shape, "item", "(at, index)")
-        record = definition_of(shape, self.definitions)
-        if not (isinstance(shape, Named) and isinstance(record, Record)) or record.is_dict:
-            return written
-        fields = in_wire_order(record)
-        if any(isinstance(each.shape, Collection | Dictionary | FixedTuple) for each in fields):
-            return written
-        home = self.homes[shape.name]
-        if home.is_recursive:
-            return written
-        values, tests = [], [f"type(item) is {self.module.use(home.table)}.unchecked_class"]
-        for field in fields:
+    def _write_items(self, shape: Collection) -> list[str]:
+        """A loop, since a comprehension with `enumerate` takes longer to start than to run."""
+        items = "items"
+        if shape.kind in ("set", "frozenset"):
+            items = f"{self.use('containers', 'in_order')}(items, at)"
+        start = [f"items: list[{self.any}] = []"]
+        written = self.write(shape.item, "item", _NEXT_ITEM)
+        if isinstance(shape.item, Named) and (record := self._flat_record(shape.item.name)):
+            home = self.homes[shape.item.name]
+            start.append(f"unchecked = {self.module.use(home.table)}.unchecked_class")
+            written = self._write_in_place(record, self.module.use(home.form), written)
+        append = f"items.append{written}" if written[0] == "(" else f"items.append({written})"
+        return [*start, "for item in value:", indent(append), f"return {items}"]
+
+    def _flat_record(self, name: str) -> Record | None:
+        record = self.definitions[name]
+        if not isinstance(record, Record) or record.is_dict or self.homes[name].is_recursive:
+            return None
+        shapes = (each.shape for each in record.fields)
+        nests = any(isinstance(shape, Collection | Dictionary | FixedTuple) for shape in shapes)
+        return None if nests else record
+
+    def _write_in_place(self, record: Record, form: str, otherwise: str) -> str:
+        """A call for each item would cost as much as its checks."""
+        values, tests = [], ["type(item) is unchecked"]
+        for field in in_wire_order(record):
             source = f"item.{field.name}"
             if usual := self._is_usual(field.shape, source):
-                values.append(source)
+                values.append(self._usual(field.shape, source))
                 tests += usual
             else:
-                values.append(
-                    self.write(field.shape, source, f"((at, index), {literal(field.name)})")
-                )
-        wire = call(self.module.use(home.form), values, column=12)
-        return either(wire, "\n    and ".join(tests), written)
+                place = f"({_NEXT_ITEM}, {literal(field.name)})"
+                values.append(self.write(field.shape, source, place))
+        return either(call(form, values, column=12), "\n    and ".join(tests), otherwise)
 
     def _check_class(self, kind: str, abstract: Ref | None) -> list[str]:
         if abstract:

@@ -1,6 +1,6 @@
 """What the makers share: the check of a value, and running a class's own code harmlessly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from datetime import date, datetime, timedelta
@@ -9,7 +9,7 @@ from functools import cached_property
 from inspect import getattr_static
 from pathlib import Path
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from uuid import UUID
 
 import attr
@@ -27,6 +27,23 @@ NOT_REPEATABLE = (TypeError, AttributeError)
 
 _ATTRS_SOURCE = str(Path(attr.__file__).parent)
 _IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
+
+
+class Filling(NamedTuple):
+    """Statements that leave a new value in `it`, and the names that they use."""
+
+    statements: list[str]
+    scope: dict[str, Any]
+
+    def compile(self, template: str, **scope: Any) -> Callable[..., Any]:
+        """Define the function `fill`, from source with a line `FILLING` for the statements."""
+        before, after = template.split("FILLING")
+        margin = before[before.rindex("\n") :]
+        scope |= self.scope
+        source = before + margin.join(self.statements) + after
+        exec(compile(source, f"<filling of {scope['cls'].__qualname__}>", "exec"), scope)
+        fill: Callable[..., Any] = scope["fill"]
+        return fill
 
 
 class Maker:
@@ -49,8 +66,8 @@ class Maker:
         """Whether msgspec can fill in an instance by itself."""
         return False
 
-    def constructor(self) -> Callable[..., Any] | None:
-        """A quicker `make` that takes every field by position, if there is nothing to check."""
+    def filling(self, sources: Sequence[str]) -> Filling | None:
+        """A quicker `make`, from an expression for each field, if there is nothing to check."""
         return None
 
     def fields_set(self, value: Any) -> Any:

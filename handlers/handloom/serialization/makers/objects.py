@@ -1,9 +1,10 @@
 """Dataclasses and attrs classes."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from inspect import getattr_static, isdatadescriptor
+from itertools import repeat, starmap
 from types import MemberDescriptorType
 from typing import Any, Generic
 
@@ -13,6 +14,7 @@ import msgspec
 from handloom.serialization.makers.base import (
     NOT_REPEATABLE,
     Fields,
+    Filling,
     Maker,
     is_customised,
     refusing,
@@ -34,48 +36,34 @@ class _ObjectMaker(Maker):
         self._post_init = getattr(cls, post_init, None)
         self._new = next(base for base in cls.__mro__ if base.__module__ == "builtins").__new__
         self.changes_fields = self._post_init is not None
-        self._parameters: list[str] | None = None
-        """What `__init__` should take, if filling in the fields is all that it does."""
+        self._is_inert = True
+        """False if a field or a hash needs more than storing, though there is nothing to check."""
         self.has_checks = (
             self.changes_fields
             or is_customised(cls, "__new__", "__init__", "__setattr__", "__attrs_pre_init__")
             or any(not field.init or _is_managed(cls, name) for name, field in fields.items())
         )
 
-    def _allow_shortcuts(self, parameters: list[str]) -> None:
-        if not self.has_checks:
-            self._parameters = parameters
-
     def is_transparent(self) -> bool:
-        is_plain = self._parameters is not None and Generic not in self.cls.__mro__
+        is_plain = self._is_inert and not self.has_checks and Generic not in self.cls.__mro__
         return is_plain and _msgspec_sees(self.cls, self.names)
 
-    def constructor(self) -> Callable[..., Any] | None:
-        if self._parameters is None:
+    def filling(self, sources: Sequence[str]) -> Filling | None:
+        """Storing the fields directly is quicker than `__init__`, and far so for a frozen class."""
+        if self.has_checks or not self._is_inert:
             return None
-        code = getattr(self.cls.__init__, "__code__", None)
-        takes_all = code and list(code.co_varnames[1 : code.co_argcount]) == self._parameters
-        if takes_all and self.cls.__setattr__ is object.__setattr__:
-            constructor: Callable[..., Any] = self.cls
-            return constructor
-        return self._compile_filler()
-
-    def _compile_filler(self) -> Callable[..., Any]:
-        """Store straight into slots or the `__dict__`, in half the time of a frozen `__init__`."""
-        scope = {"new": self._new, "cls": self.cls}
-        lines = [
-            f"def fill({', '.join(f'x{i}' for i in range(len(self.names)))}):",
-            "it = new(cls)",
-        ]
-        for i, name in enumerate(self.names):
-            if isinstance(slot := getattr_static(self.cls, name, None), MemberDescriptorType):
-                scope[f"set{i}"] = slot.__set__
-                lines.append(f"set{i}(it, x{i})")
+        # An endless iterator has the arguments of `__new__` ready, where a call must pack them.
+        scope = {"cls": self.cls, "blanks": starmap(self._new, repeat((self.cls,)))}
+        statements = ["it = next(blanks)"]
+        for index, (name, source) in enumerate(zip(self.names, sources, strict=True)):
+            if self.cls.__setattr__ is object.__setattr__:
+                statements.append(f"it.{name} = {source}")
+            elif isinstance(slot := getattr_static(self.cls, name, None), MemberDescriptorType):
+                scope[f"set{index}"] = slot.__set__
+                statements.append(f"set{index}(it, {source})")
             else:
-                lines.append(f"it.__dict__[{name!r}] = x{i}")
-        exec("\n    ".join([*lines, "return it"]), scope)
-        fill: Callable[..., Any] = scope["fill"]
-        return fill
+                statements.append(f"it.__dict__[{name!r}] = {source}")
+        return Filling(statements, scope)
 
     def _has_default(self, field: Any) -> bool:
         raise NotImplementedError
@@ -112,7 +100,6 @@ class DataclassMaker(_ObjectMaker):
     def __init__(self, cls: Any) -> None:
         fields = {field.name: field for field in dataclasses.fields(cls)}
         super().__init__(cls, fields, "__post_init__")
-        self._allow_shortcuts(list(fields))
 
     def _has_default(self, field: Any) -> bool:
         return not (field.default is field.default_factory is dataclasses.MISSING)
@@ -133,8 +120,7 @@ class AttrsMaker(_ObjectMaker):
         hashing = getattr(cls.__hash__, "__code__", None)
         self._caches_hash = hashing is not None and _CACHED_HASH in hashing.co_names
         self.has_checks |= bool(self._validated)
-        if not self._caches_hash and not any(field.converter for field in fields.values()):
-            self._allow_shortcuts([str(field.alias) for field in fields.values()])
+        self._is_inert = not (self._caches_hash or any(x.converter for x in fields.values()))
 
     def _has_default(self, field: Any) -> bool:
         return field.default is not attr.NOTHING

@@ -1,11 +1,11 @@
 """TypedDicts, NamedTuples and msgspec structs."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from handloom.serialization.makers.base import Fields, Maker, is_customised, run_own_code
+from handloom.serialization.makers.base import Fields, Filling, Maker, run_own_code
 from handloom.serialization.problems import Place, mismatch, refusal
 
 
@@ -39,8 +39,9 @@ class NamedTupleMaker(Maker):
         super().__init__(cls)
         self.names = cls._fields
 
-    def constructor(self) -> Callable[..., Any] | None:
-        return None if is_customised(self.cls, "__new__", "__init__") else self.cls
+    def filling(self, sources: Sequence[str]) -> Filling | None:
+        items = "".join(f"{source}, " for source in sources)
+        return Filling([f"it = tuple.__new__(cls, ({items}))"], {"cls": self.cls})
 
     def may_omit(self, name: str) -> bool:
         return name in self.cls._field_defaults
@@ -54,6 +55,10 @@ class StructMaker(Maker):
         super().__init__(cls)
         self.names = cls.__struct_fields__
         self.has_checks = self.changes_fields = hasattr(cls, "__post_init__")
+
+    def filling(self, sources: Sequence[str]) -> Filling | None:
+        arguments = ", ".join(map("{}={}".format, self.names, sources))
+        return None if self.has_checks else Filling([f"it = cls({arguments})"], {"cls": self.cls})
 
     def may_omit(self, name: str) -> bool:
         defaults = dict(zip(self.names[::-1], self.cls.__struct_defaults__[::-1], strict=False))
