@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
+
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Location, Site
 
@@ -53,8 +55,7 @@ class Code(StrEnum):
         return self in (Code.CREDENTIAL, Code.CRON_INPUT)
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     code: Code
     message: str
     """What is wrong, then how to mend it."""

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.model.program import Component, Handler
-from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
 from handloom_codegen.wiring import Plan
 
@@ -51,7 +50,7 @@ def _wire_shape(plan: Plan, handler: Handler) -> Iterator[str]:
     if not handler.job:
         yield "none: it is called directly, and nothing is stored"
         return
-    contracts = Contracts.of((handler,), Shapes(plan.program.catalog, plan.program.hooks))
+    contracts = Contracts.of((handler,), plan.program.shapes)
     contract = contracts.jobs[handler.name]
     yield f"payload: {contract.payload or 'none'}"
     yield f"result: {contract.result or 'none'}"

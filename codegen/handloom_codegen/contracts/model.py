@@ -1,15 +1,15 @@
 """All that a program persists."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
 
 
-@dataclass(frozen=True, slots=True)
-class JobContract:
+class JobContract(Struct, frozen=True):
     queue: str
     aliases: tuple[str, ...]
     payload: Shape | None
@@ -41,8 +41,7 @@ class JobContract:
         return [*whole, *(field.shape for field in (*self.context, *self.data))]
 
 
-@dataclass(frozen=True, slots=True)
-class Contracts:
+class Contracts(Struct, frozen=True):
     jobs: Mapping[str, JobContract]
     types: Definitions
 
@@ -53,7 +52,7 @@ class Contracts:
 
     @staticmethod
     def of_program(program: Program) -> "Contracts":
-        return Contracts.of(program.jobs, Shapes(program.catalog, program.hooks))
+        return Contracts.of(program.jobs, program.shapes)
 
     def only(self, *names: str) -> "Contracts":
         """These jobs, with just the types that they use, both in the order of their names."""

@@ -5,6 +5,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from handloom_codegen.model import types
@@ -29,13 +30,17 @@ def literal(value: object) -> str:
     return source
 
 
+@cache
 def snake_case(name: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)
     return re.sub(r"[\W_]+", "_", words).strip("_").lower()
 
 
 def indent(text: str, levels: int = 1) -> str:
-    return "\n".join(line and "    " * levels + line for line in text.split("\n"))
+    margin = "    " * levels
+    if "\n" not in text:
+        return text and margin + text
+    return "\n".join([line and margin + line for line in text.split("\n")])
 
 
 def bracketed(opening: str, items: Sequence[str], closing: str, *, column: int = 0) -> str:
@@ -43,7 +48,8 @@ def bracketed(opening: str, items: Sequence[str], closing: str, *, column: int =
     line = f"{opening}{', '.join(items)}{closing}"
     if not items or (column + len(line) <= LINE_LENGTH and "\n" not in line):
         return line
-    return "\n".join([opening, *(indent(f"{item},") for item in items), closing])
+    lines = indent(",\n".join(items))
+    return f"{opening}\n{lines},\n{closing}"
 
 
 def call(function: str, arguments: Sequence[str], *, column: int = 0) -> str:
@@ -93,6 +99,7 @@ class Module:
         self._doc = doc
         self._imports: Imports = {}
         self._used: dict[Ref, str] = {}
+        self._mentioned: dict[Ref, str] = {}
         self._blocks: list[str] = []
 
     def add(self, *lines: str) -> None:
@@ -101,12 +108,13 @@ class Module:
 
     def use(self, ref: Ref) -> str:
         """Import a definition, or a submodule, and return how to spell it."""
-        if ref not in self._used:
-            self._used[ref] = self.mention(ref)
-        return self._used[ref]
+        return self._used.get(ref) or self._used.setdefault(ref, self.mention(ref))
 
     def mention(self, ref: Ref) -> str:
         """Like `use`, for annotations: only a type checker imports it."""
+        return self._mentioned.get(ref) or self._mentioned.setdefault(ref, self._import(ref))
+
+    def _import(self, ref: Ref) -> str:
         top, dot, rest = ref.qualname.partition(".")
         if ref.module == self.name or (ref.module == "builtins" and top in _BUILTINS):
             return ref.qualname
@@ -127,8 +135,11 @@ class Module:
         return self._spell(type_, self.use)
 
     def _spell(self, type_: Type, name: Callable[[Ref], str]) -> str:
+        if isinstance(type_, types.Instance) and not type_.args:
+            return name(type_.ref)
+
         def each(items: Iterable[Type], separator: str = ", ") -> str:
-            return separator.join(self._spell(item, name) for item in items)
+            return separator.join([self._spell(item, name) for item in items])
 
         match type_:
             case types.NoneType():
@@ -136,7 +147,7 @@ class Module:
             case types.Instance(ref, args) | types.AliasType(ref, args) if args:
                 rest = ", ..." if ref.key == "builtins.tuple" else ""
                 return f"{name(ref)}[{each(args)}{rest}]"
-            case types.Instance(ref) | types.AliasType(ref) | types.NewType(ref):
+            case types.AliasType(ref) | types.NewType(ref):
                 return name(ref)
             case types.TupleType(items):
                 return f"tuple[{each(items) or '()'}]"
@@ -156,7 +167,7 @@ class Module:
         return name(ANY)
 
     def render(self) -> str:
-        used = {Ref(module, qualname.partition(".")[0]) for module, qualname in self._used}
+        used = {Ref(ref.module, ref.qualname.partition(".")[0]) for ref in self._used}
         at_run_time = {ref: name for ref, name in self._imports.items() if ref in used}
         for_checkers = {ref: n for ref, n in self._imports.items() if ref not in at_run_time}
         if for_checkers:
@@ -173,8 +184,9 @@ class Module:
 
 def _import_lines(imports: Imports) -> str:
     by_module = defaultdict(list)
-    for (module, name), local in sorted(imports.items()):
-        by_module[module].append(name if name == local else f"{name} as {local}")
+    for ref in sorted(imports):
+        name, local = ref.qualname, imports[ref]
+        by_module[ref.module].append(name if name == local else f"{name} as {local}")
     standard: list[str] = []
     others: list[str] = []
     for module, names in by_module.items():

@@ -1,7 +1,8 @@
 """What follows from the facts: inheritance, members, and the values behind names."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from handloom_codegen.model.facts import (
     AliasFacts,
@@ -50,24 +51,35 @@ def expand(catalog: Catalog, alias: AliasType) -> Type:
     return substitute(facts.target, bind(facts.type_parameters, alias.args))
 
 
-def ancestors(catalog: Catalog, instance: Instance) -> list[Instance]:
+def ancestors(
+    catalog: Catalog, instance: Instance, below: frozenset[Ref] = frozenset()
+) -> Sequence[Instance]:
     """A class and its bases in method resolution order, with their type arguments filled in.
 
     A base whose source is not read, such as `enum.Enum`, is listed but its own bases are not.
+    `below` has the subclasses that led here, and ends a circle of inheritance.
     """
-    return _linearize(catalog, instance, frozenset())
+    # Type arguments are no key: two variables of one name are equal, whatever their bounds.
+    if instance.args or instance.ref in below:
+        return _linearize(catalog, instance, below)
+    if instance.ref not in catalog.ancestries:
+        catalog.ancestries[instance.ref] = _linearize(catalog, instance, below)
+    return catalog.ancestries[instance.ref]
 
 
 def lineage(catalog: Catalog, instance: Instance) -> Iterator[tuple[ClassFacts, dict[str, Type]]]:
     """The ancestors that can be read, each with the arguments for its type parameters."""
     for ancestor in ancestors(catalog, instance):
         if facts := class_facts(catalog, ancestor.ref):
-            yield facts, bind(facts.type_parameters, ancestor.args)
+            yield facts, bind(facts.type_parameters, ancestor.args) if facts.type_parameters else {}
 
 
 def find_base(catalog: Catalog, instance: Instance, *keys: str) -> Instance | None:
     """The nearest ancestor that has one of these `Ref.key`s."""
-    return next((base for base in ancestors(catalog, instance) if base.ref.key in keys), None)
+    for base in ancestors(catalog, instance):
+        if base.ref.key in keys:
+            return base
+    return None
 
 
 def unresolved_base(catalog: Catalog, instance: Instance) -> Unresolved | None:
@@ -154,6 +166,9 @@ def is_abstract_method(catalog: Catalog, method: FunctionFacts) -> bool:
 
 def evaluate(catalog: Catalog, value: Value) -> Value:
     """Follow a name, or a call's callee, through the assignments of modules and class bodies."""
+    name = value.callee if isinstance(value, Call) else value
+    if not isinstance(name, Name) or name.ref.is_known_library:
+        return value
     seen: set[Ref] = set()
     callers: list[Call] = []
     while True:
@@ -208,7 +223,7 @@ def _may_be_abstract(catalog: Catalog, facts: ClassFacts) -> bool:
     )
 
 
-def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> list[Instance]:
+def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> Sequence[Instance]:
     facts = class_facts(catalog, instance.ref)
     if facts is None or not facts.bases or instance.ref in below:
         return [instance]
@@ -218,11 +233,11 @@ def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> l
         for base in facts.bases
         if isinstance(base, Instance) and base.ref.key not in ("builtins.object", "typing.Generic")
     ]
-    chains = [_linearize(catalog, base, below | {instance.ref}) for base in bases]
+    chains = [ancestors(catalog, base, below | {instance.ref}) for base in bases]
     return [instance, *(chains[0] if len(chains) == 1 else _merge([*chains, bases]))]
 
 
-def _merge(chains: list[list[Instance]]) -> Iterator[Instance]:
+def _merge(chains: list[Sequence[Instance]]) -> Iterator[Instance]:
     """C3, taking the first head where Python would refuse the hierarchy."""
     while chains := [chain for chain in chains if chain]:
         tails = {base.ref for chain in chains for base in chain[1:]}

@@ -1,20 +1,21 @@
 """What a front end says about definitions: only what is written, with names resolved.
 
 Nothing here is inherited, synthesised or interpreted, so that libcst and mypy cannot disagree about
-meaning. Facts hold no positions and no parser nodes, and can be pickled.
+meaning. Facts hold no positions and no parser nodes, and compare by value.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Protocol, TypeAlias
+
+from msgspec import Struct
 
 from handloom_codegen.model.refs import Location, Ref, Site
 from handloom_codegen.model.types import Instance, Type, TypeVariable, Unresolved
 from handloom_codegen.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Attribute:
+class Attribute(Struct, frozen=True):
     """An annotation, an assignment to one name, or both, in the body of a class."""
 
     name: str
@@ -25,8 +26,7 @@ class Attribute:
     """Any of ClassVar, Final, InitVar, KW_ONLY, NotRequired, ReadOnly and Required."""
 
 
-@dataclass(frozen=True, slots=True)
-class ClassFacts:
+class ClassFacts(Struct, frozen=True):
     """A class statement, or the functional spelling of a NamedTuple, TypedDict or enum."""
 
     ref: Ref
@@ -52,16 +52,14 @@ class ParameterKind(Enum):
     VAR_KEYWORD = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(Struct, frozen=True):
     name: str
     type: Type | None
     kind: ParameterKind = ParameterKind.ORDINARY
     has_default: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class FunctionFacts:
+class FunctionFacts(Struct, frozen=True):
     """A function or method; of overloads, the last definition."""
 
     ref: Ref
@@ -74,16 +72,14 @@ class FunctionFacts:
     decorators: tuple[Value, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class VariableFacts:
+class VariableFacts(Struct, frozen=True):
     """A module-level assignment: a constant, a marker, a `Queue`, another name for a class."""
 
     ref: Ref
     value: Value
 
 
-@dataclass(frozen=True, slots=True)
-class AliasFacts:
+class AliasFacts(Struct, frozen=True):
     """The definition behind an `AliasType`."""
 
     ref: Ref
@@ -96,6 +92,9 @@ Facts: TypeAlias = ClassFacts | FunctionFacts | VariableFacts | AliasFacts
 
 class Catalog(Protocol):
     """A front end, asked lazily. It remembers its answers: the rules ask again and again."""
+
+    ancestries: dict[Ref, Sequence[Instance]]
+    """Where `classes.ancestors` keeps what it has worked out from these facts."""
 
     def lookup(self, ref: Ref) -> Facts | None:
         """The facts about a definition, or None if its source is not at hand.

@@ -1,18 +1,20 @@
 """The declarations of an application, checked and ready to be wired and emitted."""
 
 import keyword
-from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Instance, Type
 
+if TYPE_CHECKING:
+    from handloom_codegen.shapes import Shapes
 
-@dataclass(frozen=True, slots=True)
-class Dependency:
+
+class Dependency(Struct, frozen=True):
     """A parameter of a constructor or factory."""
 
     name: str
@@ -27,8 +29,7 @@ class Dependency:
     positional_only: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Component:
+class Component(Struct, frozen=True):
     """Something that generated code builds by calling `ref` with its dependencies."""
 
     ref: Ref
@@ -39,8 +40,7 @@ class Component:
         return Site(self.ref)
 
 
-@dataclass(frozen=True, slots=True)
-class Service(Component):
+class Service(Component, frozen=True):
     type: Type
     """What is built: the class, or what the factory returns or yields."""
     provides: tuple[Type, ...]
@@ -52,15 +52,13 @@ class Service(Component):
     """Whether the factory is a generator."""
 
 
-@dataclass(frozen=True, slots=True)
-class Extractor(Component):
+class Extractor(Component, frozen=True):
     key: str
     snapshot: Type
     restore_is_async: bool
 
 
-@dataclass(frozen=True, slots=True)
-class ContextUse:
+class ContextUse(Struct, frozen=True):
     extractor: Extractor
     required: bool
 
@@ -73,16 +71,14 @@ class HandlerKind(Enum):
     STREAM = "handle_stream"
 
 
-@dataclass(frozen=True, slots=True)
-class Behavior(Component):
+class Behavior(Component, frozen=True):
     """A behavior as it applies to one handler."""
 
     type: Instance
     """The class, with its type parameters solved for that handler."""
 
 
-@dataclass(frozen=True, slots=True)
-class DataField:
+class DataField(Struct, frozen=True):
     """A `Data[T]` parameter of a job's constructor. Its name is also its key in the data."""
 
     name: str
@@ -92,16 +88,14 @@ class DataField:
     site: Site
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(Struct, frozen=True):
     """What is persisted about a job. The runtime reads policy from the decorator."""
 
     aliases: tuple[str, ...]
     queue: str
 
 
-@dataclass(frozen=True, slots=True)
-class Handler(Component):
+class Handler(Component, frozen=True):
     name: str
     tags: tuple[str, ...]
     kind: HandlerKind
@@ -128,8 +122,7 @@ class Handler(Component):
         return attribute_name(self.name)
 
 
-@dataclass(frozen=True, slots=True)
-class TypeHook:
+class TypeHook(Struct, frozen=True):
     """The pair of cattrs hooks that store a custom type as `wire`."""
 
     type: Type
@@ -138,8 +131,7 @@ class TypeHook:
     structure: Ref
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
+class Program(Struct, frozen=True):
     """Handlers are sorted by name and services by reference; app-wide lists keep their order."""
 
     catalog: Catalog
@@ -147,7 +139,8 @@ class Program:
     services: tuple[Service, ...]
     middleware: tuple[Component, ...]
     listeners: tuple[Component, ...]
-    hooks: Mapping[Type, TypeHook]
+    shapes: "Shapes"
+    """How each type that a job stores is written, as the rules have already worked out."""
 
     @property
     def jobs(self) -> tuple[Handler, ...]:

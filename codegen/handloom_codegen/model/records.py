@@ -1,8 +1,10 @@
 """Classes made of fields, and enums: what each library would build from a class statement."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from handloom_codegen.model.classes import (
     ancestors,
@@ -28,8 +30,7 @@ class RecordKind(Enum):
     MSGSPEC = "msgspec"
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Struct, frozen=True):
     name: str
     """The attribute that holds it."""
     init_name: str
@@ -50,8 +51,7 @@ class Field:
         return Site(self.owner.member(self.name))
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     type: Instance
     kind: RecordKind
     fields: tuple[Field, ...]
@@ -61,8 +61,7 @@ class Record:
     """Whether `__init__` is hand-written or switched off, so that `fields` do not describe it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Enumeration:
+class Enumeration(Struct, frozen=True):
     ref: Ref
     members: tuple[tuple[str, Value], ...]
     is_flag: bool
@@ -145,8 +144,7 @@ def enum_of(catalog: Catalog, ref: Ref) -> Enumeration | None:
     return Enumeration(ref, members, is_flag=not bases.isdisjoint(_FLAGS))
 
 
-@dataclass(frozen=True, slots=True)
-class _Declared:
+class _Declared(Struct, frozen=True):
     """One class statement that a library turns into a record, without what it inherits."""
 
     catalog: Catalog
@@ -212,7 +210,7 @@ class _Declared:
         spec = self._spec(attribute)
 
         def setting(name: str) -> object:
-            return spec and constant(self.catalog, spec.keyword(name))
+            return constant(self.catalog, spec.keyword(name)) if spec else None
 
         alias = setting("alias")
         private = attribute.name.lstrip("_") if self.kind is RecordKind.ATTRS else attribute.name
@@ -235,6 +233,8 @@ class _Declared:
         if self.kind is RecordKind.TYPED_DICT:
             optional = self.option("total") is False and "Required" not in attribute.qualifiers
             return optional or "NotRequired" in attribute.qualifiers
+        if not (spec or attribute.value):
+            return False
         # The assigned value is a default unless it is the call to `field()`.
         value = attribute.value
         defaults = [None if spec and value and evaluate(self.catalog, value) == spec else value]

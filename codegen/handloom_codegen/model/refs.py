@@ -3,6 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 _LIBRARIES = {
     "attr": "attrs",
     "attrs": "attrs",
@@ -46,13 +48,14 @@ _TYPING_ALIASES = {
 }
 
 
-class Ref(NamedTuple):
+class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     """A definition, named by the module that holds it and its dotted name there."""
 
     module: str
     qualname: str
 
     @staticmethod
+    @cache
     def canonical(module: str, qualname: str) -> "Ref":
         """Give one spelling to the standard library's synonyms, such as `typing.List`."""
         module = _PUBLIC_MODULES.get(module, module)
@@ -68,17 +71,20 @@ class Ref(NamedTuple):
     def fullname(self) -> str:
         return f"{self.module}.{self.qualname}"
 
+    # There are few refs, and the rules ask each the same things many times.
     @property
+    @cache  # noqa: B019
     def package(self) -> str:
         return self.module.partition(".")[0]
 
     @property
+    @cache  # noqa: B019
     def is_known_library(self) -> bool:
         """Whether the rules know this by its `key`, so that nobody need read its source."""
         return self.package in _LIBRARIES
 
     @property
-    @cache  # noqa: B019 - there are few refs, and the rules ask each for its key many times
+    @cache  # noqa: B019
     def key(self) -> str:
         """The name to recognise this by: "attrs.define" whichever of attrs' modules holds it."""
         return f"{_LIBRARIES.get(self.package, self.module)}.{self.qualname}"
@@ -87,7 +93,7 @@ class Ref(NamedTuple):
         return Ref(self.module, f"{self.qualname}.{name}")
 
 
-class Site(NamedTuple):
+class Site(Struct, frozen=True, gc=False):
     """A place in the source, described and not yet found: finding positions is slow.
 
     With only `ref` it is the `class` or `def` keyword of a definition, or the start of an

@@ -2,7 +2,8 @@
 
 import pkgutil
 import sys
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handloom_codegen.model.classes import (
     ancestors,
@@ -50,8 +51,7 @@ def is_subtype(catalog: Catalog, actual: Type, declared: Type) -> bool:
     return _Comparison(catalog, frozenset()).fits(plain(actual), plain(declared))
 
 
-@dataclass(frozen=True, slots=True)
-class _Comparison:
+class _Comparison(Struct, frozen=True):
     catalog: Catalog
     assumed: frozenset[tuple[Type, Type]]
     """The pairs being compared further up, which lets recursive types end."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Instance:
+class Instance(Struct, frozen=True):
     """An instance of a class. A generic class written bare has no `args`.
 
     `tuple[int, ...]` is a tuple with one argument. Handloom's own `Json` and `Data[T]` are spelt
@@ -28,20 +30,17 @@ class Instance:
         return f"{self.ref.qualname}[{_spell(self.args)}{rest}]"
 
 
-@dataclass(frozen=True, slots=True)
-class NoneType:
+class NoneType(Struct, frozen=True):
     def __str__(self) -> str:
         return "None"
 
 
-@dataclass(frozen=True, slots=True)
-class AnyType:
+class AnyType(Struct, frozen=True):
     def __str__(self) -> str:
         return "Any"
 
 
-@dataclass(frozen=True, slots=True)
-class TupleType:
+class TupleType(Struct, frozen=True):
     """A tuple of fixed length."""
 
     items: tuple[Type, ...]
@@ -50,8 +49,7 @@ class TupleType:
         return f"tuple[{_spell(self.items) or '()'}]"
 
 
-@dataclass(frozen=True, slots=True)
-class UnionType:
+class UnionType(Struct, frozen=True):
     """Two or more members in source order. Build one with `union`."""
 
     members: tuple[Type, ...]
@@ -60,8 +58,7 @@ class UnionType:
         return " | ".join(map(str, self.members))
 
 
-@dataclass(frozen=True, slots=True)
-class EnumMember:
+class EnumMember(Struct, frozen=True):
     enum: Ref
     name: str
 
@@ -84,8 +81,7 @@ class LiteralType:
         return f"Literal[{self.value!r}]"
 
 
-@dataclass(frozen=True, slots=True)
-class CallableType:
+class CallableType(Struct, frozen=True):
     """`parameters` is None for `Callable[..., R]` and any signature that is not a plain list."""
 
     parameters: tuple[Type, ...] | None
@@ -109,8 +105,7 @@ class TypeVariable:
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
-class NewType:
+class NewType(Struct, frozen=True):
     ref: Ref
     base: Type
 
@@ -118,8 +113,7 @@ class NewType:
         return self.ref.qualname
 
 
-@dataclass(frozen=True, slots=True)
-class AliasType:
+class AliasType(Struct, frozen=True):
     """A use of a recursive alias; front ends expand every other. See `classes.expand`."""
 
     ref: Ref
@@ -129,8 +123,7 @@ class AliasType:
         return f"{self.ref.qualname}[{_spell(self.args)}]" if self.args else self.ref.qualname
 
 
-@dataclass(frozen=True, slots=True)
-class Annotated:
+class Annotated(Struct, frozen=True):
     """mypy drops the metadata, so no diagnostic that the plugin shares may depend on it."""
 
     type: Type
@@ -196,7 +189,9 @@ def walk(type_: Type) -> Iterator[Type]:
     yield type_
     parts: tuple[Type, ...] = ()
     match type_:
-        case Instance(args=parts) | AliasType(args=parts) | TupleType(parts) | UnionType(parts):
+        case Instance() | AliasType():
+            parts = type_.args
+        case TupleType(parts) | UnionType(parts):
             pass
         case CallableType(parameters, returns):
             parts = (*(parameters or ()), returns)
@@ -233,7 +228,8 @@ def substitute(type_: Type, arguments: Mapping[str, Type], *, plain: bool = Fals
 
 def plain(type_: Type) -> Type:
     """The type without `Annotated` at any depth: what a type checker sees."""
-    return substitute(type_, {}, plain=True)
+    is_simple = isinstance(type_, Instance) and not type_.args
+    return type_ if is_simple else substitute(type_, {}, plain=True)
 
 
 def _spell(types: tuple[Type, ...]) -> str:

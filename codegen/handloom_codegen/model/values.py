@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from handloom_codegen.model.refs import Ref
 
 
-@dataclass(frozen=True, slots=True)
-class Constant:
+class Constant(Struct, frozen=True):
     """A literal, negative numbers included."""
 
     value: str | bytes | int | float | bool | None
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(Struct, frozen=True):
     """A name or dotted name, followed through imports to where it is defined.
 
     A front end does not follow assignments; `classes.evaluate` does. An attribute of a class or
@@ -28,22 +27,19 @@ class Name:
     """Its subscript, as in `Repository[User]`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Items:
+class Items(Struct, frozen=True):
     """A tuple, list or set display."""
 
     items: tuple[Value, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Starred:
+class Starred(Struct, frozen=True):
     """`*value` among arguments or items."""
 
     value: Value
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A call. `**mapping` is a keyword named "**"."""
 
     callee: Value
@@ -54,8 +50,7 @@ class Call:
         return next((value for key, value in self.keywords if key == name), None)
 
 
-@dataclass(frozen=True, slots=True)
-class Opaque:
+class Opaque(Struct, frozen=True):
     """Any other expression, or a name that is not defined. `...` has the text "..."."""
 
     text: str = ""

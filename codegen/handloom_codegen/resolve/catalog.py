@@ -1,6 +1,6 @@
 """The generator's `Catalog`: facts about any definition, worked out when first asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from handloom_codegen.model import types as t
@@ -32,6 +32,8 @@ class SourceCatalog:
         self.names = Names(sources)
         self._annotations = Annotations(self.names)
         self._facts: dict[Ref, Facts | None] = {}
+        self.ancestries: dict[Ref, Sequence[t.Instance]] = {}
+        self.decorators = cache(self._decorators)
         self._positioned = cache(sources.summary_with_positions)
 
     def lookup(self, ref: Ref) -> Facts | None:
@@ -64,8 +66,9 @@ class SourceCatalog:
         assert isinstance(node, s.Binding | s.Decorator | s.Parameter)
         return Location(self.sources.display_path(path), *node.at)
 
-    def value(self, decorator: s.Decorator, binding: Binding) -> Value:
-        return value_of(self.names, decorator.value, binding)
+    def _decorators(self, binding: Binding) -> tuple[Value, ...]:
+        written: Sequence[s.Decorator] = getattr(binding.statement, "decorators", ())
+        return tuple([value_of(self.names, each.value, binding) for each in written])
 
     def _describe(self, binding: Binding) -> Facts | None:
         statement, annotations = binding.statement, self._annotations
@@ -93,7 +96,7 @@ class SourceCatalog:
             keywords=tuple(
                 (key, value_of(self.names, value, binding)) for key, value in statement.keywords
             ),
-            decorators=tuple(self.value(each, binding) for each in statement.decorators),
+            decorators=self.decorators(binding),
             attributes=tuple(self._attributes(binding)),
             methods=tuple(dict.fromkeys(methods)),
             assigned=statement.assigned,
@@ -139,5 +142,5 @@ class SourceCatalog:
             returns=annotation(statement.returns),
             is_async=statement.is_async,
             is_generator=statement.is_generator,
-            decorators=tuple(self.value(each, binding) for each in statement.decorators),
+            decorators=self.decorators(binding),
         )

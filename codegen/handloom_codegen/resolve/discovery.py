@@ -58,11 +58,11 @@ class Discovery:
 
     def _consider(self, binding: Binding, statement: s.Class | s.Function) -> None:
         ours = []
-        for index, decorator in enumerate(statement.decorators):
-            if self._is_ours(self._catalog.value(decorator, binding)):
+        for index, value in enumerate(self._catalog.decorators(binding)):
+            if self._is_ours(value):
                 ours.append(index)
             else:
-                self._refuse_disguise(binding, decorator.value, index)
+                self._refuse_disguise(binding, statement.decorators[index].value, index)
         if ours and (obstacle := self._obstacle(binding)):
             problem = f"{statement.name} cannot be registered: {obstacle}"
             self._report(Code.DECLARATION, problem, self._catalog.place(binding, ours[0]))

@@ -161,6 +161,8 @@ class Names:
         if not (bindings or scope.stars):
             return None
         limit = len(scope.bindings) if before is None else before
+        if len(bindings) == 1 and not (scope.stars or (as_type and scope.is_class)):
+            return self._follow(bindings[0], name) if bindings[0].index < limit else None
         bindings = [each for each in bindings if each.index < limit]
         if as_type and scope.is_class:
             bindings = [each for each in bindings if _may_name_a_type(each.statement)]

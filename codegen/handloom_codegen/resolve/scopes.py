@@ -9,6 +9,8 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.finder import ModuleFile
 
+_DEFINITIONS = (s.Class, s.Function)
+
 
 class Module:
     def __init__(self, name: str, file: ModuleFile, summary: s.Summary) -> None:
@@ -35,9 +37,9 @@ class Scope:
     def definitions(self) -> Iterator[tuple[Binding, s.Class | s.Function]]:
         """Every class and function at any depth, in the order of the source."""
         for binding in self.bindings:
-            if isinstance(statement := binding.statement, s.Class | s.Function):
+            if isinstance(statement := binding.statement, _DEFINITIONS):
                 yield binding, statement
-                if any(isinstance(each, s.Class | s.Function) for each in statement.body):
+                if any(isinstance(each, _DEFINITIONS) for each in statement.body):
                     yield from binding.body.definitions()
 
 
@@ -54,11 +56,8 @@ class Binding:
         """This, and then each definition around it."""
         declared: Sequence[s.TypeParameter] = getattr(statement, "type_parameters", ())
         self.type_parameters = {each.name: each for each in declared} if declared else {}
-
-    @cached_property
-    def ref(self) -> Ref:
-        owner, name = self.scope.owner, self.statement.name
-        return owner.ref.member(name) if owner else Ref(self.scope.module.name, name)
+        owner, name = scope.owner, statement.name
+        self.ref: Ref = owner.ref.member(name) if owner else Ref(scope.module.name, name)
 
     @cached_property
     def body(self) -> Scope:

@@ -11,10 +11,10 @@ from handloom_codegen.resolve.scopes import Binding
 
 def value_of(names: Names, written: s.Expression, place: Binding) -> Value:
     match written:
-        case s.Literal():
-            return constant_of(written)
         case s.Dotted():
             return reference(names, names.resolve(written, place)) or Opaque(str(written))
+        case s.Literal():
+            return constant_of(written)
         case s.Call(callee, args, keywords):
             return Call(
                 value_of(names, callee, place),

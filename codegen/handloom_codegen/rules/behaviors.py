@@ -1,7 +1,8 @@
 """Select the behaviors that wrap a handler."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import bind, class_facts, find_base, find_method
@@ -37,8 +38,7 @@ _HANDLERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Pattern:
+class Pattern(Struct, frozen=True):
     """The handlers that a behavior class is written for."""
 
     ref: Ref
@@ -47,8 +47,7 @@ class Pattern:
     response: Type
 
 
-@dataclass(frozen=True, slots=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     pattern: Pattern
     site: Site
     must_match: bool
@@ -58,8 +57,8 @@ class Candidate:
 def pattern_of(review: Review, ref: Ref, site: Site) -> Pattern | None:
     facts = class_facts(review.catalog, ref)
     parameters = facts.type_parameters if facts else ()
-    base = facts and find_base(review.catalog, Instance(ref, parameters), "handloom.Behavior")
-    if base is None:
+    base = find_base(review.catalog, Instance(ref, parameters), "handloom.Behavior")
+    if facts is None or base is None:
         review.report(
             Code.BEHAVIOR,
             site,
@@ -121,8 +120,7 @@ def _spell(pattern: Type) -> str:
     return str(pattern)
 
 
-@dataclass(frozen=True, slots=True)
-class _Solution:
+class _Solution(Struct, frozen=True):
     """The types that a pattern's variables have matched so far."""
 
     catalog: Catalog

@@ -35,7 +35,7 @@ def handler_of(
 
     name = _name(review, ref, naming)
     tags = {tag for m in naming for tag in review.texts(m.call.keyword("tags"), m.site, "tags=")}
-    job = job_marker and job_of(review, job_marker)
+    job = job_of(review, job_marker) if job_marker else None
     signature = signature_of(review, facts)
     parameters = constructor_of(review, Instance(ref), Site(ref), takes_data=job is not None)
     data_fields = tuple(_data_field(review, ref, each) for each in parameters if is_data(each))

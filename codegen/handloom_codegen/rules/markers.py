@@ -1,7 +1,8 @@
 """Find Handloom's decorators on a definition, behind whatever names an application gave them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import applied, evaluate, lineage, spread
@@ -25,8 +26,7 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Marker:
+class Marker(Struct, frozen=True):
     """One use of one of Handloom's decorators."""
 
     kind: str

@@ -38,7 +38,7 @@ def build_program(
         services=tuple(each for each in declared if isinstance(each, Service)),
         middleware=tuple(_middleware(review, ref) for ref in dict.fromkeys(middleware)),
         listeners=tuple(_listener(review, ref) for ref in dict.fromkeys(listeners)),
-        hooks=review.hooks,
+        shapes=review.shapes,
     )
     return program, list(dict.fromkeys(review.diagnostics))
 

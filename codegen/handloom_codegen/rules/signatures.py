@@ -1,6 +1,6 @@
 """The shape of a handler's `handle` method."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from handloom.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
@@ -19,8 +19,7 @@ _POSITIONAL = (ParameterKind.POSITIONAL_ONLY, ParameterKind.ORDINARY)
 _NOT_ON_INSTANCES = {"builtins.staticmethod", "builtins.classmethod", "builtins.property"}
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Struct, frozen=True):
     kind: HandlerKind
     request: Type | None
     response: Type

@@ -3,7 +3,10 @@
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import records, types
@@ -58,8 +61,7 @@ _MOST_SPECIALISATIONS = 8
 """How often one generic class may occur inside itself, each time with other arguments."""
 
 
-@dataclass(frozen=True, slots=True)
-class Problem:
+class Problem(Struct, frozen=True):
     code: Code
     message: str
 
@@ -73,15 +75,14 @@ class _Notes:
     uses: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class _At:
+class _At(Struct, frozen=True):
     notes: _Notes
     path: str = ""
     free_form: bool = False
     """Whether `Any` means `Json`, as it does in what a hook returns."""
 
     def then(self, step: str) -> "_At":
-        return replace(self, path=self.path + step)
+        return _At(self.notes, self.path + step, self.free_form)
 
     def use(self, name: str) -> Shape:
         self.notes.uses.setdefault(name, self.path)
@@ -133,6 +134,8 @@ class Shapes:
         if self._hooks and (hook := self._hooks.get(types.plain(type_))):
             return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
         match type_:
+            case Instance():
+                return self._instance(type_, at)
             case types.NoneType():
                 return NULL
             case types.Annotated(inner) | types.NewType(base=inner):
@@ -145,8 +148,6 @@ class Shapes:
             case types.AliasType():
                 target = expand(self._catalog, type_)
                 return self._named(type_, at, lambda at: Alias(self._shape(target, at), type_))
-            case Instance():
-                return self._instance(type_, at)
             case types.CallableType():
                 return at.refuse(f"is a callable, and code cannot be stored; {hazards.INJECT}")
             case types.Unresolved(text, reason):
@@ -242,7 +243,8 @@ class Shapes:
             for name in self._names("retired_fields", decorators_of(self._catalog, facts), at)
         }
         names = Counter(name for each in fields for name in (each.name, *each.former_names))
-        for name, count in (names + Counter(retired)).items():
+        names.update(retired)
+        for name, count in names.items():
             if count > 1:
                 at.refuse(f"has two meanings for the stored name {name!r}; choose a new name")
             elif _UNUSABLE_KEY.search(name) and not (name == FIELDS_SET and name in retired):
@@ -258,8 +260,8 @@ class Shapes:
         type_ = types.substitute(declared.type, {"Self": record.type})
         known = len(at.notes.problems)
         shape = self._shape(type_, at)
-        is_text = any(part in (STR, Scalar("bytes")) for part in inside(shape))
-        if is_text and len(at.notes.problems) == known and hazards.is_credential(declared.name):
+        is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
+        if is_suspect and any(part in (STR, Scalar("bytes")) for part in inside(shape)):
             at.refuse(f"is named like a credential, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
         # `Annotated[int, RenamedFrom("old")] | None` can only mean the field.
         others = [each for each in types.members_of(type_) if each != types.NONE]
@@ -271,6 +273,8 @@ class Shapes:
         return Field(name, shape, declared.has_default or is_derived, former, type_)
 
     def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
+        if not isinstance(type_, types.Annotated):
+            return ()
         metadata: list[Value] = []
         while isinstance(type_, types.Annotated):
             metadata += (evaluate(self._catalog, each) for each in type_.metadata)

@@ -1,6 +1,7 @@
 """Types and names that must not be stored, each with what to do instead."""
 
 import re
+from functools import cache
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import ancestors, class_facts, is_abstract, is_protocol
@@ -26,6 +27,7 @@ _CREDENTIAL = re.compile(
 )
 
 
+@cache
 def is_credential(name: str) -> bool:
     return _CREDENTIAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()) is not None
 

@@ -7,9 +7,12 @@ code needs, and contracts.json does not keep, has a default.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref
@@ -31,8 +34,7 @@ FIELDS_SET = "$set"
 """The entry in which a pydantic model keeps `model_fields_set`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Scalar:
+class Scalar(Struct, frozen=True):
     name: str
     """One of `SCALARS`."""
 
@@ -40,8 +42,7 @@ class Scalar:
         return self.name
 
 
-@dataclass(frozen=True, slots=True)
-class Literals:
+class Literals(Struct, frozen=True):
     choices: tuple[tuple[type, str | int], ...]
     """Each value with its class, because True == 1."""
 
@@ -57,8 +58,7 @@ class Literals:
         return f"Literal[{', '.join(map(repr, self.values))}]"
 
 
-@dataclass(frozen=True, slots=True)
-class Collection:
+class Collection(Struct, frozen=True):
     kind: str
     """What arrives: list, tuple, set or frozenset."""
     item: Shape
@@ -68,16 +68,14 @@ class Collection:
         return f"{self.kind}[{self.item}{', ...' if self.kind == 'tuple' else ''}]"
 
 
-@dataclass(frozen=True, slots=True)
-class FixedTuple:
+class FixedTuple(Struct, frozen=True):
     items: tuple[Shape, ...]
 
     def __str__(self) -> str:
         return f"tuple[{', '.join(map(str, self.items)) or '()'}]"
 
 
-@dataclass(frozen=True, slots=True)
-class Dictionary:
+class Dictionary(Struct, frozen=True):
     key: Shape
     value: Shape
     abstract: Ref | None = None
@@ -86,15 +84,13 @@ class Dictionary:
         return f"dict[{self.key}, {self.value}]"
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     tag: str
     shape: Shape
     former_tags: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Union:
+class Union(Struct, frozen=True):
     members: tuple[Member, ...]
     """Two or more, in the order of their tags; none is a union itself."""
 
@@ -103,8 +99,7 @@ class Union:
         return " | ".join(map(str, shapes))
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+class Named(Struct, frozen=True):
     name: str
     """The full name of a definition, with its type arguments."""
 
@@ -120,8 +115,7 @@ STR = Scalar("str")
 INT = Scalar("int")
 
 
-@dataclass(frozen=True, slots=True)
-class Field:
+class Field(Struct, frozen=True):
     name: str
     shape: Shape
     optional: bool = False
@@ -129,8 +123,7 @@ class Field:
     type: Type = ANY
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     fields: tuple[Field, ...]
     retired: tuple[str, ...] = ()
     is_dict: bool = False
@@ -146,8 +139,7 @@ class Record:
         return {name: field for field in self.fields for name in (field.name, *field.former_names)}
 
 
-@dataclass(frozen=True, slots=True)
-class Enumeration:
+class Enumeration(Struct, frozen=True):
     members: Mapping[str, str | int]
     """What is stored for each member: all text, or all numbers."""
     is_flag: bool = False
@@ -157,14 +149,12 @@ class Enumeration:
     type: Type = ANY
 
 
-@dataclass(frozen=True, slots=True)
-class Alias:
+class Alias(Struct, frozen=True):
     target: Shape
     type: Type = ANY
 
 
-@dataclass(frozen=True, slots=True)
-class Custom:
+class Custom(Struct, frozen=True):
     target: Shape
     """What the unstructure hook returns."""
     hook: TypeHook | None = None
@@ -177,6 +167,10 @@ Definitions: TypeAlias = Mapping[str, Definition]
 
 def parts_of(whole: Shape | Definition) -> tuple[Shape, ...]:
     match whole:
+        case Scalar() | Named():
+            return ()
+        case Record():
+            return tuple([field.shape for field in whole.fields])
         case Collection(item=part) | Alias(target=part) | Custom(target=part):
             return (part,)
         case FixedTuple(items):
@@ -185,20 +179,20 @@ def parts_of(whole: Shape | Definition) -> tuple[Shape, ...]:
             return (key, value)
         case Union(members):
             return tuple(member.shape for member in members)
-        case Record(fields):
-            return tuple(field.shape for field in fields)
     return ()
 
 
-def inside(whole: Shape | Definition) -> Iterator[Shape | Definition]:
+def inside(whole: Shape | Definition) -> list[Shape | Definition]:
     """A shape or definition and all that is written in it, without following names."""
-    yield whole
-    for part in parts_of(whole):
-        yield from inside(part)
+    return [whole, *chain.from_iterable(map(_inside, parts_of(whole)))]
+
+
+_inside = lru_cache(maxsize=4096)(inside)
+"""A program has many fields of few shapes."""
 
 
 def names_in(whole: Shape | Definition) -> list[str]:
-    return list(dict.fromkeys(part.name for part in inside(whole) if isinstance(part, Named)))
+    return list(dict.fromkeys([part.name for part in inside(whole) if type(part) is Named]))
 
 
 def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:

@@ -32,6 +32,8 @@ def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
     """A member's tag is its class's name, made longer only as far as it takes to be unique."""
     tags = {shape: _short_tag(shape, type_) for shape, type_ in members.items()}
     for spell in (lambda type_: _spell(type_, lambda ref: ref.qualname), full_name):
+        if len(set(tags.values())) == len(tags):
+            break
         counts = Counter(tags.values())
         tags |= {shape: spell(members[shape]) for shape, tag in tags.items() if counts[tag] > 1}
     return tags

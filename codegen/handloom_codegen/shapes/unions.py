@@ -5,8 +5,9 @@ is the same kind of JSON, or if a `Literal` field tells the records apart.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import NoneType
+
+from msgspec import Struct
 
 from handloom_codegen.shapes.model import (
     JSON,
@@ -39,8 +40,7 @@ _NATIVE: dict[str, set[type]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Placed:
+class Placed(Struct, frozen=True):
     """A member, and how it is stored among the others."""
 
     member: Member
@@ -55,19 +55,13 @@ class Placed:
         return self.member.shape
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Struct, frozen=True):
     members: tuple[Placed, ...]
     """In the order in which they are offered untagged data."""
     reads_tags: bool
     """False where `$type` could be a key of a member's own, or the union is only `X | None`."""
-
-    @property
-    def nullable(self) -> Shape | None:
-        """The X of a plain `X | None`."""
-        shapes = [each.shape for each in self.members]
-        plain = len(shapes) == 2 and NULL in shapes and not any(m.tagged for m in self.members)
-        return next(shape for shape in shapes if shape != NULL) if plain else None
+    nullable: Shape | None
+    """The X of a plain `X | None`."""
 
 
 def layout_of(union: Union, definitions: Definitions) -> Layout:
@@ -101,8 +95,9 @@ def layout_of(union: Union, definitions: Definitions) -> Layout:
         for each in union.members
     )
     members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == _FLOAT)))
-    is_nullable = Layout(members, False).nullable is not None
-    return Layout(members, reads_tags=bool(tagged) or not (open_objects or is_nullable))
+    others = [each.shape for each in members if each.shape != NULL]
+    nullable = others[0] if len(members) == 2 and len(others) == 1 and not tagged else None
+    return Layout(members, bool(tagged) or not (open_objects or nullable), nullable)
 
 
 _FLOAT = Scalar("float")

@@ -1,23 +1,22 @@
 """Where a constructor's or factory's argument comes from."""
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, TypeAlias
+
+from msgspec import Struct
 
 from handloom_codegen.model.program import Dependency, Handler, Service
 from handloom_codegen.model.types import Type
 
 
-@dataclass(frozen=True, slots=True)
-class Provided:
+class Provided(Struct, frozen=True):
     """A service, as the type that it was asked for by."""
 
     key: Type
     service: Service
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """The generated invoker or scheduler of a handler."""
 
     role: Literal["Invoker", "Scheduler"]
@@ -36,8 +35,7 @@ class Ambient(Enum):
     EXECUTION_OR_NONE = "Execution | None"
 
 
-@dataclass(frozen=True, slots=True)
-class Missing:
+class Missing(Struct, frozen=True):
     """Nothing supplies the parameter, or more than one thing could."""
 
     advice: str

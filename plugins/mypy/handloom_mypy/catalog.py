@@ -1,7 +1,7 @@
 """The plugin's `Catalog`: types from mypy's symbol tables, and the rest from the outlines."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mypy import nodes, types
@@ -34,6 +34,7 @@ class MypyCatalog:
         self.file = file
         self.translate = Translator(modules)
         self.modules_read: set[str] = set()
+        self.ancestries: dict[Ref, Sequence[model.Instance]] = {}
         self._modules = modules
         self._facts: dict[Ref, Facts | None] = {}
         self._outlines: dict[str, dict[str, outlines.Outline]] = {}

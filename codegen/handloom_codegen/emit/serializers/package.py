@@ -11,15 +11,14 @@ from handloom_codegen.emit.source import Module, Names, bracketed, call, literal
 from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
-from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import Named, Record, Shape, names_in
 
 
 class SerializerEmitter:
     def __init__(self, program: Program, package: str) -> None:
         self._package = f"{package}.serializers"
-        self._shapes = Shapes(program.catalog, program.hooks)
-        self._contracts = Contracts.of(program.jobs, self._shapes)
+        self._shapes = program.shapes
+        self._contracts = Contracts.of_program(program)
         self._file_names = Names(["register", "index"])
         self._modules: list[Module] = []
         self._homes: dict[str, Home] = {}
