@@ -120,9 +120,7 @@ async def test_a_renamed_job_keeps_its_saved_state(fire, make_project, store_url
 async def test_a_counter_reaches_exactly_1000_after_1000_firings_on_four_workers(
     app, project, store_url
 ):
-    async with app.batch() as batch:
-        for _ in range(1000):
-            await app.jobs.counts.enqueue(batch=batch)
+    await asyncio.gather(*(app.jobs.counts.enqueue() for _ in range(1000)))
     workers = [
         project.start("handloom", "worker", "--drain", "--store", store_url) for _ in range(4)
     ]

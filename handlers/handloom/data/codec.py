@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -51,9 +52,9 @@ def parse(text: str | None) -> dict[str, Node]:
         raise PayloadError(f"is not a stored map: {error}", "data") from None
 
 
-def readable(text: str | None) -> dict[str, str]:
-    """Show each value of a stored map in its string form, without loading any class."""
-    return {key: node_text(node) for key, node in parse(text).items()}
+def readable(text: str) -> str:
+    """Return a stored map as plain JSON, for people and other programs. It loads no class."""
+    return to_json({key: _plain(node, open_records=True) for key, node in parse(text).items()})
 
 
 def path_of(key: str) -> str:
@@ -115,8 +116,8 @@ def _encode_scalar(value: object, path: str) -> Node:
     scalar = scalar_of(value)
     if scalar is None:
         raise PayloadError(
-            f"is a {type(value).__name__}, which job data cannot load again; store a scalar, an "
-            "enum, a declared payload type, or a plain list, tuple, set or dict of those",
+            f"has the type {type(value).__name__}, which job data cannot load again; store a "
+            "scalar, an enum, a declared payload type, or a list, tuple, set or dict of those",
             path,
         )
     try:
@@ -175,13 +176,16 @@ def node_text(node: Node) -> str:
     return to_json(plain) if isinstance(plain, list | dict) else str(plain)
 
 
-def _plain(node: Node) -> Any:
+def _plain(node: Node, *, open_records: bool = False) -> Any:
     """Drop the tags, leaving what JSON can say by itself."""
+    inner = partial(_plain, open_records=open_records)
     match node:
         case ["dict", list(pairs)]:
-            return {node_text(key): _plain(value) for key, value in pairs}
+            return {node_text(key): inner(value) for key, value in pairs}
         case [str(), list(items)]:
-            return [_plain(item) for item in items]
+            return [inner(item) for item in items]
+        case ["record" | "json", *_, str(text)] if open_records:
+            return msgspec.json.decode(text)
         case [*_, text]:
             return text
     return node

@@ -159,7 +159,7 @@ def _times_by_phase(
 ) -> Mapping[int, _Times]:
     """Return a day's times for each second at which its first period may begin."""
     allowed = (hour * 3600 + minute * 60 + second for hour, minute, second in product(*clock))
-    by_phase = defaultdict(list)
+    by_phase: dict[int, list[int]] = defaultdict(list)
     for period, in_period in groupby(allowed, lambda seconds: seconds // unit * unit):
         times = list(in_period)
         if positions:
