@@ -36,7 +36,7 @@ build_welcome = WELCOME.builder()
 
 def write_welcome(value: Any, at: Place) -> WelcomeWire:
     if type(value) is not WELCOME.unchecked_class:
-        WELCOME.check(value, at)
+        value = WELCOME.check(value, at)
     return WelcomeWire(
         (
             value.customer_id

@@ -39,7 +39,7 @@ build_line = LINE.builder()
 
 def write_line(value: Any, at: Place) -> LineWire:
     if type(value) is not LINE.unchecked_class:
-        LINE.check(value, at)
+        value = LINE.check(value, at)
     return LineWire(
         value.sku if type(value.sku) is str else write_str(value.sku, (at, "sku")),
         (

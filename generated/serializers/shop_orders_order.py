@@ -53,7 +53,7 @@ def write_tuple_of_line(value: Any, at: Place) -> Any:
 
 def write_order(value: Any, at: Place) -> OrderWire:
     if type(value) is not ORDER.unchecked_class:
-        ORDER.check(value, at)
+        value = ORDER.check(value, at)
     return OrderWire(
         value.id if type(value.id) is UUID else write_uuid(value.id, (at, "id")),
         (

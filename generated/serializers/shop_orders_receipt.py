@@ -33,7 +33,7 @@ build_receipt = RECEIPT.builder()
 
 def write_receipt(value: Any, at: Place) -> ReceiptWire:
     if type(value) is not RECEIPT.unchecked_class:
-        RECEIPT.check(value, at)
+        value = RECEIPT.check(value, at)
     return ReceiptWire(
         (
             value.order_id

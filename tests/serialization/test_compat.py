@@ -26,9 +26,16 @@ class Line:
     sku: str | None
     size: Size
 
+class Box(pydantic.BaseModel):
+    grams: pydantic.PositiveInt
+    labels: list[str]
+    sent: datetime | None
+    code: str = pydantic.Field(max_length=8)
+
 @attrs.frozen
 class Order:
     lines: list[Line]
+    box: Box
     pet: Cat | Dog
     count: int
     id: UUID
@@ -70,6 +77,18 @@ CASES = {
     "field renamed from": ({"count: int": f"total: {RENAMED}"}, []),
     "former name dropped": ({'Annotated[str, RenamedFrom("memo")]': "str"}, ["payload.memo"]),
     "narrowed": ({"str | None": "str"}, ["payload.lines[].sku"]),
+    "bound tightened": ({"max_length=8": "max_length=7"}, ["payload.box.code"]),
+    "bound loosened": ({"max_length=8": "max_length=9", "PositiveInt": "NonNegativeInt"}, []),
+    "bound respelled": ({"pydantic.PositiveInt": "Annotated[int, pydantic.Field(gt=0)]"}, []),
+    "bound on items": (
+        {"list[str]": "list[Annotated[str, pydantic.StringConstraints(min_length=1)]]"},
+        ["payload.box.labels"],
+    ),
+    "format required": ({"sent: datetime": "sent: pydantic.AwareDatetime"}, ["payload.box.sent"]),
+    "validator added": (
+        {' = ""': ' = attrs.field(default="", validator=[attrs.validators.max_len(9)])'},
+        ["payload.note"],
+    ),
     "type changed": ({"count: int": "count: str"}, ["payload.count"]),
     "int to float": ({"count: int": "count: float"}, ["payload.count"]),
     "list to tuple": ({"list[Line]": "tuple[Line, ...]"}, ["payload.lines"]),

@@ -54,6 +54,16 @@ ON_THE_WAY_OUT = [
     ("Late", "Late()", "payload.value", "is not set"),
     ("Derived", "noted(Derived(1))", "payload._note", "would be lost"),
     ("Profile", "noted(Profile(userName=''))", "payload._note", "would be lost"),
+    ("Priced", "Priced(1)", "payload.label", "would be lost"),
+    ("Route", 'Route(("a",))', "payload.stops", "must be <class 'tuple'>"),
+    ("Paint", "Paint.model_construct(color=Color.RED)", "payload.color", "use_enum_values"),
+    ("Paint", "Paint.model_construct(color='blue')", "payload.color", "should be Color"),
+    (
+        "datetime",
+        "datetime(2026, 1, 2, tzinfo=timezone(timedelta(microseconds=5)))",
+        "payload",
+        "whole number of seconds",
+    ),
     ("Loose", "Loose(name='', other=1)", "payload.other", "would be lost"),
     ("Version", "Version(1, 2, 3, 4)", "payload", "would not arrive equal"),
     ("Version", "type('Beta', (Version,), {})(1)", "payload", "would arrive as Version"),
@@ -94,7 +104,9 @@ ON_THE_WAY_IN = [
         "must be > 0",
     ),
     ("Derived", '{"count": -1}', "payload", "count is negative"),
-    ("Profile", '{"user_name": "", "age": -1}', "payload", "greater than or equal to 0"),
+    ("Profile", '{"user_name": "", "age": -1}', "payload.age", "greater than or equal to 0"),
+    ("Batch", '{"sizes": [0]}', "payload.sizes", "greater than 0"),
+    ("list[Charge]", '[{"sum": "1"}, {"sum": "x"}]', "payload[1].sum", "a decimal number"),
     ("Fraction", '"1/0"', "payload", "structure hook"),
 ]
 

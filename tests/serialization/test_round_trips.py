@@ -1,5 +1,6 @@
 """Values arrive equal and of the same type. The JSON beside each is the wire format, for good."""
 
+import decimal
 import json
 import sys
 
@@ -7,7 +8,7 @@ import cattrs
 import pytest
 
 from handloom import PayloadError
-from tests.serialization.support import Samples, exactly
+from tests.serialization.support import IMPORTS, Samples, exactly, job_source
 
 ID = "00000000-0000-0000-0000-000000000001"
 PARIS = 'tzinfo=ZoneInfo("Europe/Paris")'
@@ -145,6 +146,17 @@ CASES = [
         "Stock(count=1, checked='2026-01-02T00:00:00+01:00')",
         {"count": 1, "checked": "2026-01-02T00:00:00+01:00"},
     ),
+    ("Paint", 'Paint(color="green")', {"color": "green", "levels": None, "base": "red"}),
+    (
+        "Paint",
+        'Paint(color="red", levels={"red": [1]}, base="red")',
+        {
+            "color": "red",
+            "levels": {"red": [1]},
+            "base": "red",
+            "$set": ["base", "color", "levels"],
+        },
+    ),
     ("Parcel", "Parcel(2)", {"grams": 2}),
     ("Slotted", "Slotted(name='a')", {"name": "a"}),
     ("Reading", "Reading(1)", {"sensor_id": 2, "unit": "C"}),
@@ -191,6 +203,11 @@ ARRIVING_AS_DECLARED = [
 WRITTEN_BY_OLDER_CODE = [
     ("Line", {"sku": "a", "quantity": 1}, 'Line("a", 1)'),
     ("Parcel", {}, "Parcel()"),
+    (
+        "Reminder",
+        {"due": "2020-01-02T00:00:00"},
+        "Reminder.model_construct(due=datetime(2020, 1, 2))",
+    ),
     ("Point", {"x": 1}, "Point(1.0)"),
     ("Featured", {"_private": 1, "aliased": "a"}, 'Featured(private=1, other="a")'),
     ("Profile", {"user_name": "a!"}, 'Profile(userName="a")'),
@@ -257,6 +274,26 @@ def test_a_deep_tree_of_typed_dicts_takes_no_exponential_time(samples):
         tree = {"terms": [tree], "op": "and"}
 
     assert serializer.loads(serializer.dumps(tree)) == tree
+
+
+def test_a_long_chain_of_classes_can_be_loaded(make_project):
+    link = "@dataclasses.dataclass\nclass Link{}:\n    inner: {}\n"
+    links = (link.format(n, f"Link{n - 1} | None" if n else "int") for n in range(200))
+    source = IMPORTS + "".join(links) + job_source("pull", "Link199")
+    project = make_project({"jobs.py": source}).generate()
+    serializer, jobs = project.App("memory://").jobs.pull.serializer, project.module("jobs")
+    value = jobs.Link199(jobs.Link198(None))
+
+    assert serializer.loads(serializer.dumps(value)) == value
+
+
+def test_the_threads_decimal_context_changes_nothing(samples):
+    serializer = samples.serializer("Decimal")
+
+    with decimal.localcontext(prec=2, capitals=0, traps=[]):
+        assert serializer.dumps(serializer.loads('"1.2345E+9"')) == b'"1.2345E+9"'
+        with pytest.raises(PayloadError, match="a decimal number"):
+            serializer.loads('"much"')
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="the syntax is new in 3.12")

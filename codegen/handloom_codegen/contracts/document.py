@@ -144,15 +144,23 @@ def _notes_of(data: Any) -> Any:
 
 def _fields(fields: tuple[Field, ...]) -> dict[str, Any]:
     return {
-        each.name: _qualified(each.shape, **_present(optional=each.optional, was=each.former_names))
-        for each in fields
+        x.name: _qualified(
+            x.shape, **_present(optional=x.optional, was=x.former_names, limits=dict(x.limits))
+        )
+        for x in fields
     }
 
 
 def _read_fields(data: Any) -> tuple[Field, ...]:
     notes = {name: _notes_of(each) for name, each in data.items()}
     return tuple(
-        Field(name, _read_shape(each["type"]), "optional" in each, tuple(each.get("was", ())))
+        Field(
+            name,
+            _read_shape(each["type"]),
+            "optional" in each,
+            tuple(each.get("was", ())),
+            limits=tuple(each.get("limits", {}).items()),
+        )
         for name, each in notes.items()
     )
 

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from handloom_codegen.shapes.limits import is_implied
 from handloom_codegen.shapes.model import (
     INT,
     JSON,
@@ -193,6 +194,7 @@ class Reading:
                 yield _Pair(field.shape, heir.shape, place, pair.in_set)
                 if field.optional and not heir.optional:
                     yield Fault(place, "is now required, but may be absent", "keep it optional")
+                yield from _tightened(field, heir, place)
             elif field.name not in new.retired:
                 yield Fault(
                     place,
@@ -227,6 +229,14 @@ class Reading:
                 yield Fault(pair.place, change, "give each member its old value, as a literal")
             elif value not in values:
                 yield Fault(pair.place, f"lost the member {name}", "keep the member")
+
+
+def _tightened(field: Field, heir: Field, place: str) -> Iterator[Fault]:
+    for kind, bound in heir.limits:
+        if not is_implied((kind, bound), field.limits):
+            change = f"was narrowed by {kind.rpartition('.')[2]}={bound!r}"
+            remedy = "see that `handloom compat --store` lists no job, and accept the break"
+            yield Fault(place, change, remedy)
 
 
 def _forgotten_names(field: Field, heir: Field | None, new: Record, place: str) -> Iterator[Fault]:

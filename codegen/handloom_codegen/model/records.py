@@ -45,6 +45,8 @@ class Field(Struct, frozen=True):
     is_init_var: bool
     """A dataclass `InitVar`: the constructor takes it, but no attribute holds it."""
     has_converter: bool
+    specifier: Call | None
+    """Its call of `attrs.field`, `pydantic.Field` or the like."""
 
     @property
     def site(self) -> Site:
@@ -227,6 +229,7 @@ class _Declared(Struct, frozen=True):
             kw_only=kw_only if own_kw_only is None else bool(own_kw_only),
             is_init_var="InitVar" in attribute.qualifiers,
             has_converter=keyword_of(spec, "converter") is not None,
+            specifier=spec,
         )
 
     def _has_default(self, attribute: Attribute, spec: Call | None) -> bool:

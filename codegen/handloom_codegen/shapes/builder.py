@@ -29,6 +29,7 @@ from handloom_codegen.model.values import Call, Value, callee_key
 from handloom_codegen.shapes import hazards
 from handloom_codegen.shapes.enums import enumeration
 from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES
+from handloom_codegen.shapes.limits import limits_of
 from handloom_codegen.shapes.model import (
     FIELDS_SET,
     JSON,
@@ -270,7 +271,8 @@ class Shapes:
         name = declared.name
         if name.startswith("__") and not name.endswith("__"):
             name = f"_{declared.owner.name.lstrip('_')}{name}"  # As Python mangles it.
-        return Field(name, shape, declared.has_default or is_derived, former, type_)
+        limits = limits_of(self._catalog, record, declared)
+        return Field(name, shape, declared.has_default or is_derived, former, type_, limits)
 
     def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
         if not isinstance(type_, types.Annotated):

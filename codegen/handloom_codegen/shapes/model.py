@@ -115,12 +115,17 @@ STR = Scalar("str")
 INT = Scalar("int")
 
 
+Limit: TypeAlias = tuple[str, str | float]
+"""A kind of bound that a field's class checks, such as `gt`, and the bound."""
+
+
 class Field(Struct, frozen=True):
     name: str
     shape: Shape
     optional: bool = False
     former_names: tuple[str, ...] = ()
     type: Type = ANY
+    limits: tuple[Limit, ...] = ()
 
 
 class Record(Struct, frozen=True):

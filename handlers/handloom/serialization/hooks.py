@@ -6,6 +6,7 @@ from typing import Any, get_origin
 import cattrs
 
 from handloom.errors import StaleCodeError
+from handloom.serialization.likeness import differs
 from handloom.serialization.problems import Place, mismatch, refusal
 
 converter = cattrs.Converter()
@@ -49,7 +50,5 @@ class Hooked:
         if type(restored) is not type(value):
             found = type(value).__qualname__
             raise refusal(f"is a {found} but would arrive as {type(restored).__qualname__}", at)
-        # Arrays compare item by item, and give no plain answer.
-        compares = any("__eq__" in vars(base) for base in type(value).__mro__[:-1])
-        if compares and (restored == value) is False:
+        if differs(value, restored):
             raise refusal(f"would not arrive equal: the hooks of {self._name} lose part of it", at)

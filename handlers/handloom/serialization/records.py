@@ -8,7 +8,7 @@ from msgspec import UNSET
 from handloom.dispatch.freshness import field_matches
 from handloom.errors import StaleCodeError
 from handloom.serialization.makers import maker_for
-from handloom.serialization.makers.base import FIELDS_SET, Filling
+from handloom.serialization.makers.base import FIELDS_SET, Filling, Storage
 from handloom.serialization.markers import retired_from
 from handloom.serialization.problems import Place, refusal
 
@@ -33,11 +33,12 @@ class Record(Generic[T]):
         *,
         optional: tuple[str, ...] = (),
         retired: tuple[str, ...] = (),
+        plain: Mapping[str, type] | None = None,
     ) -> None:
         self._cls: type = get_origin(declared) or declared
         self.maker = maker_for(self._cls)
         self.names = tuple(fields)
-        self._optional = optional
+        self._storage = Storage(optional, plain or {})
         self._verify(fields, retired)
         self.unchecked_class: object = None if self.maker.has_checks else self._cls
         """The class whose instances need not go through `check`, if there is one."""
@@ -51,14 +52,14 @@ class Record(Generic[T]):
                 raise StaleCodeError(f"{name} has lost its field {field!r}")
             if not field_matches(self._cls, field, expected):
                 raise StaleCodeError(f"{name}.{field} has a new type")
-            if field in self._optional and not self.maker.may_omit(field):
+            if field in self._storage.optional and not self.maker.may_omit(field):
                 raise StaleCodeError(f"{name}.{field} has lost its default")
         if retired_from(self._cls) != set(retired):
             raise StaleCodeError(f"{name} has other retired fields")
 
-    def check(self, value: Any, at: Place) -> None:
-        """Refuse a value that could not be rebuilt as it is."""
-        self.maker.check(value, self._optional, at)
+    def check(self, value: Any, at: Place) -> Any:
+        """Refuse a value that could not be rebuilt as it is, or return what to write for it."""
+        return self.maker.check(value, self._storage, at)
 
     def fields_set(self, value: Any) -> Any:
         """Which fields a pydantic model was given, where their values do not already show it."""
@@ -70,7 +71,8 @@ class Record(Generic[T]):
 
     def is_partial(self, sources: Mapping[str, str]) -> str:
         """The source of a test for a field that was not stored."""
-        return " or ".join(f"{sources[name]} is UNSET" for name in self._optional) or "False"
+        tests = (f"{sources[name]} is UNSET" for name in self._storage.optional)
+        return " or ".join(tests) or "False"
 
     def builder(self) -> Callable[..., T]:
         """A function of every field and then a place. Fields that are `UNSET` take defaults."""

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from handloom.errors import PayloadError
+from handloom.serialization.likeness import is_alike
 from handloom.serialization.problems import OtherCodeError, Place, mismatch, refusal, unknown
 from handloom.serialization.wire import TAG, TAGGED_VALUE, Step, as_json, entries_of, parse
 
@@ -135,26 +136,9 @@ def _is_ruled_out(member: Member, entries: dict[str, Any]) -> bool:
 def _most_faithful(accepted: list[tuple[Member, Any]], value: Any, at: Place) -> tuple[Member, Any]:
     """Prefer the member that changes no type inside: `list[int]` to `list[float]` for `[1]`."""
     for member, wire in accepted:
-        if _same_types(member.load(as_json(wire, at), at), value):
+        if is_alike(member.load(as_json(wire, at), at), value):
             return member, wire
     return accepted[0]
-
-
-def _same_types(left: Any, right: Any) -> bool:
-    if type(left) is not type(right):
-        return False
-    if isinstance(left, dict):
-        keys = {key: key for key in right}
-        return all(
-            key in keys and _same_types((key, item), (keys[key], right[key]))
-            for key, item in left.items()
-        )
-    if isinstance(left, set | frozenset):
-        return _same_types(dict.fromkeys(left), dict.fromkeys(right))
-    if isinstance(left, list | tuple):
-        return all(map(_same_types, left, right))
-    # Two specialisations of one generic record differ only inside.
-    return repr(left) == repr(right)
 
 
 def _furthest(errors: list[PayloadError]) -> PayloadError:

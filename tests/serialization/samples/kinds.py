@@ -75,6 +75,11 @@ class Plain:
     price: float = 0.0
 
 
+@dataclasses.dataclass
+class Charge:
+    sum: Decimal
+
+
 @attrs.frozen
 class Order:
     id: UserId
@@ -195,6 +200,34 @@ class Tags(pydantic.RootModel[list[str]]):
 class Stock(pydantic.BaseModel):
     count: pydantic.PositiveInt
     checked: pydantic.AwareDatetime
+
+
+class Batch(pydantic.BaseModel):
+    sizes: list[pydantic.PositiveInt]
+
+
+class Reminder(pydantic.BaseModel):
+    due: pydantic.FutureDatetime
+
+
+class Paint(pydantic.BaseModel, use_enum_values=True):
+    color: Color
+    levels: dict[Color, list[Level]] | None = None
+    base: Color = Color.RED
+
+
+@attrs.frozen
+class Route:
+    stops: Sequence[str] = attrs.field(validator=attrs.validators.instance_of(tuple))
+
+
+@dataclasses.dataclass
+class Priced:
+    cents: int
+
+    def __post_init__(self) -> None:
+        self.cents *= 100
+        self.label = f"{self.cents} cents"
 
 
 @pydantic.dataclasses.dataclass

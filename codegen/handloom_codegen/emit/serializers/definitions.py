@@ -160,13 +160,24 @@ class DefinitionWriter:
             for option, names in lists.items()
             if names
         )
+        if plain := [f"{literal(x.name)}: {cls}" for x in fields if (cls := self._plain(x.shape))]:
+            arguments.append(bracketed("plain={", plain, "}", column=4))
         cls = self._steps.use("records", "Record")
         target = f"{self._table}: {cls}[{module.annotation(record.type)}] = {cls}"
         self._steps.declarations.append(call(target, arguments))
 
+    def _plain(self, shape: Shape) -> str:
+        """The class that an abstract collection arrives as; nothing for any other shape."""
+        match self._steps.nullable(shape) or shape:
+            case Collection(kind, abstract=Ref()):
+                return kind
+            case Dictionary(abstract=Ref()):
+                return "dict"
+        return ""
+
     def _record_writer(self, record: Record) -> None:
         steps, table = self._steps, self._table
-        check = [f"{table}.check(value, at)"]
+        check = [f"value = {table}.check(value, at)"]
         if not record.is_dict:
             check = [f"if type(value) is not {table}.unchecked_class:", indent(check[0])]
         values = [self._write_field(record, each) for each in in_wire_order(record)]

@@ -13,6 +13,9 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
 from handloom_codegen.shapes.model import Named, Record, Shape, names_in
 
+_LONGEST_CHAIN = 24
+"""How many modules may import each other in a row, each taking several frames of the stack."""
+
 
 class SerializerEmitter:
     def __init__(self, program: Program, package: str) -> None:
@@ -25,10 +28,17 @@ class SerializerEmitter:
         self._roots: dict[Shape, Ref] = {}
 
         edges = {name: names_in(each) for name, each in self._contracts.types.items()}
+        heights: dict[str, int] = {}
+        shared = None
         for names in components(edges):
-            self._write_definitions(
-                names, is_recursive=len(names) > 1 or names[0] in edges[names[0]]
-            )
+            height = 1 + max((heights.get(x, 0) for name in names for x in edges[name]), default=0)
+            heights |= dict.fromkeys(names, height)
+            if height > _LONGEST_CHAIN:
+                module = shared = shared or self._module("deep", "each deeply nested type")
+            else:
+                module = self._module(names[0], names[0])
+            is_recursive = len(names) > 1 or names[0] in edges[names[0]]
+            self._write_definitions(module, names, is_recursive=is_recursive)
 
     def serializer(self, type_: Type) -> Ref:
         """Where to import the serializer of a job's payload, result, snapshot or data field."""
@@ -62,9 +72,8 @@ class SerializerEmitter:
         self._modules.append(Module(name, doc, LOCALS))
         return self._modules[-1]
 
-    def _write_definitions(self, names: list[str], *, is_recursive: bool) -> None:
+    def _write_definitions(self, module: Module, names: list[str], *, is_recursive: bool) -> None:
         definitions = self._shapes.definitions
-        module = self._module(names[0], names[0])
         for name in names:
             title = str(definitions[name].type)
             self._homes[name] = Home.claim(module, title, is_recursive=is_recursive)

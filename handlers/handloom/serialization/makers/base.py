@@ -1,7 +1,7 @@
 """What the makers share: the check of a value, and running a class's own code harmlessly."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -16,17 +16,27 @@ import attr
 import msgspec
 
 from handloom.errors import PayloadError
+from handloom.serialization.likeness import differs, is_alike
 from handloom.serialization.problems import Place, mismatch, refusal, show
 
 Fields: TypeAlias = dict[str, Any]
 
 FIELDS_SET = "$set"
+CACHED_HASH = "_attrs_cached_hash"
 
 NOT_REPEATABLE = (TypeError, AttributeError)
 """What a hook raises when handed its own output, as `tags.split(",")` does for a list."""
 
 _ATTRS_SOURCE = str(Path(attr.__file__).parent)
 _IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
+
+
+class Storage(NamedTuple):
+    """What the generator knows of how a record's fields are stored."""
+
+    optional: tuple[str, ...]
+    plain: Mapping[str, type]
+    """The class that each abstract collection arrives as, which its validators must accept."""
 
 
 class Filling(NamedTuple):
@@ -73,7 +83,8 @@ class Maker:
     def fields_set(self, value: Any) -> Any:
         return msgspec.UNSET
 
-    def check(self, value: Any, optional: tuple[str, ...], at: Place) -> None:
+    def check(self, value: Any, storage: Storage, at: Place) -> Any:
+        """Refuse a value that would not be rebuilt as it is, or return what to write for it."""
         if not self._is_exact(value):
             name = self.cls.__qualname__
             if not isinstance(value, self.cls):
@@ -87,11 +98,16 @@ class Maker:
             raise refusal("is not set", (at, unset[0]))
         if self.has_checks:
             fields = {name: getattr(value, name) for name in self.names}
+            for name, plain in storage.plain.items():
+                if isinstance(fields[name], Mapping if plain is dict else Collection):
+                    with suppress(TypeError):  # The field's writer says what is wrong.
+                        fields[name] = plain(fields[name])
             if self.changes_fields:
                 with refusing(at):
                     fields = _copied(fields)
             if lost := self._lost(value, self.make(fields, at)):
                 raise refusal("is not a field, so it would be lost; declare it", (at, lost[0]))
+        return value
 
     def _is_exact(self, value: Any) -> bool:
         return type(value) is self.cls
@@ -99,10 +115,10 @@ class Maker:
     def _lost(self, value: Any, rebuilt: Any) -> list[str]:
         return [
             name
-            for name in getattr(value, "__dict__", ())
-            if name not in vars(rebuilt)
-            and name != "__orig_class__"
+            for name, held in getattr(value, "__dict__", {}).items()
+            if name not in (*self.names, "__orig_class__", CACHED_HASH)
             and not isinstance(getattr_static(self.cls, name, None), cached_property)
+            and (name not in vars(rebuilt) or differs(held, vars(rebuilt)[name]))
         ]
 
 
@@ -112,7 +128,7 @@ def run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[Any
         before = _copied(stored)
         result = run()
         return result, {
-            name: x if x == before[name] else before[name] for name, x in stored.items()
+            name: x if is_alike(x, before[name]) else before[name] for name, x in stored.items()
         }
 
 

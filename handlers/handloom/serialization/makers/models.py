@@ -1,18 +1,24 @@
-"""pydantic models, through their classes alone: pydantic itself is never imported."""
+"""pydantic models. Only a class of its own causes pydantic to be imported."""
 
-from contextlib import suppress
-from typing import Any
+from enum import Enum
+from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
+from handloom.serialization.likeness import differs, is_alike
 from handloom.serialization.makers.base import (
     FIELDS_SET,
     NOT_REPEATABLE,
     Fields,
     Maker,
+    Storage,
     run_own_code,
 )
-from handloom.serialization.problems import Place
+from handloom.serialization.problems import Place, refusal
+
+_TEXT_RULES = ("str_min_length", "str_max_length")
+_OUTLIVED = {"date_future", "datetime_future"}
+"""Rules that a value stops meeting by waiting in a queue."""
 
 
 class PydanticMaker(Maker):
@@ -21,6 +27,8 @@ class PydanticMaker(Maker):
         self._fields = cls.model_fields
         self.names = tuple(self._fields)
         declared = cls.__pydantic_decorators__
+        config = cls.model_config
+        parts = {name: _parts(field.annotation) for name, field in self._fields.items()}
         self.changes_fields = bool(
             cls.__pydantic_post_init__
             or declared.field_validators
@@ -28,8 +36,45 @@ class PydanticMaker(Maker):
             or declared.validators
             or declared.root_validators
             or any(field.metadata for field in self._fields.values())
+            or any(_has_rules(part) for each in parts.values() for part in each)
+            or any(config.get(rule) is not None for rule in _TEXT_RULES)
         )
-        self.has_checks = self.changes_fields or cls.model_config.get("extra") == "allow"
+        self._raw_enums = {
+            name: _adapter(self._fields[name].annotation)
+            for name, each in parts.items()
+            if config.get("use_enum_values") and any(map(_is_enum, each))
+        }
+        """The fields that hold the values of enums' members, each with what finds the members."""
+        self.has_checks = bool(
+            self.changes_fields or self._raw_enums or config.get("extra") == "allow"
+        )
+
+    def check(self, value: Any, storage: Storage, at: Place) -> Any:
+        """Raw values are written as the members that they stand for."""
+        super().check(value, storage, at)
+        if not self._raw_enums:
+            return value
+        declared = value.model_copy()
+        for name, adapter in self._raw_enums.items():
+            held = getattr(value, name)
+            try:
+                members = adapter.validate_python(held)
+            except ValueError:
+                continue  # The field's writer says what is wrong.
+            if is_alike(_raw(members), _raw(held)):  # Nothing else was coerced.
+                vars(declared)[name] = members
+                if self._as_held(name, vars(declared), value.model_fields_set) != held:
+                    problem = "should hold an enum's value, since its class has use_enum_values"
+                    raise refusal(problem, (at, name))
+        return declared
+
+    def _as_held(self, name: str, stored: Fields, given: set[str]) -> Any:
+        """`use_enum_values` leaves a default as it is written."""
+        field, members = self._fields[name], stored[name]
+        if name in given or field.validate_default or self.cls.model_config.get("validate_default"):
+            return _raw(members)
+        default = field.get_default(call_default_factory=True, validated_data=stored)
+        return members if is_alike(members, default) else _raw(members)
 
     def may_omit(self, name: str) -> bool:
         return not self._fields[name].is_required()
@@ -51,18 +96,31 @@ class PydanticMaker(Maker):
     def make(self, stored: Fields, at: Place) -> Any:
         listed = stored.pop(FIELDS_SET, None)
         given = self._seem_set(stored) if listed is None else set(listed) & set(self.names)
+        for name in self._raw_enums.keys() & stored.keys():
+            stored[name] = self._as_held(name, stored, given)
         if self.changes_fields:
-            value, stored = run_own_code(lambda: self._validate(stored), stored, at)
+            value, stored = run_own_code(lambda: self._validate(stored, at), stored, at)
         else:
             value = self.cls.model_construct(**stored)
         vars(value).update(stored)
         object.__setattr__(value, "__pydantic_fields_set__", given)
         return value
 
-    def _validate(self, stored: Fields) -> Any:
-        with suppress(*NOT_REPEATABLE):
+    def _validate(self, stored: Fields, at: Place) -> Any:
+        from pydantic import ValidationError
+
+        try:
             data = stored["root"] if self.cls.__pydantic_root_model__ else dict(stored)
             return self.cls.model_validate(data, by_alias=False, by_name=True)
+        except NOT_REPEATABLE:
+            pass
+        except ValidationError as error:
+            for fault in error.errors():
+                if fault["type"] not in _OUTLIVED:
+                    # Past the field's name, pydantic's path has the labels of union members.
+                    name = fault["loc"][0] if fault["loc"] else None
+                    place: Place = (at, name) if name in stored else at
+                    raise refusal(f"is refused by its class: {fault['msg']}", place) from error
         return self.cls.model_construct(**stored)
 
     def _is_exact(self, value: Any) -> bool:
@@ -72,5 +130,34 @@ class PydanticMaker(Maker):
 
     def _lost(self, value: Any, rebuilt: Any) -> list[str]:
         ours, theirs = value.__pydantic_private__ or {}, rebuilt.__pydantic_private__ or {}
-        changed = [name for name in ours if name not in theirs or ours[name] != theirs[name]]
+        changed = [x for x in ours if x not in theirs or differs(ours[x], theirs[x])]
         return [*(value.__pydantic_extra__ or ()), *changed]
+
+
+def _parts(annotation: Any) -> list[Any]:
+    return [annotation, *(part for each in get_args(annotation) for part in _parts(each))]
+
+
+def _has_rules(part: Any) -> bool:
+    """`PositiveInt` is an `Annotated`, and `AwareDatetime` a class of pydantic's."""
+    is_own = isinstance(part, type) and part.__module__.startswith("pydantic.")
+    return is_own or get_origin(part) is Annotated
+
+
+def _is_enum(part: Any) -> bool:
+    return isinstance(part, Enum) or (isinstance(part, type) and issubclass(part, Enum))
+
+
+def _adapter(annotation: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(annotation, config={"arbitrary_types_allowed": True})
+
+
+def _raw(held: Any) -> Any:
+    """Put each member's value in its place."""
+    if type(held) is dict:
+        return dict(map(_raw, held.items()))
+    if type(held) in (list, tuple, set, frozenset):
+        return type(held)(map(_raw, held))
+    return held.value if isinstance(held, Enum) else held

@@ -12,6 +12,7 @@ import attr
 import msgspec
 
 from handloom.serialization.makers.base import (
+    CACHED_HASH,
     NOT_REPEATABLE,
     Fields,
     Filling,
@@ -22,7 +23,6 @@ from handloom.serialization.makers.base import (
 )
 from handloom.serialization.problems import Place, refusal
 
-_CACHED_HASH = "_attrs_cached_hash"
 _ONE_PART = ("type", "item_type", "value_type")
 
 
@@ -118,7 +118,7 @@ class AttrsMaker(_ObjectMaker):
         super().__init__(cls, fields, "__attrs_post_init__")
         self._validated = [field for field in fields.values() if field.validator]
         hashing = getattr(cls.__hash__, "__code__", None)
-        self._caches_hash = hashing is not None and _CACHED_HASH in hashing.co_names
+        self._caches_hash = hashing is not None and CACHED_HASH in hashing.co_names
         self.has_checks |= bool(self._validated)
         self._is_inert = not (self._caches_hash or any(x.converter for x in fields.values()))
 
@@ -139,7 +139,7 @@ class AttrsMaker(_ObjectMaker):
     def make(self, stored: Fields, at: Place) -> Any:
         value = super().make(stored, at)
         if self._caches_hash:
-            object.__setattr__(value, _CACHED_HASH, None)
+            object.__setattr__(value, CACHED_HASH, None)
         for field in self._validated if not attr.validators.get_disabled() else ():
             with refusing((at, field.name)):
                 field.validator(value, field, getattr(value, field.name))  # type: ignore[misc]

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from handloom.serialization.makers.base import Fields, Filling, Maker, run_own_code
+from handloom.serialization.makers.base import Fields, Filling, Maker, Storage, run_own_code
 from handloom.serialization.problems import Place, mismatch, refusal
 
 
@@ -23,15 +23,16 @@ class TypedDictMaker(Maker):
     def make(self, stored: Fields, at: Place) -> Any:
         return stored
 
-    def check(self, value: Any, optional: tuple[str, ...], at: Place) -> None:
+    def check(self, value: Any, storage: Storage, at: Place) -> Any:
         if type(value) is not dict:
             raise mismatch(f"a dict ({self.cls.__qualname__})", value, at)
         for key in value:
             if key not in self._known:
                 raise refusal(f"is not a key of {self.cls.__qualname__}", (at, [key]))
         for name in self.names:
-            if name not in value and name not in optional:
+            if name not in value and name not in storage.optional:
                 raise refusal("is missing", (at, name))
+        return value
 
 
 class NamedTupleMaker(Maker):

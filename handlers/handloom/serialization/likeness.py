@@ -1,0 +1,32 @@
+"""Whether a value that was rebuilt is what it was."""
+
+from typing import Any
+
+
+def is_alike(left: Any, right: Any) -> bool:
+    """Whether two values are equal and of the same types throughout, as `1` and `1.0` are not."""
+    if left is right:
+        return True
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, dict):
+        keys = {key: key for key in right}
+        return len(left) == len(right) and all(
+            key in keys and is_alike((key, item), (keys[key], right[key]))
+            for key, item in left.items()
+        )
+    if isinstance(left, set | frozenset):
+        return is_alike(dict.fromkeys(left), dict.fromkeys(right))
+    if isinstance(left, list | tuple):
+        return len(left) == len(right) and all(map(is_alike, left, right))
+    # Two specialisations of one generic record differ only inside.
+    return repr(left) == repr(right) and not differs(left, right)
+
+
+def differs(left: Any, right: Any) -> bool:
+    """Whether two values are of two classes, or unequal as far as their class can tell."""
+    if type(left) is not type(right):
+        return True
+    compares = any("__eq__" in vars(base) for base in type(left).__mro__[:-1])
+    # Arrays compare item by item, and give no plain answer.
+    return compares and left is not right and (left == right) is False
