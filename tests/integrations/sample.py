@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import signal
+import threading
 from collections.abc import AsyncIterator, Iterator
 from typing import TypeVar
 
@@ -87,6 +88,22 @@ def ledger(journal: Journal) -> Iterator[Ledger]:
     journal.add("commit")
 
 
+class Seat:
+    """Like the one connection of a blocking pool."""
+
+    taken = threading.Lock()
+
+
+@service
+def seat(journal: Journal) -> Iterator[Seat]:
+    assert Seat.taken.acquire(timeout=10)
+    try:
+        yield Seat()
+    finally:
+        journal.add("left on the loop", asyncio._get_running_loop() is not None)
+        Seat.taken.release()
+
+
 @attrs.define
 class Pool:
     loop: asyncio.AbstractEventLoop
@@ -162,7 +179,7 @@ class Script:
         log.warning("step %s", step)
         if step == "extra":
             log.warning("extra", extra={"job_id": "my own"})
-        if step == "die once" and not os.path.exists(details.job_id):
+        if step == "die" or (step == "die once" and not os.path.exists(details.job_id)):
             open(details.job_id, "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
         errors = {
@@ -194,6 +211,12 @@ class Hang:
 class HangUntimed:
     async def handle(self) -> None:
         await asyncio.Event().wait()
+
+
+@job(max_attempts=2, backoff=Backoff.fixed(0))
+class Block:
+    def handle(self) -> None:
+        threading.Event().wait()
 
 
 @job

@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from celery import Celery
+from celery import Celery, signals
 
 from handloom import Cron
 from handloom.celery import CeleryUnsupportedError, connect
@@ -18,7 +18,7 @@ from tests.support.projects import BIN
 MAIN = """
     import os
 
-    from celery import Celery
+    from celery import Celery, signals
 
     from handloom.celery import connect
 
@@ -26,8 +26,17 @@ MAIN = """
 
     app, celery = App(), Celery(broker=os.environ["BROKER"])
     celery.conf.broker_transport_options = {"visibility_timeout": 60}
-    celery.conf.task_annotations = {"handloom.hang-untimed": {"soft_time_limit": 0.3}}
+    celery.conf.worker_lost_wait = 0.1
+    celery.conf.task_annotations = {
+        "handloom.hang-untimed": {"soft_time_limit": 0.3},
+        "handloom.block": {"time_limit": 0.3},
+    }
     connect(app, celery)
+
+
+    @signals.worker_ready.connect
+    def notice_deaths_sooner(sender, **_):
+        sender.timer.call_repeatedly(0.1, sender.pool.maintain_pool)
 """
 
 
@@ -164,6 +173,39 @@ def test_celerys_soft_time_limit_goes_through_the_retry_policy(app, fleet):
     assert fleet.log.read_text().count(f"[{handle.id}] received") == 2
 
 
+def test_celerys_hard_time_limit_goes_through_the_retry_policy(app, fleet):
+    handle = app.jobs.block.enqueue_sync()
+    last = f"{handle.id} failed on attempt 2 of 2, giving up: TimeLimitExceeded"
+    eventually(lambda: last in fleet.log.read_text())
+    assert fleet.log.read_text().count(f"[{handle.id}] received") == 2
+
+
+def test_a_job_that_always_kills_its_process_fails(app, fleet):
+    handle = app.jobs.script.enqueue_sync(["die"] * 3)
+    last = f"{handle.id} failed on attempt 3 of 3, giving up: WorkerLostError"
+    eventually(lambda: last in fleet.log.read_text())
+    fleet.ending(app.jobs.script.enqueue_sync(["pass"]))
+    assert [attempt for _, attempt, _ in fleet.entries(handle.id)] == [1, 1, 1, 2, 3]
+
+
+def test_enqueue_many_is_one_message_and_each_of_its_jobs_runs_once(app, fleet):
+    sent = []
+    signals.after_task_publish.connect(note := lambda sender, **_: sent.append(sender))
+    handles = app.jobs.script.enqueue_many_sync([["pass"]] * 101)
+    assert app.jobs.script.enqueue_many_sync([]) == []
+    with pytest.raises(CeleryUnsupportedError, match="enqueue_many of"):
+        app.jobs.script.enqueue_many_sync([["x" * 1_000_000]] * 11)
+    signals.after_task_publish.disconnect(note)
+    assert sent == ["handloom.script"]
+    ids = [handle.id for handle in handles]
+
+    def ran():
+        return sorted(entry[0] for entry in fleet.entries() if entry[0] in ids)
+
+    eventually(lambda: len(ran()) >= len(ids))
+    assert ran() == sorted(ids)
+
+
 def test_a_delay_longer_than_the_broker_would_wait_is_served_in_parts(app, celery, fleet):
     celery.conf.broker_transport_options = {"visibility_timeout": 0.2}
     due = time.time() + 1
@@ -245,6 +287,10 @@ def test_jobs_that_are_not_named_stay_on_the_store(timed_project, celery):
         app.jobs.onboard.enqueue_sync(1, delay="1d")
         app.jobs.throttled.enqueue_sync(1)
         assert [job.name for job in app.admin.list_sync()] == ["throttled"]
+        with pytest.raises(CeleryUnsupportedError, match=r"configure\(\) for onboard"):
+            app.jobs.onboard.configure_sync(data={"language": "fr"})
+        with pytest.raises(CeleryUnsupportedError, match=r"add_trigger\(\) for onboard"):
+            app.jobs.onboard.add_trigger_sync("hourly", Cron("0 * * * *"), input=1)
 
 
 def test_a_harness_takes_the_place_of_celery(app, jobs):

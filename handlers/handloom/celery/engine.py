@@ -1,6 +1,7 @@
 """The producer's side: enqueues become messages on the broker."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
@@ -20,6 +21,12 @@ from handloom.stores.times import micros, to_datetime
 LONGEST_HOLD = 600
 """Seconds. A worker holds a delayed message unacknowledged, and a broker that loses patience
 (Redis in an hour, RabbitMQ in half) delivers it twice. So a longer delay is made of several."""
+
+LARGEST_PARCEL = 10 * 1024 * 1024
+"""Bytes of one `enqueue_many`. RabbitMQ drops a message of over 16 MiB, and may not say so."""
+
+FAN_OUT = 100
+"""The most messages that one parcel is split into, so that no time limit ends the splitting."""
 
 
 def task_name(job_name: str) -> str:
@@ -41,40 +48,56 @@ class CeleryEngine:
     ) -> list[JobHandle[Any]]:
         check_options(job, options)
         messages = [Message.of(row, now()) for row in rows]
-        if blocking:
-            self._publish_all(messages)
-        else:
-            await asyncio.to_thread(self._publish_all, messages)
+        if messages and blocking:
+            self._publish_together(messages)
+        elif messages:
+            await asyncio.to_thread(self._publish_together, messages)
         return [_SentJob(row.id, self.app, job) for row in rows]
 
     def check_store_is_of_use(self) -> None:
         if self.job_names.issuperset(self.app.registry.job_names):
             raise CeleryUnsupportedError(
                 "job state (app.admin, app.worker(), a handle's result() and cancel()), graphs "
-                "(batches, parent_results) or triggers (add_trigger, remove_trigger, configure)",
+                "(batches, parent_results) or triggers (remove_trigger)",
                 "these need a store, and all of this app's jobs go through Celery",
             )
 
-    def _publish_all(self, messages: Sequence[Message]) -> None:
-        for sent, message in enumerate(messages):
-            try:
-                self.publish(message)
-            except Exception as error:
-                if sent:
-                    error.add_note(f"The first {sent} of {len(messages)} jobs had been sent.")
-                raise
+    def check_not_carried(self, job: JobBinding, feature: str) -> None:
+        if job.name in self.job_names:
+            raise CeleryUnsupportedError(f"{feature} for {job.name}")
 
     def publish(self, message: Message) -> None:
-        # Celery would put the payload and the context in its logs and events.
-        options: dict[str, Any] = {"task_id": message.id, "argsrepr": "(...)"}
-        if message.queue != "default":
-            options["queue"] = message.queue
+        options: dict[str, Any] = {"task_id": message.id}
         if message.run_at > now():
             transport = self.celery.conf.broker_transport_options
             hold = min(LONGEST_HOLD, transport.get("visibility_timeout", float("inf")) / 2)
             options["eta"] = to_datetime(min(message.run_at, now() + micros(hold)))
-        task = self.celery.tasks[task_name(message.name)]
-        task.apply_async((msgspec.json.encode(message).decode(),), **options)
+        self._apply(message, msgspec.json.encode(message), options)
+
+    def unpack(self, parcel: list[Message]) -> None:
+        size = math.ceil(len(parcel) / FAN_OUT)
+        for start in range(0, len(parcel), size):
+            self._publish_together(parcel[start : start + size])
+
+    def _publish_together(self, messages: list[Message]) -> None:
+        """Send all or none. Brokers share no transactions, so many go as one parcel to unpack."""
+        first = messages[0]
+        if len(messages) == 1:
+            self.publish(first)
+        elif len(parcel := msgspec.json.encode(messages)) <= LARGEST_PARCEL:
+            self._apply(first, parcel, {})
+        else:
+            raise CeleryUnsupportedError(
+                f"enqueue_many of {len(parcel):,} bytes for {first.name}",
+                f"it is sent as one message, of at most {LARGEST_PARCEL:,}; make several calls",
+            )
+
+    def _apply(self, job: Message, body: bytes, options: dict[str, Any]) -> None:
+        if job.queue != "default":
+            options["queue"] = job.queue
+        # Celery would put the payload and the context in its logs and events.
+        options["argsrepr"] = "(...)"
+        self.celery.tasks[task_name(job.name)].apply_async((body.decode(),), **options)
 
 
 class _SentJob(JobHandle[Any]):

@@ -1,4 +1,4 @@
-"""A job on the broker: the one argument of its task, as JSON text."""
+"""A task's one argument, as JSON text: a job, or a list of the jobs of one `enqueue_many`."""
 
 from typing import Self
 
@@ -21,6 +21,8 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     context: str | None = None
     data: str | None = None
     trace: str | None = None
+    losses: int = 0
+    """How many processes have died under it."""
 
     @classmethod
     def of(cls, row: NewJob, now: int) -> Self:
@@ -30,3 +32,6 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     def claimed(self) -> ClaimedJob:
         return ClaimedJob(token=0, **msgspec.structs.asdict(self))
+
+
+decode = msgspec.json.Decoder[Message | list[Message]](Message | list[Message]).decode

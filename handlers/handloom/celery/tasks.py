@@ -7,12 +7,18 @@ from typing import Any
 
 import msgspec
 from celery import exceptions, signals
+from celery.worker.request import Request
 
 from handloom.celery.engine import CeleryEngine, now, task_name
-from handloom.celery.message import Message
+from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
 from handloom.dispatch.bindings import JobBinding
+from handloom.jobs.outcome import Outcome
 from handloom.stores.times import micros
+from handloom.worker.attempt import Attempt
+from handloom.worker.quarantine import SUSPECT_AFTER
+from handloom.worker.settlements import settlement_of
+from handloom.worker.verdicts import judge
 
 log = logging.getLogger("handloom.worker")
 
@@ -36,42 +42,113 @@ def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
                 acks_late=True,
                 reject_on_worker_lost=True,
                 acks_on_failure_or_timeout=True,
-            )(_task_body(engine, runner, job))
+                Request=_Delivery,
+                consumer=_Consumer(engine, runner, job),
+            )(_run_job)
 
 
-def _task_body(engine: CeleryEngine, runner: Runner, job: JobBinding) -> Callable[[Any, str], None]:
-    def run_job(task: Any, text: str) -> None:
+def _run_job(task: Any, text: str) -> None:
+    task.consumer.receive(task, text)
+
+
+class _Consumer:
+    """What becomes of the messages of one job."""
+
+    def __init__(self, engine: CeleryEngine, runner: Runner, job: JobBinding) -> None:
+        self._engine = engine
+        self._runner = runner
+        self._job = job
+
+    def receive(self, task: Any, text: str) -> None:
         try:
-            message = msgspec.json.decode(text, type=Message)
+            message = decode(text)
         except msgspec.ValidationError as error:
-            log.warning("%s %s is left for other code: %s", job.name, task.request.id, error)
-            again = task.signature_from_request(countdown=OTHER_CODE_WAIT)
-            raise _sent_again(again.apply_async, error) from None
+            log.warning("%s %s is left for other code: %s", self._job.name, task.request.id, error)
+            _send(task.signature_from_request(countdown=OTHER_CODE_WAIT).apply_async)
+            raise _sent_again(error) from None
+        if isinstance(message, list):
+            _send(partial(self._engine.unpack, message))
+            return
         # In eager mode Celery ignores delays, so that tests need not wait.
         if message.run_at > now() and not task.request.is_eager:
-            raise _sent_again(partial(engine.publish, message), None)
+            _send(partial(self._engine.publish, message))
+            raise _sent_again(None)
 
-        outcome = runner.attempt(job, message.claimed())
+        outcome = self._runner.attempt(self._job, message.claimed())
+        if self._send_on(message, outcome):
+            raise _sent_again(outcome.error)
         if outcome.kind == "failed":
             raise _as_exception(outcome.error)
-        if outcome.kind in ("retrying", "snoozed", "released", "refused"):
-            message.attempt += outcome.kind == "retrying"
-            delay = OTHER_CODE_WAIT if outcome.kind == "refused" else outcome.delay
-            message.run_at = now() + micros(delay)
-            raise _sent_again(partial(engine.publish, message), outcome.error)
 
-    return run_job
+    def recover(self, text: str, error: Exception) -> None:
+        """Apply the retry policy to an attempt whose process was killed."""
+        message = decode(text)
+        if isinstance(message, list):
+            self._engine.unpack(message)
+            return
+        attempt = Attempt(self._engine.app, self._job, message.claimed())
+        # As on a store, a crash is blamed on the job only once it has happened again and again.
+        if isinstance(error, exceptions.WorkerLostError) and message.losses < SUSPECT_AFTER:
+            message.losses += 1
+            outcome = Outcome("released", reason="its process died")
+        else:
+            outcome = judge(attempt, error, max_refires=0)
+        settlement_of(attempt, outcome)  # For the log line.
+        self._send_on(message, outcome)
+
+    def _send_on(self, message: Message, outcome: Outcome) -> bool:
+        """Publish the job anew if it is to run again, and return whether it is."""
+        if outcome.kind not in ("retrying", "snoozed", "released", "refused"):
+            return False
+        message.attempt += outcome.kind == "retrying"
+        delay = OTHER_CODE_WAIT if outcome.kind == "refused" else outcome.delay
+        message.run_at = now() + micros(delay)
+        _send(partial(self._engine.publish, message))
+        return True
 
 
-def _sent_again(send: Callable[[], object], cause: BaseException | None) -> Exception:
-    """Send a job on, and return what tells Celery how this delivery ended.
+class _Delivery(Request):
+    """Lives in the worker's main process, and so outlasts a pool process that is killed.
 
-    `Task.retry` will not do: if it cannot reach the broker, it drops the message.
+    Left alone, Celery drops a job at its hard time limit, and requeues one that crashes for ever.
     """
+
+    def on_timeout(self, soft: bool, timeout: float) -> None:
+        if not soft:
+            self._recover(exceptions.TimeLimitExceeded(timeout))
+        super().on_timeout(soft, timeout)
+
+    def on_failure(
+        self, exc_info: Any, send_failed_event: bool = True, return_ok: bool = False
+    ) -> None:
+        error = getattr(exc_info.exception, "exc", exc_info.exception)  # The pool may wrap it.
+        killed = isinstance(error, exceptions.WorkerLostError | exceptions.TimeLimitExceeded)
+        if killed and not return_ok:  # With `return_ok`, the task itself raised it.
+            self._recover(error)
+        super().on_failure(exc_info, send_failed_event, return_ok)
+
+    def _recover(self, error: Exception) -> None:
+        if self.acknowledged:  # A hard time limit is reported both as a timeout and as a failure.
+            return
+        task: Any = self.task
+        try:
+            task.consumer.recover(*self.args, error)
+        except Exception:
+            log.exception("%s %s goes back to the broker as it came", task.name, self.id)
+            self.reject(requeue=True)
+        else:
+            self.acknowledge()
+
+
+def _send(publish: Callable[[], object]) -> None:
+    """Unlike `Task.retry`, keep the message in hand if the broker cannot be reached."""
     try:
-        send()
+        publish()
     except Exception as error:
-        return exceptions.Reject(repr(error), requeue=True)
+        raise exceptions.Reject(repr(error), requeue=True) from error
+
+
+def _sent_again(cause: BaseException | None) -> Exception:
     return exceptions.Retry("sent again", exc=_as_exception(cause) if cause else None)
 
 

@@ -165,6 +165,8 @@ class BaseScheduler(Generic[Result]):
         from handloom.triggers.definitions import add_trigger
 
         job, scope = self._job, self._current_scope()
+        if self._app.engine:
+            self._app.engine.check_not_carried(job, "add_trigger()")
         rows.check_options(options, TriggerOptions.__optional_keys__)
         payload = self._encode(input)
         context = await self._capture(scope, blocking) if job.context else None
@@ -181,6 +183,8 @@ class BaseScheduler(Generic[Result]):
     async def _configure(self, input: object, options: DataOptions[Any], blocking: bool) -> None:
         from handloom.triggers.definitions import configure
 
+        if self._app.engine:
+            self._app.engine.check_not_carried(self._job, "configure()")
         rows.check_options(options, DataOptions.__optional_keys__)
         write = configure(self._app, self._job, payload=self._encode(input), **options)
         await self._run(write, blocking)
