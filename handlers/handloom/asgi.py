@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from inspect import iscoroutinefunction, isgenerator, isroutine
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from handloom.app import BaseApp
@@ -41,15 +42,36 @@ class ScopeMiddleware:
             return
         async with self._app.scope() as ours:
             scope["handloom.scope"] = ours
-            is_http = scope["type"] == "http"
-            await self._inner(scope, receive, _Response(ours, send).send if is_http else send)
+            if scope["type"] == "http":
+                send = _Response(scope, send).send
+            try:
+                await self._inner(scope, receive, send)
+            except Exception as error:
+                await _close(scope, error)
+                raise
+
+
+def has_sync_route(request: Message) -> bool:
+    """Tell whether Starlette has routed a request to a plain function, run on a thread."""
+    endpoint = request.get("endpoint")
+    return isroutine(endpoint) and not iscoroutinefunction(endpoint)
+
+
+async def _close(request: Message, error: BaseException | None) -> None:
+    """Keep a sync route's blocking clean-ups, such as a commit, off the event loop."""
+    scope: BaseScope = request["handloom.scope"]
+    if scope.cleanups and has_sync_route(request) and all(map(isgenerator, scope.cleanups)):
+        await asyncio.to_thread(scope.close_sync, error)
+    else:
+        await scope.close(error)
 
 
 class _Response:
     """Closes a scope just ahead of the message that completes the response."""
 
-    def __init__(self, scope: BaseScope, send: Send) -> None:
-        self._scope = scope
+    def __init__(self, request: Message, send: Send) -> None:
+        self._request = request
+        self._scope: BaseScope = request["handloom.scope"]
         self._send = send
         self._status = 200
         self._held_start: Message | None = None
@@ -68,7 +90,7 @@ class _Response:
             self._bytes_left -= len(message.get("body", b""))
             # With nothing to clean up nothing can fail, and background tasks may use the scope.
             if self._scope.cleanups and not (message.get("more_body") and self._bytes_left > 0):
-                await self._scope.close(failure_of(self._status))
+                await _close(self._request, failure_of(self._status))
         start, self._held_start = self._held_start, None
         if start:
             await self._send(start)

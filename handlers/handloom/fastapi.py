@@ -7,13 +7,15 @@ from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar, cast, get_origin
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, FastAPI
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp
 
 from handloom.app import BaseApp
-from handloom.asgi import ScopeMiddleware, lifespan
+from handloom.asgi import ScopeMiddleware, has_sync_route, lifespan
 from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
+from handloom.dispatch.keys import key_of
 from handloom.dispatch.scope import BaseScope
 from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import BaseScheduler
@@ -78,9 +80,20 @@ def _dependency(wanted: Any) -> Callable[[HTTPConnection], Awaitable[Any]]:
             return wanted(scope.app, scope)
         if _is_one_of(wanted, BaseScope):
             return scope
-        return scope.app if _is_one_of(wanted, BaseApp) else await scope.aget(wanted)
+        if _is_one_of(wanted, BaseApp):
+            return scope.app
+        if has_sync_route(connection.scope) and _may_block(scope, wanted):
+            # Outside the routes' limit on threads: while this waits for a pool's connection, the
+            # request that has one may still need a thread to finish on.
+            return await to_thread.run_sync(scope.get, wanted, limiter=CapacityLimiter(1))
+        return await scope.aget(wanted)
 
     return dependency
+
+
+def _may_block(scope: BaseScope, service: Any) -> bool:
+    key = key_of(service)
+    return key not in scope.instances and not scope.app.registry.provider(key).is_async
 
 
 def _is_one_of(kind: object, *bases: type) -> bool:

@@ -88,6 +88,10 @@ def make_api(project, jobs, journal, app):
             if how == "crash":
                 raise ZeroDivisionError
 
+        @api.get("/seat/{by}")
+        def sit(by: int, _: Inject[jobs.Seat]):
+            return 1 / by
+
         @api.get("/stream")
         async def stream(_: Inject[jobs.Ledger]):
             async def chunks():
@@ -138,6 +142,14 @@ async def test_clean_ups_see_failure_and_run_before_the_client_hears(make_api, j
             journal.entries.clear()
         assert (await client.get("/stream", headers={"x-tenant": "ab"})).text == "abab"
         assert journal.entries == [["chunk"], ["chunk"], ["commit"]]
+
+
+async def test_sync_routes_wait_for_a_blocking_pool_off_the_loop(make_api, journal):
+    async with serving(make_api()) as client:
+        # More than Starlette has threads for routes.
+        replies = await asyncio.gather(*(client.get(f"/seat/{by}") for by in range(50)))
+        assert [reply.status_code for reply in replies] == [500] + [200] * 49
+        assert journal.entries == [["left on the loop", False]] * 50
 
 
 def test_a_harness_holds_the_jobs_of_an_api_that_has_a_worker(make_api, app, jobs):
