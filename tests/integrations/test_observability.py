@@ -114,6 +114,15 @@ def test_metrics_count_jobs_and_watch_queues(harness, collector):
     }
 
 
+def test_a_triggers_jobs_count_as_enqueued(timed_project):
+    collector = Collector()
+    with Harness(timed_project.App) as harness:
+        instrument(harness.app, **collector.providers)
+        harness.advance_sync("30m")
+        totals = collector.totals()
+    assert totals["handloom.jobs.enqueued"] == totals["handloom.jobs.succeeded"] == 3
+
+
 def test_collecting_opens_no_store(project, tmp_path):
     collector, app = Collector(), project.App(f"sqlite:///{tmp_path}/jobs.db")
     instrument(app, **collector.providers)

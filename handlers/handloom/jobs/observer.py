@@ -17,5 +17,8 @@ class Observer(Protocol):
     ) -> list[JobHandle[Any]]:
         """Give the rows their `trace` headers and return `await storing`. Await nothing else."""
 
+    def fired(self, rows: Sequence[NewJob]) -> None:
+        """Hear, on a worker's thread, of the jobs that triggers have just stored."""
+
     async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Return `await run()`, which never raises. `execution.job.trace` has the headers."""

@@ -75,6 +75,11 @@ class Telemetry:
             self._enqueued.add(len({handle.id for handle in handles}.intersection(ids)), labels)
             return handles
 
+    def fired(self, rows: Sequence[NewJob]) -> None:
+        for row in rows:
+            if row.state != "skipped":
+                self._enqueued.add(1, _attributes("send", row.name, row.queue))
+
     async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
         job = execution.job
         labels = _attributes("process", execution.binding.name, job.queue)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from handloom.stores import common, inserting, triggers
 from handloom.stores.queries import Operation
-from handloom.stores.times import micros, to_datetime
+from handloom.stores.times import micros
 from handloom.text import inert
 from handloom.triggers import declared
 from handloom.triggers.firing import fire
@@ -32,6 +31,7 @@ class Ticker:
     """Fires the triggers of the given jobs, and leaves all others alone. Its methods block."""
 
     def __init__(self, app: BaseApp, bindings: Iterable[JobBinding]) -> None:
+        self._app = app
         self._store = app.store
         self._declaring = list(bindings)
         self._bindings = {name: job for job in self._declaring for name in job.names}
@@ -52,22 +52,21 @@ class Ticker:
         horizon = now
         if due := [job for job, at in due_at.items() if at <= horizon]:
             while due:
-                due = self._store.run_sync(self._fire_batch, due, horizon)
+                jobs, due = self._store.run_sync(self._fire_batch, due, horizon)
+                if observer := self._app.observer:
+                    observer.fired(jobs)
             now, due_at = self._outlook()
         first = min(due_at.values(), default=now + micros(_POLL))
         return _CONTENDED if first <= horizon else min(_POLL, max(0, first - now) / micros(1))
-
-    def next_due(self) -> datetime | None:
-        """Return when the next tick is due, for a test that moves its clock tick by tick."""
-        _, due_at = self._outlook()
-        return to_datetime(min(due_at.values())) if due_at else None
 
     def _outlook(self) -> tuple[int, dict[str, int]]:
         now, due_at = self._store.read_sync(triggers.outlook)
         return now, {job: at for job, at in due_at.items() if job in self._bindings}
 
-    def _fire_batch(self, names: list[str], horizon: int) -> Operation[list[str]]:
-        """Fire one transaction's worth. Return the jobs that may have more, in their new turn."""
+    def _fire_batch(
+        self, names: list[str], horizon: int
+    ) -> Operation[tuple[list[NewJob], list[str]]]:
+        """Fire one transaction's worth. Return it, and in their new turn the names with more."""
         now = yield from common.now()
         waiting = list(names)
         fired: list[StoredTrigger] = []
@@ -85,7 +84,7 @@ class Ticker:
             yield from inserting.insert(jobs)
         if fired:
             yield from triggers.advance(fired)
-        return waiting
+        return jobs, waiting
 
     def _fire(self, trigger: StoredTrigger, unfinished_job: str | None, now: int) -> list[NewJob]:
         binding = self._bindings[trigger.job]
