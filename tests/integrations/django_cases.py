@@ -144,7 +144,7 @@ class Transactions(TransactionTestCase):
         tenant.set("acme")
         app.jobs.route_ticket.enqueue_sync(Ticket.objects.create(text="sync").id)
         app.jobs.create_ticket.enqueue_many_sync(["a", "b"])
-        call_command("handloom", "worker", "--drain")
+        call_command("handloom", "worker", "--settings", "changed", "--drain")
         self.assertEqual(texts(), ["a", "b", "sync"])
         self.assertEqual(Ticket.objects.get(text="sync").routed_for, "acme")
         with self.assertRaises(CommandError) as caught:

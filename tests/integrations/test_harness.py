@@ -81,6 +81,7 @@ def test_a_failed_attempt_fails_the_test_with_the_jobs_own_traceback(harness):
     with pytest.raises(ConnectionError, match="the line is down") as caught:
         harness.drain_sync()
     assert traceback.extract_tb(caught.tb)[-1].line == "raise errors[step]"
+    assert not [each for each in caught.traceback if "handloom/worker" in each.path.as_posix()]
     assert f"attempt 1 of script {first.id}" in caught.value.__notes__[0]
     assert f"{second.id} raised KeyError" in caught.value.__notes__[1]
     assert harness.drain_sync() == []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import chdir
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,10 @@ def handloom_app(request: pytest.FixtureRequest) -> BaseApp | type[BaseApp]:
     from handloom.cli.target import Target
     from handloom.project import require_project
 
+    if "handloom.django.apps" in sys.modules:  # Django's settings may name the App.
+        from handloom.django.wiring import project_app
+
+        return project_app()
     with chdir(require_project(request.path.parent).root):
         return Target().load_app()
 

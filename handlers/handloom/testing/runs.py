@@ -1,6 +1,7 @@
 """The attempts that a harness has made, and what their failures mean for the test."""
 
 from collections.abc import Sequence
+from types import TracebackType
 from typing import NamedTuple, TypeAlias
 
 from handloom.declarations.middleware import JobListener
@@ -48,7 +49,15 @@ def raise_unexpected(runs: Sequence[Run], expect: Expected) -> None:
     first.add_note(f"Raised in {first_run}. If it should be, pass expect={type(first).__name__}.")
     for run, error in others[:10]:
         first.add_note(f"Also, {run} raised {error!r}")
-    raise first
+    raise first.with_traceback(_from_the_job_on(first.__traceback__))
+
+
+def _from_the_job_on(whole: TracebackType | None) -> TracebackType | None:
+    """Leave out the worker's frames, which stand before the application's."""
+    rest = whole
+    while rest and rest.tb_frame.f_globals.get("__name__", "").startswith("handloom."):
+        rest = rest.tb_next
+    return rest or whole
 
 
 def require_expected(runs: Sequence[Run], expect: Expected) -> None:

@@ -21,8 +21,12 @@ class Command(BaseCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         # Through the environment, which the processes of `worker --processes` inherit.
         os.environ["HANDLOOM_APP"] = app_reference()
+        # manage.py has acted on these already, wherever they stand.
+        djangos = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        djangos.add_argument("--settings")
+        djangos.add_argument("--pythonpath")
         try:
-            main(options["arguments"], prog_name="manage.py handloom")
+            main(djangos.parse_known_args(options["arguments"])[1], prog_name="manage.py handloom")
         except SystemExit as end:
             if end.code:
                 status = end.code if isinstance(end.code, int) else 1
