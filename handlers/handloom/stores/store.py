@@ -32,6 +32,7 @@ class Store:
     def __init__(self, url: str, *, clock: ManualClock | None = None, migrate: bool = True) -> None:
         self._database, patience = locate(url, clock)
         self._executor = Executor(self._database, migrate=migrate, patience=patience)
+        self._browser = self._executor.sibling()
         self._host = Host(self._database, self._executor)
         self.clock = clock
         self.dialect = self._database.dialect
@@ -54,6 +55,15 @@ class Store:
 
     def read_sync(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         return cast(T, self._executor.run_sync(Task(partial(operation, *args), write=False)))
+
+    async def browse(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
+        """As `read`, on a connection of its own, so that a slow search delays no enqueue."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._browser.put(Task(partial(operation, *args), write=False), future)
+        return await future
+
+    def browse_sync(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
+        return cast(T, self._browser.run_sync(Task(partial(operation, *args), write=False)))
 
     def insert(self, jobs: Sequence[NewJob]) -> "asyncio.Future[list[str]]":
         """Store jobs atomically and exactly once, in one commit with those of other callers.
@@ -105,6 +115,7 @@ class Store:
         return stop.set
 
     def close(self) -> None:
+        self._browser.close()
         self._executor.close()
 
     async def aclose(self) -> None:

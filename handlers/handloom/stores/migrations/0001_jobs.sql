@@ -74,7 +74,7 @@ CREATE UNIQUE INDEX handloom_jobs_unique ON handloom_jobs (
 ) WHERE unique_key IS NOT NULL AND started_at IS NULL AND finished_at IS NULL;
 
 -- name: groups
-CREATE INDEX handloom_jobs_groups ON handloom_jobs (group_key, state, moment, id)
+CREATE INDEX handloom_jobs_groups ON handloom_jobs (group_key, state, name, queue, lane, moment, id)
 WHERE group_key IS NOT NULL;
 
 -- name: batches
