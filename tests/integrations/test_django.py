@@ -70,3 +70,15 @@ def test_an_app_that_is_not_connected_stops_django_from_starting(site):
     (site / "plain.py").write_text("from mysite.generated import App\napp = App()")
     ran = python(site, "manage.py", "check", settings="HANDLOOM_APP = 'plain:app'")
     assert "plain:app is not connected to Django" in ran.stderr
+
+
+def test_the_harness_fixture_borrows_the_app_that_the_settings_name(site):
+    (site / "named.py").write_text(
+        "from handloom.django import connect\n"
+        "from mysite.generated import App\n"
+        "app = connect(App())\n"
+        "def test(harness):\n"
+        "    assert harness.app is app\n"
+    )
+    ran = python(site, "-m", "pytest", "named.py", settings="HANDLOOM_APP = 'named:app'")
+    assert ran.returncode == 0, ran.stdout
