@@ -1,6 +1,7 @@
 """Values arrive equal and of the same type. The JSON beside each is the wire format, for good."""
 
 import decimal
+import functools
 import json
 import sys
 
@@ -276,15 +277,18 @@ def test_a_deep_tree_of_typed_dicts_takes_no_exponential_time(samples):
     assert serializer.loads(serializer.dumps(tree)) == tree
 
 
-def test_a_long_chain_of_classes_can_be_loaded(make_project):
+def test_a_long_chain_of_classes_can_be_loaded_and_has_its_nesting_limited(make_project):
     link = "@dataclasses.dataclass\nclass Link{}:\n    inner: {}\n"
     links = (link.format(n, f"Link{n - 1} | None" if n else "int") for n in range(200))
     source = IMPORTS + "".join(links) + job_source("pull", "Link199")
     project = make_project({"jobs.py": source}).generate()
     serializer, jobs = project.App("memory://").jobs.pull.serializer, project.module("jobs")
     value = jobs.Link199(jobs.Link198(None))
+    whole = functools.reduce(lambda inner, n: getattr(jobs, f"Link{n}")(inner), range(200), 1)
 
     assert serializer.loads(serializer.dumps(value)) == value
+    with pytest.raises(PayloadError, match="more than 100 levels"):
+        serializer.dumps(whole)
 
 
 def test_the_threads_decimal_context_changes_nothing(samples):

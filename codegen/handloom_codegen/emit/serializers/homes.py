@@ -1,7 +1,8 @@
 """Where the code for each definition lives.
 
 Each gets a module of its own, so that a job imports only the classes that it stores. Those that
-refer to each other share one, so that the modules import each other in no cycle.
+refer to each other share one, so that the modules import each other in no cycle. So do those
+at the top of a very long chain, whose imports would exhaust the stack.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

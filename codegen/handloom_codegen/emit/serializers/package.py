@@ -37,7 +37,8 @@ class SerializerEmitter:
                 module = shared = shared or self._module("deep", "each deeply nested type")
             else:
                 module = self._module(names[0], names[0])
-            is_recursive = len(names) > 1 or names[0] in edges[names[0]]
+            # A long chain counts towards the limit on nesting, as a recursive type does.
+            is_recursive = module is shared or len(names) > 1 or names[0] in edges[names[0]]
             self._write_definitions(module, names, is_recursive=is_recursive)
 
     def serializer(self, type_: Type) -> Ref:
