@@ -59,6 +59,8 @@ COMMANDS = [
     "jobs list --name rare",
     "jobs list --queue queue-1 --since 6h",
     "jobs list --group tenant-7",
+    "jobs list --group tenant-7 --name member",
+    "jobs list --text nowhere",
     "jobs show {job}",
     "jobs counts",
     "jobs failures",

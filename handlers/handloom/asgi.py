@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from handloom.app import BaseApp
 from handloom.dispatch.scope import BaseScope
+from handloom.stores import common
 from handloom.web import failure_of
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ async def _working(app: BaseApp, options: WorkerOptions) -> AsyncIterator[None]:
     worker = app.worker(**options)
     # Stale code or a wrong store should stop the start-up, not leave a server with no worker.
     _ = worker.jobs, await app.middleware(), await app.listeners()
-    await app.admin.now()
+    await app.store.read(common.now)
 
     async def work() -> None:
         try:

@@ -1,4 +1,6 @@
+import asyncio
 import random
+import threading
 import uuid
 from datetime import datetime, timedelta
 
@@ -59,10 +61,23 @@ def test_counts_has_every_state_and_is_exact_unless_capped(db, admin):
     assert admin.counts_sync(name="other") == none | {"scheduled": 3}
 
 
-def test_every_mix_of_filters_pages_through_exactly_the_jobs_that_match(
-    db, admin, clock, monkeypatch
-):
-    monkeypatch.setattr(jobs, "WINDOW", 16)
+async def test_a_slow_read_does_not_hold_up_an_enqueue(db, admin, monkeypatch):
+    started, enqueued, best_for = threading.Event(), threading.Event(), jobs.indexes.best_for
+
+    def slowly(selection):
+        started.set()
+        assert enqueued.wait(30)
+        return best_for(selection)
+
+    monkeypatch.setattr(jobs.indexes, "best_for", slowly)
+    reading = asyncio.create_task(admin.ids())
+    await asyncio.to_thread(started.wait)
+    job_id = db.add()
+    enqueued.set()
+    assert await reading == [job_id]
+
+
+def test_every_mix_of_filters_pages_through_exactly_the_jobs_that_match(db, admin, clock):
     pick = random.Random(9).choice
     start = clock.now()
     worker = db.worker({"a": {}, "b": {}}, lease=3600)
@@ -113,7 +128,8 @@ def test_every_mix_of_filters_pages_through_exactly_the_jobs_that_match(
         wanted = [j for j in everything if all(meanings[k][1](j, v) for k, v in filters.items())]
         oldest_first = pick([True, False])
         found, cursor = [], None
-        while page := admin.page_sync(limit=7, cursor=cursor, oldest_first=oldest_first, **filters):
+        paging = {"limit": 7, "reach": 16, "oldest_first": oldest_first}
+        while page := admin.page_sync(cursor=cursor, **paging, **filters):
             found += [job.id for job in page.jobs]
             if (cursor := page.next) is None:
                 break

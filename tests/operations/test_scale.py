@@ -56,7 +56,6 @@ def grow(db, size):
 
 @pytest.mark.parametrize("analyzed", [False, True])
 def test_no_page_reads_more_as_the_store_grows(db, work_of, clock, monkeypatch, analyzed):
-    monkeypatch.setattr(jobs, "WINDOW", 50)
     monkeypatch.setattr(jobs.indexes, "PROBE", 50)
     rare = db.add("rare", group_key="big", queue="quiet")
     grow(db, 400)
@@ -84,11 +83,14 @@ def test_no_page_reads_more_as_the_store_grows(db, work_of, clock, monkeypatch, 
         {"text": "nowhere", "state": "succeeded"},
     ]
     operations = [
-        *(partial(jobs.page, limit=20, **selection) for selection in selections),
+        *(partial(jobs.page, limit=20, reach=50, **selection) for selection in selections),
         *(
             partial(count, cap=50)
             for count in (jobs.counts, queues.listing, status.stranded, status.failures)
         ),
+        # Nothing bounds these but the index: both filters match many jobs, and none matches both.
+        partial(jobs.ids, limit=20, group="big", name="done"),
+        partial(jobs.counts, cap=50, group="big", name="done"),
         partial(jobs.get, rare),
         jobs.names,
         status.health,

@@ -14,7 +14,7 @@ from handloom.admin.filters import Selection
 from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError
 from handloom.stores.common import Lane, survey
-from handloom.stores.queries import Operation
+from handloom.stores.queries import Operation, Query
 
 UNLIMITED = 2**62
 
@@ -24,7 +24,6 @@ PROBE = 1000
 _FULL_SHARES = 5
 
 _LANE = "j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane"
-_GROUP = "j.group_key = :group AND j.state = r.state"
 _ERROR = "j.state = 'failed' AND j.name = r.name AND coalesce(j.error_type, '') = :error_type"
 _BATCH = "j.batch_id = :batch"
 _TIMED = frozenset({"state", "since", "until"})
@@ -40,6 +39,11 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         return self.id if self.moment is None else f"{self.moment}.{self.id}"
+
+    @property
+    def next(self) -> "Key":
+        """The place just after this one, where no job is."""
+        return Key(self.moment, self.id + "0")
 
     @classmethod
     def parse(cls, cursor: str) -> Self:
@@ -63,36 +67,53 @@ class Index(Struct, frozen=True):
     def answers_all(self) -> bool:
         return self.selection.values.keys() <= self.answers
 
-    def keys(self, limit: int, after: Key | None, oldest_first: bool) -> Operation[list[Key]]:
-        where, order = self._range(oldest_first)
-        query = filled(sql.keys, where=where, order=order)
-        rows = yield query(limit=limit, **self._parameters(after, oldest_first))
-        return [Key(moment if self.is_timed else None, id_) for moment, id_ in rows]
+    def keys(
+        self, limit: int, after: Key | None, oldest_first: bool, *, stop: Key | None = None
+    ) -> Operation[list[Key]]:
+        """Find the jobs that match the selection, from just past `after` up to and with `stop`."""
+        query = self._filled(sql.keys, oldest_first, matching=True)
+        rows = yield query(limit=limit, **self._parameters(after, oldest_first, stop))
+        return [self._key(*row) for row in rows]
+
+    def step(self, reach: int, after: Key | None, oldest_first: bool) -> Operation[Key | None]:
+        """Find where to stop so as to look through `reach` jobs at most, if there are more."""
+        reach = share(reach, len(self.runs))
+        query = self._filled(sql.keys, oldest_first, matching=False)
+        rows = yield query(limit=reach + 1, **self._parameters(after, oldest_first))
+        return self._key(*rows[-2]) if len(rows) > reach else None
 
     def count(self, limit: int, *, matching: bool = True) -> Operation[int]:
         """Count the jobs that match the selection, or else all that would be looked through."""
-        where, order = self._range(oldest_first=True)
-        if matching:
-            where += f" AND {self.selection.conditions(besides=self.answers)}"
-        query = filled(sql.count, where=where, order=order)
+        query = self._filled(sql.count, oldest_first=True, matching=matching)
         [[count]] = yield query(limit=limit, **self._parameters(None, oldest_first=True))
         return int(count)
 
-    def _range(self, oldest_first: bool) -> tuple[str, str]:
-        way = "ASC" if oldest_first else "DESC"
-        if not self.is_timed:
-            return f"{self.where} AND j.id > :low_id AND j.id < :high_id", f"j.id {way}"
-        bounds = "(j.moment, j.id) > (:low, :low_id) AND (j.moment, j.id) < (:high, :high_id)"
-        return f"{self.where} AND {bounds}", f"j.moment {way}, j.id {way}"
+    def _key(self, moment: int, job_id: str) -> Key:
+        return Key(moment if self.is_timed else None, job_id)
 
-    def _parameters(self, after: Key | None, oldest_first: bool) -> dict[str, object]:
+    def _filled(self, template: Query, oldest_first: bool, matching: bool) -> Query:
+        way = "ASC" if oldest_first else "DESC"
+        if self.is_timed:
+            bounds = "(j.moment, j.id) >= (:low, :low_id) AND (j.moment, j.id) < (:high, :high_id)"
+            order = f"j.moment {way}, j.id {way}"
+        else:
+            bounds, order = "j.id >= :low_id AND j.id < :high_id", f"j.id {way}"
+        rest = self.selection.conditions(besides=self.answers) if matching else "true"
+        return filled(template, where=f"{self.where} AND {bounds} AND {rest}", order=order)
+
+    def _parameters(
+        self, after: Key | None, oldest_first: bool, stop: Key | None = None
+    ) -> dict[str, object]:
         values = self.selection.values
         low, high = Key(None, ""), Key(None, "g")
         if self.is_timed:
             low = Key(values.get("since", -UNLIMITED), "")
             high = Key(values.get("until", UNLIMITED), "")
+        # The lower bound is closed and the upper one open.
         if after is not None:
-            low, high = (max(low, after), high) if oldest_first else (low, min(high, after))
+            low, high = (max(low, after.next), high) if oldest_first else (low, min(high, after))
+        if stop is not None:
+            low, high = (low, stop.next) if oldest_first else (stop, high)
         bounds = {"low": low.moment, "low_id": low.id, "high": high.moment, "high_id": high.id}
         return {**values, **bounds, "runs": self.runs}
 
@@ -108,6 +129,9 @@ def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:
         for lane in found
         if selection.allows("name", lane.name) and selection.allows("queue", lane.queue)
     ]
+    if "group" in selection.values:
+        where = f"j.group_key = :group AND {_LANE}"
+        return Index(selection, where, _TIMED | {"name", "queue", "group"}, runs)
     return Index(selection, _LANE, _TIMED | {"name", "queue"}, runs)
 
 
@@ -137,12 +161,9 @@ def _candidates(selection: Selection) -> Operation[list[Index]]:
     found = []
     if "batch" in asked:
         found.append(Index(selection, _BATCH, frozenset({"batch"})))
-    if "group" in asked:
-        runs = [(state, "", "", "") for state in states]
-        found.append(Index(selection, _GROUP, _TIMED | {"group"}, runs))
     if "error_type" in asked:
         failed = (yield from survey("failed")) if "failed" in states else []
         found.append(of_errors(selection, (lane.name for lane in failed)))
-    if asked & {"name", "queue"} or (asked & _TIMED and not asked & {"group", "error_type"}):
+    if asked & {"name", "queue", "group"} or (asked & _TIMED and "error_type" not in asked):
         found.append(of_lanes(selection, (yield from survey(*states))))
     return found or [Index(selection, "true", frozenset())]

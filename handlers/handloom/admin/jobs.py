@@ -18,7 +18,7 @@ from handloom.stores.records import Attempt as StoredAttempt
 from handloom.stores.times import to_datetime
 
 WINDOW = 1000
-"""The most jobs that one page looks through for what no index answers."""
+"""The most jobs that one page looks through for what no index answers, by default."""
 
 # Both are in the order of their record's fields.
 _SUMMARY = (
@@ -49,16 +49,23 @@ def page(
     limit: int = 50,
     cursor: str | None = None,
     oldest_first: bool = False,
+    reach: int | None = WINDOW,
     **filters: Unpack[JobFilter],
 ) -> Operation[Page]:
     """Return up to `limit` summaries and a cursor, in a time that does not grow with the store.
 
-    Where no index answers a filter, a page may be short, or empty, and yet have a `next`.
+    For what no index answers it looks through at most `reach` jobs, so a page may be short, or
+    empty, and yet have a `next`. With `reach=None` it looks until the page is full.
     """
-    selection = Selection(filters)
+    selection, limit = Selection(filters), _checked(limit)
     after = Key.parse(cursor) if cursor else None
-    found, last = yield from _step(selection, _checked(limit), after, oldest_first)
-    rows = yield from _rows(_SUMMARY, found, selection)
+    index = yield from indexes.best_for(selection, after)
+    stop = None
+    if reach is not None and not index.answers_all:
+        stop = yield from index.step(_checked(reach), after, oldest_first)
+    keys = yield from index.keys(limit + 1, after, oldest_first, stop=stop)
+    last = keys[limit - 1] if len(keys) > limit else stop
+    rows = yield from _rows(_SUMMARY, [key.id for key in keys[:limit]], selection)
     return Page([JobSummary(*row) for row in rows], str(last) if last else None)
 
 
@@ -66,16 +73,9 @@ def ids(
     *, limit: int | None = None, oldest_first: bool = False, **filters: Unpack[JobFilter]
 ) -> Operation[list[str]]:
     """Return the ids of all the jobs that match, for `retry`, `cancel` or `delete`."""
-    selection = Selection(filters)
     wanted = UNLIMITED if limit is None else _checked(limit)
-    found: list[str] = []
-    after = None
-    while len(found) < wanted:
-        more, after = yield from _step(selection, wanted - len(found), after, oldest_first)
-        found += more
-        if after is None:
-            break
-    return found
+    index = yield from indexes.best_for(Selection(filters))
+    return [key.id for key in (yield from index.keys(wanted, None, oldest_first))]
 
 
 def listing(
@@ -106,30 +106,10 @@ def names() -> Operation[Names]:
     return Names(sorted({lane.name for lane in lanes}), sorted({lane.queue for lane in lanes}))
 
 
-def _step(
-    selection: Selection, limit: int, after: Key | None, oldest_first: bool
-) -> Operation[tuple[list[str], Key | None]]:
-    """Find the next ids that match, and where to go on if there may be more."""
-    index = yield from indexes.best_for(selection, after)
-    reach = limit if index.answers_all else indexes.share(WINDOW, len(index.runs))
-    keys = yield from index.keys(reach + 1, after, oldest_first)
-    seen = matches = keys[:reach]
-    if not index.answers_all:
-        matching = {id_ for [id_] in (yield from _select("id", [k.id for k in seen], selection))}
-        matches = [key for key in seen if key.id in matching]
-    if len(matches) > limit:
-        return [key.id for key in matches[:limit]], matches[limit - 1]
-    return [key.id for key in matches], seen[-1] if len(keys) > reach else None
-
-
-def _select(columns: str, job_ids: list[str], selection: Selection) -> Operation[list[Any]]:
-    query = filled(sql.jobs, columns=columns, where=selection.conditions())
-    return (yield query(ids=job_ids, **selection.values)) if job_ids else []
-
-
 def _rows(columns: str, job_ids: list[str], selection: Selection) -> Operation[list[list[Any]]]:
     """Read jobs in the order of their ids, less any that stopped matching a moment ago."""
-    rows = {row[0]: row for row in (yield from _select(columns, job_ids, selection))}
+    query = filled(sql.jobs, columns=columns, where=selection.conditions())
+    rows = {row[0]: row for row in (yield query(ids=job_ids, **selection.values))}
     return [_converted(rows[id_]) for id_ in job_ids if id_ in rows]
 
 

@@ -23,11 +23,11 @@ Twins: TypeAlias = tuple[
 
 def twins(operation: Callable[P, Operation[T]], *, writes: bool = False) -> Twins[P, T]:
     async def method(self: OnStore, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        run = self.store.run if writes else self.store.read
+        run = self.store.run if writes else self.store.browse
         return await run(partial(operation, *args, **kwargs))
 
     def method_sync(self: OnStore, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        run = self.store.run_sync if writes else self.store.read_sync
+        run = self.store.run_sync if writes else self.store.browse_sync
         return run(partial(operation, *args, **kwargs))
 
     method.__doc__ = method_sync.__doc__ = operation.__doc__
