@@ -3,17 +3,19 @@
 import asyncio
 import re
 import socket
+from contextlib import asynccontextmanager
 
 import pytest
 import pytest_asyncio
 import uvicorn
 from playwright.async_api import async_playwright, expect
 from starlette.applications import Starlette
+from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 
 from handloom import Every, JobData, JobNotFoundError
 from handloom.dashboard import Dashboard
-from handloom.dashboard.security import Token
+from handloom.dashboard.standalone import Standalone
 from tests.support.postgres import find_program
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -50,7 +52,7 @@ class Site:
         self.rows = page.locator("main tbody tr")
 
     async def open(self, path):
-        await self.page.goto(f"{self.base}{path}{'&' if '?' in path else '?'}token=secret")
+        await self.page.goto(self.base + path)
 
     async def follow(self, name, within=None):
         async with self.page.expect_navigation():
@@ -68,27 +70,35 @@ class Site:
             await self.page.keyboard.press("Enter")
 
 
+@asynccontextmanager
+async def serving(asgi_app):
+    server = uvicorn.Server(uvicorn.Config(asgi_app, log_config=None, ws="none", lifespan="off"))
+    listener = socket.create_server(("127.0.0.1", 0))
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield server
+    finally:
+        server.should_exit = True
+        await task
+
+
 @pytest_asyncio.fixture(loop_scope="module")
 async def site(context, app):
     """Fails the test on a script error, a breach of the policy, an alert or a foreign request."""
-    mounted = Starlette(routes=[Mount("/ops", Dashboard(app, authorize=Token("secret")))])
-    server = uvicorn.Server(uvicorn.Config(mounted, log_config=None, ws="none"))
-    listener = socket.create_server(("127.0.0.1", 0))
-    base = f"http://127.0.0.1:{listener.getsockname()[1]}/ops"
-    serving = asyncio.create_task(server.serve([listener]))
+    dashboard = Dashboard(app, authorize=lambda request: True)
     page, faults, requests = await context.new_page(), [], []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: faults.append(dialog))
     page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
     page.on("request", lambda request: requests.append(request.url))
-    site = Site(page, base)
-    site.server = server
-    yield site
-    await page.close()
-    server.should_exit = True
-    await serving
+    async with serving(Starlette(routes=[Mount("/ops", dashboard)])) as server:
+        site = Site(page, f"{server.url}/ops")
+        yield site
+        await page.close()
     assert faults == []
-    assert [url for url in requests if not url.startswith(f"{base}/")] == []
+    assert [url for url in requests if not url.startswith(f"{site.base}/")] == []
 
 
 @pytest_asyncio.fixture(loop_scope="module")
@@ -104,9 +114,36 @@ async def states(app):
     return [job.state for job in await app.admin.list(oldest_first=True)]
 
 
+async def test_the_token_reaches_neither_the_history_nor_another_port(context, app, failed):
+    overheard = []
+
+    async def neighbour(scope, receive, send):
+        overheard.append(scope["headers"])
+        await PlainTextResponse("Hello")(scope, receive, send)
+
+    dashboard = Standalone(app.admin)
+    async with (
+        serving(dashboard) as ours,
+        serving(neighbour) as theirs,
+        await context.new_page() as page,
+    ):
+        site = Site(page, ours.url)
+        await site.open(f"/jobs/{failed[0]}?token={dashboard.token}")
+        assert dashboard.token not in page.url
+        await page.reload()
+        await site.press("Retry", says="1 job retried.")
+        await site.follow("Failures")
+        await expect(site.rows).to_have_count(2)
+
+        prefix = page.url.split("/")[3]
+        async with page.expect_navigation():
+            await page.evaluate("url => { location.href = url }", theirs.url)
+    assert overheard
+    assert dashboard.token not in str(overheard) and prefix not in str(overheard)
+
+
 async def test_from_the_overview_to_a_traceback_and_a_mended_job(site, app, sample, failed):
     await site.open("/")
-    assert "token" not in site.page.url
     await site.follow("failed 3")
     await expect(site.rows).to_have_count(3)
     await site.follow("send-letter", site.rows.filter(has_text="cannot send one"))
@@ -268,15 +305,18 @@ async def test_a_batch_is_drawn_retried_and_cancelled(site, app, sample):
 
 
 async def test_a_page_updates_live_and_keeps_what_is_being_typed(site, app):
+    await site.page.clock.install()
     await site.open("/jobs")
     field = site.page.get_by_label("Text", exact=True)
     await field.fill("half a wo")
     await app.jobs.tidy.enqueue()
+    await site.page.clock.fast_forward(2000)
     await expect(site.rows).to_have_count(1)
     await expect(field).to_have_value("half a wo")
     await expect(field).to_be_focused()
 
-    site.server.should_exit = True
+    await site.page.route("**/jobs", lambda route: route.abort())
+    await site.page.clock.fast_forward(2000)
     await expect(site.page.locator("#live")).to_have_text("Offline")
     await expect(site.rows).to_have_count(1)
 
@@ -316,7 +356,7 @@ async def test_the_theme_follows_the_system_until_one_is_chosen(site):
     assert not await is_dark()
 
 
-async def test_stored_markup_stays_text_and_every_page_fits_a_phone(site, app, sample):
+async def test_stored_markup_stays_text_and_every_page_fits_a_small_screen(site, app, sample):
     async with app.scope() as scope, scope.batch() as batch:
         scope.get(sample.Tenant).id = MARKUP
         options = {"group": MARKUP, "instance": MARKUP, "data": JobData({MARKUP: MARKUP})}
@@ -325,14 +365,15 @@ async def test_stored_markup_stays_text_and_every_page_fits_a_phone(site, app, s
     await app.jobs.tidy.add_trigger(MARKUP, Every("1h"))
     await app.admin.queues.pause(MARKUP)
 
-    await site.page.set_viewport_size({"width": 360, "height": 740})
     showing = ["/", "/jobs", f"/jobs/{job.id}", "/failures", "/triggers", "/jobs?since=<script>"]
     for path in [*showing, "/batches", f"/batches/{batch.id}"]:
         await site.open(path)
         await expect(site.main.locator("img, script")).to_have_count(0)
         if path in showing:
             await expect(site.main).to_contain_text("<script>")
-        widths = (
+        overflow = (
             "[...document.querySelectorAll('html, .card')].map(e => e.scrollWidth - e.clientWidth)"
         )
-        assert set(await site.page.evaluate(widths)) == {0}, path
+        for width in (900, 360):
+            await site.page.set_viewport_size({"width": width, "height": 740})
+            assert set(await site.page.evaluate(overflow)) == {0}, (path, width)

@@ -3,12 +3,13 @@
 import re
 import signal
 import socket
+from decimal import Decimal
 
 import httpx
 import pytest
 from fastapi import FastAPI
 
-from handloom import ConfigError, Every
+from handloom import ConfigError, Every, JobData
 from handloom.dashboard import Dashboard
 
 CHANGE = {"X-Handloom-Action": "1"}
@@ -140,6 +141,22 @@ async def test_the_api_gives_what_the_pages_show(app, ids):
     assert (await get("/batches/{batch}"))["graph"]["nodes"][0]["name"] == "tidy"
 
 
+async def test_data_and_context_are_shown_without_the_marks_of_storage(app, sample):
+    data = JobData(fee=Decimal("1.50"), tags=["list", {"a": (1,)}], line=[sample.Line("x")])
+    async with app.scope() as scope:
+        scope.get(sample.Tenant).id = "acme"
+        job = await scope.jobs.invoice.enqueue(sample.Order(1), data=data)
+    client = client_for(app)
+    shown = (await client.get(f"/api/jobs/{job.id}")).json()["job"]
+    assert shown["context"] == {"tenant": "acme"}
+    assert shown["data"] == {
+        "fee": "1.50",
+        "tags": ["list", {"a": [1]}],
+        "line": [{"sku": "x", "quantity": 1}],
+    }
+    assert "decimal" not in (await client.get(f"/jobs/{job.id}")).text
+
+
 async def test_triggers_and_batches_come_in_pages(app):
     for name in ("a", "b/c", "d"):
         await app.jobs.tidy.add_trigger(name, Every("1h"))
@@ -178,7 +195,7 @@ async def test_a_bad_request_is_explained_and_changes_nothing(app, ids):
 
 
 async def test_a_damaged_row_is_shown_as_it_is(db, admin):
-    job_id = db.add(payload="{not json", data="[" * 5000)
+    job_id = db.add(payload="{not json", data="[" * 5000, context="[]")
     client = client_for(admin)
     assert "{not json" in (await client.get(f"/jobs/{job_id}")).text
     assert (await client.get(f"/api/jobs/{job_id}")).json()["job"]["payload"] == "{not json"
@@ -204,8 +221,10 @@ def test_the_command_serves_on_loopback_to_whoever_has_its_token(project, app, i
                 assert ids["job"] in client.get("/api/jobs", headers=bearer).text
                 assert "read-only" in client.post(CHANGES[0].format(**ids), headers=bearer).text
 
-                assert "HttpOnly" in client.get(f"/?token={token}").headers["Set-Cookie"]
-                assert ids["job"] in client.get("/jobs").text
+                first = client.get(f"/?token={token}")
+                assert "HttpOnly" in first.headers["Set-Cookie"]
+                assert ids["job"] in client.get(re.search(r'"(\S+/jobs)"', first.text)[1]).text
+                assert client.get("/jobs").status_code == 401
         finally:
             server.send_signal(signal.SIGINT)
         _, errors = server.communicate()

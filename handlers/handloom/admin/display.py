@@ -1,21 +1,27 @@
 """How the command line and the dashboard both put records into words, or into JSON."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import msgspec
 
-from handloom.admin.records import FailureGroup, StrandedJobs
+from handloom.admin.records import FailureGroup, JobRecord, StrandedJobs
+from handloom.errors import PayloadError
 from handloom.stores.records import FINISHED
 from handloom.triggers.records import TriggerRecord
+
+T = TypeVar("T")
 
 COUNT_CAP = 1000
 """Where lists and pages stop counting. Counting costs time in step with the count."""
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
-_STORED_JSON = ("payload", "context", "data", "result")
+_DAMAGED = (ValueError, TypeError, RecursionError, PayloadError)
+"""What reading a damaged row may raise. Such a row is shown as it is stored."""
 
 
 def capped(count: int) -> str:
@@ -53,12 +59,23 @@ def absolute(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
-def indented(stored: str) -> str:
-    """Lay out stored JSON for reading. A damaged row is shown as it is."""
-    try:
-        return msgspec.json.format(stored, indent=2)
-    except (msgspec.DecodeError, RecursionError):
-        return stored
+def contents(job: JobRecord) -> dict[str, str]:
+    """What a job carries, as JSON text without the marks that only storing it needs."""
+    # Imported here, so that `handloom health` does not pay for them.
+    from handloom.data import codec
+    from handloom.dispatch import envelope
+
+    parts: dict[str, tuple[str | None, Callable[[str], str]]] = {
+        "payload": (job.payload, str),
+        "result": (job.result, str),
+        "context": (job.context, envelope.readable),
+        "data": (job.data, codec.readable),
+    }
+    return {key: _unless_damaged(read, text) for key, (text, read) in parts.items() if text}
+
+
+def indented(text: str) -> str:
+    return _unless_damaged(msgspec.json.format, text)
 
 
 def trigger_state(trigger: TriggerRecord) -> str:
@@ -77,11 +94,12 @@ def describe_trigger(trigger: TriggerRecord, ticks: int) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """Turn records into what `json.dumps` takes, with stored JSON in place and not as text."""
+    if isinstance(value, JobRecord):
+        carried = contents(value).items()
+        parsed = {key: _unless_damaged(msgspec.json.decode, text) for key, text in carried}
+        return plain(msgspec.structs.asdict(value)) | parsed
     if isinstance(value, msgspec.Struct):
-        return {
-            key: _parsed(field) if key in _STORED_JSON else plain(field)
-            for key, field in msgspec.structs.asdict(value).items()
-        }
+        return plain(msgspec.structs.asdict(value))
     if attrs.has(type(value)):
         return plain(_public_fields(value))
     if isinstance(value, dict):
@@ -95,8 +113,7 @@ def _public_fields(record: Any) -> dict[str, Any]:
     return attrs.asdict(record, recurse=False, filter=lambda field, _: field.name[0] != "_")
 
 
-def _parsed(stored: str | None) -> Any:
-    try:
-        return msgspec.json.decode(stored or "null")
-    except (msgspec.DecodeError, RecursionError):
-        return stored
+def _unless_damaged(read: Callable[[str], T], stored: str) -> T | str:
+    with suppress(*_DAMAGED):
+        return read(stored)
+    return stored

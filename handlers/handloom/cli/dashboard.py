@@ -1,6 +1,5 @@
 """`handloom dashboard`."""
 
-import secrets
 import socket
 from importlib.util import find_spec
 from ipaddress import ip_address
@@ -29,22 +28,22 @@ def command(target: Target, host: str, port: int, read_only: bool) -> None:
         raise ConfigError("the dashboard needs its extra; install handloom[dashboard]")
     import uvicorn
 
-    from handloom.dashboard import Dashboard
-    from handloom.dashboard.security import Token
+    from handloom.dashboard.standalone import Standalone
 
     with target.open_admin() as admin:
         admin.now_sync()  # A store that cannot be reached fails here, not on the first page.
         with _listen(host, port) as listener:
-            secret = secrets.token_urlsafe(32)
+            dashboard = Standalone(admin, read_only=read_only)
             address, port = listener.getsockname()[:2]
             place = f"[{address}]" if listener.family == socket.AF_INET6 else address
-            click.echo(f"Dashboard: http://{place}:{port}/?token={secret}")
+            click.echo(f"Dashboard: http://{place}:{port}/?token={dashboard.token}")
             click.echo(inert(f"Store: {admin.store.description}"))
             if not ip_address(address).is_loopback:
                 click.echo("Warning: the token crosses the network unencrypted.", err=True)
-            dashboard = Dashboard(admin, authorize=Token(secret), read_only=read_only)
             # No access log: it would record the token, and a line for each live update.
-            config = uvicorn.Config(dashboard, access_log=False, log_level="warning", ws="none")
+            config = uvicorn.Config(
+                dashboard, access_log=False, log_level="warning", ws="none", lifespan="off"
+            )
             try:
                 uvicorn.Server(config).run([listener])
             except KeyboardInterrupt:

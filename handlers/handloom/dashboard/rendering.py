@@ -37,6 +37,7 @@ _templates.globals.update(
 _templates.filters.update(
     absolute=display.absolute,
     capped=display.capped,
+    contents=display.contents,
     indented=display.indented,
     plural=display.plural,
     relative=display.relative,

@@ -1,9 +1,7 @@
 """Who may see the dashboard, who may change things through it, and what its pages may do."""
 
 import inspect
-import secrets
 from collections.abc import Awaitable, Callable
-from hashlib import sha256
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -30,31 +28,6 @@ _HEADERS = {
 }
 
 
-class Token:
-    """Authorizes whoever knows a secret: in the URL, as a bearer token, or in our cookie."""
-
-    def __init__(self, secret: str) -> None:
-        self._secret = secret
-        # Browsers share cookies between ports, so two dashboards need two names.
-        self._cookie = "handloom-" + sha256(secret.encode()).hexdigest()[:8]
-
-    def __call__(self, request: Request) -> bool:
-        offers = (request.query_params.get("token"), _bearer(request), self._remembered(request))
-        return any(map(self._matches, offers))
-
-    def cookie_for(self, request: Request) -> str | None:
-        """The cookie that lets a browser go on without the secret in every URL."""
-        if not self._matches(request.query_params.get("token")):
-            return None
-        return f"{self._cookie}={self._secret}; Path=/; HttpOnly; SameSite=Lax"
-
-    def _remembered(self, request: Request) -> str | None:
-        return request.cookies.get(self._cookie)
-
-    def _matches(self, offer: str | None) -> bool:
-        return offer is not None and secrets.compare_digest(offer.encode(), self._secret.encode())
-
-
 class Guard:
     """Stands in front of every route, so that no route can forget a check."""
 
@@ -67,14 +40,10 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request = Request(scope)
-        cookie = self._authorize.cookie_for(request) if isinstance(self._authorize, Token) else None
 
         async def send_hardened(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
-                if cookie:
-                    headers.append("Set-Cookie", cookie)
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         respond = await self._refusal(request) or self._app
@@ -82,9 +51,6 @@ class Guard:
 
     async def _refusal(self, request: Request) -> Response | None:
         if not await self._is_authorized(request):
-            if isinstance(self._authorize, Token):
-                advice = "Open the URL that `handloom dashboard` printed, with its token."
-                return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
             return PlainTextResponse("You are not authorized to use this dashboard.", 403)
         if request.method in ("GET", "HEAD"):
             return None
@@ -93,7 +59,7 @@ class Guard:
         if _comes_from_another_site(request):
             return JSONResponse({"error": "Another site may not make changes here."}, 403)
         # A form on another site can send cookies, but neither of these headers.
-        if CSRF_HEADER not in request.headers and _bearer(request) is None:
+        if CSRF_HEADER not in request.headers and bearer_token(request) is None:
             return JSONResponse({"error": f"A change needs the header {CSRF_HEADER}: 1."}, 403)
         return None
 
@@ -103,7 +69,7 @@ class Guard:
         return (await verdict if inspect.isawaitable(verdict) else verdict) is True
 
 
-def _bearer(request: Request) -> str | None:
+def bearer_token(request: Request) -> str | None:
     scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
     return credentials if scheme.lower() == "bearer" else None
 

@@ -63,6 +63,13 @@ def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
     return snapshots
 
 
+def readable(envelope: str) -> str:
+    """Return the snapshots alone as JSON, for people and other programs."""
+    slices = _decode(envelope)
+    slices.pop(REQUIRED, None)
+    return msgspec.json.encode(slices).decode()
+
+
 async def restore(snapshots: Snapshots, scope: BaseScope) -> None:
     for context, snapshot in snapshots:
         restoring = (await context.extractor.provide(scope)).restore(snapshot)

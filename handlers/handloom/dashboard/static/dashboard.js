@@ -5,10 +5,13 @@ const REFRESH_MS = 2000;
 const $ = (selector) => document.querySelector(selector);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
 
-// The token is in a cookie by now; keep it out of the history and of copied links.
+// The token is in a cookie by now. Keep it out of the history and of copied links, and move
+// under the path that the cookie is sent to.
 const address = new URL(location);
 if (address.searchParams.has("token")) {
   address.searchParams.delete("token");
+  const root = $(".brand").pathname;
+  if (!address.pathname.startsWith(root)) address.pathname = root + address.pathname.slice(1);
   history.replaceState(null, "", address);
 }
 
