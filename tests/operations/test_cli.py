@@ -58,12 +58,39 @@ def test_every_verb_in_the_help_can_be_loaded(cli):
         ("jobs retry", 2, "Give either ids, or filters"),
         ("jobs retry --state running", 2, "only one that is failed, cancelled or skipped can"),
         ("queues resume nowhere", 1, "there is no queue named 'nowhere'"),
+        ("jobs list --name tidi", 0, "No stored job has the name 'tidi'."),
+        ("enqueue ship orders.jsonl", 2, "pass --file 'orders.jsonl'"),
         ("triggers pause tidy", 1, "no job named 'tidy' has a trigger"),
         ("triggers run tidy nightly", 1, "no trigger named 'nightly'"),
     ],
 )
 def test_a_mistake_gets_a_sentence(cli, arguments, status, sentence):
     assert sentence in cli(*arguments.split(), status=status).stderr
+
+
+def test_an_app_that_fails_to_import_gets_a_sentence_with_the_place(cli, tmp_path, monkeypatch):
+    (tmp_path / "needs_settings.py").write_text("import os\nos.environ['UNSET']")
+    (tmp_path / "half_written.py").write_text("\n\ndef (")
+    monkeypatch.syspath_prepend(tmp_path)
+    said = cli("jobs", "list", "--app", "needs_settings:app", status=1).stderr
+    assert said.endswith(f"KeyError: 'UNSET' ({tmp_path}/needs_settings.py, line 2)\n")
+    said = cli("jobs", "list", "--app", "half_written:app", status=1).stderr
+    assert said.endswith("(half_written.py, line 3)\n")
+
+
+def test_a_misspelt_filter_does_not_pass_for_all_is_well(cli, failed):
+    assert "did you mean 'mail'" in cli("jobs", "list", "--queue", "mial").stderr
+    assert "did you mean 'send-letter'" in cli("jobs", "retry", "--name", "SendLetter").stderr
+    assert cli("jobs", "list", "--queue", "mail", "--state", "running").stderr == ""
+
+
+def test_a_search_that_stops_early_says_so(cli, failed, monkeypatch):
+    monkeypatch.setattr("handloom.cli.jobs.read._REACH", 1)
+    search = ("jobs", "list", "--text", "send a")
+    stopped = cli(*search)
+    assert (stopped.stdout, "--limit 0 reads every job" in stopped.stderr) == ("", True)
+    for whole in (cli(*search, "--limit", 0), cli(*search, "--json")):
+        assert (failed[0] in whole.stdout, whole.stderr) == (True, "")
 
 
 def test_outside_a_project_a_store_or_an_app_is_enough(cli, project, failed, tmp_path, monkeypatch):
@@ -173,7 +200,8 @@ def test_a_paused_queue_holds_its_jobs(cli, app, drain):
     app.jobs.tidy.enqueue_sync()
     assert "did you mean 'default'" in cli("queues", "pause", "defualt").stderr
     cli("queues", "resume", "defualt")
-    cli("queues", "pause", "default")
+    assert "cannot be empty" in cli("queues", "pause", "", status=1).stderr
+    assert json.loads(cli("queues", "pause", "default", "--json").stdout)["paused"] is True
     drain()
     [queue] = json.loads(cli("queues", "list", "--json").stdout)
     assert (queue["name"], queue["paused"], queue["depth"]) == ("default", True, 1)
@@ -191,7 +219,8 @@ def test_triggers_are_listed_paused_resumed_and_run(cli, app):
     def trigger():
         return json.loads(cli("triggers", "list", "tidy", "--json").stdout)[0]
 
-    cli("triggers", "pause", "tidy")
+    assert "did you mean 'tidy'" in cli("triggers", "list", "tidi").stdout
+    assert json.loads(cli("triggers", "pause", "tidy", "--json").stdout)["name"] == "new-year"
     assert (trigger()["state"], trigger()["upcoming"]) == ("paused", [])
     cli("triggers", "resume", "tidy", "new-year")
     assert (trigger()["state"], len(trigger()["upcoming"])) == ("active", 3)
@@ -250,11 +279,13 @@ def test_stored_escapes_never_reach_a_terminal(cli, project, app, sample, drain)
     assert "[bold]x[/bold] :smile:" in coloured
 
 
-def test_a_table_fits_its_terminal_and_keeps_ids_whole(project, app, failed):
-    printed = on_a_terminal(project, app.store_url, "jobs", "list", columns=100)
+@pytest.mark.parametrize(("columns", "lines_a_row"), [(110, 1), (80, 2)])
+def test_a_table_fits_its_terminal_and_keeps_ids_whole(project, app, failed, columns, lines_a_row):
+    printed = on_a_terminal(project, app.store_url, "jobs", "list", columns=columns)
     lines = re.sub(r"\x1b\[[0-9;]*m", "", printed).splitlines()
-    assert [line[:32] for line in lines[1:]] == failed[::-1]
-    assert max(map(len, lines)) == 100
+    assert [line[:32] for line in lines[lines_a_row::lines_a_row]] == failed[::-1]
+    assert max(map(len, lines)) <= columns
+    assert printed.count("ConnectionError: cannot") == 3
 
 
 def test_long_work_shows_progress_on_a_terminal(project, app, failed):

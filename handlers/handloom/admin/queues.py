@@ -5,6 +5,7 @@ from handloom.admin.filters import Selection, storable
 from handloom.admin.records import QueueRecord
 from handloom.admin.sql import sql
 from handloom.admin.twins import OnStore, twins
+from handloom.errors import ConfigError
 from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
 from handloom.stores.records import STATES
@@ -42,6 +43,8 @@ def listing(*, cap: int | None = None) -> Operation[list[QueueRecord]]:
 
 def pause(name: str) -> Operation[None]:
     """Stop every worker from claiming this queue's jobs. Those that are running finish."""
+    if name == "":
+        raise ConfigError("a queue's name cannot be empty")
     yield from lifecycle.pause_queue(storable("a queue's name", name))
 
 

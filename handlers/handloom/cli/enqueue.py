@@ -86,10 +86,8 @@ def command(
     with output.progress() as bar:
         bar.add_task("Storing", total=None)
         ids = asyncio.run(_enqueue(app, job, values, snapshots, options))
-    if as_json:
-        output.print_json({"ids": ids})
-    else:
-        output.say(f"Enqueued {plural(len(ids), f'{job.name} job')}." if file else ids[0])
+    sentence = f"Enqueued {plural(len(ids), f'{job.name} job')}." if file else ids[0]
+    output.report(sentence, {"ids": ids}, as_json)
 
 
 def _payloads(app: BaseApp, job: JobBinding, payload: str | None, file: str | None) -> list[Any]:
@@ -98,6 +96,8 @@ def _payloads(app: BaseApp, job: JobBinding, payload: str | None, file: str | No
             raise click.UsageError(f"{job.name} takes no payload.")
         return []
     if payload is not None:
+        if payload.endswith((".jsonl", ".ndjson", ".json")):
+            raise click.UsageError(f"PAYLOAD is JSON itself; for a file, pass --file {payload!r}.")
         return [payloads.load(payload, job.payload, app.max_job_bytes)]
     if file is None:
         raise click.UsageError(

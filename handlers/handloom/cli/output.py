@@ -39,8 +39,9 @@ _COLOURS = {
     "waiting": "magenta",
 }
 _GAP = "  "
-_NARROWEST, _WRAPPED = 12, 60
-"""With less room than the first, the last column takes the second and the line wraps."""
+_INDENT = "    "
+_NARROWEST = 30
+"""With less room than this, the last column is cut too short to be of use."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 limit_option = click.option(
@@ -62,6 +63,14 @@ def say(*cells: Cell, aside: bool = False) -> None:
     click.echo("".join(_painted(*_inert(cell)) for cell in cells), err=aside)
 
 
+def report(sentence: str, facts: object, as_json: bool) -> None:
+    """Say what a verb did, to a person or to a script."""
+    if as_json:
+        print_json(facts)
+    else:
+        say(sentence)
+
+
 def say_there_are_more(limit: int) -> None:
     say(f"There are more than these {limit}; narrow the list or raise --limit.", aside=True)
 
@@ -71,21 +80,37 @@ def state(name: str) -> Styled:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    """Print a line a row. On a terminal the last column gives way; a pipe gets everything."""
-    lines = [[Styled(heading, "bold") for heading in headings]]
-    lines += [[_inert(cell) for cell in row] for row in rows]
-    *widths, _ = (max(cell_len(cell.text) for cell in each) for each in zip(*lines, strict=True))
-    room = sys.maxsize
-    if sys.stdout.isatty():
-        room = shutil.get_terminal_size().columns - sum(widths) - len(_GAP) * len(widths)
-        room = room if room >= _NARROWEST else _WRAPPED
-    for *cells, (last, last_style) in lines:
-        parts = [
-            _painted(text, style) + " " * (width - cell_len(text))
-            for (text, style), width in zip(cells, widths, strict=True)
-        ]
-        fitted = last if cell_len(last) <= room else set_cell_size(last, room - 1) + "…"
-        click.echo(_GAP.join([*parts, _painted(fitted, last_style)]).rstrip())
+    """A pipe gets a whole line a row. On a terminal the last column is cut to fit."""
+    table = [[Styled(heading, "bold") for heading in headings]]
+    table += [[_inert(cell) for cell in row] for row in rows]
+    widths = [max(cell_len(cell.text) for cell in each) for each in zip(*table, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    decks = _decks(widths, room)
+    for row in table:
+        for deck, columns in enumerate(decks):
+            *cells, (last, last_style) = (row[column] for column in columns)
+            start = _INDENT if deck else ""
+            left = room - len(start)
+            for column, (text, style) in zip(columns, cells, strict=False):
+                start += _painted(text, style) + " " * (widths[column] - cell_len(text)) + _GAP
+                left -= widths[column] + len(_GAP)
+            if columns is decks[-1] and cell_len(last) > left:
+                last = set_cell_size(last, max(left - 1, 0)) + "…"
+            if line := (start + _painted(last, last_style)).rstrip():
+                click.echo(line)
+
+
+def _decks(widths: list[int], room: int) -> list[list[int]]:
+    """Deal the columns onto as many lines as a row needs, so that the terminal wraps none."""
+    decks: list[list[int]] = [[]]
+    left = room
+    for column, width in enumerate([*widths[:-1], min(widths[-1], _NARROWEST)]):
+        if width > left and decks[-1]:
+            decks.append([])
+            left = room - len(_INDENT)
+        decks[-1].append(column)
+        left -= width + len(_GAP)
+    return decks
 
 
 def print_fields(fields: dict[str, Cell]) -> None:

@@ -50,13 +50,14 @@ def _row(queue: QueueRecord, now: datetime, exact: bool) -> list[output.Cell]:
 
 @command.command()
 @click.argument("name")
+@output.json_option
 @pass_target
-def pause(target: Target, name: str) -> None:
+def pause(target: Target, name: str, as_json: bool) -> None:
     """Stop workers from starting this queue's jobs. Running ones finish."""
     with target.open_admin() as admin:
         known = [queue.name for queue in admin.queues.list_sync(cap=1)]
         admin.queues.pause_sync(name)
-    output.say(f"Paused the queue {name}.")
+    output.report(f"Paused the queue {name}.", {"name": name, "paused": True}, as_json)
     if name not in known:
         hint = did_you_mean(name, known) or "."
         output.say(f"No job or worker uses a queue of that name yet{hint}", aside=True)
@@ -64,12 +65,13 @@ def pause(target: Target, name: str) -> None:
 
 @command.command()
 @click.argument("name")
+@output.json_option
 @pass_target
-def resume(target: Target, name: str) -> None:
+def resume(target: Target, name: str, as_json: bool) -> None:
     """Let workers start this queue's jobs again."""
     with target.open_admin() as admin:
         known = [queue.name for queue in admin.queues.list_sync(cap=1)]
         if name not in known:
             raise ConfigError(f"there is no queue named {name!r}{did_you_mean(name, known)}")
         admin.queues.resume_sync(name)
-    output.say(f"Resumed the queue {name}.")
+    output.report(f"Resumed the queue {name}.", {"name": name, "paused": False}, as_json)

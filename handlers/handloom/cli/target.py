@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from handloom.errors import ConfigError
+from handloom.errors import ConfigError, HandloomError
 from handloom.project import Project, find_project
 from handloom.suggestions import did_you_mean
 
@@ -96,8 +96,10 @@ def _import_app(reference: str) -> BaseApp:
         raise click.UsageError(f"Name the app as package.module:name, not {reference!r}.")
     try:
         module = import_module(module_name)
-    except ModuleNotFoundError as error:
-        raise ConfigError(f"cannot import the app {reference}: {error}") from error
+    except HandloomError:
+        raise
+    except Exception as error:
+        raise ConfigError(f"cannot import the app {reference}: {_located(error)}") from error
     if not hasattr(module, name):
         raise ConfigError(f"{module_name} has no {name!r}{did_you_mean(name, vars(module))}")
     found = getattr(module, name)
@@ -105,3 +107,16 @@ def _import_app(reference: str) -> BaseApp:
     if not isinstance(app, BaseApp):
         raise ConfigError(f"{reference} is a {type(app).__name__}, not a Handloom App")
     return app
+
+
+def _located(error: Exception) -> str:
+    """Put a failed import in one line, with the place in the application where it happened."""
+    from sysconfig import get_paths
+    from traceback import extract_tb
+
+    cause = f"{type(error).__name__}: {error}"
+    not_theirs = ("<", __file__, *map(get_paths().__getitem__, ("stdlib", "purelib")))
+    frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(not_theirs)]
+    if not frames or isinstance(error, SyntaxError):  # Which says where by itself.
+        return cause
+    return f"{cause} ({frames[-1].filename}, line {frames[-1].lineno})"

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from typing import TypeAlias
 
 import click
 
@@ -16,6 +17,9 @@ from handloom.suggestions import did_you_mean
 from handloom.triggers.records import TriggerRecord
 
 _SUGGESTIONS_FROM = 1000
+
+_Report: TypeAlias = tuple[str, dict[str, object]]
+"""What to tell a person, and what to tell a script."""
 
 
 @click.group("triggers")
@@ -41,6 +45,9 @@ def list_triggers(target: Target, job: str | None, count: int, limit: int, as_js
     with target.open_admin() as admin:
         only = storable("a job's name", job) if job else None
         found = admin.triggers.list_sync(only, limit=limit + 1 if limit else sys.maxsize // 2)
+        if only and not found and not as_json:
+            output.say(f"In {admin.store.description}, {_has_none(admin, only)}")
+            return
         now = admin.now_sync()
     triggers = found[: limit or None]
     if as_json:
@@ -71,18 +78,20 @@ def _rows(trigger: TriggerRecord, count: int, now: datetime) -> list[list[output
     return rows
 
 
-def _verb(act: Callable[[Admin, str, str], str]) -> None:
+def _verb(act: Callable[[Admin, str, str], _Report]) -> None:
     """Make a verb that acts on one trigger, and prints what the action returns."""
 
     @command.command(act.__name__, help=f"{act.__doc__}\n\nNAME is optional if JOB has only one.")
     @click.argument("job")
     @click.argument("name", required=False)
+    @output.json_option
     @pass_target
-    def verb(target: Target, job: str, name: str | None) -> None:
+    def verb(target: Target, job: str, name: str | None, as_json: bool) -> None:
         with target.open_admin() as admin:
             job = storable("a job's name", job)
             name = storable("a trigger's name", name) if name else _only_trigger(admin, job)
-            output.say(act(admin, job, name))
+            sentence, facts = act(admin, job, name)
+        output.report(sentence, {"job_name": job, "name": name, **facts}, as_json)
 
 
 def _only_trigger(admin: Admin, job: str) -> str:
@@ -90,27 +99,32 @@ def _only_trigger(admin: Admin, job: str) -> str:
         case [name]:
             return name
         case []:
-            jobs = {each.job_name for each in admin.triggers.list_sync(limit=_SUGGESTIONS_FROM)}
-            raise ConfigError(f"no job named {job!r} has a trigger{did_you_mean(job, jobs)}")
+            raise ConfigError(_has_none(admin, job))
         case names:
             raise click.UsageError(f"{job!r} has several triggers; name one, such as {names[0]!r}.")
 
 
+def _has_none(admin: Admin, job: str) -> str:
+    jobs = {each.job_name for each in admin.triggers.list_sync(limit=_SUGGESTIONS_FROM)}
+    return f"no job named {job!r} has a trigger{did_you_mean(job, jobs)}"
+
+
 @_verb
-def pause(admin: Admin, job: str, name: str) -> str:
+def pause(admin: Admin, job: str, name: str) -> _Report:
     """Stop a trigger from making jobs."""
     admin.triggers.pause_sync(job, name)
-    return f"Paused {job} {name}."
+    return f"Paused {job} {name}.", {"paused": True}
 
 
 @_verb
-def resume(admin: Admin, job: str, name: str) -> str:
+def resume(admin: Admin, job: str, name: str) -> _Report:
     """Go on with a trigger's next tick."""
     admin.triggers.resume_sync(job, name)
-    return f"Resumed {job} {name}."
+    return f"Resumed {job} {name}.", {"paused": False}
 
 
 @_verb
-def run(admin: Admin, job: str, name: str) -> str:
+def run(admin: Admin, job: str, name: str) -> _Report:
     """Fire a trigger once, now, and print the job's id. Its schedule does not move."""
-    return admin.triggers.run_sync(job, name)
+    job_id = admin.triggers.run_sync(job, name)
+    return job_id, {"job_id": job_id}

@@ -6,9 +6,10 @@ from handloom.admin import Admin, JobFilter
 from handloom.admin.changes import CHANGES, Change, chunks
 from handloom.admin.display import plural
 from handloom.cli import output
-from handloom.cli.jobs.filters import pass_filters
+from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
+from handloom.text import inert
 
 
 def _verb(name: str, summary: str) -> click.Command:
@@ -41,13 +42,13 @@ def _verb(name: str, summary: str) -> click.Command:
                 picked = list(dict.fromkeys(admin.get_sync(each).id for each in ids))
             else:
                 picked = admin.ids_sync(oldest_first=True, **narrowed)
-                if picked and not yes:
+                if not picked:
+                    say_what_is_misspelt(admin, filters)
+                elif not yes:
                     _ask(f"{name.capitalize()} {plural(len(picked), 'job')}", narrowed, admin)
             changed = _apply(change, admin, picked)
-            if as_json:
-                output.print_json({"changed": changed})
-            else:
-                output.say(f"{plural(len(changed), 'job')} {change.done}.")
+            sentence = f"{plural(len(changed), 'job')} {change.done}."
+            output.report(sentence, {"changed": changed}, as_json)
             if ids and (left := set(picked) - set(changed)):
                 for job_id in sorted(left):
                     output.say(f"Error: {change.explain(admin.get_sync(job_id))}", aside=True)
@@ -57,8 +58,12 @@ def _verb(name: str, summary: str) -> click.Command:
 
 
 def _ask(action: str, filters: JobFilter, admin: Admin) -> None:
-    states = " or ".join(filters.get("state") or ())
-    click.confirm(f"{action} ({states}) in {admin.store.description}?", abort=True, err=True)
+    states = ", ".join(filters.get("state") or ())
+    question = inert(f"{action} ({states}) in {admin.store.description}?")
+    try:
+        click.confirm(question, abort=True, err=True)
+    except click.Abort:
+        raise click.ClickException("nothing was changed; answer y, or pass --yes") from None
 
 
 def _apply(change: Change, admin: Admin, ids: list[str]) -> list[str]:

@@ -7,9 +7,12 @@ from typing import Any
 
 import click
 
+from handloom.admin import Admin
 from handloom.admin.filters import JobFilter, parse_time
+from handloom.cli import output
 from handloom.errors import ConfigError
 from handloom.stores.records import STATES
+from handloom.suggestions import did_you_mean
 
 
 def _past(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
@@ -26,7 +29,7 @@ _OPTIONS = (
     click.option("--group", help="The group that the job was enqueued in."),
     click.option("--batch", metavar="ID", help="Members of this batch."),
     click.option("--error-type", metavar="CLASS", help="Failed with this type of error."),
-    click.option("--text", help="Part of the name, payload, data or error. Reads every job."),
+    click.option("--text", help="Part of the name, payload, data or error."),
     click.option(
         "--since",
         metavar="TIME",
@@ -48,3 +51,15 @@ def pass_filters(verb: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         option(with_filters)
     return with_filters
+
+
+def say_what_is_misspelt(admin: Admin, filters: JobFilter) -> None:
+    """Where nothing matched, keep a slip of the finger from passing for "all is well"."""
+    names = admin.names_sync()
+    for what, given, known in (
+        ("name", filters.get("name"), names.jobs),
+        ("queue", filters.get("queue"), names.queues),
+    ):
+        if given is not None and given not in known:
+            hint = did_you_mean(given, known) or "."
+            output.say(f"No stored job has the {what} {given!r}{hint}", aside=True)

@@ -4,12 +4,25 @@ from datetime import datetime
 
 import click
 
-from handloom.admin import Attempt, JobFilter, JobRecord
-from handloom.admin.display import COUNT_CAP, absolute, capped, indented, relative, size, span
+from handloom.admin import Attempt, JobFilter, JobSummary
+from handloom.admin.display import (
+    COUNT_CAP,
+    absolute,
+    capped,
+    contents,
+    indented,
+    relative,
+    size,
+    span,
+)
+from handloom.admin.indexes import UNLIMITED
 from handloom.cli import output
-from handloom.cli.jobs.filters import pass_filters
+from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.output import Styled
 from handloom.cli.target import Target, pass_target
+
+_REACH = 20_000
+"""The most jobs that a table looks through for what no index answers. Starting up costs more."""
 
 
 @click.command("list")
@@ -23,25 +36,36 @@ def list_jobs(
 ) -> None:
     """List jobs, the latest first."""
     with target.open_admin() as admin:
-        found = admin.list_sync(
-            limit=limit + 1 if limit else None, oldest_first=oldest_first, **filters
+        if as_json:
+            # A script could not tell a search that stopped early from one that found nothing.
+            found = admin.list_sync(
+                limit=limit + 1 if limit else None, oldest_first=oldest_first, **filters
+            )
+            output.print_json(found[: limit or None])
+            if limit and len(found) > limit:
+                output.say_there_are_more(limit)
+            return
+        reach = _REACH if limit else None
+        page = admin.page_sync(
+            limit=limit or UNLIMITED, reach=reach, oldest_first=oldest_first, **filters
         )
-        now = admin.now_sync()
-    jobs = found[: limit or None]
-    if as_json:
-        output.print_json(jobs)
-    elif jobs:
-        output.print_table(
-            ("ID", "JOB", "STATE", "TRIES", "QUEUE", "WHEN", "ERROR OR PAYLOAD"),
-            (_row(job, now) for job in jobs),
-        )
-    else:
-        output.say(f"No jobs {'match ' if filters else ''}in {admin.store.description}.")
-    if len(found) > len(jobs):
+        if page.jobs:
+            now = admin.now_sync()
+            output.print_table(
+                ("ID", "JOB", "STATE", "TRIES", "QUEUE", "WHEN", "ERROR OR PAYLOAD"),
+                (_row(job, now) for job in page.jobs),
+            )
+        elif not page.next:
+            output.say(f"No jobs {'match ' if filters else ''}in {admin.store.description}.")
+            say_what_is_misspelt(admin, filters)
+    if page.next and len(page.jobs) == limit:
         output.say_there_are_more(limit)
+    elif page.next:
+        advice = "No index covers this search, so it stopped early; --limit 0 reads every job."
+        output.say(advice, aside=True)
 
 
-def _row(job: JobRecord, now: datetime) -> list[output.Cell]:
+def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
     has_error = job.error and job.state != "succeeded"
     return [
         job.id,
@@ -89,10 +113,8 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
             "Finished": when(job.finished_at),
         }
     )
-    stored = {"Payload": job.payload, "Context": job.context, "Data": job.data}
-    for title, text in {**stored, "Result": job.result}.items():
-        if text is not None:
-            _print_section([Styled(title, "bold")], indented(text))
+    for part, text in contents(job).items():
+        _print_section([Styled(part.capitalize(), "bold")], indented(text))
     for attempt in job.attempts:
         _print_section(_heading(attempt), attempt.traceback or attempt.error)
 
