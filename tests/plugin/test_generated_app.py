@@ -26,6 +26,10 @@ JOBS = """
 
     class Special(Welcome): ...
 
+    @dataclass
+    class Unstored:
+        user: int
+
     @job
     @dataclass
     class SendWelcome:
@@ -36,8 +40,9 @@ JOBS = """
 
 CALLER = """\
 import json
+from handloom import JobData
 from .generated import App
-from .jobs import Mailer, Region, Smtp, Special, Welcome
+from .jobs import Mailer, Region, Smtp, Special, Unstored, Welcome
 
 app = App(overrides={Mailer: Smtp(), Region: Region("eu")})
 App(overrides={Mailer: "not a mailer"})  # handloom-override
@@ -48,6 +53,8 @@ app.jobs.send_welcome.enqueue_sync(json.loads("{}"))  # handloom-any-payload
 app.jobs.send_welcome.enqueue_sync(Special(1))  # handloom-subclass
 app.jobs.send_welcome.enqueue_sync(Welcome(1), delay="soon")  # handloom-duration
 app.worker(lease="a while")  # handloom-duration
+JobData().read("all", list[Welcome])
+JobData().read("all", list[Unstored])  # handloom-data-read
 """
 
 

@@ -30,6 +30,13 @@ FILES = {
         class Nested:
             def handle(self, request: Middle) -> None: ...
     """,
+    "caller.py": """
+        from handloom import Scheduler
+        from .middle import Middle
+
+        def send(scheduler: Scheduler[Middle]) -> None:
+            scheduler.enqueue_sync(Middle([]))
+    """,
     "constants.py": 'SCHEDULE = "0 3 * * *"\n',
     "markers.py": """
         from handloom import compose, job
@@ -145,7 +152,7 @@ def test_edits_elsewhere_reach_the_declarations_that_they_bear_on(project, mode)
     for name, old, new, _, _ in FAULTS:
         project.edit(name, new, old)
     project.edit("leaf.py", "size: int", "size: int\n    added: str")
-    assert summary(check()) == {("nested_job.py", "stale")}
+    assert summary(check()) == {("nested_job.py", "stale"), ("caller.py", "stale")}
 
     project.generate()
     assert check() == []

@@ -1,23 +1,41 @@
 """Whether contracts.json still describes a job, as far as a type checker can see."""
 
-from handloom_codegen.contracts.model import Contracts
+from collections.abc import Iterable
+
+from handloom_codegen.contracts.model import Contracts, JobContract
 from handloom_codegen.model.program import Handler
 from handloom_codegen.shapes import Shapes
-from handloom_codegen.shapes.model import FIELDS_SET, Definition, Enumeration, Record
+from handloom_codegen.shapes.model import (
+    FIELDS_SET,
+    Definition,
+    Enumeration,
+    Record,
+    Shape,
+    reachable,
+)
 
 
 def is_stale(recorded: Contracts, handler: Handler, shapes: Shapes) -> bool:
     if handler.name not in recorded.jobs:
         return True
-    return _visible(recorded.only(handler.name)) != _visible(Contracts.of((handler,), shapes))
+    job = JobContract.of(handler, shapes)
+    is_alike = _visible(job) == _visible(recorded.jobs[handler.name])
+    return not is_alike or changed_type(recorded, job.shapes, shapes) is not None
 
 
-def _visible(contracts: Contracts) -> object:
+def changed_type(recorded: Contracts, roots: Iterable[Shape], shapes: Shapes) -> str | None:
+    """The name of the nearest type below these shapes that is recorded otherwise than it is."""
+    for name in reachable(roots, shapes.definitions):
+        old = recorded.types.get(name)
+        if old and _outline(old) != _outline(shapes.definitions[name]):
+            return name
+    return None
+
+
+def _visible(job: JobContract) -> object:
     """Leave out whatever `Annotated` can change, since mypy drops its metadata."""
-    (job,) = contracts.jobs.values()
     fields = [(each.name, each.optional) for each in (*job.context, *job.data)]
-    types = {name: _outline(each) for name, each in contracts.types.items()}
-    return job.queue, job.aliases, [str(shape) for shape in job.shapes], fields, types
+    return job.queue, job.aliases, [str(shape) for shape in job.shapes], fields
 
 
 def _outline(definition: Definition) -> object:

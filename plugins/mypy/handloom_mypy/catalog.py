@@ -17,6 +17,7 @@ from handloom_mypy.statements import Definition, definitions, main_part
 from handloom_mypy.translation import OUT_OF_SIGHT, Translator
 
 _FUNCTIONS = (nodes.FuncDef, nodes.Decorator, nodes.OverloadedFuncDef)
+_NAMESPACES = (MypyFile, TypeInfo)
 _REPLACED = "-redefinition"
 """mypy adds this to the name of a method that a plugin has replaced with one of its own."""
 _KINDS = {
@@ -72,7 +73,7 @@ class MypyCatalog:
         self.modules_read.add(ref.module)
         node: nodes.SymbolNode | None = file
         for name in ref.qualname.split("."):
-            if not isinstance(node, MypyFile | TypeInfo):
+            if not isinstance(node, _NAMESPACES):
                 return None
             symbol = node.names.get(name + _REPLACED) if isinstance(node, TypeInfo) else None
             symbol = symbol or node.names.get(name)
@@ -111,8 +112,14 @@ class MypyCatalog:
         if info.is_enum and "value" in entry:
             # Made by a call, of which mypy keeps the members' names but not their values.
             return facts.ClassFacts(ref, bases=(OUT_OF_SIGHT,))
-        written = {name: each for name, each in info.names.items() if not each.plugin_generated}
-        methods = (name for name, each in written.items() if isinstance(each.node, _FUNCTIONS))
+        methods, assigned = [], []
+        for name, symbol in info.names.items():
+            if symbol.plugin_generated:
+                continue
+            if symbol.implicit:
+                assigned.append(name)
+            elif isinstance(symbol.node, _FUNCTIONS):
+                methods.append(name.removesuffix(_REPLACED))
         return facts.ClassFacts(
             ref=ref,
             bases=tuple(self._bases(info)),
@@ -121,8 +128,8 @@ class MypyCatalog:
             decorators=self.translate.each_value(entry.get("decorators", ())),
             attributes=tuple(self._attributes(ref, info)),
             # Sorted, because the cache does not keep the order of the source.
-            methods=tuple(sorted(name.removesuffix(_REPLACED) for name in methods)),
-            assigned=tuple(sorted(name for name, each in written.items() if each.implicit)),
+            methods=tuple(sorted(methods)),
+            assigned=tuple(sorted(assigned)),
         )
 
     def _bases(self, info: TypeInfo) -> Iterator[model.Instance | model.Unresolved]:
@@ -132,8 +139,9 @@ class MypyCatalog:
         if "namedtuple" in info.metadata:
             yield model.Instance(Ref("typing", "NamedTuple"))
             return
-        for base in map(self.translate.instance, info.bases):
-            if isinstance(base, model.Instance) and base.ref.key != "builtins.object":
+        for written in info.bases:
+            base = written.type.fullname != "builtins.object" and self.translate.instance(written)
+            if isinstance(base, model.Instance):
                 yield base
         if info.is_protocol:
             yield model.Instance(Ref("typing", "Protocol"))

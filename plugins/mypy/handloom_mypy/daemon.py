@@ -37,7 +37,7 @@ def add_triggers(file: MypyFile, workspace: Workspace) -> None:
         link(_changed(module), _PROJECT)
     if workspace.is_output(module):
         link(make_trigger(f"{module}.{outlines.SYMBOL}"), _CONTRACTS)
-    if workspace.traits(module, file.path).may_declare:
+    if workspace.traits(module, file.path).may_store:
         for trigger in (_changed(module), _PROJECT, _CONTRACTS):
             link(trigger, module)
 

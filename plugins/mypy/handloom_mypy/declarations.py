@@ -1,13 +1,11 @@
 """Run the shared rules on a definition when mypy applies one of its decorators."""
 
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TypeGuard
 
 from mypy import nodes
 
-from handloom_codegen.contracts import document
-from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.contracts.staleness import is_stale
 from handloom_codegen.diagnostics import Code, Diagnostic, Finding
 from handloom_codegen.model.program import Handler
@@ -25,7 +23,6 @@ from handloom_mypy.translation import OUT_OF_SIGHT
 class Declarations:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._findings: dict[Ref, list[Finding]] = {}
 
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
         return node in self._importable
@@ -47,11 +44,14 @@ class Declarations:
                 )
                 module.fail(Code.DECLARATION, message, decorator)
             return
-        if ref not in self._findings:
-            self._findings[ref] = list(self._examine(ref))
         for finding in self._findings[ref]:
             place = nodes.Context(finding.location.line, finding.location.column - 1)
             module.fail(finding.code, finding.message, place)
+
+    @cached_property
+    def _findings(self) -> dict[Ref, list[Finding]]:
+        """All at once, which is quicker than taking turns with mypy."""
+        return {ref: list(self._examine(ref)) for ref in dict.fromkeys(self._importable.values())}
 
     @cached_property
     def _importable(self) -> dict[nodes.Expression, Ref]:
@@ -106,16 +106,7 @@ class Declarations:
 
     def _is_stale(self, handler: Handler) -> bool:
         module = self._module
-        text = module.workspace.is_scanned(module.name) and module.workspace.contracts.text
-        if not (text and handler.job):
+        workspace = module.workspace
+        if not (handler.job and workspace.contracts.text and workspace.is_scanned(module.name)):
             return False
-        recorded = _read_contracts(text)
-        return recorded is None or is_stale(recorded, handler, module.review.shapes)
-
-
-@lru_cache(maxsize=1)
-def _read_contracts(text: str) -> Contracts | None:
-    try:
-        return document.loads(text, document.FILE_NAME)
-    except document.ContractsError:
-        return None
+        return module.recorded is None or is_stale(module.recorded, handler, module.review.shapes)

@@ -1,16 +1,19 @@
 """The module that mypy is checking: what every check reads, and where it reports."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from mypy.checker import TypeChecker
 from mypy.nodes import Context
 
+from handloom_codegen.contracts import document
+from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.types import Type
 from handloom_codegen.rules.hooks import hooks_of
 from handloom_codegen.rules.review import Review
+from handloom_codegen.shapes.model import Shape
 from handloom_mypy.catalog import MypyCatalog
 from handloom_mypy.codes import ERROR_CODES
 from handloom_mypy.workspace import Workspace
@@ -39,5 +42,27 @@ class Module:
     def review(self) -> Review:
         return Review(self.catalog, self.hooks)
 
+    @property
+    def recorded(self) -> Contracts | None:
+        """What contracts.json holds; None if it is absent or damaged."""
+        return _read_contracts(self.workspace.contracts.text)
+
+    def stored_as(self, type_: Type) -> Shape | None:
+        """A type's shape, if it is sound and there are contracts to compare it with."""
+        shapes, path = self.review.shapes, self.checker.tree.path
+        # Only such a module is checked again when the contracts change.
+        if not (self.workspace.traits(self.name, path).may_call and self.recorded):
+            return None
+        is_sound = all(each.code.is_advisory for each in shapes.problems(type_))
+        return shapes.of(type_) if is_sound else None
+
     def fail(self, code: Code, message: str, place: Context) -> None:
         self.checker.fail(message, place, code=ERROR_CODES[code])
+
+
+@lru_cache(maxsize=1)
+def _read_contracts(text: str) -> Contracts | None:
+    try:
+        return document.loads(text, document.FILE_NAME)
+    except document.ContractsError:
+        return None

@@ -1,12 +1,12 @@
 """Keep what mypy's cache drops: decorators, class keywords, and the values that are assigned.
 
-A module's outline is JSON in a hidden symbol of that module. It is therefore cached with the module
-and reaches parallel workers, and a change to it counts as a change of the module's interface, which
-makes mypy check the modules that read it again. `TypeInfo.metadata` could do none of this for a
-module of constants or markers, which has no class.
+A module's outline is marshalled into a hidden symbol of that module. It is therefore cached with
+the module and reaches parallel workers, and a change to it counts as a change of the module's
+interface, which makes mypy check the modules that read it again. `TypeInfo.metadata` could do none
+of this for a module of constants or markers, which has no class.
 """
 
-import json
+import marshal
 import sys
 from typing import Any, TypeAlias
 
@@ -23,6 +23,8 @@ SYMBOL = "handloom@outline"
 """The daemon leaves a name with "@" in place when it analyses a module again."""
 
 _KEYWORDS = {"builtins.None": None, "builtins.True": True, "builtins.False": False}
+_MARSHAL_VERSION = 2
+"""The last that gives equal values equal bytes, whichever objects they share."""
 _LONGEST_DISPLAY = 200
 """Longer displays are tables of data, not lists of tags or extractors."""
 
@@ -37,7 +39,8 @@ def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
     text = builtins.names["str"].node
     assert isinstance(text, nodes.TypeInfo)
     # As a literal type, because that is what the daemon compares.
-    content = types.LiteralType(json.dumps(outline, check_circular=False), types.Instance(text, []))
+    encoded = marshal.dumps(outline, _MARSHAL_VERSION).decode("latin-1")
+    content = types.LiteralType(encoded, types.Instance(text, []))
     variable = nodes.Var(SYMBOL, content)
     variable._fullname = f"{file.fullname}.{SYMBOL}"
     file.names[SYMBOL] = nodes.SymbolTableNode(
@@ -50,20 +53,20 @@ def outline_of(file: MypyFile) -> Outline:
     content = symbol and types.get_proper_type(symbol.type)
     if file.defs or not isinstance(content, types.LiteralType):
         return harvest(file)
-    outline: Outline = json.loads(str(content.value))
+    outline: Outline = marshal.loads(str(content.value).encode("latin-1"))
     return outline
 
 
 def encode(expression: Expression) -> list[Any]:
-    """Spell an expression as JSON, for `Translator.value`."""
+    """Spell an expression as plain lists, for `Translator.value`."""
     match expression:
-        case nodes.StrExpr() | nodes.IntExpr() | nodes.FloatExpr():
-            return ["constant", expression.value]
         case nodes.RefExpr():
-            name = _fullname(expression)
+            name = expression.fullname or _fullname(expression)
             if name in _KEYWORDS:
                 return ["constant", _KEYWORDS[name]]
             return ["name", name, []] if name else ["opaque", ""]
+        case nodes.IntExpr() | nodes.StrExpr() | nodes.FloatExpr():
+            return ["constant", expression.value]
         case nodes.CallExpr():
             args, keywords = [], []
             given = zip(expression.args, expression.arg_kinds, expression.arg_names, strict=True)
@@ -103,28 +106,26 @@ def _fullname(expression: Expression) -> str:
 def harvest(file: MypyFile) -> Outline:
     outline: Outline = {}
     for name, statement, conditional in definitions(file.defs):
-        if isinstance(statement, AssignmentStmt):
+        if type(statement) is AssignmentStmt:
             entry = outline.setdefault(name, {})
             if statement.unanalyzed_type:
                 entry["qualifiers"] = _qualifiers(statement)
-            if not isinstance(statement.rvalue, nodes.TempNode):
+            if type(statement.rvalue) is not nodes.TempNode:
                 is_unsure = conditional and "value" in entry
                 entry["value"] = ["opaque", ""] if is_unsure else encode(statement.rvalue)
-        elif isinstance(statement, ClassDef):
-            outline[name] = {
-                "decorators": [encode(each) for each in statement.decorators],
-                "keywords": [[key, encode(value)] for key, value in statement.keywords.items()],
-            }
-        elif isinstance(statement, Decorator):
-            outline[name] = {"decorators": [encode(each) for each in statement.original_decorators]}
+        elif type(statement) is ClassDef:
+            entry = outline[name] = {"decorators": [*map(encode, statement.decorators)]}
+            if keywords := statement.keywords:
+                entry["keywords"] = [[key, encode(value)] for key, value in keywords.items()]
+        elif type(statement) is Decorator:
+            outline[name] = {"decorators": [*map(encode, statement.original_decorators)]}
     return outline
 
 
 def _qualifiers(statement: AssignmentStmt) -> list[str]:
     target = statement.lvalues[0]
-    variable = target.node if isinstance(target, nodes.NameExpr) else None
-    if isinstance(variable, nodes.Var) and variable.is_classvar:
+    if type(target) is nodes.NameExpr and getattr(target.node, "is_classvar", False):
         return ["ClassVar"]
     written = statement.unanalyzed_type
-    name = written.name.rpartition(".")[2] if isinstance(written, types.UnboundType) else ""
-    return [name] if name in ("Final", "InitVar", "KW_ONLY") else []
+    name = written.name.rpartition(".")[2] if type(written) is types.UnboundType else ""
+    return [name] if name in {"Final", "InitVar", "KW_ONLY"} else []

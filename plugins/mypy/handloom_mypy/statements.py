@@ -1,6 +1,6 @@
 """Walk the definitions in a module's syntax tree, leaving function bodies alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from mypy.nodes import (
@@ -23,38 +23,40 @@ from mypy.nodes import (
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
 
-def definitions(
-    body: Iterable[Statement], prefix: str = "", conditional: bool = False
-) -> Iterator[tuple[str, Definition, bool]]:
-    """Yield each definition's qualified name, its statement, and whether it might not run."""
-    for statement in body:
-        if isinstance(statement, AssignmentStmt):
-            for target in statement.lvalues:
-                if isinstance(target, NameExpr):
-                    yield prefix + target.name, statement, conditional
-        elif isinstance(statement, (FuncDef, Decorator)):
-            if _is_written(statement):
-                yield prefix + statement.name, statement, conditional
-        elif isinstance(statement, ClassDef):
-            name = prefix + statement.name
-            yield name, statement, conditional
-            yield from definitions(statement.defs.body, f"{name}.", conditional)
-        elif isinstance(statement, OverloadedFuncDef):
-            yield from definitions([main_part(statement)], prefix, conditional)
-        else:
-            for block, might_not_run in _blocks(statement):
-                if block and not block.is_unreachable:
-                    yield from definitions(block.body, prefix, conditional or might_not_run)
+def definitions(body: Iterable[Statement]) -> list[tuple[str, Definition, bool]]:
+    """Each definition's qualified name, its statement, and whether it might not run."""
+    found: list[tuple[str, Definition, bool]] = []
+
+    def visit(body: Iterable[Statement], prefix: str, conditional: bool) -> None:
+        for statement in body:
+            if type(statement) is OverloadedFuncDef:
+                statement = main_part(statement)
+            # Plugins append the methods that they make, such as attrs' `__init__`, with no column.
+            if type(statement) is FuncDef:
+                if statement.column >= 0:
+                    found.append((prefix + statement.name, statement, conditional))
+            elif type(statement) is AssignmentStmt:
+                for target in statement.lvalues:
+                    if type(target) is NameExpr:
+                        found.append((prefix + target.name, statement, conditional))
+            elif type(statement) is Decorator:
+                if statement.func.column >= 0:
+                    found.append((prefix + statement.name, statement, conditional))
+            elif type(statement) is ClassDef:
+                found.append((prefix + statement.name, statement, conditional))
+                visit(statement.defs.body, f"{prefix}{statement.name}.", conditional)
+            else:
+                for block, might_not_run in _blocks(statement):
+                    if block and not block.is_unreachable:
+                        visit(block.body, prefix, conditional or might_not_run)
+
+    visit(body, "", False)
+    return found
 
 
 def main_part(function: OverloadedFuncDef) -> FuncDef | Decorator:
     """The implementation of overloads, or the getter of a property."""
     return function.impl or (function.items or function.unanalyzed_items)[0]
-
-
-def _is_written(function: FuncDef | Decorator) -> bool:
-    """Plugins append the methods that they make, such as attrs' `__init__`, with no position."""
-    return (function.func if isinstance(function, Decorator) else function).column >= 0
 
 
 def _blocks(statement: Statement) -> list[tuple[Block | None, bool]]:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from mypy import types
@@ -23,8 +24,9 @@ class Translator:
     def __init__(self, modules: Mapping[str, MypyFile]) -> None:
         self._modules = modules
         self._alias_depth = 0
+        self.ref = cache(self._ref)
 
-    def ref(self, fullname: str) -> Ref:
+    def _ref(self, fullname: str) -> Ref:
         module = fullname.rpartition(".")[0]
         while "." in module and module not in self._modules:
             module = module.rpartition(".")[0]
@@ -53,19 +55,18 @@ class Translator:
         return tuple(map(self.value, encoded))
 
     def keywords(self, encoded: Iterable[list[Any]]) -> tuple[tuple[str, values.Value], ...]:
-        return tuple((name, self.value(value)) for name, value in encoded)
+        return tuple([(name, self.value(value)) for name, value in encoded])
 
     def annotation(self, type_: types.Type | None) -> model.Type | None:
-        proper = types.get_proper_type(type_)
-        is_missing = (
-            isinstance(proper, types.AnyType) and proper.type_of_any == TypeOfAny.unannotated
-        )
+        is_missing = type(type_) is types.AnyType and type_.type_of_any == TypeOfAny.unannotated
         return None if type_ is None or is_missing else self.type(type_)
 
     def each_type(self, items: Iterable[types.Type]) -> tuple[model.Type, ...]:
         return tuple(map(self.type, items))
 
     def type(self, type_: types.Type) -> model.Type:
+        if type(type_) is types.Instance:
+            return self.instance(type_)
         if isinstance(type_, types.TypeAliasType) and (named := self._named_alias(type_)):
             return named
         match proper := types.get_proper_type(type_):
@@ -105,7 +106,8 @@ class Translator:
         ref = Ref.canonical(info.module_name, info.fullname[len(info.module_name) + 1 :])
         if info.is_newtype:
             return model.NewType(ref, self.type(info.tuple_type or info.bases[0]))
-        return model.Instance(ref, () if _is_bare(instance) else self.each_type(instance.args))
+        has_arguments = instance.args and not _is_bare(instance)
+        return model.Instance(ref, self.each_type(instance.args) if has_arguments else ())
 
     def variable(self, variable: types.TypeVarLikeType) -> model.TypeVariable:
         bound = self.type(variable.upper_bound)

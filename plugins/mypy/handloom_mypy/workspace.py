@@ -1,6 +1,7 @@
 """What the plugin must know beyond the module in hand: settings, hooks and contracts."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,6 +19,7 @@ _MAY_DECLARE = re.compile(
     rb"@(?<!\S@)(?!attrs?\.|dataclass|(?:define|frozen|overload|property|\w+method)\b)"
 )
 _MAY_READ_DATA = re.compile(rb"read\([^(),]+,")
+_SENDING = (b".enqueue", b".add_trigger", b".configure")
 
 
 class Traits(NamedTuple):
@@ -25,7 +27,12 @@ class Traits(NamedTuple):
 
     has_hook: bool
     may_declare: bool
-    may_read_data: bool
+    may_call: bool
+    """Whether it may send a payload or read job data."""
+
+    @property
+    def may_store(self) -> bool:
+        return self.may_declare or self.may_call
 
 
 class Contracts(NamedTuple):
@@ -58,17 +65,18 @@ class Workspace:
     def traits(self, module: str, path: str) -> Traits:
         if module not in self._traits:
             is_plain = path.endswith(".pyi") or "site-packages" in path or self.is_output(module)
-            text = b"" if is_plain else _read(Path(path))
+            text = b"" if is_plain else _read(path)
             self._traits[module] = Traits(
                 has_hook=b"structure_hook" in text,
                 may_declare=_MAY_DECLARE.search(text) is not None,
-                may_read_data=_MAY_READ_DATA.search(text) is not None,
+                may_call=any(word in text for word in _SENDING)
+                or bool(_MAY_READ_DATA.search(text)),
             )
         return self._traits[module]
 
     @cached_property
     def hook_modules(self) -> set[str]:
-        return {name for name, path in self._sources() if self.traits(name, str(path)).has_hook}
+        return {name for name, path in self._sources() if self.traits(name, path).has_hook}
 
     @cached_property
     def behaviors(self) -> list[tuple[str, str]]:
@@ -99,15 +107,17 @@ class Workspace:
     def modules_needed_by(self, module: str, path: str) -> list[str]:
         """The modules that bear on a module's diagnostics although it does not import them."""
         traits = self.traits(module, path)
-        hooks = self.hook_modules if traits.may_declare or traits.may_read_data else ()
+        if not traits.may_store:
+            return []
         behaviors = self.behaviors if traits.may_declare and self.is_scanned(module) else ()
-        return sorted({*hooks, *(name for name, _ in behaviors)})
+        return sorted({*self.hook_modules, *(name for name, _ in behaviors)})
 
     def cache_key(self, module: str, path: str) -> list[object]:
         """All that a module's cached diagnostics rest on, other than Python source."""
         key: list[object] = [self._version, self.is_output(module)]
         key += self.modules_needed_by(module, path)
-        if self.is_scanned(module) and self.traits(module, path).may_declare:
+        traits = self.traits(module, path)
+        if traits.may_call or (traits.may_declare and self.is_scanned(module)):
             key += [*map(".".join, self.behaviors), self.contracts.digest]
         return key
 
@@ -119,19 +129,23 @@ class Workspace:
             for each in folders
         )
 
-    def _sources(self) -> Iterator[tuple[str, Path]]:
+    def _sources(self) -> Iterator[tuple[str, str]]:
         for root in self._project.import_roots if self._project else ():
             for package in self._packages:
-                folder = root.joinpath(*package.split("."))
-                for path in (folder.with_suffix(".py"), *folder.rglob("*.py")):
-                    module = ".".join(path.relative_to(root).with_suffix("").parts)
+                top = str(root.joinpath(*package.split(".")))
+                paths = [f"{top}.py"]
+                for folder, _, names in os.walk(top):
+                    paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
+                for path in filter(os.path.isfile, paths):
+                    module = package[:-1] + path[len(top) : -len(".py")].replace(os.sep, ".")
                     if self.is_scanned(module):
                         yield module.removesuffix(".__init__"), path
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path | str) -> bytes:
     """A file that cannot be read is mypy's to report."""
     try:
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError:
         return b""

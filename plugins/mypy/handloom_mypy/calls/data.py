@@ -8,6 +8,7 @@ from mypy.plugin import MethodContext
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import types as model
+from handloom_codegen.shapes.model import Named, Record
 from handloom_mypy.module import Module
 
 _CONTAINERS = ("list", "set", "frozenset", "tuple", "dict")
@@ -31,6 +32,21 @@ def check_data_read(module: Module, ctx: MethodContext) -> None:
                 "use a scalar, an enum, a declared payload type, or a collection of those",
                 ctx.args[1][0],
             )
+        elif _is_undeclared_record(module, leaf):
+            module.fail(
+                Code.DATA_READ,
+                f"job data cannot be read as {leaf}, which no job stores; "
+                f"give the job a Data[{leaf}] field, and run `handloom generate`",
+                ctx.args[1][0],
+            )
+
+
+def _is_undeclared_record(module: Module, type_: model.Type) -> bool:
+    """A record is read by its generated serializer, and only those in the contracts have one."""
+    shape, recorded = module.stored_as(type_), module.recorded
+    if not (recorded and isinstance(shape, Named)) or shape.name in recorded.types:
+        return False
+    return isinstance(module.review.shapes.definitions[shape.name], Record)
 
 
 def _leaves(type_: model.Type) -> Iterator[model.Type]:

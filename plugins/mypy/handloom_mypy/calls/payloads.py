@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mypy import nodes, types
 from mypy.plugin import MethodContext
 
+from handloom_codegen.contracts.staleness import changed_type
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import types as model
 from handloom_codegen.model.classes import ancestors, expand, find_base
@@ -14,6 +15,8 @@ from handloom_mypy.module import Module
 
 _NARROWED = {("datetime.datetime", "datetime.date"), ("builtins.bool", "builtins.int")}
 """The subclasses among scalars that their base could not bring back."""
+
+_SENT = {"payload", "payloads", "input"}
 
 Part = tuple[nodes.Expression, Type, str]
 
@@ -26,6 +29,8 @@ def check_payloads(module: Module, ctx: MethodContext) -> None:
     if not (base and base.args and module.checker.in_checked_function()):
         return
     declared = base.args[0]
+    if not _SENT.isdisjoint(ctx.callee_arg_names):
+        _check_recorded(module, declared, ctx.context)
     for name, arguments, given in zip(ctx.callee_arg_names, ctx.args, ctx.arg_types, strict=True):
         for argument, type_ in zip(arguments, given, strict=True):
             if name in ("payload", "input"):
@@ -35,6 +40,13 @@ def check_payloads(module: Module, ctx: MethodContext) -> None:
                 for item, item_type in _items(module, argument, type_):
                     _check_any(module, item, item_type, declared)
                 _check_value(module, argument, model.builtin("list", declared), "payloads")
+
+
+def _check_recorded(module: Module, declared: Type, call: nodes.Context) -> None:
+    shape, recorded = module.stored_as(declared), module.recorded
+    if shape and recorded and (name := changed_type(recorded, [shape], module.review.shapes)):
+        message = f"contracts.json no longer describes {name}; run `handloom generate`"
+        module.fail(Code.STALE, message, call)
 
 
 def _check_any(
