@@ -64,6 +64,37 @@ def test_what_cannot_be_registered_is_an_error(bare, source, line, advice):
     assert advice in error
 
 
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "def mine(cls): return nightly(cls)",
+        "def mine(cls): return apply(cls)\ndef apply(cls): return compose(nightly)(cls)",
+        "def mine(cls):\n  for each in (nightly, print): each(cls)",
+        "def mine(cls):\n  from .markers import job as mark\n  return mark(cls)",
+        "def pick(): return nightly\nmine = pick()",
+        "class Mine:\n  def __call__(self, cls): return nightly(cls)\nmine = Mine()",
+        "class Jobs:\n  def add(self, cls): return job(cls)\njobs = Jobs()\nmine = jobs.add",
+    ],
+)
+def test_a_wrapper_is_refused_though_its_module_never_names_handloom(bare, wrapper):
+    bare.write({"shop/markers.py": MARKERS, "shop/wrap.py": f"from .markers import *\n{wrapper}"})
+    (error,) = bare.write({"shop/extra.py": f"from .wrap import mine\n@mine\n{BODY}"}).errors()
+    assert error.startswith("shop/extra.py:2:2: error: this decorator reaches Handloom's")
+
+
+def test_a_marker_is_refused_when_called_in_a_module_that_never_names_handloom(bare):
+    source = f"from .markers import nightly\n{BODY}nightly(Extra)"
+    (error,) = bare.write({"shop/markers.py": MARKERS, "shop/extra.py": source}).errors()
+    assert error.startswith("shop/extra.py:4:1: error: nightly is applied by a call")
+
+
+@pytest.mark.parametrize("binding", ["for job in cls.jobs", "with cls.lock as job"])
+def test_a_variable_named_like_our_decorator_is_not_ours(shop, binding):
+    source = f"def wrap(cls):\n  {binding}: print(job)\n  return cls\n@wrap\n{BODY}"
+    shop.write({"shop/extra.py": f"from handloom import job\n{source}"})
+    assert list(shop.handlers()) == ["send-welcome"]
+
+
 def test_a_local_class_is_noticed_in_a_module_that_never_names_handloom(bare):
     source = inside("def make():", f"from .markers import nightly\n@nightly\n{BODY}")
     (error,) = bare.write({"shop/markers.py": MARKERS, "shop/extra.py": source}).errors()

@@ -15,8 +15,20 @@ from handloom_codegen.read.walk import descendants
 
 _INVALID = (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError)
 _TOO_DEEP = (RecursionError, MemoryError)
+_MARKER_CALL = re.compile(r"^[^@\n]*\b(?:job|handler|service)\(", re.MULTILINE)
 _UNGUARDED = s.Guard()
 _INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
+_USING: dict[type, str] = {
+    cst.Call: "func",
+    cst.Decorator: "decorator",
+    **dict.fromkeys((cst.Arg, cst.Assign, cst.Element, cst.Return), "value"),
+}
+_BINDING: dict[type, str] = {
+    **dict.fromkeys((cst.AsName, cst.ClassDef, cst.FunctionDef, cst.Param), "name"),
+    **dict.fromkeys(
+        (cst.AssignTarget, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr), "target"
+    ),
+}
 
 
 def summarize(text: str, *, positions: bool = False) -> s.Summary | s.Unreadable:
@@ -60,7 +72,7 @@ class _Reader:
         self._positions = positions
         # Walking the expressions of function bodies is slow, and most modules give no cause.
         self._may_yield = "yield" in text
-        self._may_apply_markers = "handloom" in text
+        self._calls_a_marker = _MARKER_CALL.search(text) is not None
         self._exports: list[tuple[str, ...] | None] = []
 
     def read(self, tree: cst.Module) -> s.Summary:
@@ -141,23 +153,28 @@ class _Reader:
         )
 
     def _function(self, node: cst.FunctionDef, guard: s.Guard, *, top: bool) -> s.Function:
-        wants_calls = top and self._may_apply_markers
-        inner = descendants(node.body, into_scopes=True) if wants_calls else ()
-        callees = (dotted(each.func) for each in inner if type(each) is cst.Call)
+        may_decorate = top or self._calls_a_marker or node.name.value == "__call__"
+        inner = list(descendants(node.body, into_scopes=True)) if may_decorate else []
         own = descendants(node.body, into_scopes=False) if self._may_yield else ()
-        has_locals = _holds_decorated(node)
+        body: list[s.Statement] = []
+        for each in inner:
+            if type(each) is cst.Import or type(each) is cst.ImportFrom:
+                body += _imports(each, _UNGUARDED)
+        uses = _free_uses(inner, imported={each.name for each in body})
+        if _holds_decorated(node):
+            body += self._block([node.body], _UNGUARDED, top=False)
         return s.Function(
             identifier(node.name),
             guard,
             self._at(node),
             _type_parameters(node.type_parameters),
             self._decorators(node.decorators),
-            tuple(self._block([node.body], _UNGUARDED, top=False)) if has_locals else (),
+            tuple(body),
             parameters=tuple(self._parameters(node.params)),
             returns=_annotation(node.returns),
             is_async=node.asynchronous is not None,
             is_generator=any(type(each) is cst.Yield for each in own),
-            calls=tuple(dict.fromkeys(filter(None, callees))),
+            uses=uses,
         )
 
     def _decorators(self, nodes: Sequence[cst.Decorator]) -> tuple[s.Decorator, ...]:
@@ -222,6 +239,20 @@ def _holds_decorated(scope: cst.FunctionDef | cst.ClassDef) -> bool:
         for each in _statements(scope.body)
         if type(each) is cst.FunctionDef or type(each) is cst.ClassDef
     )
+
+
+def _free_uses(nodes: Iterable[object], imported: set[str]) -> tuple[s.Dotted, ...]:
+    """The names that a function calls, passes, lists or returns, less its own variables."""
+    used: list[cst.BaseExpression | None] = []
+    bound: list[cst.BaseExpression] = []
+    for node in nodes:
+        if field := _USING.get(type(node)):
+            used.append(getattr(node, field))
+        if field := _BINDING.get(type(node)):
+            bound.append(getattr(node, field))
+    local = {name for target in bound for name, _ in _unpack(target, None)} - imported
+    names = filter(None, map(dotted, filter(None, used)))
+    return tuple(dict.fromkeys(name for name in names if name.parts[0] not in local))
 
 
 def _assigned_on_self(node: cst.ClassDef) -> Iterator[str]:

@@ -7,6 +7,7 @@ module: whatever it refuses or leaves in doubt is read in full.
 import ast
 import re
 import warnings
+from collections.abc import Iterator
 
 from handloom_codegen.read.summary import Node
 
@@ -37,7 +38,7 @@ def screen(text: str) -> Screening:
         return Screening(None)
     imports = _imports(tree)
     origins = []
-    for decorator in dict.fromkeys(_DECORATOR.findall(text)):
+    for decorator in dict.fromkeys([*_DECORATOR.findall(text), *_applied_by_call(tree)]):
         head, *rest = map(str.strip, decorator.split("."))
         if head not in imports and _DESCRIPTOR.fullmatch(decorator):
             continue
@@ -46,6 +47,17 @@ def screen(text: str) -> Screening:
             return Screening(None)
         origins.append(Origin(imports[head].module, (*imports[head].attributes, *rest)))
     return Screening(tuple(origins))
+
+
+def _applied_by_call(tree: ast.Module) -> Iterator[str]:
+    """The `mark` of each `mark(Class)` and `mark(...)(Class)`, for a class of this module."""
+    classes = {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
+    for node in tree.body:
+        match getattr(node, "value", None):
+            case ast.Call(callee, [ast.Name(argument)]) if argument in classes:
+                written = ast.unparse(callee.func if isinstance(callee, ast.Call) else callee)
+                if all(map(str.isidentifier, written.split("."))):
+                    yield written
 
 
 def _imports(tree: ast.Module) -> dict[str, Origin]:

@@ -171,13 +171,13 @@ class Function(Binding, frozen=True):
     type_parameters: tuple[TypeParameter, ...]
     decorators: tuple[Decorator, ...]
     body: tuple[Statement, ...]
-    """Empty unless something inside is decorated."""
+    """Only imports, unless something inside is decorated."""
     parameters: tuple[Parameter, ...]
     returns: Expression | None
     is_async: bool
     is_generator: bool
-    calls: tuple[Dotted, ...]
-    """What a module-level function calls, in case it is a decorator that applies ours."""
+    uses: tuple[Dotted, ...]
+    """The names that it calls or passes on, in case it is a decorator that applies ours."""
 
 
 Statement: TypeAlias = Import | Assignment | TypeStatement | Class | Function

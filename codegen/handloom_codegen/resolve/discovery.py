@@ -61,7 +61,7 @@ class Discovery:
         for index, value in enumerate(self._catalog.decorators(binding)):
             if self._is_ours(value):
                 ours.append(index)
-            else:
+            elif not (isinstance(value, Name) and self._names.is_unread(value.ref.module)):
                 self._refuse_disguise(binding, statement.decorators[index].value, index)
         if ours and (obstacle := self._obstacle(binding)):
             problem = f"{statement.name} cannot be registered: {obstacle}"
@@ -127,19 +127,43 @@ class Discovery:
             target = pending.pop()
             if self._is_marker(target):
                 return True
-            found = set(self._made_from(target)) - seen if isinstance(target, Binding) else set()
+            found = set(self._made_from(target)) - seen
             seen |= found
             pending += found
         return False
 
-    def _made_from(self, binding: Binding) -> Iterator[Target]:
-        for branch in binding.rivals:
+    def _made_from(self, target: Target) -> Iterator[Target]:
+        names = self._names
+        if isinstance(target, External):
+            yield from self._method_behind(target.ref)
+        for branch in target.rivals if isinstance(target, Binding) else ():
             statement = branch.statement
             if isinstance(statement, s.Assignment):
-                yield from (self._names.resolve(n, branch) for n in s.names_in(statement.value))
-            elif isinstance(statement, s.Function):
-                calls = (c for c in statement.calls if c.parts[0] not in branch.parameters)
-                yield from (self._names.resolve(c, branch, deferred=True) for c in calls)
+                yield from (names.resolve(each, branch) for each in s.names_in(statement.value))
+            elif isinstance(statement, s.Class):
+                yield names.attributes(branch, ["__call__"])
+            elif isinstance(statement, s.Function) and self._may_use_us(branch.scope.module):
+                inside = branch.body.bindings[-1] if statement.body else branch
+                uses = (each for each in statement.uses if each.parts[0] not in branch.parameters)
+                yield from (names.resolve(each, inside, deferred=True) for each in uses)
+
+    def _method_behind(self, member: Ref) -> Iterator[Target]:
+        """The method that `registry.task` names, where `registry = Registry()`."""
+        variable = member.qualname.rpartition(".")[0]
+        owner = self._names.definition(Ref(member.module, variable)) if variable else None
+        match owner:
+            case Binding(statement=s.Assignment(value=s.Call(s.Dotted() as cls))):
+                maker = self._names.unalias(self._names.resolve(cls, owner))
+                if isinstance(maker, Binding) and isinstance(maker.statement, s.Class):
+                    yield self._names.attributes(maker, [member.name])
+
+    def _may_use_us(self, module: Module) -> bool:
+        """Spares reading all that the decorators of other libraries call."""
+        statements = (each.statement for each in module.scope.bindings)
+        imports = (each.module for each in statements if isinstance(each, s.Import))
+        return self._sources.is_own(module.name) or any(
+            each.partition(".")[0] == "handloom" for each in imports
+        )
 
     def _report(self, code: Code, message: str, place: Location) -> None:
         self.diagnostics.append(Diagnostic(code, message, place))
