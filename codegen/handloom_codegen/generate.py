@@ -42,6 +42,8 @@ def generate(project_root: Path, *, check: bool = False) -> list[Change]:
             if stored := cache.get(key):
                 last = msgspec.msgpack.decode(stored, type=_LastRun)
                 if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
+                    if not check:
+                        output.apply([])
                     is_complete = True
                     return []
 

@@ -59,6 +59,12 @@ def test_what_the_file_held_is_kept_byte_for_byte(folder, text):
     assert folder.read("pyproject.toml") == after
 
 
+def test_mixed_line_ends_stay_as_they_were(folder):
+    head, tail = "[tool.mypy]\r\nstrict = true\n", "[project]\nname = 'my-shop'\r\n"
+    folder.write({"pyproject.toml": (head + tail).encode(), "my_shop/__init__.py": ""}).run("init")
+    assert folder.read("pyproject.toml").startswith(f'{head}plugins = ["handloom_mypy"]\r\n{tail}')
+
+
 @pytest.mark.parametrize(
     ("table", "plugins"),
     [

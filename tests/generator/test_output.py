@@ -97,6 +97,16 @@ def test_a_failure_while_writing_is_undone(shop, monkeypatch, is_first_run, fail
     assert shop.snapshot("shop") == before
 
 
+@pytest.mark.parametrize("is_stale", [True, False])
+def test_what_a_killed_run_put_aside_is_cleared_away(shop, is_stale):
+    mine, left = "shop/generated/.handloom-notes/todo", "shop/generated/.handloom-k1ll3d"
+    shop.write({mine: "mine"}).generate()
+    if is_stale:
+        stale(shop)
+    after = shop.write({f"{left}/0.new": "", f"{left}/0.old": ""}).generate()
+    assert mine in after and left not in after
+
+
 def test_a_file_that_has_not_changed_is_not_rewritten(shop):
     shop.generate()
     kept = shop.root / "shop/generated/schedulers/shop_jobs.py"

@@ -1,8 +1,8 @@
 """Add to a pyproject.toml, keeping its comments, order and line ends."""
 
 import codecs
-import io
 import subprocess
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +23,8 @@ def configure(project: Project) -> list[str]:
     """Write the project's settings, and return notes on what else was done or is left to do."""
     path = project.root / "pyproject.toml"
     original = path.read_bytes() if path.exists() else b""
-    with io.TextIOWrapper(io.BytesIO(original), "utf-8-sig") as file:
-        editor = _Editor(file.read())
-        newline = file.newlines if isinstance(file.newlines, str) else "\n"
+    text = original.decode("utf-8-sig")
+    editor = _Editor(text.replace("\r\n", "\n"))
 
     notes = [_ship_output(editor, project), _enable_plugin(editor, project), _check_git(project)]
     settings: dict[str, object] = {"packages": list(project.packages)}
@@ -35,10 +34,21 @@ def configure(project: Project) -> list[str]:
 
     encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
     try:
-        path.write_text(editor.text, encoding, newline=newline)
+        path.write_bytes(_with_line_ends_of(text, editor.text).encode(encoding))
     except OSError as error:
         raise ConfigError(f"cannot write {path}: {error.strerror}") from None
     return [note for note in notes if note]
+
+
+def _with_line_ends_of(original: str, edited: str) -> str:
+    """End each line that was kept as it ended before, and the others like the first line."""
+    old, new = original.split("\n")[:-1], edited.split("\n")
+    usual = "\r" if old and old[0].endswith("\r") else ""
+    lines = [line + usual for line in new[:-1]]
+    matcher = SequenceMatcher(None, [line.removesuffix("\r") for line in old], new[:-1], False)
+    for source, target, count in matcher.get_matching_blocks():
+        lines[target : target + count] = old[source : source + count]
+    return "\n".join([*lines, new[-1]])
 
 
 class _Editor:
