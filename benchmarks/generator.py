@@ -4,8 +4,13 @@
 
 At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1,000 handlers. The
 commands are timed as whole processes; the parse is timed without starting Python or importing it.
+A producer's first enqueue is then timed there, and in a project of ten handlers.
+
+Every figure includes imports, so run this where Python has or may write bytecode, as it does by
+default. With PYTHONDONTWRITEBYTECODE and uncompiled packages, each process compiles all it imports.
 """
 
+import contextlib
 import itertools
 import os
 import resource
@@ -112,10 +117,22 @@ print(time.perf_counter() - start)
 """
 
 
-def write_project(root: Path, scale: int) -> None:
+ENQUEUE = """
+import time, uuid
+start = time.perf_counter()
+from big.generated import App
+from big.part0.module0 import Request1
+from big.shared import Line
+with App("memory://") as app:
+    app.jobs.step1.enqueue_sync(Request1(uuid.uuid4(), "note", [Line("sku", 1)]))
+    print(time.perf_counter() - start)
+"""
+
+
+def write_project(root: Path, modules: int = MODULES) -> None:
     numbers = itertools.count()
     files = {"big/__init__.py": "", "big/shared.py": HEADER + SHARED}
-    for index in range(MODULES * scale):
+    for index in range(modules):
         text = HEADER
         if index % 5 == 0:
             text += IMPORTS
@@ -136,6 +153,10 @@ def generate(*options: str) -> float:
     return seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
 
 
+def timed(script: str, folder: str = ".") -> float:
+    return float(subprocess.check_output([sys.executable, "-c", script], cwd=folder))
+
+
 def cold() -> float:
     for folder in (".handloom_cache", "big/generated"):
         shutil.rmtree(folder, ignore_errors=True)
@@ -148,24 +169,43 @@ def after_edit(old: str, new: str) -> float:
     return generate()
 
 
+def compare_first_enqueue(modules: int) -> None:
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        for folder, size in ((small, 5), (large, modules)):
+            write_project(Path(folder), size)
+            with contextlib.chdir(folder):
+                generate()
+            timed(ENQUEUE, folder)  # Leaves the bytecode that a deployed project has.
+        compare(
+            "Importing App and enqueueing one job",
+            {
+                "ten handlers": lambda: timed(ENQUEUE, small) * 1000,
+                "every handler (at most 1.5)": lambda: timed(ENQUEUE, large) * 1000,
+            },
+            unit="ms",
+            rounds=15,
+        )
+
+
 def main(scale: int) -> None:
     edits = itertools.count()
     with tempfile.TemporaryDirectory() as folder:
-        write_project(Path(folder), scale)
+        write_project(Path(folder), MODULES * scale)
         os.chdir(folder)
         lines = sum(path.read_text().count("\n") for path in Path("big").rglob("*.py"))
         compare(
             f"Generator: {lines:,} lines, {MODULES * scale // 5 * HANDLERS_PER_MODULE:,} handlers",
             {
-                "libcst parse of every file": lambda: float(
-                    subprocess.check_output([sys.executable, "-c", PARSE])
-                ),
+                "libcst parse of every file": lambda: timed(PARSE),
                 "cold generate (at most 1.0)": cold,
                 "edit of a function's body (at most 0.25)": lambda: after_edit(
                     "total = ", "total = 1 + "
                 ),
                 "edit of payloads (at most 0.25)": lambda: after_edit(
                     "    note: str", f"    field{next(edits)}: int\n    note: str"
+                ),
+                "a new handler (at most 0.25)": lambda: after_edit(
+                    IMPORTS, IMPORTS + HANDLER.format(n=f"New{next(edits)}", markers=MARKERS[1])
                 ),
                 "unchanged --check (at most 0.1)": lambda: generate("--check"),
             },
@@ -175,6 +215,7 @@ def main(scale: int) -> None:
         os.chdir(os.pardir)
     # Linux counts this in kilobytes.
     print(f"  peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024} MB")
+    compare_first_enqueue(MODULES * scale)
 
 
 if __name__ == "__main__":

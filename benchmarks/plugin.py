@@ -28,7 +28,7 @@ def cold_mypy(settings: str) -> float:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        write_project(Path(folder), scale=1)
+        write_project(Path(folder))
         os.chdir(folder)
         generate()
         compare(

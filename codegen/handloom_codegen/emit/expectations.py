@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal
 from handloom_codegen.model import types
@@ -87,6 +88,7 @@ def _kind(service: Service) -> str:
     return "async" if service.is_async else "sync"
 
 
+@lru_cache(maxsize=4096)
 def _evaluable(type_: Type, home: str | None) -> Type:
     """Leave out of a type whatever may exist for type checkers only.
 

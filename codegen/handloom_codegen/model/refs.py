@@ -63,7 +63,9 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
             module, qualname = _TYPING_ALIASES[qualname]
         return Ref(module, qualname)
 
+    # There are few refs, and the rules ask each the same things many times.
     @property
+    @cache  # noqa: B019
     def name(self) -> str:
         return self.qualname.rpartition(".")[2]
 
@@ -71,7 +73,6 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     def fullname(self) -> str:
         return f"{self.module}.{self.qualname}"
 
-    # There are few refs, and the rules ask each the same things many times.
     @property
     @cache  # noqa: B019
     def package(self) -> str:

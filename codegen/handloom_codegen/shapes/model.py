@@ -7,7 +7,7 @@ code needs, and contracts.json does not keep, has a default.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import TypeAlias
@@ -202,10 +202,14 @@ def names_in(whole: Shape | Definition) -> list[str]:
 
 def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:
     """The names of the definitions that these shapes use at any depth, nearest first."""
+    return follow(roots, lambda name: names_in(definitions[name]))
+
+
+def follow(roots: Iterable[Shape], names_used_by: Callable[[str], list[str]]) -> list[str]:
     names = list(dict.fromkeys(name for root in roots for name in names_in(root)))
     seen = set(names)
     for name in names:
-        fresh = [each for each in names_in(definitions[name]) if each not in seen]
+        fresh = [each for each in names_used_by(name) if each not in seen]
         seen.update(fresh)
         names.extend(fresh)
     return names

@@ -22,6 +22,7 @@ class SerializerEmitter:
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
         self._contracts = Contracts.of_program(program)
+        self._fingerprints = document.fingerprints(self._contracts)
         self._file_names = Names(["register", "index"])
         self._modules: list[Module] = []
         self._homes: dict[str, Home] = {}
@@ -56,7 +57,7 @@ class SerializerEmitter:
 
     def contract(self, job: Handler) -> str:
         """The fingerprint of what a job stores."""
-        return document.fingerprint(self._contracts.only(job.name))
+        return self._fingerprints[job.name]
 
     def files(self) -> dict[str, str]:
         """The text of each file, by its path in the output package."""

@@ -54,6 +54,7 @@ _TEXT = Ref("handloom.serialization.wire", "Text")
 UNSET = Ref("msgspec", "UNSET")
 
 
+@cache
 def runtime(module: str, name: str) -> Ref:
     return Ref(f"handloom.serialization.{module}", name)
 
