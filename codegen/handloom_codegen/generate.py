@@ -36,7 +36,7 @@ def generate(project_root: Path, *, check: bool = False) -> list[Change]:
     sources = Sources(project, cache)
     output = Output(project.output_dir)
     key = digest(ascii(project).encode())
-    is_complete = False
+    is_complete = False  # Only a run through every stage shows which entries are still of use.
     try:
         with _collector_paused():
             if stored := cache.get(key):
@@ -44,14 +44,13 @@ def generate(project_root: Path, *, check: bool = False) -> list[Change]:
                 if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
                     if not check:
                         output.apply([])
-                    is_complete = True
                     return []
 
             # Importing these stages takes longer than the whole of a run that has nothing to do.
             from handloom_codegen.emit.package import emit_package
             from handloom_codegen.resolve.program import analyse
 
-            files = emit_package(analyse(sources), project)
+            files = emit_package(analyse(sources), project, cache)
             changes = output.changes_to(files)
             if not check:
                 output.apply(changes)

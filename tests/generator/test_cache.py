@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.read import parser
 from handloom_codegen.resolve import program
 
@@ -101,6 +102,53 @@ def test_an_edit_parses_only_its_own_file(shop, monkeypatch):
     shop.edit("shop/more.py", "user_id", "customer_id")
     shop.generate()
     assert parsed == [shop.read("shop/more.py")]
+
+
+CHAIN = """\
+import attrs, enum, typing
+from handloom import job
+
+class Size(enum.Enum):
+    SMALL = 1
+
+@attrs.frozen
+class Leaf:
+    size: Size
+
+@attrs.frozen
+class Branch:
+    leaves: list[Leaf]
+
+@attrs.frozen
+class Tree:
+    branches: list[Branch]
+
+@job
+class Plant:
+    def handle(self, request: Tree) -> None: ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("size: Size", "size: Size\n    height: int"),
+        ("size: Size", "size: Size | int"),
+        ("size: Size", "size: 'Tree | None'"),
+        ("SMALL = 1", "SMALL = 'small'"),
+        ("@attrs.frozen\nclass Leaf:", "class Leaf(typing.TypedDict):"),
+        ("size: Size", "size: 'leaf'\n@attrs.frozen\nclass leaf: ..."),
+    ],
+)
+def test_an_edit_reaches_the_serializers_above_it_and_no_others(shop, monkeypatch, old, new):
+    shop.write({"shop/trees.py": CHAIN}).generate()
+    shop.generate()
+    shop.edit("shop/trees.py", old, new)
+    _, expected = cold_result(shop)
+    written, write = [], DefinitionWriter.write
+    monkeypatch.setattr(DefinitionWriter, "write", lambda w: written.append(w._name) or write(w))
+    assert shop.generate() == expected
+    assert "shop.trees.Tree" in written and "shop.jobs.Welcome" not in written
 
 
 def test_an_edit_inside_a_function_stops_before_the_rules(shop, monkeypatch):

@@ -1,6 +1,7 @@
 """The whole output package."""
 
 from handloom.project import Project
+from handloom_codegen.cache import Cache
 from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.pipelines import Pipelines
@@ -9,9 +10,9 @@ from handloom_codegen.emit.services import Services
 from handloom_codegen.wiring.plan import Plan
 
 
-def emit_package(plan: Plan, project: Project) -> dict[str, str]:
+def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
     """Return the text of each file, by its path inside the package."""
-    serializers = SerializerEmitter(plan.program, plan.package)
+    serializers = SerializerEmitter(plan.program, plan.package, cache)
     callers = Callers(plan)
     services = Services(plan, callers)
     pipelines = Pipelines(plan, services, serializers)

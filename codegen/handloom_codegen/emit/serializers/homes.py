@@ -6,7 +6,8 @@ at the top of a very long chain, whose imports would exhaust the stack.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from handloom_codegen.emit.source import Module, snake_case
 from handloom_codegen.model.refs import Ref
@@ -14,9 +15,7 @@ from handloom_codegen.model.refs import Ref
 _LONGEST_STEM = 60
 
 
-@dataclass(slots=True)
-class Home:
-    module: Module
+class Home(Struct, array_like=True):
     is_recursive: bool
     table: Ref
     """Its `Record`, `Members` or `Hooked`."""
@@ -34,7 +33,6 @@ class Home:
 
         stem = stem_of(title)
         return Home(
-            module,
             is_recursive,
             table=claim(stem.upper()),
             form=claim(f"{stem.title().replace('_', '')}Wire"),

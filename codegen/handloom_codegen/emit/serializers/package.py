@@ -1,7 +1,11 @@
 """Plans the modules of the `serializers` package, and writes its index."""
 
+import pickle
 from collections import defaultdict
 
+from msgspec import msgpack
+
+from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
@@ -16,15 +20,19 @@ from handloom_codegen.shapes.model import Named, Record, Shape, names_in
 _LONGEST_CHAIN = 24
 """How many modules may import each other in a row, each taking several frames of the stack."""
 
+_WRITTEN = msgpack.Decoder(tuple[str, dict[str, Home]])
+
 
 class SerializerEmitter:
-    def __init__(self, program: Program, package: str) -> None:
+    def __init__(self, program: Program, package: str, cache: Cache) -> None:
+        self._cache = cache
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
         self._contracts = Contracts.of_program(program)
         self._fingerprints = document.fingerprints(self._contracts)
         self._file_names = Names(["register", "index"])
-        self._modules: list[Module] = []
+        self._texts: dict[str, str] = {}
+        self._keys: dict[str, bytes] = {}
         self._homes: dict[str, Home] = {}
         self._roots: dict[Shape, Ref] = {}
 
@@ -35,12 +43,13 @@ class SerializerEmitter:
             height = 1 + max((heights.get(x, 0) for name in names for x in edges[name]), default=0)
             heights |= dict.fromkeys(names, height)
             if height > _LONGEST_CHAIN:
-                module = shared = shared or self._module("deep", "each deeply nested type")
+                shared = shared or _module(self._claim("deep"), "each deeply nested type")
+                # A long chain counts towards the limit on nesting, as a recursive type does.
+                self._write_definitions(shared, names, is_recursive=True)
             else:
-                module = self._module(names[0], names[0])
-            # A long chain counts towards the limit on nesting, as a recursive type does.
-            is_recursive = module is shared or len(names) > 1 or names[0] in edges[names[0]]
-            self._write_definitions(module, names, is_recursive=is_recursive)
+                self._write_component(names, [used for name in names for used in edges[name]])
+        if shared:
+            self._texts[shared.name] = shared.render()
 
     def serializer(self, type_: Type) -> Ref:
         """Where to import the serializer of a job's payload, result, snapshot or data field."""
@@ -48,11 +57,12 @@ class SerializerEmitter:
         if isinstance(shape, Named) and isinstance(self._shapes.definitions[shape.name], Record):
             return self._homes[shape.name].serializer
         if shape not in self._roots:
-            module = self._module(f"value_{shape}", str(plain(type_)))
+            module = _module(self._claim(f"value_{shape}"), str(plain(type_)))
             steps = Steps(module, self._shapes.definitions, self._homes)
             self._roots[shape] = Ref(module.name, module.names.claim("SERIALIZER"))
             steps.serializer(self._roots[shape], shape, type_)
             steps.finish()
+            self._texts[module.name] = module.render()
         return self._roots[shape]
 
     def contract(self, job: Handler) -> str:
@@ -63,16 +73,32 @@ class SerializerEmitter:
         """The text of each file, by its path in the output package."""
         return {
             "serializers/__init__.py": self._index().render(),
-            **{f"serializers/{_stem(each.name)}.py": each.render() for each in self._modules},
+            **{f"serializers/{_stem(name)}.py": text for name, text in self._texts.items()},
             document.FILE_NAME: document.dumps(self._contracts),
         }
 
-    def _module(self, stem: str, subject: str) -> Module:
-        name = f"{self._package}.{self._file_names.claim(stem_of(stem))}"
-        # A Literal's text may hold anything, even the end of a docstring.
-        doc = ascii(f"How {subject} is stored.")[1:-1].replace('"', '\\"')
-        self._modules.append(Module(name, doc, LOCALS))
-        return self._modules[-1]
+    def _claim(self, stem: str) -> str:
+        return f"{self._package}.{self._file_names.claim(stem_of(stem))}"
+
+    def _write_component(self, names: list[str], uses: list[str]) -> None:
+        """Write the module of some definitions, or take it from an earlier run.
+
+        It follows from its name, the definitions, and the modules of those that they use. The key
+        covers just that, and a pickle, which is never loaded, leaves no field of theirs out.
+        """
+        module_name = self._claim(names[0])
+        definitions = [self._shapes.definitions[name] for name in names]
+        below = [self._keys.get(name) for name in uses]
+        key = b"serializers" + digest(pickle.dumps((module_name, names, definitions, below)))
+        self._keys |= dict.fromkeys(names, key)
+
+        def write() -> bytes:
+            module = _module(module_name, names[0])
+            self._write_definitions(module, names, is_recursive=names[0] in uses)
+            return msgpack.encode((module.render(), {name: self._homes[name] for name in names}))
+
+        self._texts[module_name], homes = _WRITTEN.decode(self._cache.remember(key, write))
+        self._homes |= homes
 
     def _write_definitions(self, module: Module, names: list[str], *, is_recursive: bool) -> None:
         definitions = self._shapes.definitions
@@ -101,6 +127,12 @@ class SerializerEmitter:
             "register = index.register",
         )
         return module
+
+
+def _module(name: str, subject: str) -> Module:
+    # A Literal's text may hold anything, even the end of a docstring.
+    doc = ascii(f"How {subject} is stored.")[1:-1].replace('"', '\\"')
+    return Module(name, doc, LOCALS)
 
 
 def _stem(module: str) -> str:
