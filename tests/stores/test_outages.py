@@ -233,7 +233,7 @@ def test_a_worker_vacuums_once_many_jobs_have_moved_on(postgres_url):
         assert db.query(vacuums) == [(1,)]
 
 
-def test_a_claim_beside_a_large_settlement_that_fails_strands_no_job(postgres_url):
+def test_an_exchange_that_was_blocked_can_be_sent_again(postgres_url):
     with Driver(Store(f"{postgres_url}?patience=0")) as db, psycopg.connect(postgres_url) as other:
         added = db.add_many(303)
         worker = db.worker()

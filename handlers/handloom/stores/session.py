@@ -7,8 +7,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
-from functools import partial
 from itertools import count
+from typing import cast
 
 from handloom.stores import common, graphs, leases, retention, settling
 from handloom.stores.claiming import Claimer
@@ -42,7 +42,6 @@ class Session:
         self._executor = executor
         # A long transaction of this process must not keep its lease from being renewed.
         self._lease_executor = executor.sibling()
-        self._settling_executor = executor.sibling()
         self._profile = profile
         self._served = {n: job for job in profile.jobs for n in (*job.policy.aliases, job.name)}
         self._claimer = Claimer(self.id, self._served, profile.queues)
@@ -76,21 +75,8 @@ class Session:
         ahead: int = 0,
     ) -> Exchange:
         """The same, on the caller's thread if the connection is free, which is sooner."""
-        reply: Exchange
-        if not (self._database.locks_rows and len(succeeded) >= settling.WORTH_A_COMMIT):
-            reply = self._executor.run_sync(self._exchange(succeeded, settlements, slots, ahead))
-            return reply
-        # At this pace one server process is what holds the worker back, so use two.
-        settled = self._settling_executor.submit(
-            Task(partial(settling.settle, succeeded, [], self._served))
-        )
-        reply = self._executor.run_sync(self._exchange([], settlements, slots, ahead))
-        if error := settled.exception():
-            self._unanswered.update(job.token for job in reply.jobs)
-            raise error
-        self._settled["succeeded"] += len(succeeded)
-        # The claim could not yet see what those successes have freed.
-        return Exchange(reply.jobs, reply.lost + settled.result(), retry_in=0)
+        task = self._exchange(succeeded, settlements, slots, ahead)
+        return cast(Exchange, self._executor.run_sync(task))
 
     def _exchange(
         self,
@@ -194,8 +180,8 @@ class Session:
 
     def abandon(self) -> None:
         """Stop without handing anything back: the jobs are the worker's until its lease ends."""
-        for executor in {self._lease_executor, self._settling_executor} - {self._executor}:
-            executor.close()
+        if self._lease_executor is not self._executor:
+            self._lease_executor.close()
 
     def _extend(self) -> Operation[None]:
         began, profile = self._time(), self._profile

@@ -12,7 +12,7 @@ from handloom.stores.transitions import Event
 
 sql = Queries("settling")
 
-WORTH_A_COMMIT = 200
+_WORTH_A_COMMIT = 200
 """Successes. So many gain more from starting at once than from sharing the claim's commit."""
 _is_linked = attrgetter("linked")
 
@@ -31,7 +31,7 @@ def settle(
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
         tokens = [str(token) for token in {job.token for job in succeeded}]
-        succeed = sql.succeed.alone if len(succeeded) >= WORTH_A_COMMIT else sql.succeed
+        succeed = sql.succeed.alone if len(succeeded) >= _WORTH_A_COMMIT else sql.succeed
         [(count,)] = yield succeed(ids=[job.id for job in succeeded], tokens=tokens)
         if count < len(succeeded):
             settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
