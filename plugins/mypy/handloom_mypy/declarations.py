@@ -36,22 +36,29 @@ class Declarations:
         module = self._module
         ref = self._importable.get(decorator)
         if ref is None:
-            value = module.catalog.translate.value(encode(decorator))
-            if module.workspace.is_scanned(module.name) and is_marker(module.catalog, value):
+            if module.workspace.is_scanned(module.name) and self._is_ours(decorator):
                 message = (
                     "this cannot be registered, as generated code could not import it; "
                     "move it to the top level of its module, outside any condition"
                 )
                 module.fail(Code.DECLARATION, message, decorator)
             return
-        for finding in self._findings[ref]:
+        for finding in self._findings.get(ref, ()):
             place = nodes.Context(finding.location.line, finding.location.column - 1)
             module.fail(finding.code, finding.message, place)
 
     @cached_property
     def _findings(self) -> dict[Ref, list[Finding]]:
         """All at once, which is quicker than taking turns with mypy."""
-        return {ref: list(self._examine(ref)) for ref in dict.fromkeys(self._importable.values())}
+        findings: dict[Ref, list[Finding]] = {}
+        for decorator, ref in self._importable.items():
+            if ref not in findings and self._is_ours(decorator):
+                findings[ref] = list(self._examine(ref))
+        return findings
+
+    def _is_ours(self, decorator: nodes.Expression) -> bool:
+        catalog = self._module.catalog
+        return is_marker(catalog, catalog.translate.value(encode(decorator)))
 
     @cached_property
     def _importable(self) -> dict[nodes.Expression, Ref]:

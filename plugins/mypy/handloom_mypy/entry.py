@@ -149,10 +149,11 @@ class HandloomPlugin(Plugin):
         return self._checks[module]
 
     def _keep_outline(self, file: MypyFile) -> None:
-        if outlines.SYMBOL in file.names or not (outlines.is_wanted(file) and self._modules):
+        if outlines.SYMBOL in file.names or not self._modules:
             return
         if not self._workspace.is_output(file.fullname):
-            outlines.keep(file, outlines.harvest(file), self._modules["builtins"])
+            if outlines.is_wanted(file):
+                outlines.keep(file, outlines.harvest(file), self._modules["builtins"])
         elif self.options.fine_grained_incremental:
             # The daemon watches only Python files, so these tell it when the contracts change.
             stamp = {"": {"contracts": self._workspace.contracts.digest}}
