@@ -37,6 +37,14 @@ def test_a_delayed_job_is_claimed_when_it_is_due(db, clock):
     assert ids(worker.claim()) == [id]
 
 
+def test_chores_go_on_until_every_due_job_is_pending(db, clock):
+    db.add_many(2001, delay=micros(1), group_key="large")
+    last = db.add(delay=micros(2), group_key="small")
+    clock.advance(2)
+    worker = db.worker()
+    assert (worker.maintain(), worker.maintain(), db.get(last)) == (True, False, "pending")
+
+
 def test_a_worker_claims_only_its_names_aliases_and_queues(db):
     mine = [db.add(queue="mail"), db.add("old-name", queue="mail")]
     db.add("unknown", queue="mail")

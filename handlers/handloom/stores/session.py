@@ -139,7 +139,9 @@ class Session:
                 self._database.forget(worker)
             if (yield from graphs.sweep()):
                 return True
-            yield from self._claimer.survey()
+            lanes = yield from self._claimer.survey()
+            if any(lane.state == "scheduled" and lane.age >= 0 for lane in lanes):
+                return True
             yield from self._database.tidy()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
                 return False
