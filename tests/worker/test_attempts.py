@@ -124,6 +124,15 @@ async def test_a_result_that_cannot_be_stored_fails_before_the_commit(stage, res
     assert record.error.startswith("PayloadError: result")
 
 
+@pytest.mark.parametrize("with_middleware", [False, True])
+async def test_data_that_cannot_be_saved_fails_before_the_commit(either, with_middleware):
+    if with_middleware:
+        either.middleware(lambda execution, next: next())
+    record = await either.play(lambda each: each.job_data.update(bad=object()), job="saves_{}")
+    assert (record.state, either.events) == ("failed", ["begin", "rollback"])
+    assert "data['bad']" in record.error
+
+
 class BrokenStr(Exception):
     def __str__(self):
         raise SystemExit

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.worker.conftest import Stage, eventually
+from tests.worker.conftest import PATIENCE, Stage, eventually
 
 
 def waiting(stage, *, then=lambda: None):
@@ -47,6 +47,15 @@ async def test_a_timeout_shows_where_the_job_hung(stage):
 
     record = await stage.play(call_the_bank, job="hurried_on_loop")
     assert "in call_the_bank" in record.attempts[0].traceback
+
+
+async def test_a_job_that_blocks_the_loop_is_still_told_of_its_timeout(stage):
+    def block(execution):
+        if execution.details.attempt == 1:
+            execution.cancellation.wait(PATIENCE)
+
+    record = await stage.play(block, job="hurried_on_loop")
+    assert record.errors[0].startswith("TimeoutError")
 
 
 async def test_a_timeout_cancels_a_middleware_too(either):

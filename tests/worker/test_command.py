@@ -38,6 +38,15 @@ def test_a_mistake_is_told_once_and_in_a_sentence_however_many_processes(scene):
     assert (supervisor.wait(), supervisor.output()) == (1, "Error: no job has the tag 'mail'\n")
 
 
+@pytest.mark.parametrize("options", [[], ["--processes", "1"]])
+def test_a_signal_straight_after_the_banner_is_a_clean_stop(faulty, sqlite_url, options):
+    with faulty.start("handloom", "worker", "--store", sqlite_url, *options) as worker:
+        worker.stdout.readline()
+        worker.terminate()
+        worker.communicate()
+    assert worker.returncode == 0
+
+
 def test_processes_share_the_work_and_stop_when_their_supervisor_is_killed(scene):
     handles = [scene.enqueue("waits", label) for label in "ab"]
     supervisor = scene.worker("--processes", "2", "--concurrency", "1", "--grace", "0s")

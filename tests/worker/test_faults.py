@@ -122,9 +122,14 @@ def test_the_applications_write_lock_costs_no_job_its_lease(scene):
     assert outcomes(scene.record(handle)) == ["succeeded"]
 
 
-def test_a_job_that_kills_its_worker_fails_and_its_bystanders_do_not(any_scene):
+@pytest.mark.parametrize(
+    ("store_url", "job"),
+    [("postgres", "poison"), ("sqlite", "exits_quietly")],
+    indirect=["store_url"],
+)
+def test_a_job_that_kills_its_worker_fails_and_its_bystanders_do_not(any_scene, job):
     scene = any_scene
-    poison = scene.enqueue("poison", "poison")
+    poison = scene.enqueue(job, "poison")
     bystanders = [scene.enqueue("quick", str(number)) for number in range(5)]
     supervisor = scene.worker("--processes", "1", "--drain", "--lease", "0.5s", "--poll", "0.05s")
 

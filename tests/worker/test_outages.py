@@ -4,6 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from handloom import Every
+
 
 def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_renew(
     private_cluster, make_scene
@@ -47,16 +49,17 @@ def test_workers_serve_through_a_transaction_mode_pooler(pgbouncer_url, make_sce
 @pytest.mark.parametrize("skew", [600, -600])
 def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_scene, skew):
     skewed = f"""if True:
-        import time
-        real = time.time_ns
-        time.time_ns = lambda: real() + {skew} * 10**9
-        time.time = lambda: time.time_ns() / 1e9
+        import time, time_machine
+        time_machine.travel(time.time() + {skew}).start()
         from handloom.cli import main
         main()
     """
     scene = make_scene(postgres_url)
     later = scene.enqueue("quick", "later", delay="5m")
     held = [scene.enqueue("waits", label) for label in "ab"]
+    in_five_minutes = datetime.now(UTC) + timedelta(minutes=5)
+    tick = scene.project.module("jobs").Task("tick")
+    scene.app.jobs.quick.add_trigger_sync("soon", Every("1h"), input=tick, start=in_five_minutes)
     scene.worker("--concurrency", "2", "--poll", "0.05s")
     scene.started("a", "b")
     held.append(scene.enqueue("waits", "c"))
@@ -70,3 +73,4 @@ def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_sc
         assert len(record.attempts) == 1
         assert abs(record.finished_at - datetime.now(UTC)) < timedelta(minutes=3)
     assert scene.record(later).state == "scheduled"
+    assert sum(scene.app.admin.counts_sync().values()) == 5  # so the trigger has not fired

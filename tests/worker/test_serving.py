@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from handloom import ConfigError, StaleCodeError
+from handloom import ConfigError, StaleCodeError, StoreError
+from handloom.triggers.ticker import Ticker
 from tests.worker.conftest import Stage, eventually
 
 
@@ -106,6 +107,59 @@ async def test_a_worker_serves_only_its_tags_or_queues(stage, only):
 async def test_a_wrong_option_is_named(stage, options, complaint):
     with pytest.raises(ConfigError, match=complaint):
         await stage.app.worker(**options).drain()
+
+
+SHARING_A_QUEUE = """
+    import asyncio
+    from handloom import Queue, job
+
+    MAIL = Queue("mail", concurrency=2)
+    running, peaks = set(), []
+
+    @job(queue=MAIL)
+    class Declares:
+        async def handle(self) -> None: ...
+
+    @job(queue="mail", tags=["bulk"], rate="100/s")
+    class Names:
+        async def handle(self, request: int) -> None:
+            running.add(request)
+            await asyncio.sleep(0)
+            peaks.append(len(running))
+            running.remove(request)
+"""
+
+
+async def test_a_queues_limit_holds_for_a_worker_whose_jobs_only_name_it(make_project):
+    project = make_project({"jobs.py": SHARING_A_QUEUE}).generate()
+    async with project.App("memory://") as app:
+        await app.jobs.names.enqueue_many(range(6))
+        await app.worker(tags="bulk").drain()
+    assert max(project.module("jobs").peaks) == 2
+
+
+async def test_two_declarations_of_a_queue_that_disagree_are_refused(make_project):
+    source = SHARING_A_QUEUE.replace('queue="mail"', 'queue=Queue("mail", concurrency=9)')
+    async with make_project({"jobs.py": source}).generate().App("memory://") as app:
+        with pytest.raises(ConfigError, match=r"concurrency=2.*concurrency=9.*disagree"):
+            await app.worker().drain()
+
+
+async def test_a_worker_that_ends_in_an_error_still_records_what_it_finished(stage, monkeypatch):
+    def fail_once_the_job_runs(ticker):
+        if stage.events:
+            raise StoreError("refused")
+        return 0.01
+
+    def outlast_the_worker(execution):
+        while not execution.interrupted_at:  # without seeing the signal, so its return counts
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Ticker, "fire_due", fail_once_the_job_runs)
+    handle = await stage.enqueue(outlast_the_worker, job="on_thread")
+    with pytest.raises(StoreError, match="refused"):
+        await stage.app.worker().run()
+    assert (await stage.app.admin.get(handle.id)).state == "succeeded"
 
 
 def test_the_sync_twins_serve_one_event_loop_after_another(scripted):

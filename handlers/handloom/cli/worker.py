@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -21,9 +21,6 @@ from handloom.text import inert
 from handloom.worker import Worker
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals, run_to_the_end
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
 
 log = logging.getLogger("handloom.worker")
 
@@ -56,7 +53,7 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
     if drain and reload:
         raise click.UsageError("--drain exits and --reload keeps running; give one of them.")
     if processes is None and not reload:
-        _serve(_ready_worker(target, options, announce=True), drain=drain, supervised=False)
+        _serve(_ready_worker(target, options), drain=drain, supervised=False, announce=True)
         return
 
     from handloom.worker.supervisor import Supervisor
@@ -67,24 +64,21 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
         _log_to_terminal()
         sys.exit(supervisor.run_reloading(_source_changes()))
     # What is wrong with the app or the store is said once, here, and not by every process.
-    _ready_worker(target, options, announce=True, processes=processes).app.close_sync()
-    sys.exit(supervisor.run())
+    worker = _ready_worker(target, options)
+    worker.app.close_sync()
+    sys.exit(supervisor.run(on_ready=lambda: click.echo(_banner(worker, processes))))
 
 
-def _ready_worker(
-    target: Target, options: WorkerOptions, *, announce: bool, processes: int | None = None
-) -> Worker:
+def _ready_worker(target: Target, options: WorkerOptions) -> Worker:
     app = target.load_app()
     worker = app.worker(**options)
     _log_to_terminal()
-    banner = _banner(app, worker, processes)
+    _ = worker.jobs  # Stale code or a wrong tag is refused before the store is touched.
     app.store.migrate_sync()
-    if announce:
-        click.echo(banner)
     return worker
 
 
-def _serve(worker: Worker, *, drain: bool, supervised: bool) -> None:
+def _serve(worker: Worker, *, drain: bool, supervised: bool, announce: bool) -> None:
     def stop() -> None:
         if not supervised:
             os.write(2, b"Stopping\n")  # logging takes locks, which a signal handler must not
@@ -97,6 +91,8 @@ def _serve(worker: Worker, *, drain: bool, supervised: bool) -> None:
             await worker.serve(drain=drain, give_up=end_process, replaceable=supervised)
 
     with on_stop_signals(stop):
+        if announce:  # only now, as whoever waits for the banner may send a signal at once
+            click.echo(_banner(worker))
         run_to_the_end(serve())
 
 
@@ -104,8 +100,8 @@ def _serve_supervised(
     target: Target, options: WorkerOptions, drain: bool, announce: bool, index: int
 ) -> None:
     try:
-        worker = _ready_worker(target, options, announce=announce and index == 0)
-        _serve(worker, drain=drain, supervised=True)
+        worker = _ready_worker(target, options)
+        _serve(worker, drain=drain, supervised=True, announce=announce and index == 0)
     except Exception as error:
         _log_to_terminal()
         log.error(
@@ -116,7 +112,7 @@ def _serve_supervised(
         sys.exit(1 if isinstance(error, StoreUnavailableError) else CANNOT_SERVE)
 
 
-def _banner(app: BaseApp, worker: Worker, processes: int | None) -> str:
+def _banner(worker: Worker, processes: int | None = None) -> str:
     settings = worker.settings
     declared = sorted({job.policy.queue.name for job in worker.jobs})
     queues = settings.queues or declared
@@ -124,7 +120,7 @@ def _banner(app: BaseApp, worker: Worker, processes: int | None) -> str:
     if len(names) > NAMES_SHOWN:
         names[NAMES_SHOWN:] = [f"and {len(names) - NAMES_SHOWN} more"]
     facts = {
-        "store": app.store.description,
+        "store": worker.app.store.description,
         "jobs": ", ".join(names) or "none",
         "queues": ", ".join(q if q in declared else f"{q} (no job declares it)" for q in queues),
         "concurrency": f"{settings.concurrency}"

@@ -77,6 +77,19 @@ class Queue:
     """The most jobs of this queue that run at once. Default: no limit."""
 
 
+def declared_queues(queues: Iterable[Queue]) -> dict[str, Queue]:
+    """Return each queue by its name. A bare name stands for the `Queue` that gives it options."""
+    found: dict[str, Queue] = {}
+    for queue in queues:
+        bare = Queue(queue.name)
+        known = found.get(queue.name, bare)
+        if known == bare:
+            found[queue.name] = queue
+        elif queue not in (bare, known):
+            raise ConfigError(f"{known} and {queue} disagree; declare the queue once, and share it")
+    return found
+
+
 @attrs.frozen
 class Rate:
     """At most `count` starts in `period` seconds."""
@@ -118,8 +131,8 @@ def _timeout(timeout: Duration | None) -> float | None:
     raise ConfigError("timeout should be longer than zero; leave it out to have none")
 
 
-def _rate(rate: str | None) -> Rate | None:
-    return None if rate is None else Rate.parse(rate)
+def _rate(rate: str | Rate | None) -> Rate | None:
+    return rate if isinstance(rate, Rate | None) else Rate.parse(rate)
 
 
 def _schedule(cron: object, tz: str) -> "Schedule":

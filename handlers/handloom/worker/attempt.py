@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 class Attempt(Execution):
     task: asyncio.Task[None] | None = None
     started_at = 0.0
+    times_out_at = math.inf
     interrupted_at: float | None = None
     """When the cancellation signal was set, on the monotonic clock."""
     cancellable = False
@@ -100,6 +102,11 @@ class Attempt(Execution):
 
         if effect := unschedule(self.binding, self.job.trigger_name, signal.all_triggers):
             self.effects += (effect,)
+
+    def check_data(self) -> None:
+        """Fail now, before the scope commits, if the job's data could not be saved after it."""
+        if self.binding.policy.persist_data:
+            self.attempt_data.save(succeeded=True)
 
     def save_data(self, *, succeeded: bool) -> None:
         if effect := self.attempt_data.save(succeeded):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
-from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import Quarantine
@@ -77,11 +77,14 @@ class Courier:
             shift.bell.wait(pause)
 
     def _abort(self) -> None:
-        """Stop the running jobs, so that leaving can hand them back."""
+        """Stop the running jobs, and settle what has ended so that leaving does not repeat it."""
         self._slots.waiting.clear()
         self._shift.stop()
         while self._slots.running and not self._slots.loop.is_closed():
             self._shift.bell.wait(OUTAGE_POLL)
+        self._collect()
+        with suppress(StoreError):
+            self._exchange(0, 0)
 
     def _step(self) -> float:
         """Do what is due, and return the seconds until something else will be."""

@@ -26,6 +26,9 @@ LONGEST_RENEWAL_INTERVAL = 1.0
 TRUSTED_PART = 0.8
 """Of a lease that could not be renewed. The rest is for its jobs to stop in."""
 
+TIMER_SLACK = 0.5
+"""A timeout is the event loop's to signal. One that is this late shows that the loop is blocked."""
+
 TICK = 0.1
 
 
@@ -54,6 +57,8 @@ class Keeper:
         while not self._stopped:
             running = list(self._shift.slots.running)
             self._mind_the_lease(running)
+            late = monotonic() - TIMER_SLACK
+            _interrupt((each for each in running if each.times_out_at < late), "timeout")
             self._mind_the_shutdown(running)
             self._bell.wait(min(TICK, self._interval / 2))
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from inspect import isawaitable
+from time import monotonic
 from typing import TYPE_CHECKING, Self
 
 from handloom.dispatch import envelope
@@ -97,6 +99,7 @@ class Pipeline:
         if policy.timeout:
             loop = asyncio.get_running_loop()
             timer = loop.call_later(policy.timeout, attempt.interrupt, "timeout")
+            attempt.times_out_at = monotonic() + policy.timeout
         attempt.cancellable = True
         try:
             if attempt.interrupted_at:
@@ -114,6 +117,7 @@ class Pipeline:
             attempt.cancellable = False
             if timer:
                 timer.cancel()
+                attempt.times_out_at = math.inf
         if binding.result and not attempt.returned:
             return Outcome("skipped", reason="the job owes a result, and did not return one")
         return Outcome("succeeded", attempt.result)
@@ -121,17 +125,19 @@ class Pipeline:
     async def _run_in_scope(self, attempt: Attempt) -> None:
         scope = attempt.open_scope()
         try:
-            for extension in attempt.app.extensions:
-                if extension.around_async:
-                    await scope.enter(extension.around_async())
-            if attempt.binding.context or attempt.job.context:
-                await envelope.restore(attempt.snapshots(), scope)
-            if self._middleware:
-                await self._surround(attempt, partial(_handle, attempt))
-            else:
-                await _handle(attempt)
-        except Unschedule as signal:
-            attempt.unschedule(signal)
+            try:
+                for extension in attempt.app.extensions:
+                    if extension.around_async:
+                        await scope.enter(extension.around_async())
+                if attempt.binding.context or attempt.job.context:
+                    await envelope.restore(attempt.snapshots(), scope)
+                if self._middleware:
+                    await self._surround(attempt, partial(_handle, attempt))
+                else:
+                    await _handle(attempt)
+            except Unschedule as signal:
+                attempt.unschedule(signal)
+            attempt.check_data()
         except BaseException as error:
             await scope.close(error)
             raise

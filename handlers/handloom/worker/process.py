@@ -18,6 +18,9 @@ from handloom.stores.records import ClaimedJob, Failure, Settlement, Verdict, Wo
 CANNOT_SERVE = 78
 """The exit status (EX_CONFIG) by which a process tells its supervisor not to replace it."""
 
+ENDED = 79
+"""By this one it says that its work is over. Not 0, which a job may give to `os._exit`."""
+
 LAST_WORDS_TIMEOUT = 5.0
 
 ECHO = 0.5

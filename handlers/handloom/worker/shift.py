@@ -10,6 +10,9 @@ from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, TypeAlias
 
+import attrs
+
+from handloom.declarations.policy import declared_queues
 from handloom.stores.errors import StoreError
 from handloom.stores.records import ServedJob, Settlement, WorkerProfile
 from handloom.triggers.ticker import Ticker
@@ -58,7 +61,12 @@ class Shift:
         by_name = {name: job for job in jobs for name in job.names}
         self.slots = Slots(app, by_name, pipeline, settings.concurrency, self.bell.ring)
         self.ticker = Ticker(app, jobs)
-        served = [ServedJob(job.name, job.contract, job.policy) for job in jobs]
+        # Also those of jobs that it does not serve, or a tag could lift a queue's limit.
+        queues = declared_queues(job.policy.queue for job in app.registry.jobs())
+        served = [
+            ServedJob(j.name, j.contract, attrs.evolve(j.policy, queue=queues[j.policy.queue.name]))
+            for j in jobs
+        ]
         self.session = app.store.session(
             WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency)
         )

@@ -5,12 +5,13 @@ import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, wait
 
-from handloom.worker.process import CANNOT_SERVE, on_stop_signals
+from handloom.worker.process import CANNOT_SERVE, ENDED, on_stop_signals
 
 log = logging.getLogger("handloom.worker")
 
@@ -30,7 +31,7 @@ class Supervisor:
     """Runs `serve(index)` in several processes, and starts again any that dies.
 
     `serve` must be picklable. A process that exits with `CANNOT_SERVE` would only do so again,
-    and one that exits with 0 while `draining` has finished; neither is replaced. One in which no
+    and one whose `serve` returns while `draining` is done; neither is replaced. One in which no
     thread has run for a whole `lease` is killed, as its jobs are about to run elsewhere.
     """
 
@@ -45,9 +46,10 @@ class Supervisor:
         self._stopping = False
         self._failed = False
 
-    def run(self) -> int:
+    def run(self, on_ready: Callable[[], None]) -> int:
         """Supervise until told to stop or no process is left, and return an exit status."""
         with on_stop_signals(self._stop):
+            on_ready()
             self._start_all()
             while self._children and not (self._stopping or self._failed):
                 self._replace_the_dead()
@@ -93,7 +95,7 @@ class Supervisor:
             pid, status = child.process.pid, child.process.exitcode
             if status is None or self._stopping:
                 continue
-            if status == CANNOT_SERVE or (status == 0 and self._draining):
+            if status == CANNOT_SERVE or (status == ENDED and self._draining):
                 self._failed |= status == CANNOT_SERVE
                 del self._children[index]
             elif time.monotonic() - child.started_at >= RESTART_INTERVAL:
@@ -144,6 +146,7 @@ def _serve_supervised(serve: Callable[[int], None], index: int, pulse: Connectio
     os.set_inheritable(pulse.fileno(), False)
     threading.Thread(target=_beat_until_orphaned, args=(pulse,), daemon=True).start()
     serve(index)
+    sys.exit(ENDED)
 
 
 def _beat_until_orphaned(pulse: Connection) -> None:

@@ -31,10 +31,12 @@ async def run_in_scope(attempt: Attempt, threads: JobThreads, surround: Surround
 def _run_whole(attempt: Attempt) -> None:
     scope = attempt.open_scope()
     try:
-        _restore(attempt)
-        _handle(attempt)
-    except Unschedule as signal:
-        attempt.unschedule(signal)
+        try:
+            _restore(attempt)
+            _handle(attempt)
+        except Unschedule as signal:
+            attempt.unschedule(signal)
+        attempt.check_data()
     except BaseException as error:
         scope.close_sync(error)
         raise
@@ -66,11 +68,13 @@ class _Interleaved:
         attempt = self._attempt
         attempt.open_scope().on_own_thread = self._build
         try:
-            if attempt.binding.context or attempt.job.context or attempt.app.extensions:
-                await self._on_thread(partial(_restore, attempt))
-            await surround(partial(self._on_thread, partial(_handle, attempt)))
-        except Unschedule as signal:
-            attempt.unschedule(signal)
+            try:
+                if attempt.binding.context or attempt.job.context or attempt.app.extensions:
+                    await self._on_thread(partial(_restore, attempt))
+                await surround(partial(self._on_thread, partial(_handle, attempt)))
+            except Unschedule as signal:
+                attempt.unschedule(signal)
+            attempt.check_data()
         except BaseException as error:
             await self._close(error)
             raise

@@ -137,6 +137,13 @@ class Poison:
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+@job(max_attempts=1)
+class ExitsQuietly:
+    async def handle(self, request: Task) -> None:
+        tell("start", request)
+        os._exit(0)
+
+
 @job(max_attempts=2, backoff=Backoff.fixed(0))
 class Fails:
     def handle(self, request: Task) -> None:

@@ -116,6 +116,18 @@ class HurriedOnThread(Scripted):
         self.script.body(self.execution)
 
 
+@job(max_attempts=1, persist_data=True)
+class SavesOnLoop(Scripted):
+    async def handle(self, request: Step) -> None:
+        await self.script.body(self.execution)
+
+
+@job(max_attempts=1, persist_data=True)
+class SavesOnThread(Scripted):
+    def handle(self, request: Step) -> None:
+        self.script.body(self.execution)
+
+
 @job(max_attempts=1)
 class Answer(Scripted):
     async def handle(self, request: Step) -> str:
