@@ -17,7 +17,7 @@ FOLDER = ".handloom_cache"
 _DIGEST_BYTES = 16
 
 
-def digest(data: bytes) -> bytes:
+def digest(data: bytes | memoryview) -> bytes:
     return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
 
 
@@ -29,7 +29,7 @@ class Cache:
         self._stored: dict[bytes, bytes] = {}
         self._used: dict[bytes, bytes] = {}
         with suppress(OSError):
-            data = self._path.read_bytes()
+            data = memoryview(self._path.read_bytes())
             seal, body = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
             if seal == _seal(body):
                 self._stored = msgspec.msgpack.decode(body)
@@ -59,10 +59,11 @@ class Cache:
             self._path.parent.mkdir(exist_ok=True)
             self._path.with_name(".gitignore").write_text("*\n")
             # A reader that meets a half-written file finds its seal broken.
-            self._path.write_bytes(_seal(body) + body)
+            with self._path.open("wb") as file:
+                file.writelines((_seal(body), body))
 
 
-def _seal(body: bytes) -> bytes:
+def _seal(body: bytes | memoryview) -> bytes:
     return digest(_toolchain() + digest(body))
 
 

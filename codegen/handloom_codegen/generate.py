@@ -76,7 +76,8 @@ def load_program(project_root: Path) -> "Program":
 
 
 def _fingerprint(files: Mapping[str, str]) -> bytes:
-    return digest(msgspec.msgpack.encode(files, order="sorted"))
+    digests = {path: digest(text.encode()) for path, text in files.items()}
+    return digest(msgspec.msgpack.encode(digests, order="sorted"))
 
 
 @contextmanager
