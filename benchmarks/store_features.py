@@ -1,4 +1,4 @@
-"""What each queueing feature costs at two sizes, and what a million other jobs cost a worker."""
+"""What each queueing feature costs at two sizes."""
 
 import asyncio
 import importlib
@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 
-from benchmarks.harness import compare, generated_project, seconds
-from handloom.stores.ids import new_ids
-from handloom.stores.records import NewJob
+from benchmarks.harness import compare, generated_project
 from tests.support.postgres import Cluster
 
 SOURCE = """
@@ -53,12 +51,6 @@ FEATURES = {
     "a concurrency of 50": lambda jobs, size: jobs.limited.enqueue_many_sync(range(size)),
     "exclusive, 100 instances": lambda jobs, size: spread(jobs.exclusive, "instance", size),
 }
-BALLAST = {
-    "nothing": None,
-    "a million finished": {"name": "plain", "state": "skipped"},
-    "a million future": {"name": "plain", "delay": 86_400_000_000},
-    "a million unclaimable": {"name": "unknown"},
-}
 
 
 def make_app(url):
@@ -72,20 +64,6 @@ def enqueue_and_drain(new_url, enqueue, size):
         enqueue(app.jobs, size)
         asyncio.run(app.worker(concurrency=100).drain())
         return size / (time.perf_counter() - start)
-
-
-def start_and_run_one(url):
-    with make_app(url) as app:
-        app.jobs.plain.enqueue_sync(1)
-    with make_app(url) as app:
-        return seconds(lambda: asyncio.run(app.worker().drain())) * 1000
-
-
-def filled(url, fields):
-    with make_app(url) as app:
-        for _ in range(20 if fields else 0):
-            app.store.insert_sync([NewJob(id, "1", **fields) for id in new_ids(50_000)])
-    return url
 
 
 @contextmanager
@@ -104,11 +82,6 @@ def main():
                     for name, enqueue in FEATURES.items()
                 }
                 compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
-            runs = {
-                f"beside {name}": partial(start_and_run_one, filled(new_url(), fields))
-                for name, fields in BALLAST.items()
-            }
-            compare(f"{kind}: start a worker and run one job", runs, unit="ms", rounds=15)
 
 
 if __name__ == "__main__":
