@@ -1,3 +1,4 @@
+import asyncio
 import select
 import socket
 import sqlite3
@@ -9,7 +10,7 @@ from threading import Event, Thread
 import psycopg
 import pytest
 
-from handloom.stores import inserting
+from handloom.stores import common, graphs, inserting
 from handloom.stores.errors import ForeignConnectionError, StoreBusyError, StoreUnavailableError
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
@@ -73,6 +74,15 @@ def test_a_commit_whose_reply_was_lost_still_reports_its_duplicates(lossy):
     assert (db.store.insert_sync(jobs), db.count()) == ([jobs[0].id, existing], 2)
 
 
+@pytest.mark.parametrize("batch_id", [None, "batch"])
+def test_a_graph_whose_reply_was_lost_is_stored_once(lossy, batch_id):
+    db, link = lossy
+    continuation = graphs.Addition([new_job(batch_id=batch_id)], parents=[db.add()])
+    link.drop_reply_to = b"COMMIT"
+    db.run(graphs.add, [continuation], batch_id)
+    assert db.count() == 2
+
+
 def test_a_claim_whose_reply_was_lost_strands_no_job(lossy):
     db, link = lossy
     added = db.add_many(4)
@@ -96,6 +106,22 @@ def test_a_store_waits_for_a_restart_and_gives_up_after_its_patience(private_clu
             private_cluster.start()
             assert ids(worker.claim() or (adding.result() and worker.claim())) == [adding.result()]
         assert (worker.succeed(running), hasty.get(first)) == ([], "succeeded")
+
+
+async def test_callers_who_wait_together_share_one_try_to_connect(sqlite_url, monkeypatch):
+    store, all_are_waiting, tries = Store(sqlite_url), Event(), []
+
+    def connect(create):
+        tries.append(all_are_waiting.wait())
+        raise StoreUnavailableError("timed out")
+
+    monkeypatch.setattr(store._database, "connect", connect)
+    reads = [asyncio.create_task(store.read(common.now)) for _ in range(20)]
+    await asyncio.sleep(0)
+    all_are_waiting.set()
+    errors = await asyncio.gather(*reads, return_exceptions=True)
+    assert {str(error) for error in errors} == {"timed out"}
+    assert len(tries) <= 2  # the first caller's may have begun before the others came
 
 
 def test_a_listener_whose_connection_drops_listens_again(cluster, postgres_url):

@@ -5,6 +5,7 @@ from handloom.stores.inserting import insert
 from handloom.stores.queries import composed, single
 from handloom.stores.records import Failure, Retention, Settlement
 from handloom.stores.times import micros
+from handloom.worker.quarantine import SUSPECT_AFTER
 from tests.stores.driver import ids, new_job
 
 BOOM = Failure("ValueError", "boom", "Traceback...")
@@ -106,6 +107,18 @@ def test_only_a_job_that_was_singled_out_pays_for_a_crash(db, clock):
     assert (db.get(bystander), db.get(bystander, "attempt")) == ("pending", 0)
 
 
+@pytest.mark.parametrize(("verdict", "suspect"), [("snoozed", False), ("released", True)])
+def test_a_job_that_ends_an_attempt_itself_is_no_longer_a_suspect(db, clock, verdict, suspect):
+    db.add()
+    for _ in range(SUSPECT_AFTER):
+        db.worker().claim()
+        clock.advance(31)
+        db.worker().maintain()
+    worker = db.worker()
+    worker.settle(*worker.claim(), verdict)
+    assert [job.losses >= SUSPECT_AFTER for job in worker.claim()] == [suspect]
+
+
 def test_a_worker_that_leaves_hands_its_jobs_back_and_reports_its_work(db):
     db.add_many(3)
     worker = db.worker()
@@ -181,6 +194,21 @@ def test_successes_are_kept_a_day_and_the_rest_a_week(db, clock):
         kept.append([id for id in (done, failed, queued) if db.get(id)])
     assert kept == [[done, failed, queued], [failed, queued], [failed, queued], [queued]]
     assert db.history(failed) == []
+
+
+def test_jobs_that_fall_due_at_once_are_all_ranked_and_hold_up_no_other_chore(
+    db, clock, monkeypatch
+):
+    monkeypatch.setattr("handloom.stores.claiming._PROMOTED_AT_ONCE", 2)
+    old = db.add(state="skipped")
+    db.add_many(20, group_key="large", delay=1)
+    small = db.add(group_key="small", delay=2)
+    clock.advance(1)
+    worker = db.worker()
+    assert (worker.maintain(Retention(0, 0)), db.get(old)) == (True, None)
+    while worker.maintain():
+        pass
+    assert small in ids(worker.claim(2))
 
 
 def test_retention_removes_a_backlog_in_batches(db):

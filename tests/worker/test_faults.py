@@ -49,8 +49,13 @@ def test_sigterm_finishes_what_fits_and_hands_back_the_rest(scene):
     assert "Traceback" not in worker.output()
 
 
-@pytest.mark.parametrize("job", ["deaf", "blocks_the_loop"])
-def test_a_job_that_will_not_stop_is_handed_back_once_it_cannot_run(scene, job):
+@pytest.mark.parametrize(
+    ("store_url", "job"),
+    [("postgres", "deaf"), ("sqlite", "blocks_the_loop")],
+    indirect=["store_url"],
+)
+def test_a_job_that_will_not_stop_is_handed_back_once_it_cannot_run(any_scene, job):
+    scene = any_scene
     handle = scene.enqueue(job, "a")
     worker = scene.worker("--grace", "0s", "--lease", "1h")
     scene.started("a")

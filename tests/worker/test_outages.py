@@ -10,7 +10,9 @@ from handloom import Every
 def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_renew(
     private_cluster, make_scene
 ):
-    scene = make_scene(private_cluster.create_database() + "?patience=0.2")
+    scene = make_scene(
+        private_cluster.create_database().replace("@", ":hunter2@") + "?patience=0.2"
+    )
     handle = scene.enqueue("attentive", "a")
     worker = scene.worker("--lease", "1s")
     scene.started("a")
@@ -23,6 +25,7 @@ def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_ren
     scene.reaches(scene.enqueue("quick", "b"), "succeeded")
     assert {*scene.pids("start", "a"), *scene.pids("end", "b")} == {worker.pid}
     assert scene.record(handle).attempt == 1
+    assert "hunter2" not in worker.output()
 
 
 def test_a_worker_is_prompt_again_after_its_listener_drops(cluster, postgres_url, make_scene):

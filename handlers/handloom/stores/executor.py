@@ -120,8 +120,13 @@ class Executor:
             tasks = [task for task in queued if task is not None]
             together = [task for task in tasks if task.shares_commit]
             groups = [[task] for task in tasks if not task.shares_commit]
+            unreachable = None
             for group in [together, *groups] if together else groups:
-                unfinished = self._attempt(group)
+                # Once for all who wait, since each try may take the whole connect timeout.
+                unreachable = unreachable or self._try_to_connect()
+                unfinished = (
+                    self._recover(group, unreachable) if unreachable else self._attempt(group)
+                )
                 deliver([task for task in group if task.is_done])
                 for task in unfinished:
                     self._queue.put(task)
@@ -174,6 +179,14 @@ class Executor:
             if not ((blocked or restarting or overtaken) and task.may_wait(self._patience)):
                 task.fail(error)
         return [task for task in tasks if not task.is_done]
+
+    def _try_to_connect(self) -> Exception | None:
+        try:
+            if self._connection is None:
+                self._connect()
+        except Exception as error:
+            return error
+        return None
 
     def _connect(self) -> Connection:
         connection = self._database.connect(create=self._migrate)

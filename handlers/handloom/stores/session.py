@@ -140,14 +140,14 @@ class Session:
             if (yield from graphs.sweep()):
                 return True
             lanes = yield from self._claimer.survey()
-            if any(lane.state == "scheduled" and lane.age >= 0 for lane in lanes):
-                return True
+            # Under a steady flow of delayed jobs this always holds, so the rest cannot wait for it.
+            promoting = any(lane.state == "scheduled" and lane.age >= 0 for lane in lanes)
             yield from self._database.tidy()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
-                return False
+                return promoting
             if not (has_backlog := (yield from retention.prune(keep))):
                 self._pruned_at = self._time()
-            return has_backlog
+            return has_backlog or promoting
 
         return self._executor.submit(Task(operation))
 

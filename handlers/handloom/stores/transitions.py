@@ -114,6 +114,10 @@ def _decide(event: Event) -> _Move:
     refused_by = row.refused_by if outcome in _UNSPENT else None
     if outcome == "refused":
         refused_by = f"{refused_by or ''}{event.contract} "
+    losses = row.losses + (outcome == "lost")
+    if outcome in ("retried", "snoozed"):
+        # It left its worker alive, so it is no suspect. One loss stays, as `succeed` must know.
+        losses = min(losses, 1)
     return _Move(
         id=row.id,
         state=state,
@@ -121,7 +125,7 @@ def _decide(event: Event) -> _Move:
         delay=event.delay if outcome in ("retried", "snoozed") and state != "cancelled" else None,
         attempt=row.attempt - (outcome in _UNSPENT and not blamed),
         token=None if outcome == "lost" else row.token,
-        losses=row.losses + (outcome == "lost"),
+        losses=losses,
         refused_by=None if state in FINISHED else refused_by,
         result=event.result,
         keeps_error=failure is None and state != "succeeded",

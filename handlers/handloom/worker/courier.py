@@ -60,7 +60,7 @@ class Courier:
         while not self._slots.loop.is_closed():
             try:
                 pause = self._step()
-                if self._store_is_down:
+                if self._store_is_down and not shift.stopping:  # which may not have asked it
                     self._store_is_down = False
                     log.warning("The store is back")
             except StoreUnavailableError as error:

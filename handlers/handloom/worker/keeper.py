@@ -45,6 +45,7 @@ class Keeper:
         self._stopped = False
         self._has_warned = False
         self._renewal: Future[Renewal] | None = None
+        self._refusal: BaseException | None = None
         self._asked_about: list[Attempt] = []
         self._asked_at = float("-inf")
         self._renewed_at = monotonic()
@@ -65,13 +66,17 @@ class Keeper:
     def _mind_the_lease(self, running: list[Attempt]) -> None:
         if self._renewal and self._renewal.done():
             renewal, self._renewal = self._renewal, None
-            if renewal.exception() is None:
+            self._refusal = renewal.exception()
+            if self._refusal is None:
                 self._heed(renewal.result())
         is_safe = monotonic() < self._renewed_at + self._lease * TRUSTED_PART
         if is_safe != self._shift.lease_is_safe:
             self._shift.lease_is_safe = is_safe
             self._shift.bell.ring()
-            log.warning("The lease is renewed" if is_safe else "The lease could not be renewed")
+            if is_safe:
+                log.warning("The lease is renewed")
+            else:
+                log.warning("The lease could not be renewed: %s", self._refusal or "no answer")
         if not is_safe:
             _interrupt(running, "lease lost")
         if self._renewal is None and monotonic() >= self._asked_at + self._interval:
