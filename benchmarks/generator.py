@@ -1,6 +1,6 @@
 """The generator's commands on a large project, against one libcst parse of its every file.
 
-    python benchmarks/generator.py [SCALE]
+    python -m benchmarks.generator [SCALE]
 
 At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1,000 handlers. The
 commands are timed as whole processes; the parse is timed without starting Python or importing it.
@@ -20,7 +20,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import compare, seconds
+from benchmarks.harness import compare, seconds
 
 MODULES = 500
 LINES_PER_MODULE = 200

@@ -1,6 +1,6 @@
 """Graphs at the usual size and at ten times it: the cost per job should be the same at both.
 
-python benchmarks/graphs.py [SIZE]
+python -m benchmarks.graphs [SIZE]
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
-from harness import compare, generated_project
+from benchmarks.harness import compare, generated_project
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.support.postgres import Cluster

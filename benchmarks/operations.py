@@ -1,6 +1,6 @@
 """Every dashboard page and list command on a small store and on one of a million jobs.
 
-    python benchmarks/operations.py [--jobs N] [--small N] [--store sqlite|postgres]
+    python -m benchmarks.operations [--jobs N] [--small N] [--store sqlite|postgres]
 
 The last column is how many times longer the large store took. The target is at most 3.
 """
@@ -18,8 +18,8 @@ from functools import partial
 from pathlib import Path
 
 import httpx
-from harness import ROUNDS, generated_project, seconds
 
+from benchmarks.harness import ROUNDS, generated_project, seconds
 from handloom import Every
 from handloom.admin import Admin
 from handloom.stores.common import chunks

@@ -1,6 +1,6 @@
 """What the plugin adds to a cold mypy run of the generator's benchmark project.
 
-    python benchmarks/plugin.py
+    python -m benchmarks.plugin
 
 The figure is processor time, which other work on the machine disturbs less than the clock.
 """
@@ -13,8 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from generator import generate, write_project
-from harness import compare
+from benchmarks.generator import generate, write_project
+from benchmarks.harness import compare
 
 
 def cold_mypy(settings: str) -> float:

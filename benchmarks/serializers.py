@@ -16,7 +16,8 @@ from uuid import UUID
 import msgspec
 import orjson
 from cattrs.preconf.orjson import make_converter
-from harness import compare, generated_project
+
+from benchmarks.harness import compare, generated_project
 
 CLASSES = """
 {decorator}

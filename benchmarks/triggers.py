@@ -1,6 +1,6 @@
 """Cron's next time beside its peers, an idle worker's cost by stored triggers, and firing rate.
 
-    python benchmarks/triggers.py [STORE_URL]
+    python -m benchmarks.triggers [STORE_URL]
 
 The store must be empty. Default: a temporary SQLite file.
 """
@@ -17,8 +17,8 @@ from zoneinfo import ZoneInfo
 
 from croniter import croniter
 from cronsim import CronSim
-from harness import compare, generated_project, seconds
 
+from benchmarks.harness import compare, generated_project, seconds
 from handloom import Cron, Every
 from handloom.clock import ManualClock
 from handloom.triggers.ticker import Ticker
