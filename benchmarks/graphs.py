@@ -10,11 +10,8 @@ import tempfile
 import time
 from functools import partial
 from itertools import count
-from pathlib import Path
 
 from benchmarks.harness import compare, generated_project
-
-sys.path.insert(0, str(Path(__file__).parent.parent))
 from tests.support.postgres import Cluster
 
 SOURCE = """

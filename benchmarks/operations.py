@@ -15,7 +15,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from pathlib import Path
 
 import httpx
 
@@ -26,6 +25,7 @@ from handloom.stores.common import chunks
 from handloom.stores.ids import new_ids
 from handloom.stores.queries import composed, single
 from handloom.stores.store import Store
+from tests.support.postgres import Cluster
 
 HANDLOOM = [sys.executable, "-m", "handloom"]
 MIX = {"succeeded": 60, "failed": 10, "pending": 15, "scheduled": 13, "cancelled": 2}
@@ -177,9 +177,6 @@ def main() -> None:
                     folder = stack.enter_context(tempfile.TemporaryDirectory())
                     urls = [f"sqlite:///{folder}/{size}.db" for size in sizes]
                 else:
-                    sys.path.append(str(Path(__file__).parents[1]))
-                    from tests.support.postgres import Cluster
-
                     cluster = stack.enter_context(Cluster())
                     urls = [cluster.create_database() for _ in sizes]
                 ids = [fill(url, size, App) for url, size in zip(urls, sizes, strict=True)]
