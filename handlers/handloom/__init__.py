@@ -61,7 +61,6 @@ if TYPE_CHECKING:
     )
     from handloom.stores.graphs import ParentGoneError
     from handloom.stores.graphs.batches import BatchGraph, BatchNotFoundError, BatchRecord
-    from handloom.stores.records import Retention
     from handloom.triggers.admin import UnknownTriggerError
     from handloom.triggers.records import Tick, TriggerRecord
     from handloom.worker import Worker
@@ -106,7 +105,6 @@ else:
             ),
             "stores.graphs": "ParentGoneError",
             "stores.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
-            "stores.records": "Retention",
             "triggers.admin": "UnknownTriggerError",
             "triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
@@ -162,7 +160,6 @@ __all__ = [
     "RRule",
     "RefireNow",
     "RenamedFrom",
-    "Retention",
     "Retry",
     "Schedule",
     "ScheduleError",

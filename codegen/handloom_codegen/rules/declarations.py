@@ -34,13 +34,6 @@ def declarations_of(
         yield from filter(None, [service_of(review, facts, provider)])
 
 
-def unreachable_message(name: str) -> str:
-    return (
-        f"{name} is declared where generated code cannot import it; "
-        "move it to the top level of its module"
-    )
-
-
 def _check_marker(
     review: Review, facts: ClassFacts | FunctionFacts, marker: Marker, above: Sequence[Marker]
 ) -> None:
