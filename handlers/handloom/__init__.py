@@ -9,6 +9,7 @@ from handloom.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from handloom.admin import Admin, Attempt, JobRecord
+    from handloom.admin.triggers import UnknownTriggerError
     from handloom.clock import ManualClock
     from handloom.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
     from handloom.data.injection import Data
@@ -61,7 +62,6 @@ if TYPE_CHECKING:
     )
     from handloom.stores.graphs import ParentGoneError
     from handloom.stores.graphs.batches import BatchGraph, BatchNotFoundError, BatchRecord
-    from handloom.triggers.admin import UnknownTriggerError
     from handloom.triggers.records import Tick, TriggerRecord
     from handloom.worker import Worker
 else:
@@ -69,6 +69,7 @@ else:
         __name__,
         {
             "admin": "Admin Attempt JobRecord",
+            "admin.triggers": "UnknownTriggerError",
             "clock": "ManualClock",
             "data.errors": "DataMismatchError JobDataTypeError MissingInputError",
             "data.injection": "Data",
@@ -105,7 +106,6 @@ else:
             ),
             "stores.graphs": "ParentGoneError",
             "stores.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
-            "triggers.admin": "UnknownTriggerError",
             "triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
         },

@@ -12,7 +12,7 @@ from handloom.admin.records import Attempt, JobRecord, JobSummary
 from handloom.admin.twins import OnStore, twins
 
 if TYPE_CHECKING:
-    from handloom.triggers.admin import TriggerAdmin
+    from handloom.admin.triggers import TriggerAdmin
 
 __all__ = ["Admin", "Attempt", "JobFilter", "JobRecord", "JobSummary"]
 
@@ -45,7 +45,7 @@ class Admin(OnStore):
 
     @property
     def triggers(self) -> TriggerAdmin:
-        from handloom.triggers.admin import TriggerAdmin
+        from handloom.admin.triggers import TriggerAdmin
 
         return TriggerAdmin(self.store)
 

@@ -1,1 +1,1 @@
-"""Recurring triggers: defining them, firing them, and operating them."""
+"""Recurring triggers: defining them and firing them."""
