@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 from handloom.durations import Duration, to_seconds
 from handloom.errors import ConfigError
+from handloom.moments import is_aware
 
 
 class ManualClock:
     """Stands still until it is advanced. It starts at `start`, or else at the real time."""
 
     def __init__(self, start: datetime | None = None) -> None:
-        if start is not None and start.utcoffset() is None:
+        if start is not None and not is_aware(start):
             raise ConfigError(f"a clock needs a start with a time zone, not {start}")
         self._time = float(int(time.time())) if start is None else start.timestamp()
 

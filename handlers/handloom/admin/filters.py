@@ -1,11 +1,12 @@
 """How a caller says which jobs it means."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
 from handloom.durations import to_seconds
 from handloom.errors import ConfigError
+from handloom.moments import check_aware, not_a_time, parse_moment
 from handloom.stores.records import STATES, State
 from handloom.stores.times import from_datetime
 from handloom.suggestions import did_you_mean
@@ -73,16 +74,13 @@ class Selection:
 
 def parse_time(text: str, now: datetime) -> datetime:
     """Read a time as a person types it into a filter: `2h` for two hours ago, or ISO 8601."""
+    examples = "2h (ago) or 2027-03-01T09:00Z"
+    if "-" in text:
+        return parse_moment(text, examples)
     try:
-        if "-" not in text:
-            return now - timedelta(seconds=to_seconds(text))
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ConfigError(f"{text!r} is not a time such as 2h (ago) or 2027-03-01T09:00Z") from None
-    if moment.tzinfo is None:
-        example = moment.replace(tzinfo=UTC).isoformat()
-        raise ConfigError(f"{text!r} needs an offset from UTC, as in {example}")
-    return moment
+        return now - timedelta(seconds=to_seconds(text))
+    except ConfigError:
+        raise not_a_time(text, examples) from None
 
 
 def storable(what: str, text: object) -> str:
@@ -105,8 +103,7 @@ def _parameter(key: str, value: Any) -> Any:
                 raise ConfigError(f"there is no state {state!r}{hint}")
         return states
     if key in ("since", "until"):
-        if not isinstance(value, datetime) or value.utcoffset() is None:
-            raise ConfigError(f"{key} should be a datetime with a time zone, found {value!r}")
+        check_aware(key, value)
         return from_datetime(value)
     text = storable(key, value)
     if key == "text":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, Unpack
 
 from handloom.admin import indexes
@@ -15,7 +14,7 @@ from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
 from handloom.stores.records import STATES
 from handloom.stores.records import Attempt as StoredAttempt
-from handloom.stores.times import to_datetime
+from handloom.stores.times import to_datetime, to_datetime_or_none
 
 WINDOW = 1000
 """The most jobs that one page looks through for what no index answers, by default."""
@@ -114,7 +113,8 @@ def _rows(columns: str, job_ids: list[str], selection: Selection) -> Operation[l
 
 
 def _converted(row: Sequence[Any]) -> list[Any]:
-    return [*row[:11], *map(bool, row[11:13]), row[13], *map(_time, row[14:19]), *row[19:]]
+    flags, times = map(bool, row[11:13]), map(to_datetime_or_none, row[14:19])
+    return [*row[:11], *flags, row[13], *times, *row[19:]]
 
 
 def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
@@ -128,11 +128,8 @@ def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobReco
 
 def _attempt(stored: StoredAttempt) -> Attempt:
     number, worker, started, finished, outcome, error, traceback = stored
-    return Attempt(number, worker, to_datetime(started), _time(finished), outcome, error, traceback)
-
-
-def _time(moment: int | None) -> datetime | None:
-    return None if moment is None else to_datetime(moment)
+    times = to_datetime(started), to_datetime_or_none(finished)
+    return Attempt(number, worker, *times, outcome, error, traceback)
 
 
 def _checked(limit: int) -> int:

@@ -6,7 +6,7 @@ from handloom.schedules.schedule import ScheduleError
 from handloom.stores import common, inserting, lifecycle, triggers
 from handloom.stores.ids import new_id
 from handloom.stores.queries import Operation
-from handloom.stores.times import to_datetime
+from handloom.stores.times import to_datetime_or_none
 from handloom.stores.triggers import StoredTrigger
 from handloom.triggers.firing import job_for
 from handloom.triggers.records import TriggerRecord
@@ -100,14 +100,13 @@ def _record(trigger: StoredTrigger, last_state: str | None) -> TriggerRecord:
         timetable, error = trigger.read_timetable(), trigger.error
     except ScheduleError as unreadable:
         timetable, error = None, str(unreadable)
-    next_at = None if trigger.paused else trigger.next_at
     return TriggerRecord(
         job_name=trigger.job,
         name=trigger.name,
         schedule=str(timetable.schedule) if timetable else trigger.timetable,
         paused=trigger.paused,
-        next_at=None if next_at is None else to_datetime(next_at),
-        last_at=None if trigger.last_at is None else to_datetime(trigger.last_at),
+        next_at=None if trigger.paused else to_datetime_or_none(trigger.next_at),
+        last_at=to_datetime_or_none(trigger.last_at),
         last_job_id=trigger.last_job_id,
         last_state=last_state,
         error=error,

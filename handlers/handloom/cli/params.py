@@ -1,12 +1,13 @@
 """Types of option that several verbs take."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import click
 
 from handloom.durations import to_seconds
 from handloom.errors import ConfigError
+from handloom.moments import parse_moment
 
 
 class _Duration(click.ParamType[timedelta]):
@@ -29,13 +30,9 @@ class _Moment(click.ParamType[datetime]):
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> datetime:
         try:
-            moment = datetime.fromisoformat(value)
-        except ValueError:
-            self.fail(f"{value!r} is not a time such as 2027-03-01T09:00+01:00", param, ctx)
-        if moment.tzinfo is None:
-            example = moment.replace(tzinfo=UTC).isoformat()
-            self.fail(f"{value!r} needs an offset from UTC, as in {example}", param, ctx)
-        return moment
+            return parse_moment(value, "2027-03-01T09:00+01:00")
+        except ConfigError as error:
+            self.fail(str(error), param, ctx)
 
 
 DURATION = _Duration()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from handloom.durations import to_seconds
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
+from handloom.moments import check_aware
 from handloom.stores.ids import new_ids
 from handloom.stores.records import NewJob
 from handloom.stores.times import from_datetime, micros, to_datetime
@@ -57,8 +58,7 @@ def _plain(text: str | None) -> str | None:
 
 
 def _moment(at: datetime) -> int:
-    if not isinstance(at, datetime) or at.utcoffset() is None:
-        raise ConfigError(f"at= should be a datetime with a time zone, found {at!r}")
+    check_aware("at=", at)
     try:
         to_datetime(moment := from_datetime(at))
     except OverflowError:

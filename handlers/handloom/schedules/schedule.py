@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from handloom.errors import HandloomError
+from handloom.moments import is_aware
 
 Ticks = Callable[[datetime], datetime | None]
 """Gives the first tick strictly after a moment, or None if there is none. Both are in UTC."""
@@ -57,6 +58,6 @@ class Schedule(ABC):
 
 def utc(moment: datetime, what: str) -> datetime:
     """Convert an aware datetime to UTC, where comparison and arithmetic follow real time."""
-    if not isinstance(moment, datetime) or moment.utcoffset() is None:
+    if not is_aware(moment):
         raise ScheduleError(f"{what} must be a datetime with a time zone, not {moment!r}")
     return moment.astimezone(UTC)

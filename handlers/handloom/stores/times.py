@@ -16,3 +16,7 @@ def from_datetime(moment: datetime) -> int:
 
 def to_datetime(moment: int) -> datetime:
     return _EPOCH + moment * _MICROSECOND
+
+
+def to_datetime_or_none(moment: int | None) -> datetime | None:
+    return None if moment is None else to_datetime(moment)

@@ -11,7 +11,7 @@ from handloom.stores.graphs.edit import lock
 from handloom.stores.graphs.policy import When
 from handloom.stores.queries import Operation, Queries
 from handloom.stores.records import STATES, State
-from handloom.stores.times import to_datetime
+from handloom.stores.times import to_datetime, to_datetime_or_none
 
 sql = Queries("batches")
 
@@ -78,7 +78,7 @@ def _records(first: str, before: str, limit: int, cap: int | None) -> Operation[
         if unsettled and not is_capped:
             to_count.append(batch_id)
         counts["succeeded"], counts["failed"], counts["cancelled"], counts["skipped"] = settled
-        finished = None if finished_at is None else to_datetime(finished_at)
+        finished = to_datetime_or_none(finished_at)
         records[batch_id] = BatchRecord(
             batch_id, outcome or "running", counts, total, to_datetime(created_at), finished
         )
