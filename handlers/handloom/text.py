@@ -1,4 +1,4 @@
-"""Make stored text safe to show to a person."""
+"""Text that is shown to a person."""
 
 import re
 
@@ -13,3 +13,7 @@ def inert(text: str, *, multiline: bool = False) -> str:
     """Spell out every character that a terminal would act on, as Python would write it."""
     pattern = _IN_BLOCK if multiline else _IN_LINE
     return pattern.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -6,8 +6,8 @@ import click
 
 from handloom.cli.target import Target, pass_target
 from handloom.project import require_project
-from handloom.text import inert
-from handloom_codegen.commands.reporting import count, reporting_findings
+from handloom.text import inert, plural
+from handloom_codegen.commands.reporting import reporting_findings
 
 
 @click.command("compat")
@@ -65,7 +65,7 @@ def _compare(revision: str, accepted: tuple[str, ...]) -> int:
             click.echo(inert(f"--accept {name} matches no break."), err=True)
     if unaccepted:
         click.echo(
-            f"Found {count(len(unaccepted), 'break')} since {revision}. "
+            f"Found {plural(len(unaccepted), 'break')} since {revision}. "
             "Pass --accept NAME for any that is deliberate."
         )
     else:

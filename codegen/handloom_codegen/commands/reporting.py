@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from handloom.project import Project
-from handloom.text import inert
+from handloom.text import inert, plural
 from handloom_codegen.output import Change
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def show_findings(project: Project, findings: Sequence["Finding"]) -> None:
         click.echo(inert(_from_here(path) + str(finding).removeprefix(name), multiline=True))
         place = {"line": line, "col": column} if line else {}
         _annotate(path, finding.message, **place, title=finding.code)
-    click.echo(f"Found {count(len(findings), 'error')}; nothing was written.", err=True)
+    click.echo(f"Found {plural(len(findings), 'error')}; nothing was written.", err=True)
 
 
 def show_stale(project: Project, changes: Sequence[Change]) -> None:
@@ -50,7 +50,7 @@ def show_stale(project: Project, changes: Sequence[Change]) -> None:
         state = "missing" if change.old is None else "left over" if change.new is None else "stale"
         message = f"This file is {state}; run `handloom generate`"
         _annotate(project.output_dir / change.path, message, title="handloom-stale")
-    summary = f"{folder} is out of date in {count(len(changes), 'file')}; run `handloom generate`."
+    summary = f"{folder} is out of date in {plural(len(changes), 'file')}; run `handloom generate`."
     click.echo(summary, err=True)
 
 
@@ -61,11 +61,7 @@ def show_written(project: Project, changes: Sequence[Change]) -> None:
         click.echo(f"{folder} is up to date.")
     else:
         also = f" and removed {removed}" if removed else ""
-        click.echo(f"Wrote {count(len(changes) - removed, 'file')}{also} in {folder}.")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+        click.echo(f"Wrote {plural(len(changes) - removed, 'file')}{also} in {folder}.")
 
 
 def _from_here(path: Path) -> str:

@@ -14,14 +14,13 @@ from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
 from handloom.stores import job_data, triggers
+from handloom.stores.common import chunks
 from handloom.stores.queries import single
-from handloom.stores.records import FINISHED, STATES, ClaimedJob, ServedJob
+from handloom.stores.records import UNFINISHED, ClaimedJob, ServedJob
 from handloom.stores.store import Store
 
 _PAGE = 200
 """Rows to a read: few enough to hold in memory though each were as large as a job may be."""
-
-_UNFINISHED = [state for state in STATES if state not in FINISHED]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,9 +83,9 @@ def _row(name: str, *stored: str | None) -> ClaimedJob:
 def _jobs(store: Store) -> Iterator[_Page]:
     columns = "id, name, payload, context, data, instance, trigger_name"
     select = filled(sql.jobs, columns=columns, where="true")
-    ids = store.read_sync(lambda: jobs.ids(state=_UNFINISHED, oldest_first=True))
-    for start in range(0, len(ids), _PAGE):
-        rows = store.read_sync(single, select(ids=ids[start : start + _PAGE]))
+    ids = store.read_sync(lambda: jobs.ids(state=UNFINISHED, oldest_first=True))
+    for chunk in chunks(ids, _PAGE):
+        rows = store.read_sync(single, select(ids=chunk))
         yield {f"job {id_} ({name})": _row(name, *rest) for id_, name, *rest in rows}
 
 

@@ -9,7 +9,7 @@ from handloom.admin.records import JobSummary
 from handloom.errors import ConfigError, JobNotFoundError
 from handloom.stores import common, lifecycle
 from handloom.stores.queries import Operation
-from handloom.stores.records import FINISHED, STATES, State
+from handloom.stores.records import FINISHED, STATES, UNFINISHED, State
 
 
 def retry(ids: str | Collection[str]) -> Operation[list[str]]:
@@ -80,7 +80,7 @@ class Change(NamedTuple):
 CHANGES = {
     "retry": Change("retry", "retried", ("failed", "cancelled", "skipped"), ("failed",)),
     "run": Change("run_now", "made due", ("scheduled",)),
-    "cancel": Change("cancel", "cancelled", tuple(s for s in STATES if s not in FINISHED)),
+    "cancel": Change("cancel", "cancelled", UNFINISHED),
     "delete": Change("delete", "deleted", tuple(s for s in STATES if s in FINISHED)),
 }
 

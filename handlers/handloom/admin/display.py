@@ -32,10 +32,6 @@ def size(group: FailureGroup | StrandedJobs) -> str:
     return f"{group.count:,}" + ("+" if group.capped else "")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def span(seconds: float) -> str:
     """A length of time in at most two units, such as `1h 30m`."""
     if seconds < 1:

@@ -9,7 +9,6 @@ from typing import Any
 import click
 import msgspec
 
-from handloom.admin.display import plural
 from handloom.app import BaseApp
 from handloom.cli import output, payloads
 from handloom.cli.params import DURATION, MOMENT
@@ -20,6 +19,7 @@ from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, HandloomError
 from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
 from handloom.suggestions import did_you_mean
+from handloom.text import plural
 
 
 def _json_object(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, Any]:

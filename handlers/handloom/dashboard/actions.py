@@ -7,10 +7,10 @@ from starlette.requests import Request
 
 from handloom.admin import Admin
 from handloom.admin.changes import CHANGES, chunks
-from handloom.admin.display import plural
 from handloom.dashboard.query import FILTERS, job_filter, read_query, required
 from handloom.dashboard.views import Content
 from handloom.errors import ConfigError
+from handloom.text import plural
 
 
 async def change_job(admin: Admin, request: Request) -> Content:

@@ -14,7 +14,7 @@ from handloom.admin.changes import CHANGES
 from handloom.admin.jobs import WINDOW
 from handloom.dashboard import charts, graph
 from handloom.stores.records import STATES
-from handloom.text import inert
+from handloom.text import inert, plural
 
 
 def _finalize(value: object) -> object:
@@ -39,7 +39,7 @@ _templates.filters.update(
     capped=display.capped,
     contents=display.contents,
     indented=display.indented,
-    plural=display.plural,
+    plural=plural,
     relative=display.relative,
     size=display.size,
     span=display.span,

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import attrs
@@ -26,12 +26,13 @@ def _count(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
         raise ConfigError(f"{field.name} should be a whole number from 1, found {value!r}")
 
 
-def _one_of(*choices: object) -> Callable[[object, "attrs.Attribute[Any]", object], None]:
-    def check(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
-        if value not in choices:
-            raise ConfigError(f"{field.name} should be one of {list(choices)}, found {value!r}")
+def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise ConfigError(f"{name} should be one of {list(choices)}, found {value!r}")
 
-    return check
+
+def _one_of(*choices: object) -> Callable[[object, "attrs.Attribute[Any]", object], None]:
+    return lambda _, field, value: check_choice(field.name, value, choices)
 
 
 @attrs.frozen

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
+from handloom.declarations.policy import check_choice
 from handloom.errors import ConfigError
 from handloom.jobs import writing
 from handloom.jobs.batch import Batch
@@ -31,7 +32,7 @@ async def place(
     """Store the jobs, or hand them to the batch or attempt that will, and return that."""
     after, batch, follow = options.get("after"), options.get("batch"), options.get("follow")
     when = options.get("when") or "success"
-    _check_choice("when", when, When)
+    check_choice("when", when, get_args(When))
     if after is None and when != "success":
         raise ConfigError(f"when={when!r} needs after=, the jobs or batch that it is about")
     if batch is not None and follow is not None:
@@ -60,17 +61,12 @@ async def place(
     return holder
 
 
-def _check_choice(name: str, value: object, choices: object) -> None:
-    if value not in get_args(choices):
-        raise ConfigError(f"{name} should be one of {list(get_args(choices))}, found {value!r}")
-
-
 def _share_a_store(one: BaseApp, other: BaseApp) -> bool:
     return one is other or one.store_url == other.store_url != "memory://"
 
 
 def _attempt(app: BaseApp, follow: Follow) -> Execution:
-    _check_choice("follow", follow, Follow)
+    check_choice("follow", follow, get_args(Follow))
     execution = current_execution()
     if execution is None or execution.finished:
         raise ConfigError("follow= works only inside a running job; elsewhere, use after=")

@@ -14,6 +14,7 @@ State: TypeAlias = Literal[
 ]
 STATES: tuple[State, ...] = get_args(State)
 FINISHED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
+UNFINISHED = tuple(state for state in STATES if state not in FINISHED)
 
 
 class NewJob(Struct, gc=False):

@@ -7,7 +7,7 @@ from handloom.admin.records import JobRecord
 from handloom.app import BaseApp
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
-from handloom.stores.records import FINISHED
+from handloom.stores.records import FINISHED, UNFINISHED
 
 _SHOWN = 30
 
@@ -29,7 +29,7 @@ class Queued(NamedTuple):
 
 def read(app: BaseApp, now: datetime, job: JobBinding | None, finished: bool) -> list[Queued]:
     """Return jobs in the order of their enqueueing, decoded as a worker would decode them."""
-    states = None if finished else ("scheduled", "pending", "waiting", "running")
+    states = None if finished else UNFINISHED
     records = app.admin.list_sync(name=job.name if job else None, state=states, limit=None)
     return [_decoded(app, now, record) for record in sorted(records, key=lambda each: each.id)]
 

@@ -4,12 +4,11 @@ import click
 
 from handloom.admin import Admin, JobFilter
 from handloom.admin.changes import CHANGES, Change, chunks
-from handloom.admin.display import plural
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
-from handloom.text import inert
+from handloom.text import inert, plural
 
 
 def _verb(name: str, summary: str) -> click.Command:
