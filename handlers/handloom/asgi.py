@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from inspect import iscoroutinefunction, isgenerator, isroutine
+from inspect import iscoroutinefunction, isroutine
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from handloom.app import BaseApp
@@ -61,7 +61,7 @@ def has_sync_route(request: Message) -> bool:
 async def _close(request: Message, error: BaseException | None) -> None:
     """Keep a sync route's blocking clean-ups, such as a commit, off the event loop."""
     scope: BaseScope = request["handloom.scope"]
-    if scope.cleanups and has_sync_route(request) and all(map(isgenerator, scope.cleanups)):
+    if scope.has_only_sync_cleanups() and has_sync_route(request):
         await asyncio.to_thread(scope.close_sync, error)
     else:
         await scope.close(error)

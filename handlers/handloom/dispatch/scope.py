@@ -99,6 +99,11 @@ class BaseScope:
         self._outer = FRAME.get()
         FRAME.set((self, False, self._outer))
 
+    def has_only_sync_cleanups(self) -> bool:
+        """Tell whether there is something to clean up, and none of it needs an event loop."""
+        cleanups = self.cleanups or ()
+        return bool(cleanups) and all(isinstance(factory, Generator) for factory in cleanups)
+
     async def close(self, error: BaseException | None = None) -> None:
         """Run the clean-ups, which see `error`. Raises only what they newly raise."""
         try:
@@ -110,7 +115,7 @@ class BaseScope:
     def close_sync(self, error: BaseException | None = None) -> None:
         if not self.cleanups:
             self.closed = True
-        elif all(isinstance(factory, Generator) for factory in self.cleanups):
+        elif self.has_only_sync_cleanups():
             finish(self.close(error))
         elif asyncio._get_running_loop() is None:
             asyncio.run(self.close(error))

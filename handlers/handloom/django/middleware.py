@@ -1,6 +1,6 @@
 """A scope for each request, under WSGI and ASGI."""
 
-from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -66,7 +66,7 @@ def _inside(scope: BaseScope) -> Iterator[None]:
 
 
 async def _close(scope: BaseScope, error: BaseException | None) -> None:
-    if scope.cleanups and all(isinstance(each, Generator) for each in scope.cleanups):
+    if scope.has_only_sync_cleanups():
         await sync_to_async(scope.close_sync)(error)  # They may use the ORM, which a loop may not.
     else:
         await scope.close(error)
