@@ -1,1 +1,1 @@
-"""The generator: read (libcst) -> resolve -> model -> rules -> emit."""
+"""The generator: read (libcst) -> resolve -> model -> rules -> wiring -> emit -> output."""

@@ -4,9 +4,8 @@ from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from handloom.serialization.scalars import DATETIME_PATTERN, TIME_PATTERN
-from handloom.serialization.wire import TAG, TAGGED_VALUE
+from handloom.serialization.wire import FIELDS_SET, TAG, TAGGED_VALUE
 from handloom_codegen.shapes.model import (
-    FIELDS_SET,
     STR,
     Collection,
     Definition,

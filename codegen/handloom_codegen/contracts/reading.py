@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from handloom_codegen.shapes.limits import is_implied
 from handloom_codegen.shapes.model import (
+    FLOAT,
     INT,
     JSON,
     STR,
@@ -31,7 +32,6 @@ from handloom_codegen.shapes.model import (
 )
 from handloom_codegen.shapes.unions import Layout, Placed, choices_of, kinds_of, layout_of
 
-_FLOAT = Scalar("float")
 _PLAIN = {"None", "bool", "int", "float", "str"}
 _OWN_SYNTAX = {Scalar(name) for name in ("UUID", "date", "time", "datetime", "timedelta")}
 """None of these can be read from the text of another."""
@@ -144,7 +144,7 @@ class Reading:
         if isinstance(old, Literals) and len(old.values) > 1:
             yield from (pair._replace(old=Literals.of([value])) for value in old.values)
             return
-        kinds = {float} if old == _FLOAT else kinds_of(old, self._old)
+        kinds = {float} if old == FLOAT else kinds_of(old, self._old)
         alike = [member for member in layout.members if member.kinds & kinds]
         takers = [member for member in alike if not self._are_apart(old, member.shape)]
         is_record = isinstance(definition_of(old, self._old), Record)
@@ -261,7 +261,7 @@ def _is_widened(old: Shape, new: Shape) -> bool:
 
 def _changed(pair: _Pair) -> Fault:
     remedy = f"go on accepting {brief(pair.old)}, or {_NEW_FIELD}"
-    if (pair.old, pair.new) == (INT, _FLOAT):
+    if (pair.old, pair.new) == (INT, FLOAT):
         remedy = "write int | float, since a float would round a large int"
     return Fault(pair.place, f"was {brief(pair.old)}, and is now {brief(pair.new)}", remedy)
 

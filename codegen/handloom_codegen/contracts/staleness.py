@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.contracts.model import Contracts, JobContract
 from handloom_codegen.model.program import Handler
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import (
-    FIELDS_SET,
     Definition,
     Enumeration,
     Record,

@@ -7,7 +7,15 @@ imports little more than that job.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from handloom_codegen.emit.source import Module, Names, bracketed, indent, literal, snake_case
+from handloom_codegen.emit.source import (
+    Module,
+    Names,
+    bracketed,
+    file_stem,
+    indent,
+    literal,
+    snake_case,
+)
 from handloom_codegen.model.refs import Ref
 
 _LOCALS = ("handler", "instances", "nested", "request", "response", "scope", "PROVIDERS")
@@ -37,13 +45,13 @@ class Part:
 
     def place(self, ref: Ref) -> str:
         """Spell a definition as the manifest does."""
-        return f"{self.name}.{_stem(ref.module)}:{ref.qualname}"
+        return f"{self.name}.{file_stem(ref.module)}:{ref.qualname}"
 
     def export(self, refs: Iterable[Ref]) -> None:
         """Make definitions importable from the sub-package itself, lazily."""
         by_module = defaultdict(list)
         for ref in refs:
-            by_module[_stem(ref.module)].append(self.index.mention(ref))
+            by_module[file_stem(ref.module)].append(self.index.mention(ref))
         if not by_module:
             return
         homes = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
@@ -57,12 +65,8 @@ class Part:
         )
 
     def files(self) -> dict[str, str]:
-        modules = {_stem(module.name): module for module in self._modules.values()}
+        modules = {file_stem(module.name): module for module in self._modules.values()}
         return {
             f"{self.name}/{stem}.py": module.render()
             for stem, module in {"__init__": self.index, **modules}.items()
         }
-
-
-def _stem(module: str) -> str:
-    return module.rpartition(".")[2]

@@ -36,6 +36,10 @@ def snake_case(name: str) -> str:
     return re.sub(r"[\W_]+", "_", words).strip("_").lower()
 
 
+def file_stem(module: str) -> str:
+    return module.rpartition(".")[2]
+
+
 def indent(text: str, levels: int = 1) -> str:
     margin = "    " * levels
     if "\n" not in text:

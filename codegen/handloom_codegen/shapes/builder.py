@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
+from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import records, types
 from handloom_codegen.model.classes import (
@@ -31,7 +32,6 @@ from handloom_codegen.shapes.enums import enumeration
 from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES
 from handloom_codegen.shapes.limits import limits_of
 from handloom_codegen.shapes.model import (
-    FIELDS_SET,
     JSON,
     NULL,
     STR,

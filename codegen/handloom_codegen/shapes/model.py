@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
+from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
@@ -29,9 +30,6 @@ SCALARS = {
 }
 
 _QUALIFIER = re.compile(r"('[^']*')|\b(?:[a-z_]\w*\.)+")
-
-FIELDS_SET = "$set"
-"""The entry in which a pydantic model keeps `model_fields_set`."""
 
 
 class Scalar(Struct, frozen=True):
@@ -113,6 +111,7 @@ NULL = Scalar("None")
 JSON = Scalar("Json")
 STR = Scalar("str")
 INT = Scalar("int")
+FLOAT = Scalar("float")
 
 
 Limit: TypeAlias = tuple[str, str | float]

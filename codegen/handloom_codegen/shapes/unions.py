@@ -10,6 +10,7 @@ from types import NoneType
 from msgspec import Struct
 
 from handloom_codegen.shapes.model import (
+    FLOAT,
     JSON,
     NULL,
     Alias,
@@ -94,13 +95,10 @@ def layout_of(union: Union, definitions: Definitions) -> Layout:
         )
         for each in union.members
     )
-    members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == _FLOAT)))
+    members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == FLOAT)))
     others = [each.shape for each in members if each.shape != NULL]
     nullable = others[0] if len(members) == 2 and len(others) == 1 and not tagged else None
     return Layout(members, bool(tagged) or not (open_objects or nullable), nullable)
-
-
-_FLOAT = Scalar("float")
 
 
 def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = ()) -> set[type]:

@@ -18,6 +18,7 @@ import msgspec
 from handloom.data.scalars import SCALARS, parse_enum, scalar_of, write_enum
 from handloom.errors import PayloadError
 from handloom.serialization import serializer_for
+from handloom.serialization.problems import MAX_DEPTH
 
 if TYPE_CHECKING:
     from handloom.dispatch.bindings import DataField
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 Node = Any
 """One value in its stored form, before it is written as JSON."""
 
-_MAX_DEPTH = 100
 _COLLECTIONS: dict[str, type] = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _BY_TAG = {scalar.tag: scalar for scalar in SCALARS.values()}
 
@@ -89,8 +89,8 @@ def encode_map(
 
 def encode(value: object, path: str, depth: int = 0) -> Node:
     kind = type(value)
-    if depth > _MAX_DEPTH:
-        raise PayloadError(f"is nested past {_MAX_DEPTH} levels, or holds itself", path[:200])
+    if depth > MAX_DEPTH:
+        raise PayloadError(f"is nested past {MAX_DEPTH} levels, or holds itself", path[:200])
     if value is None or kind is bool:
         return value
     if isinstance(value, Unresolved):

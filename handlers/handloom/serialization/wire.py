@@ -20,6 +20,8 @@ else:
 
 TAG = "$type"
 TAGGED_VALUE = "$value"
+FIELDS_SET = "$set"
+"""The entry in which a pydantic model keeps `model_fields_set`."""
 
 MAX_DIGITS = 4000
 """The longest int: Python and msgspec both stop a little further on, at different points."""

@@ -3,6 +3,7 @@
 import keyword
 import re
 
+from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.emit.serializers.steps import (
     UNSET,
     Steps,
@@ -15,7 +16,6 @@ from handloom_codegen.emit.serializers.steps import (
 from handloom_codegen.emit.source import Names, bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes.model import (
-    FIELDS_SET,
     Alias,
     Collection,
     Custom,

@@ -11,7 +11,7 @@ from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.homes import Home, components, stem_of
 from handloom_codegen.emit.serializers.steps import LOCALS, Steps, runtime
-from handloom_codegen.emit.source import Module, Names, bracketed, call, literal
+from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal
 from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
@@ -73,7 +73,7 @@ class SerializerEmitter:
         """The text of each file, by its path in the output package."""
         return {
             "serializers/__init__.py": self._index().render(),
-            **{f"serializers/{_stem(name)}.py": text for name, text in self._texts.items()},
+            **{f"serializers/{file_stem(name)}.py": text for name, text in self._texts.items()},
             document.FILE_NAME: document.dumps(self._contracts),
         }
 
@@ -116,7 +116,9 @@ class SerializerEmitter:
         for name, definition in self._contracts.types.items():
             if isinstance(definition, Record) and isinstance(definition.type, Instance):
                 home = self._homes[name].serializer
-                by_class[definition.type.ref.fullname].append(f"{_stem(home.module)}:{home.name}")
+                by_class[definition.type.ref.fullname].append(
+                    f"{file_stem(home.module)}:{home.name}"
+                )
         entries = [
             f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
         ]
@@ -133,7 +135,3 @@ def _module(name: str, subject: str) -> Module:
     # A Literal's text may hold anything, even the end of a docstring.
     doc = ascii(f"How {subject} is stored.")[1:-1].replace('"', '\\"')
     return Module(name, doc, LOCALS)
-
-
-def _stem(module: str) -> str:
-    return module.rpartition(".")[2]

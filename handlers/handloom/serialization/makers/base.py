@@ -21,7 +21,6 @@ from handloom.serialization.problems import Place, mismatch, refusal, show
 
 Fields: TypeAlias = dict[str, Any]
 
-FIELDS_SET = "$set"
 CACHED_HASH = "_attrs_cached_hash"
 
 NOT_REPEATABLE = (TypeError, AttributeError)

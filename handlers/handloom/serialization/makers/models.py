@@ -7,7 +7,6 @@ import msgspec
 
 from handloom.serialization.likeness import differs, is_alike
 from handloom.serialization.makers.base import (
-    FIELDS_SET,
     NOT_REPEATABLE,
     Fields,
     Maker,
@@ -15,6 +14,7 @@ from handloom.serialization.makers.base import (
     run_own_code,
 )
 from handloom.serialization.problems import Place, refusal
+from handloom.serialization.wire import FIELDS_SET
 
 _TEXT_RULES = ("str_min_length", "str_max_length")
 _OUTLIVED = {"date_future", "datetime_future"}
