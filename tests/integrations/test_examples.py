@@ -39,7 +39,8 @@ RECIPES = {
 
 def spans(output):
     """Read what the console exporter printed, by job id."""
-    found = map(json.loads, re.findall(r"^\{$.*?^\}", output, re.DOTALL | re.MULTILINE))
+    # A span may start on a line that a job's `print`, on another thread, has yet to end.
+    found = map(json.loads, re.findall(r"\{$.*?^\}", output, re.DOTALL | re.MULTILINE))
     return {span["attributes"].get("messaging.message.id"): span for span in found}
 
 
