@@ -6,6 +6,7 @@ from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.model.program import Component, Handler
 from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
 from handloom_codegen.wiring import Plan
+from handloom_codegen.wiring.sources import Provided
 
 
 def explain(plan: Plan, handler: Handler) -> Iterator[str]:
@@ -20,7 +21,7 @@ def explain(plan: Plan, handler: Handler) -> Iterator[str]:
     yield from _heading(plan, handler)
     pipeline = (f"{role:<11}{step.ref.fullname}" for role, step in steps)
     yield from _section("Pipeline, outermost first", pipeline)
-    trees = ((step.ref.qualname, plan.tree(step)) for _, step in steps)
+    trees = ((step.ref.qualname, list(_tree(plan, step))) for _, step in steps)
     lines = (line for name, tree in trees if tree for line in (name, *_indent(tree)))
     yield from _section("Dependencies", lines)
     yield from _section("Context", _context(handler))
@@ -38,6 +39,18 @@ def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
             yield f"  aliases: {', '.join(handler.job.aliases)}"
     if handler.tags:
         yield f"  tags: {', '.join(handler.tags)}"
+
+
+def _tree(plan: Plan, component: Component) -> Iterator[str]:
+    for dependency, source in plan.arguments(component):
+        line = f"{dependency.name}: {dependency.type}"
+        if isinstance(source, Provided):
+            service = source.service
+            traits = f"{service.lifetime}{', async' * service.is_async}"
+            yield f"{line} <- {service.ref.fullname} ({traits})"
+            yield from _indent(_tree(plan, service))
+        else:
+            yield f"{line} <- Handloom"
 
 
 def _context(handler: Handler) -> Iterator[str]:

@@ -79,20 +79,6 @@ class Plan:
             self._is_async[component.ref] |= any(map(self.is_async, self.services(component)))
         return self._is_async[component.ref]
 
-    def tree(self, component: Component) -> list[str]:
-        """Draw what a component depends on, a line each."""
-        lines = []
-        for dependency, source in self.arguments(component):
-            line = f"{dependency.name}: {dependency.type}"
-            if isinstance(source, Provided):
-                service = source.service
-                traits = f"{service.lifetime}{', async' * service.is_async}"
-                lines.append(f"{line} <- {service.ref.fullname} ({traits})")
-                lines += [f"  {below}" for below in self.tree(service)]
-            else:
-                lines.append(f"{line} <- Handloom")
-        return lines
-
     def _find_providers(self) -> dict[Type, Service]:
         providers: dict[Type, Service] = {}
         for service in self.program.services:

@@ -8,8 +8,9 @@ from msgspec import msgpack
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
-from handloom_codegen.emit.serializers.homes import Home, components, stem_of
+from handloom_codegen.emit.serializers.homes import Home, stem_of
 from handloom_codegen.emit.serializers.steps import LOCALS, Steps, runtime
 from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal
 from handloom_codegen.model.program import Handler, Program
