@@ -2,7 +2,7 @@
 
     python -m benchmarks.generator [SCALE]
 
-At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1,000 handlers. The
+At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1,000 handlers.
 commands are timed as whole processes; the parse is timed without starting Python or importing it.
 A producer's first enqueue is then timed there, and in a project of ten handlers.
 

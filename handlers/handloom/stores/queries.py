@@ -89,7 +89,7 @@ def read_queries(path: Path) -> dict[str, Query]:
 
 @lru_cache(maxsize=512)
 def composed(text: str) -> Query:
-    """A query put together at run time, from fragments of our own and never from user input."""
+    """A query from text that is in no SQL file. The text must never come from user input."""
     query = Query("composed")
     query.text = dict.fromkeys(DIALECTS, text)
     return query
