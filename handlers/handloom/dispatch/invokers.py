@@ -76,7 +76,9 @@ class SyncInvoker(_Caller, Generic[Req, Res]):
             raise
         else:
             if shared is None:
-                scope.close_sync()
+                if scope.cleanups:
+                    scope.close_sync()
+                scope.closed = True
             return response
         finally:
             FRAME.reset(token)
