@@ -6,9 +6,10 @@ import sys
 
 BESIDE_PEERS = ["dispatch", "serializers", "stores", "triggers"]
 ALONE = ["store_features", "graphs", "scale", "operations", "integrations", "generator", "plugin"]
+PROFILES = ["gaps"]
 
 # Users run with cached bytecode, and without it every command's time is mostly the compiler's.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-for name in sys.argv[1:] or BESIDE_PEERS + ALONE:
+for name in sys.argv[1:] or BESIDE_PEERS + ALONE + PROFILES:
     print(f"\n=== {name} ===", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
