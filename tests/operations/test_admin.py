@@ -40,6 +40,30 @@ async def test_get_tells_a_jobs_whole_story(db, admin, clock):
     assert record.finished_at == clock.now() == record.started_at + timedelta(seconds=2)
 
 
+@pytest.mark.parametrize("length", [1_998, 1_999, 300_000])
+def test_a_long_payload_is_run_shown_found_and_deleted_like_any(db, admin, length):
+    payloads = [f'"{"é" * (length - 6)}word-{number}"' for number in range(4)]
+    ids = [
+        db.add(payload=payloads[0]),
+        *db.store.insert_sync([new_job(payload=each) for each in payloads[1:3]]),
+        db.add(payload=payloads[3], unique_key="key"),
+        db.add(payload=None),
+    ]
+    assert db.add(payload=payloads[0], unique_key="key") == ids[3]
+
+    worker = db.worker()
+    claimed = worker.claim()
+    assert [job.payload for job in claimed] == [*payloads, None]
+    worker.succeed(*claimed)
+    assert [admin.get_sync(each).payload for each in ids] == [*payloads, None]
+    [found] = db.run(lambda: jobs.page(text="word-2")).jobs
+    assert (found.id, found.preview) == (ids[2], payloads[2][:160])
+
+    admin.delete_sync(ids)
+    if db.store.description.startswith(("sqlite", "memory")):
+        assert db.query("SELECT count(*) FROM handloom_payloads") == [(0,)]
+
+
 def test_an_id_may_be_written_as_a_uuid(db, admin):
     job_id = db.add()
     assert admin.get_sync(str(uuid.UUID(job_id)).upper()).id == job_id

@@ -44,8 +44,8 @@ _CONDITIONS = {
     "since": "j.moment + 0 >= :since",
     "until": "j.moment + 0 < :until",
     "text": " OR ".join(
-        f"lower(j.{column}) LIKE lower(:text) ESCAPE '!'"
-        for column in ("name", "payload", "data", "error")
+        f"lower({column}) LIKE lower(:text) ESCAPE '!'"
+        for column in ("j.name", "@payload", "j.data", "j.error")
     ),
 }
 

@@ -22,10 +22,10 @@ WINDOW = 1000
 # Both are in the order of their record's fields.
 _SUMMARY = (
     "id, name, state, queue, priority, attempt, max_attempts, group_key, batch_id, trigger_name, "
-    "error, lane LIKE 'refused %', cancel_requested, substr(payload, 1, 160), "
+    "error, lane LIKE 'refused %', cancel_requested, substr(@payload, 1, 160), "
     "created_at, run_at, tick_at, started_at, finished_at"
 )
-_RECORD = f"{_SUMMARY}, instance, unique_key, payload, context, data, result"
+_RECORD = f"{_SUMMARY}, instance, unique_key, @payload, context, data, result"
 
 
 def canonical_id(job_id: str) -> str:

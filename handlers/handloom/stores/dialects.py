@@ -10,6 +10,7 @@ So that most SQL is written once, these spellings work in both databases:
     @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
                                 writer at a time and needs none of them
     @key                        the type of a text column that is compared by its bytes
+    @payload                    a job's payload, which SQLite may keep in a table of its own
     @separator                  a character that JSON text never holds unescaped
 """
 
@@ -30,12 +31,19 @@ Style: TypeAlias = Literal["?1", "$1", "%s"]
 SEPARATOR = "\x1f"
 
 _WORDS: dict[DialectName, dict[str, str]] = {
-    "sqlite": {"lock": "", "skip_locked": "", "share": "", "key": "text"},
+    "sqlite": {
+        "lock": "",
+        "skip_locked": "",
+        "share": "",
+        "key": "text",
+        "payload": "coalesce(payload, (SELECT payload FROM handloom_payloads WHERE job_id = id))",
+    },
     "postgres": {
         "lock": "FOR UPDATE",
         "skip_locked": "FOR UPDATE SKIP LOCKED",
         "share": "FOR KEY SHARE",
         "key": 'text COLLATE "C"',
+        "payload": "payload",
     },
 }
 _MEMBERSHIP: dict[DialectName, str] = {

@@ -98,6 +98,23 @@ DO $$ BEGIN
 EXCEPTION WHEN feature_not_supported OR syntax_error THEN NULL;
 END $$;
 
+-- name: payloads sqlite
+-- SQLite writes a whole row again for every change of state, so a long payload is moved out of it,
+-- as PostgreSQL does by itself. `@payload` finds it in either place.
+CREATE TABLE handloom_payloads (job_id text NOT NULL PRIMARY KEY, payload text NOT NULL);
+
+-- name: move_payloads sqlite
+CREATE TRIGGER handloom_move_payloads AFTER INSERT ON handloom_jobs
+WHEN length(new.payload) > 2000 BEGIN
+    INSERT INTO handloom_payloads VALUES (new.id, new.payload);
+    UPDATE handloom_jobs SET payload = NULL WHERE rowid = new.rowid;
+END;
+
+-- name: erase_payloads sqlite
+CREATE TRIGGER handloom_erase_payloads AFTER DELETE ON handloom_jobs WHEN old.payload IS NULL BEGIN
+    DELETE FROM handloom_payloads WHERE job_id = old.id;
+END;
+
 -- name: attempts
 -- All attempts but a job's successful last one, which its own row describes.
 CREATE TABLE handloom_attempts (

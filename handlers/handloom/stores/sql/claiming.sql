@@ -89,7 +89,7 @@ WITH picked (pick) AS (
 )
 SELECT json_group_array(json_array(
     id, :token, name, queue, contract, attempt + 1, created_at, run_at,
-    CAST(payload AS text), context,
+    CAST(@payload AS text), context,
     EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, data, instance,
     trigger_name, tick_at, batch_id, trace, linked
 )), json_group_array(pick)
