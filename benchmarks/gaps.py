@@ -1,13 +1,16 @@
 """Where the time goes on the paths that miss their targets."""
 
 import importlib
-import sqlite3
+import secrets
 import statistics
 import tempfile
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
+import attrs
+import huey
 import psycopg
 
 from benchmarks import dispatch, queues
@@ -40,34 +43,50 @@ def direct_call():
         compare("A sync direct call", steps, unit="us")
 
 
-def sqlite_enqueue(App, payload):
-    with tempfile.TemporaryDirectory() as folder, App(f"sqlite:///{folder}/jobs.db") as app:
-        bare = sqlite3.connect(f"{folder}/bare.db", isolation_level=None)
-        bare.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (x)")
-
-        def each(work):
-            return lambda: seconds(lambda: [work() for _ in range(2000)]) * 500
-
-        steps = {
-            "enqueue_sync": each(lambda: app.jobs.plain.enqueue_sync(payload)),
-            "a bare durable insert": each(lambda: bare.execute("INSERT INTO t VALUES (1)")),
-        }
-        compare("One SQLite enqueue", steps, unit="us")
-
-
-def sqlite_writes(App, payloads):
+def sqlite_enqueue(App, order):
     def written():
         return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
 
-    def drain(payload):
-        with tempfile.TemporaryDirectory() as folder, App(f"sqlite:///{folder}/jobs.db") as app:
-            app.jobs.plain.enqueue_many_sync([payload] * 5000)
-            before = written()
-            app.worker().drain_sync()
-            return (written() - before) / 5000 / 1000
+    def micros(work):
+        return seconds(lambda: [work() for _ in range(2000)]) * 500
 
-    drains = {name: lambda each=each: drain(each) for name, each in payloads.items()}
-    compare("Written to drain one job from SQLite", drains, unit="KB", rounds=1)
+    def kilobytes(work):
+        before = written()
+        micros(work)
+        return (written() - before) / 2000 / 1000
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        App(f"sqlite:///{folder}/jobs.db") as on_disk,
+        App("memory://") as in_memory,
+    ):
+        peer = huey.SqliteHuey(filename=f"{folder}/huey.db", fsync=True, results=False)
+        task, fields = peer.task(name="job")(lambda order: None), attrs.asdict(order)
+        steps = {
+            "Handloom": lambda: on_disk.jobs.plain.enqueue_sync(order),
+            "Handloom, with no disk": lambda: in_memory.jobs.plain.enqueue_sync(order),
+            "huey": lambda: task(fields),
+        }
+        for measure, unit in ((micros, "us"), (kilobytes, "KB")):
+            timed = {name: partial(measure, work) for name, work in steps.items()}
+            compare("One SQLite enqueue", timed, unit=unit)
+
+
+def postgres_drain(App, cluster, orders):
+    def drain(order, clock):
+        with App(cluster.create_database()) as app:
+            app.jobs.plain.enqueue_many_sync([order] * 10_000)
+            start = clock()
+            app.worker(concurrency=100).drain_sync()
+            return (clock() - start) * 100
+
+    clocks = {"elapsed": time.perf_counter, "the worker's processor time": time.process_time}
+    steps = {
+        f"{size}, {kind}": partial(drain, order, clock)
+        for size, order in orders.items()
+        for kind, clock in clocks.items()
+    }
+    compare("Draining one job from PostgreSQL", steps, unit="us")
 
 
 def postgres_commit(url):
@@ -85,16 +104,14 @@ def postgres_commit(url):
 
 def main():
     direct_call()
-    with generated_project(queues.PACKAGE, queues.SOURCE):
+    with generated_project(queues.PACKAGE, queues.SOURCE), Cluster(durable=True) as cluster:
         App = importlib.import_module(f"{queues.PACKAGE}.generated").App
         Order = importlib.import_module(f"{queues.PACKAGE}.jobs").Order
-        small, large = Order(**queues.order()), Order(**queues.order("x" * 10_000))
+        small, large = Order(**queues.order()), Order(**queues.order(secrets.token_urlsafe(7_500)))
         sqlite_enqueue(App, small)
-        sqlite_writes(App, {"a small payload": small, "a 10 KB payload": large})
-    with Cluster(durable=True) as cluster:
-        url = cluster.create_database()
-        commit = {"one bare durable commit": lambda: postgres_commit(url)}
-        compare("An idle PostgreSQL", commit, unit="ms", rounds=3)
+        postgres_drain(App, cluster, {"small": small, "10 KB": large})
+        commit = {"one bare durable commit": partial(postgres_commit, cluster.create_database())}
+        compare("An idle PostgreSQL", commit, unit="ms")
 
 
 if __name__ == "__main__":
