@@ -5,7 +5,16 @@ import subprocess
 import sys
 
 BESIDE_PEERS = ["dispatch", "serializers", "stores", "triggers"]
-ALONE = ["store_features", "graphs", "scale", "operations", "integrations", "generator", "plugin"]
+ALONE = [
+    "store_features",
+    "graphs",
+    "scale",
+    "crowd",
+    "operations",
+    "integrations",
+    "generator",
+    "plugin",
+]
 PROFILES = ["gaps"]
 
 # Users run with cached bytecode, and without it every command's time is mostly the compiler's.

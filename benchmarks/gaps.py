@@ -1,5 +1,6 @@
 """Where the time goes on the paths that miss their targets."""
 
+import asyncio
 import importlib
 import secrets
 import statistics
@@ -11,9 +12,8 @@ from pathlib import Path
 
 import attrs
 import huey
-import psycopg
 
-from benchmarks import dispatch, queues
+from benchmarks import dispatch, queues, stores
 from benchmarks.harness import compare, generated_project, seconds
 from tests.support.postgres import Cluster
 
@@ -89,17 +89,25 @@ def postgres_drain(App, cluster, orders):
     compare("Draining one job from PostgreSQL", steps, unit="us")
 
 
-def postgres_commit(url):
-    """The median milliseconds of one bare durable commit on an idle server."""
+async def idle_enqueue(queue, count):
+    """The part of `stores.wake_up` that passes before the job is committed."""
     waits = []
-    with psycopg.connect(url, autocommit=True) as bare:
-        bare.execute("CREATE TABLE IF NOT EXISTS t (x int)")
-        for _ in range(50):
-            time.sleep(0.02)
+    with stores.worker_process(queue):
+        for _ in range(count):
+            payload = queue.payload(queues.order())
+            await asyncio.sleep(0.025)
             start = time.perf_counter()
-            bare.execute("INSERT INTO t VALUES (1)")
+            await queue.enqueue(payload)
             waits.append(time.perf_counter() - start)
     return statistics.median(waits) * 1000
+
+
+def postgres_wake_up(cluster):
+    steps = {
+        "enqueue to start": stores.contestant(stores.wake_up, 50, queues.Handloom, cluster),
+        "the enqueue alone": stores.contestant(idle_enqueue, 50, queues.Handloom, cluster),
+    }
+    compare("An idle PostgreSQL", steps, unit="ms")
 
 
 def main():
@@ -110,8 +118,7 @@ def main():
         small, large = Order(**queues.order()), Order(**queues.order(secrets.token_urlsafe(7_500)))
         sqlite_enqueue(App, small)
         postgres_drain(App, cluster, {"small": small, "10 KB": large})
-        commit = {"one bare durable commit": partial(postgres_commit, cluster.create_database())}
-        compare("An idle PostgreSQL", commit, unit="ms")
+        postgres_wake_up(cluster)
 
 
 if __name__ == "__main__":

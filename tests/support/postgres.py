@@ -84,7 +84,7 @@ class Cluster:
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
             "fsync": self._durable,
-            "max_connections": 200,
+            "max_connections": 400,
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [find_program("postgres", "postgresql"), "-D", "data", *options]

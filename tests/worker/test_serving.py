@@ -7,7 +7,10 @@ import time
 import pytest
 
 from handloom import ConfigError, StaleCodeError, StoreError
+from handloom.stores.claiming import Claimer
+from handloom.stores.records import WorkerProfile
 from handloom.triggers.ticker import Ticker
+from tests.stores.driver import new_job
 from tests.worker.conftest import Stage, eventually
 
 
@@ -72,6 +75,26 @@ async def test_an_idle_worker_is_told_of_new_and_delayed_work(stored):
     worker.stop()
     await running
     assert await stored.app.admin.workers() == []
+
+
+async def test_one_worker_of_many_does_not_claim_for_every_announcement(stored, monkeypatch):
+    claims, claim = [], Claimer.claim
+    monkeypatch.setattr(Claimer, "claim", lambda *given: claims.append(1) or claim(*given))
+    for _ in range(100):
+        await asyncio.wrap_future(stored.app.store.session(WorkerProfile([])).renew([]))
+    worker = stored.app.worker(poll="1h")
+    running = asyncio.create_task(worker.run())
+    await eventually(lambda: claims)
+
+    began = time.monotonic()
+    for _ in range(100):
+        await asyncio.to_thread(stored.app.store.insert_sync, [new_job("another worker's")])
+    assert len(claims) <= 3 + (time.monotonic() - began) * 5
+
+    await stored.enqueue(lambda execution: None)
+    await eventually(lambda: "commit" in stored.events)
+    worker.stop()
+    await running
 
 
 async def test_drain_waits_for_a_job_that_another_worker_runs(stage):

@@ -17,7 +17,7 @@ from handloom.stores import common, job_data
 from handloom.stores.common import Lane
 from handloom.stores.limits import Limits
 from handloom.stores.queries import Operation, Queries
-from handloom.stores.records import ClaimedJob, ServedJob
+from handloom.stores.records import ClaimedJob, ServedJob, State
 from handloom.stores.sharing import Strand, Turns, share
 
 sql = Queries("claiming")
@@ -60,15 +60,15 @@ class Claimer:
             and not (lane.lane.startswith("refused ") and f" {job.contract} " in lane.lane)
         )
 
-    def survey(self) -> Operation[list[Lane]]:
-        """The lanes that this worker serves, after making due jobs pending."""
-        lanes = list(filter(self.serves, (yield from common.survey("pending", "scheduled"))))
+    def survey(self, *states: State) -> Operation[list[Lane]]:
+        """The lanes in these states that this worker serves, after making due jobs pending."""
+        lanes = list(filter(self.serves, (yield from common.survey(*states))))
         due = [lane for lane in lanes if lane.state == "scheduled" and lane.age >= 0]
         if not due:
             return lanes
         for lane in due:
             yield sql.promote(name=lane.name, queue=lane.queue, limit=_PROMOTED_AT_ONCE)
-        return list(filter(self.serves, (yield from common.survey("pending", "scheduled"))))
+        return list(filter(self.serves, (yield from common.survey(*states))))
 
     def claim(
         self, token: int, slots: int, ahead: int
@@ -79,7 +79,8 @@ class Claimer:
         self._turns.alternate()
         for _ in range(_ROUNDS):
             places = slots + ahead - len(jobs)
-            lanes = [lane for lane in (yield from self.survey()) if not lane.paused]
+            surveyed = yield from self.survey("pending", "scheduled")
+            lanes = [lane for lane in surveyed if not lane.paused]
             waits = [max(-lane.age / 1e6, 0) for lane in lanes if lane.state == "scheduled"]
             found = yield from self._strands(lanes, places + len(held_back))
             strands = [strand for strand in found if strand[:5] not in held_back]

@@ -9,6 +9,8 @@ from handloom.stores.dialects import Dialect
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.queries import Operation, Rows, Statement
 
+Wake: TypeAlias = Callable[[], float | None]
+"""It may return the seconds for which it need not be called, if it is called once after them."""
 Read: TypeAlias = Callable[[Statement], Rows]
 """Runs a statement on the store's own connection."""
 
@@ -51,7 +53,7 @@ class Database(ABC):
     def connect(self, *, create: bool) -> Connection: ...
 
     @abstractmethod
-    def listen(self, wake: Callable[[], None], stop: Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: Event, read: Read) -> None:
         """Call `wake` whenever there may be new work, until `stop` is set."""
 
     @abstractmethod

@@ -38,6 +38,8 @@ class Session:
         self, database: Database, executor: Executor, profile: WorkerProfile, id: str | None
     ) -> None:
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
+        self.workers = 1
+        """How many the store had at the last `maintain`."""
         self._database = database
         self._executor = executor
         # A long transaction of this process must not keep its lease from being renewed.
@@ -137,11 +139,12 @@ class Session:
         def operation() -> Operation[bool]:
             for worker in (yield from leases.reap(self.id, self._database.is_vouched_for)):
                 self._database.forget(worker)
+            [(self.workers,)] = yield leases.sql.workers.alone()
             if (yield from graphs.sweep()):
                 return True
-            lanes = yield from self._claimer.survey()
+            lanes = yield from self._claimer.survey("scheduled")
             # Under a steady flow of delayed jobs this always holds, so the rest cannot wait for it.
-            promoting = any(lane.state == "scheduled" and lane.age >= 0 for lane in lanes)
+            promoting = any(lane.age >= 0 for lane in lanes)
             yield from self._database.tidy()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
                 return promoting

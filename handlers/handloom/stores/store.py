@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, cast
 
 from handloom.clock import ManualClock
 from handloom.stores import schema
+from handloom.stores.database import Wake
 from handloom.stores.executor import Executor
 from handloom.stores.host import Host
 from handloom.stores.queries import Operation, single
@@ -97,7 +98,7 @@ class Store:
 
         return Session(self._database, self._executor, profile, id)
 
-    def subscribe(self, wake: Callable[[], None]) -> Callable[[], None]:
+    def subscribe(self, wake: Wake) -> Callable[[], None]:
         """Have `wake` called, on another thread, when there may be new work. Returns the undo.
 
         This makes a worker prompt. It must still poll, because a signal can be missed.

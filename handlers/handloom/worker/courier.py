@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
+from handloom.worker.announcements import Announcements
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import Quarantine
 
@@ -38,6 +39,7 @@ class Courier:
         self._shift = shift
         self._session, self._slots, self._settings = shift.session, shift.slots, shift.settings
         self._prefetch = Prefetch(self._slots.size)
+        self._announcements = Announcements()
         self._quarantine = Quarantine(self._session, patience=self._settings.lease)
         self._held = 0
         """Claimed jobs whose outcome has not been collected from the slots."""
@@ -48,10 +50,12 @@ class Courier:
         self._store_is_down = False
         self._claim_at = self._tick_at = self._maintain_at = self._claimed_at = 0.0
 
-    def notify(self) -> None:
-        """Learn, on any thread, that work may be due."""
-        self._claim_at = 0.0
-        self._shift.bell.ring()
+    def notify(self) -> float:
+        """Learn, on any thread, that work may be due. Return the seconds until that is heeded."""
+        if not self._announcements.heard:
+            self._announcements.heard = True
+            self._shift.bell.ring()
+        return self._announcements.heed_at - monotonic()
 
     def run(self) -> None:
         """Serve until the shift is over and every job that it held is settled."""
@@ -110,7 +114,7 @@ class Courier:
             self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
         wake_at = min(self._tick_at, self._maintain_at)
         if any(self._room()) and len(waiting) <= self._slots.low_water:
-            wake_at = min(wake_at, self._claim_at)
+            wake_at = min(wake_at, self._claim_at, self._announcements.claim_at)
         return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
 
     def _do_chores(self) -> None:
@@ -144,10 +148,12 @@ class Courier:
         return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
 
     def _exchange(self, slots: int, ahead: int) -> None:
-        claim_is_due = slots + ahead and monotonic() >= self._claim_at
+        claim_at = min(self._claim_at, self._announcements.claim_at)
+        claim_is_due = slots + ahead and monotonic() >= claim_at
         if not (self._succeeded or self._settlements or claim_is_due):
             return
-        # Set first, so that a notification which comes during the exchange is not overwritten.
+        # First, so that an announcement which comes during the exchange is not lost.
+        self._announcements.note_claiming()
         self._claim_at = monotonic() + self._settings.poll
         try:
             reply = self._session.exchange_sync(self._succeeded, self._settlements, slots, ahead)
@@ -156,6 +162,7 @@ class Courier:
             raise
         self._succeeded, self._settlements = [], []
         self._held += len(reply.jobs)
+        self._announcements.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
             jobs = reply.jobs
             self._prefetch.note_claimed(jobs)

@@ -1,7 +1,6 @@
 """Reaching PostgreSQL, and listening to it."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
 from typing import Any
@@ -12,7 +11,7 @@ from psycopg.conninfo import conninfo_to_dict
 from handloom.clock import ManualClock
 from handloom.errors import ConfigError
 from handloom.stores import schema
-from handloom.stores.database import ConnectionLostError, Database, Read
+from handloom.stores.database import ConnectionLostError, Database, Read, Wake
 from handloom.stores.dialects import Dialect
 from handloom.stores.postgres.connection import PostgresConnection, is_pooled
 from handloom.stores.queries import Operation, Queries
@@ -30,6 +29,8 @@ _DEFAULTS = {
 }
 _TICK = 0.25
 """Seconds between a listener's checks that it should stop, and between wake-ups behind a pooler."""
+_SHORTEST_ABSENCE = 0.02
+"""Seconds. Leaving for less would cost the server more than it saves."""
 _DEAD_ROWS = 20_000
 """About as many as add a fifth of a millisecond to a claim."""
 _VACUUM_PAUSE = 5
@@ -57,16 +58,13 @@ class PostgresDatabase(Database):
         # Raised out here, so that it does not carry the driver's error and its parameters along.
         raise ConnectionLostError(f"cannot connect to {self.description}: {cause}")
 
-    def listen(self, wake: Callable[[], None], stop: Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: Event, read: Read) -> None:
         while not stop.is_set():
             with suppress(psycopg.Error), self._open() as connection:
                 if is_pooled(connection):
                     break
-                connection.execute("LISTEN handloom")
-                wake()  # For what was announced while nobody listened.
                 while not stop.is_set():
-                    for _ in connection.notifies(timeout=_TICK):
-                        wake()
+                    stop.wait(_listen_while_heeded(connection, wake, stop))
             stop.wait(_TICK)
         # A pooler would hand the listening session to others.
         while not stop.wait(_TICK):
@@ -94,6 +92,18 @@ class PostgresDatabase(Database):
 
     def _open(self) -> psycopg.Connection[Any]:
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
+
+
+def _listen_while_heeded(connection: psycopg.Connection[Any], wake: Wake, stop: Event) -> float:
+    """Return the seconds to stay away: each listener adds to what a notification costs."""
+    connection.execute("LISTEN handloom")
+    wake()  # For what was announced while nobody listened.
+    pause = 0.0
+    while pause < _SHORTEST_ABSENCE and not stop.is_set():
+        if list(connection.notifies(timeout=_TICK, stop_after=1)):
+            pause = wake() or 0.0
+    connection.execute("UNLISTEN handloom")
+    return pause
 
 
 def _parse(url: str) -> dict[str, Any]:

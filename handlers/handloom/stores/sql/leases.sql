@@ -21,6 +21,9 @@ WHERE NOT coalesce(
 UPDATE handloom_jobs SET singled_out = true, max_attempts = :max_attempts
 WHERE id = :id AND token = :token AND coalesce(state, '') = 'running';
 
+-- name: workers
+SELECT count(*) FROM handloom_workers;
+
 -- name: expired
 SELECT id FROM handloom_workers WHERE expires_at <= :now AND id <> :worker;
 

@@ -3,13 +3,12 @@
 import os
 import threading
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 from handloom.clock import ManualClock
 from handloom.stores import schema
-from handloom.stores.database import Database, Read
+from handloom.stores.database import Database, Read, Wake
 from handloom.stores.dialects import Dialect
 from handloom.stores.errors import StoreError
 from handloom.stores.queries import Operation, Queries
@@ -29,12 +28,12 @@ class MemoryDatabase(Database):
 
     def __init__(self, clock: ManualClock | None) -> None:
         self.dialect = Dialect("sqlite", clock)
-        self._listeners: list[Callable[[], None]] = []
+        self._listeners: list[Wake] = []
 
     def connect(self, *, create: bool) -> SqliteConnection:
         return SqliteConnection(":memory:", self.dialect, self._wake)
 
-    def listen(self, wake: Callable[[], None], stop: threading.Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: threading.Event, read: Read) -> None:
         self._listeners.append(wake)
         wake()  # For what was written before this thread got here.
         stop.wait()
@@ -74,7 +73,7 @@ class FileDatabase(Database):
         except OSError as error:
             raise StoreError(f"cannot create the store {self._path}: {error.strerror}") from None
 
-    def listen(self, wake: Callable[[], None], stop: threading.Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: threading.Event, read: Read) -> None:
         with closing(Listener(self._bell)) as listener:
             seen = None
             while True:
