@@ -23,34 +23,32 @@ from mypy.nodes import (
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
 
-def definitions(body: Iterable[Statement]) -> list[tuple[str, Definition, bool]]:
+def definitions(
+    body: Iterable[Statement], prefix: str = "", conditional: bool = False
+) -> list[tuple[str, Definition, bool]]:
     """Each definition's qualified name, its statement, and whether it might not run."""
     found: list[tuple[str, Definition, bool]] = []
-
-    def visit(body: Iterable[Statement], prefix: str, conditional: bool) -> None:
-        for statement in body:
-            if type(statement) is OverloadedFuncDef:
-                statement = main_part(statement)
-            # Plugins append the methods that they make, such as attrs' `__init__`, with no column.
-            if type(statement) is FuncDef:
-                if statement.column >= 0:
-                    found.append((prefix + statement.name, statement, conditional))
-            elif type(statement) is AssignmentStmt:
-                for target in statement.lvalues:
-                    if type(target) is NameExpr:
-                        found.append((prefix + target.name, statement, conditional))
-            elif type(statement) is Decorator:
-                if statement.func.column >= 0:
-                    found.append((prefix + statement.name, statement, conditional))
-            elif type(statement) is ClassDef:
+    for statement in body:
+        if type(statement) is OverloadedFuncDef:
+            statement = main_part(statement)
+        # Plugins append the methods that they make, such as attrs' `__init__`, with no column.
+        if type(statement) is FuncDef:
+            if statement.column >= 0:
                 found.append((prefix + statement.name, statement, conditional))
-                visit(statement.defs.body, f"{prefix}{statement.name}.", conditional)
-            else:
-                for block, might_not_run in _blocks(statement):
-                    if block and not block.is_unreachable:
-                        visit(block.body, prefix, conditional or might_not_run)
-
-    visit(body, "", False)
+        elif type(statement) is AssignmentStmt:
+            for target in statement.lvalues:
+                if type(target) is NameExpr:
+                    found.append((prefix + target.name, statement, conditional))
+        elif type(statement) is Decorator:
+            if statement.func.column >= 0:
+                found.append((prefix + statement.name, statement, conditional))
+        elif type(statement) is ClassDef:
+            found.append((prefix + statement.name, statement, conditional))
+            found += definitions(statement.defs.body, f"{prefix}{statement.name}.", conditional)
+        else:
+            for block, might_not_run in _blocks(statement):
+                if block and not block.is_unreachable:
+                    found += definitions(block.body, prefix, conditional or might_not_run)
     return found
 
 
