@@ -24,7 +24,7 @@ def main():
         axes.text(max(ratio, target) * 1.05, name, f"{ratio:g}x", va="center")
     axes.set_xscale("log")
     axes.set_xticks([1, 2, 5, 10, 20], ["1x", "2x", "5x", "10x", "20x"])
-    axes.set(xlim=(0.5, 30), xlabel="Times as fast as the fastest peer")
+    axes.set(xlim=(0.5, 30), xlabel="Times as fast as the peer")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
     figure.savefig(DOCS / "performance.svg", metadata={"Date": None, "Creator": None})
