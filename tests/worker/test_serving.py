@@ -89,7 +89,7 @@ async def test_one_worker_of_many_does_not_claim_for_every_announcement(stored, 
     began = time.monotonic()
     for _ in range(100):
         await asyncio.to_thread(stored.app.store.insert_sync, [new_job("another worker's")])
-    assert len(claims) <= 3 + (time.monotonic() - began) * 5
+    assert len(claims) <= 12 + (time.monotonic() - began) * 10
 
     await stored.enqueue(lambda execution: None)
     await eventually(lambda: "commit" in stored.events)

@@ -4,6 +4,7 @@ Every worker hears of every enqueue, and most then find nothing. Left alone, a h
 would turn each enqueue into a hundred claims.
 """
 
+from random import SystemRandom
 from time import monotonic
 
 VAIN_CLAIMS = 500
@@ -28,4 +29,5 @@ class Announcements:
         if count:
             self.heed_at = 0.0
         elif self._answering:
-            self.heed_at = monotonic() + workers / VAIN_CLAIMS
+            # At random, since all heard at once: one of them is then soon listening again.
+            self.heed_at = monotonic() + SystemRandom().uniform(0, 2) * workers / VAIN_CLAIMS
