@@ -2,8 +2,10 @@ import json
 import os
 import pty
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -311,3 +313,24 @@ def test_text_that_the_output_cannot_encode_is_spelt_out(project, app, sample):
     app.jobs.send_letter.enqueue_sync(sample.Letter("日本"))
     command = ("handloom", "jobs", "list", "--store", app.store_url)
     assert r"\u65e5\u672c" in project.run(*command, env={"PYTHONIOENCODING": "cp1252"}).stdout
+
+
+@pytest.mark.parametrize("kind", ["text", "blob"])
+@pytest.mark.parametrize(
+    ("column", "length"), [("payload", 1), ("payload", 10_000), ("context", 1), ("data", 1)]
+)
+def test_bytes_that_are_not_text_fail_only_their_own_job(
+    app, sample, cli, drain, column, length, kind
+):
+    damaged = app.jobs.ship.enqueue_sync(sample.Order(1, (sample.Line("x" * length),)))
+    healthy = app.jobs.ship.enqueue_sync(sample.Order(2))
+    table, key = ("handloom_payloads", "job_id") if length > 1 else ("handloom_jobs", "id")
+    with closing(sqlite3.connect(app.store.description.removeprefix("sqlite:///"))) as db, db:
+        change = f"UPDATE {table} SET {column} = CAST(? AS {kind}) WHERE {key} = ?"
+        assert db.execute(change, [b'{"carrier":"\xff"}', damaged.id]).rowcount == 1
+
+    drain()
+    assert app.admin.get_sync(healthy.id).state == "succeeded"
+    assert "malformed" in app.admin.get_sync(damaged.id).error
+    assert "succeeded" in cli("jobs", "list").output
+    assert "xff" in cli("jobs", "show", damaged.id).output

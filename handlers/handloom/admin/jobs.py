@@ -25,7 +25,10 @@ _SUMMARY = (
     "error, lane LIKE 'refused %', cancel_requested, substr(@payload, 1, 160), "
     "created_at, run_at, tick_at, started_at, finished_at"
 )
-_RECORD = f"{_SUMMARY}, instance, unique_key, @payload, context, data, result"
+_RECORD = (
+    f"{_SUMMARY}, instance, unique_key, @payload, "
+    "CAST(context AS text), CAST(data AS text), CAST(result AS text)"
+)
 
 
 def canonical_id(job_id: str) -> str:

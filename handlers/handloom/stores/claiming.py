@@ -5,6 +5,7 @@ them and takes each share. No step reads a job that it cannot take, so its cost 
 how many finished, future, paused or unknown jobs the table holds.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import starmap
@@ -162,8 +163,8 @@ class Claimer:
             }
             # A database does it either in one statement or in two.
             taken = list(starmap(ClaimedJob, (yield sql.take.alone(**shares, **claim))))
-            for text, picks in (yield sql.pick(**shares, **claim)):
-                taken = _decode_jobs(text)
+            for batch, picks in (yield sql.pick(**shares, **claim)):
+                taken = _read_batch(batch)
                 yield sql.mark(picks=picks, **claim)
             jobs += taken
             if not taken:
@@ -171,3 +172,12 @@ class Claimer:
         if any(strand.limits for strand in quotas):
             yield from self._limits.record_starts(jobs)
         return jobs
+
+
+def _read_batch(batch: bytes) -> list[ClaimedJob]:
+    try:
+        return _decode_jobs(batch)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        # SQLite keeps any bytes as text. No JSON holds a NUL, so only the damaged job will fail.
+        text = batch.decode(errors="surrogateescape")
+        return _decode_jobs(re.sub("[\udc80-\udcff]", r"\\u0000", text))

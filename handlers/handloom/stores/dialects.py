@@ -36,7 +36,10 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "skip_locked": "",
         "share": "",
         "key": "text",
-        "payload": "coalesce(payload, (SELECT payload FROM handloom_payloads WHERE job_id = id))",
+        "payload": (
+            "CAST(coalesce(payload, (SELECT payload FROM handloom_payloads WHERE job_id = id))"
+            " AS text)"
+        ),
     },
     "postgres": {
         "lock": "FOR UPDATE",

@@ -87,12 +87,12 @@ WITH picked (pick) AS (
         ORDER BY run_at, id LIMIT :each
     )
 )
-SELECT json_group_array(json_array(
+SELECT CAST(json_group_array(json_array(
     id, :token, name, queue, contract, attempt + 1, created_at, run_at,
-    CAST(@payload AS text), context,
-    EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, data, instance,
-    trigger_name, tick_at, batch_id, trace, linked
-)), json_group_array(pick)
+    @payload, CAST(context AS text),
+    EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, CAST(data AS text),
+    instance, trigger_name, tick_at, batch_id, CAST(trace AS text), linked
+)) AS blob), json_group_array(pick)
 FROM picked CROSS JOIN handloom_jobs ON handloom_jobs.rowid = pick
 WHERE EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
 

@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from handloom.stores.database import DuplicateRowError
 from handloom.stores.dialects import Dialect
@@ -29,6 +30,8 @@ class SqliteConnection:
             )
         except sqlite3.Error as error:
             raise self._translate(error) from None
+        # A damaged row must stay readable, and `\xff` cannot pass for JSON.
+        self._db.text_factory = partial(bytes.decode, errors="backslashreplace")
         try:
             self._run("PRAGMA journal_mode = WAL")
             self._run("PRAGMA synchronous = FULL")
