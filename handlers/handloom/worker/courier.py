@@ -114,7 +114,7 @@ class Courier:
             self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
         wake_at = min(self._tick_at, self._maintain_at)
         if any(self._room()) and len(waiting) <= self._slots.low_water:
-            wake_at = min(wake_at, self._claim_at, self._announcements.claim_at)
+            wake_at = min(wake_at, self._next_claim_at())
         return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
 
     def _do_chores(self) -> None:
@@ -147,9 +147,11 @@ class Courier:
         free = self._slots.size - self._held
         return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
 
+    def _next_claim_at(self) -> float:
+        return min(self._claim_at, self._announcements.claim_at)
+
     def _exchange(self, slots: int, ahead: int) -> None:
-        claim_at = min(self._claim_at, self._announcements.claim_at)
-        claim_is_due = slots + ahead and monotonic() >= claim_at
+        claim_is_due = slots + ahead and monotonic() >= self._next_claim_at()
         if not (self._succeeded or self._settlements or claim_is_due):
             return
         # First, so that an announcement which comes during the exchange is not lost.
