@@ -3,9 +3,8 @@
 import asyncio
 import time
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
-from benchmarks.harness import generated_project
+from benchmarks.harness import cpu_seconds, generated_project
 from benchmarks.queues import PACKAGE, SOURCE, Handloom, order
 from benchmarks.stores import worker_process
 from tests.support.postgres import Cluster
@@ -20,8 +19,8 @@ def server_seconds(cluster):
     total = 0
     for (pid,) in cluster.execute("SELECT pid FROM pg_stat_activity"):
         with suppress(OSError):
-            total += int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
-    return total / 1e9
+            total += cpu_seconds(pid)
+    return total
 
 
 async def idle(queue):

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import time
+from contextlib import contextmanager
 
 import dishka
 import wireup
@@ -143,10 +144,16 @@ def dishka_provider(classes):
     return provider
 
 
-def main():
+@contextmanager
+def project():
+    """Give the generated app, and the module of its classes."""
     with generated_project("calls", SOURCE, behaviors=["calls.jobs.Log", "calls.jobs.Authorize"]):
         app = importlib.import_module("calls.generated").App()
-        code = importlib.import_module("calls.jobs")
+        yield app, importlib.import_module("calls.jobs")
+
+
+def main():
+    with project() as (app, code):
         names = ("Session", "Users", "Tenant", "Log", "Authorize", "GetUser", "FindUser")
         classes = [wireup.injectable(lifetime="scoped")(getattr(code, name)) for name in names]
         compare("Direct call, async", async_calls(app, code, classes), unit="us")

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import attrs
-import huey
 
 from benchmarks import dispatch, queues, stores
 from benchmarks.harness import compare, generated_project, seconds
@@ -19,14 +18,12 @@ from tests.support.postgres import Cluster
 
 
 def direct_call():
-    behaviors = ["calls.jobs.Log", "calls.jobs.Authorize"]
-    with generated_project("calls", dispatch.SOURCE, behaviors=behaviors):
-        app = importlib.import_module("calls.generated").App()
-        names = vars(importlib.import_module("calls.jobs")) | {"app": app}
+    with dispatch.project() as (app, code):
+        names = vars(code) | {"app": app}
         names["pipeline"] = app.registry.handler("find-user").pipeline
 
-        def timed(code):
-            return lambda: timeit.timeit(code, globals=names, number=100_000) * 10
+        def timed(statement):
+            return lambda: timeit.timeit(statement, globals=names, number=100_000) * 10
 
         by_hand = (
             "tenant = Tenant(); inner = Authorize(tenant)\n"
@@ -60,7 +57,7 @@ def sqlite_enqueue(App, order):
         App(f"sqlite:///{folder}/jobs.db") as on_disk,
         App("memory://") as in_memory,
     ):
-        peer = huey.SqliteHuey(filename=f"{folder}/huey.db", fsync=True, results=False)
+        peer = queues.durable_huey(folder)
         task, fields = peer.task(name="job")(lambda order: None), attrs.asdict(order)
         steps = {
             "Handloom": lambda: on_disk.jobs.plain.enqueue_sync(order),

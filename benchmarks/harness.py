@@ -46,6 +46,12 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def cpu_seconds(pid: int) -> float:
+    """The processor time that a process's live threads have used."""
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
 @contextmanager
 def generated_project(package: str, source: str, **settings: list[str]) -> Iterator[Path]:
     """Generate for one module, `<package>.jobs`, and make `<package>.generated` importable."""

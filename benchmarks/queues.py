@@ -136,9 +136,13 @@ class Handloom(Queue):
         await self.app.worker(**self.worker_options).run()
 
 
+def durable_huey(folder):
+    return huey.SqliteHuey(filename=f"{folder}/huey.db", fsync=True, results=False)
+
+
 class Huey(Queue):
     async def connect(self):
-        self.huey = huey.SqliteHuey(filename=f"{self.folder}/huey.db", fsync=True, results=False)
+        self.huey = durable_huey(self.folder)
         self.task = self.huey.task(name="job")(lambda order: work(order["report_to"]))
         self.callback(self.huey.storage.close)
 

@@ -10,11 +10,10 @@ import sys
 import time
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 import uvloop
 
-from benchmarks.harness import compare, generated_project
+from benchmarks.harness import compare, cpu_seconds, generated_project
 from benchmarks.queues import (
     PACKAGE,
     SOURCE,
@@ -99,16 +98,11 @@ async def wake_up(queue, count):
 
 async def idle(queue, count):
     """The share of a core that a worker with no work uses over `count` seconds."""
-
-    def cpu_seconds(process):
-        threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
     with worker_process(queue) as process:
         await asyncio.sleep(1)
-        before = cpu_seconds(process)
+        before = cpu_seconds(process.pid)
         await asyncio.sleep(count)
-        return (cpu_seconds(process) - before) / count * 100
+        return (cpu_seconds(process.pid) - before) / count * 100
 
 
 def contestant(measure, count, kind, cluster=None, **options):
