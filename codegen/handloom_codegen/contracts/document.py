@@ -152,8 +152,8 @@ def _qualified(shape: Shape, **notes: Any) -> Any:
     return {"type": _shape(shape), **notes} if notes else _shape(shape)
 
 
-def _notes_of(data: Any) -> Any:
-    return data if isinstance(data, dict) and "type" in data else {"type": data}
+def _has_notes(data: Any) -> bool:
+    return isinstance(data, dict) and "type" in data
 
 
 def _fields(fields: tuple[Field, ...]) -> dict[str, Any]:
@@ -166,17 +166,20 @@ def _fields(fields: tuple[Field, ...]) -> dict[str, Any]:
 
 
 def _read_fields(data: Any) -> tuple[Field, ...]:
-    notes = {name: _notes_of(each) for name, each in data.items()}
-    return tuple(
-        Field(
-            name,
-            _read_shape(each["type"]),
-            "optional" in each,
-            tuple(each.get("was", ())),
-            limits=tuple(each.get("limits", {}).items()),
-        )
-        for name, each in notes.items()
-    )
+    return tuple([_read_field(name, each) for name, each in data.items()])
+
+
+def _read_field(name: str, data: Any) -> Field:
+    if not _has_notes(data):
+        return Field(name, _read_shape(data))
+    former, limits = tuple(data.get("was", ())), tuple(data.get("limits", {}).items())
+    return Field(name, _read_shape(data["type"]), "optional" in data, former, limits=limits)
+
+
+def _read_member(tag: str, data: Any) -> Member:
+    if not _has_notes(data):
+        return Member(tag, _read_shape(data))
+    return Member(tag, _read_shape(data["type"]), tuple(data.get("was", ())))
 
 
 def _shape(shape: Shape) -> Any:
@@ -204,9 +207,9 @@ def _own_tag(name: str) -> str:
 
 
 def _read_shape(data: Any) -> Shape:
+    if isinstance(data, str):
+        return Scalar(data) if data in SCALARS else Named(data)
     match data:
-        case str(name):
-            return Scalar(name) if name in SCALARS else Named(name)
         case {"literal": values}:
             return Literals.of(values)
         case {"items": items}:
@@ -216,13 +219,7 @@ def _read_shape(data: Any) -> Shape:
         case {"union": list(names)}:
             return Union(tuple(Member(_own_tag(name), _read_shape(name)) for name in names))
         case {"union": dict(tagged)}:
-            notes = {tag: _notes_of(each) for tag, each in tagged.items()}
-            return Union(
-                tuple(
-                    Member(tag, _read_shape(each["type"]), tuple(each.get("was", ())))
-                    for tag, each in notes.items()
-                )
-            )
+            return Union(tuple([_read_member(tag, each) for tag, each in tagged.items()]))
     ((kind, item),) = data.items()
     if kind not in ("list", "tuple", "set", "frozenset"):
         raise ValueError(f"{kind!r} is not a kind of type")

@@ -1,12 +1,15 @@
 """All that a program persists."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec import Struct
 
 from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
+
+_BY_NAME = attrgetter("name")
 
 
 class JobContract(Struct, frozen=True):
@@ -21,24 +24,24 @@ class JobContract(Struct, frozen=True):
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
         assert handler.job is not None
         result = shapes.of(handler.response)
-        context = (
+        context = [
             Field(use.extractor.key, shapes.of(use.extractor.snapshot), not use.required)
             for use in handler.context
-        )
-        data = (Field(x.name, shapes.of(x.type), x.has_default) for x in handler.data_fields)
+        ]
+        data = [Field(x.name, shapes.of(x.type), x.has_default) for x in handler.data_fields]
         return JobContract(
             queue=handler.job.queue,
             aliases=tuple(sorted(handler.job.aliases)),
             payload=shapes.of(handler.request) if handler.request else None,
             result=None if result == NULL else result,
-            context=tuple(sorted(context, key=lambda field: field.name)),
-            data=tuple(sorted(data, key=lambda field: field.name)),
+            context=tuple(sorted(context, key=_BY_NAME)),
+            data=tuple(sorted(data, key=_BY_NAME)),
         )
 
     @property
     def shapes(self) -> list[Shape]:
         whole = filter(None, (self.payload, self.result))
-        return [*whole, *(field.shape for field in (*self.context, *self.data))]
+        return [*whole, *[field.shape for field in self.context + self.data]]
 
 
 class Contracts(Struct, frozen=True):

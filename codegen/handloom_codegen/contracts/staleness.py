@@ -1,6 +1,7 @@
 """Whether contracts.json still describes a job, as far as a type checker can see."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.contracts.model import Contracts, JobContract
@@ -13,6 +14,8 @@ from handloom_codegen.shapes.model import (
     Shape,
     reachable,
 )
+
+_spelling = lru_cache(maxsize=4096)(str)
 
 
 def is_stale(recorded: Contracts, handler: Handler, shapes: Shapes) -> bool:
@@ -35,15 +38,15 @@ def changed_type(recorded: Contracts, roots: Iterable[Shape], shapes: Shapes) ->
 def _visible(job: JobContract) -> object:
     """Leave out whatever `Annotated` can change, since mypy drops its metadata."""
     fields = [(each.name, each.optional) for each in (*job.context, *job.data)]
-    return job.queue, job.aliases, [str(shape) for shape in job.shapes], fields
+    return job.queue, job.aliases, [*map(_spelling, job.shapes)], fields
 
 
 def _outline(definition: Definition) -> object:
     match definition:
-        case Record(fields, retired):
-            return {
-                each.name: str(each.shape) for each in fields if each.name != FIELDS_SET
-            }, retired
+        case Record():
+            fields = {each.name: _spelling(each.shape) for each in definition.fields}
+            fields.pop(FIELDS_SET, None)
+            return fields, definition.retired
         case Enumeration(members):
             return set(members)
     return str(definition.target)

@@ -19,6 +19,7 @@ from handloom_codegen.model.types import (
     Type,
     TypeVariable,
     Unresolved,
+    key_of,
     substitute,
 )
 from handloom_codegen.model.values import Call, Constant, Items, Name, Starred, Value, callee_key
@@ -29,7 +30,7 @@ _MAX_DEPTH = 12
 
 def class_facts(catalog: Catalog, ref: Ref) -> ClassFacts | None:
     facts = catalog.lookup(ref)
-    return facts if isinstance(facts, ClassFacts) else None
+    return facts if type(facts) is ClassFacts else None
 
 
 def bind(parameters: Sequence[TypeVariable], args: Sequence[Type]) -> dict[str, Type]:
@@ -67,11 +68,14 @@ def ancestors(
     return catalog.ancestries[instance.ref]
 
 
-def lineage(catalog: Catalog, instance: Instance) -> Iterator[tuple[ClassFacts, dict[str, Type]]]:
+def lineage(catalog: Catalog, instance: Instance) -> list[tuple[ClassFacts, dict[str, Type]]]:
     """The ancestors that can be read, each with the arguments for its type parameters."""
+    found = []
     for ancestor in ancestors(catalog, instance):
-        if facts := class_facts(catalog, ancestor.ref):
-            yield facts, bind(facts.type_parameters, ancestor.args) if facts.type_parameters else {}
+        if type(facts := catalog.lookup(ancestor.ref)) is ClassFacts:
+            parameters = facts.type_parameters
+            found.append((facts, bind(parameters, ancestor.args) if parameters else {}))
+    return found
 
 
 def find_base(catalog: Catalog, instance: Instance, *keys: str) -> Instance | None:
@@ -84,8 +88,11 @@ def find_base(catalog: Catalog, instance: Instance, *keys: str) -> Instance | No
 
 def unresolved_base(catalog: Catalog, instance: Instance) -> Unresolved | None:
     """A base that could not be followed, behind which any member may hide."""
-    bases = (base for facts, _ in lineage(catalog, instance) for base in facts.bases)
-    return next((base for base in bases if isinstance(base, Unresolved)), None)
+    for facts, _ in lineage(catalog, instance):
+        for base in facts.bases:
+            if type(base) is Unresolved:
+                return base
+    return None
 
 
 def find_method(catalog: Catalog, instance: Instance, name: str) -> FunctionFacts | None:
@@ -104,32 +111,29 @@ def find_method(catalog: Catalog, instance: Instance, name: str) -> FunctionFact
     return None
 
 
-def applied(catalog: Catalog, decorator: Value, depth: int = 0) -> Iterator[Value]:
+def applied(catalog: Catalog, decorator: Value, depth: int = 0) -> list[Value]:
     """The decorators that one stands for, through assignments, `compose` and `partial`."""
     value = evaluate(catalog, decorator)
-    if not isinstance(value, Call) or depth > _MAX_DEPTH:
-        yield value
-    elif callee_key(value) == "handloom.compose":
-        for part in spread(catalog, value.args):
-            yield from applied(catalog, part, depth + 1)
-    elif callee_key(value) == "functools.partial" and value.args:
-        yield from applied(catalog, Call(value.args[0], value.args[1:], value.keywords), depth + 1)
-    elif isinstance(value.callee, Call):
-        match evaluate(catalog, value.callee):
-            case Call(args=args, keywords=keywords) as bound if (
-                callee_key(bound) == "functools.partial"
-            ):
-                merged = tuple(dict(keywords + value.keywords).items())
-                whole = Call(bound.callee, args + value.args, merged)
-                yield from applied(catalog, whole, depth + 1)
-            case _:
-                yield value
-    else:
-        yield value
+    if type(value) is not Call or depth > _MAX_DEPTH:
+        return [value]
+    key = callee_key(value)
+    if key == "handloom.compose":
+        parts = spread(catalog, value.args)
+        return [each for part in parts for each in applied(catalog, part, depth + 1)]
+    if key == "functools.partial" and value.args:
+        return applied(catalog, Call(value.args[0], value.args[1:], value.keywords), depth + 1)
+    bound = evaluate(catalog, value.callee) if type(value.callee) is Call else None
+    if type(bound) is Call and callee_key(bound) == "functools.partial":
+        merged = tuple(dict(bound.keywords + value.keywords).items())
+        return applied(catalog, Call(bound.callee, bound.args + value.args, merged), depth + 1)
+    return [value]
 
 
 def decorators_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Value]:
-    return [each for decorator in facts.decorators for each in applied(catalog, decorator)]
+    found = []
+    for decorator in facts.decorators:
+        found += applied(catalog, decorator)
+    return found
 
 
 def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[str | None]:
@@ -139,11 +143,14 @@ def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[s
 def is_protocol(catalog: Catalog, ref: Ref) -> bool:
     facts = class_facts(catalog, ref)
     bases = facts.bases if facts else ()
-    return any(isinstance(base, Instance) and base.ref.key == "typing.Protocol" for base in bases)
+    return "typing.Protocol" in map(key_of, bases)
 
 
 def abstract_methods(catalog: Catalog, ref: Ref) -> list[str]:
     """The methods marked abstract that nothing overrides."""
+    own = class_facts(catalog, ref)
+    if own is None or not _may_be_abstract(catalog, own):
+        return []
     seen: set[str] = set()
     abstract = []
     for facts, _ in lineage(catalog, Instance(ref)):
@@ -166,20 +173,19 @@ def is_abstract_method(catalog: Catalog, method: FunctionFacts) -> bool:
 
 def evaluate(catalog: Catalog, value: Value) -> Value:
     """Follow a name, or a call's callee, through the assignments of modules and class bodies."""
-    name = value.callee if isinstance(value, Call) else value
-    if not isinstance(name, Name) or name.ref.is_known_library:
+    name = value.callee if type(value) is Call else value
+    if type(name) is not Name or name.ref.is_known_library:
         return value
     seen: set[Ref] = set()
-    callers: list[Call] = []
+    caller: Call | None = None
     while True:
-        if isinstance(value, Call) and not callers:
-            callers.append(value)
-            value = value.callee
-        elif isinstance(value, Name) and value.ref not in seen:
+        if type(value) is Call and not caller:
+            caller, value = value, value.callee
+        elif type(value) is Name and value.ref not in seen:
             seen.add(value.ref)
             value = assigned_value(catalog, value.ref) or value
         else:
-            return Call(value, callers[0].args, callers[0].keywords) if callers else value
+            return Call(value, caller.args, caller.keywords) if caller else value
 
 
 def constant(catalog: Catalog, value: Value | None) -> object:
@@ -191,8 +197,8 @@ def constant(catalog: Catalog, value: Value | None) -> object:
 def spread(catalog: Catalog, values: Sequence[Value], depth: int = 0) -> Iterator[Value]:
     """Arguments or items, with `*starred` displays opened."""
     for value in values:
-        inner = evaluate(catalog, value.value) if isinstance(value, Starred) else None
-        if isinstance(inner, Items) and depth < _MAX_DEPTH:
+        inner = evaluate(catalog, value.value) if type(value) is Starred else None
+        if type(inner) is Items and depth < _MAX_DEPTH:
             yield from spread(catalog, inner.items, depth + 1)
         else:
             yield value
@@ -202,13 +208,15 @@ def assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
     if ref.is_known_library:
         return None
     owner_name, _, name = ref.qualname.rpartition(".")
-    owner = catalog.lookup(Ref(ref.module, owner_name)) if owner_name else None
+    if not owner_name:
+        facts = catalog.lookup(ref)
+        return facts.value if type(facts) is VariableFacts else None
+    owner = catalog.lookup(Ref(ref.module, owner_name))
     if isinstance(owner, ClassFacts):
         return next((each.value for each in owner.attributes if each.name == name), None)
     if isinstance(owner, VariableFacts) and isinstance(owner.value, Name):
         return Name(owner.value.ref.member(name))
-    facts = None if owner_name else catalog.lookup(ref)
-    return facts.value if isinstance(facts, VariableFacts) else None
+    return None
 
 
 def _may_be_abstract(catalog: Catalog, facts: ClassFacts) -> bool:

@@ -1,13 +1,11 @@
 """Classes made of fields, and enums: what each library would build from a class statement."""
 
-from collections.abc import Iterator
 from enum import Enum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from handloom_codegen.model.classes import (
-    ancestors,
     class_facts,
     constant,
     decorators_of,
@@ -18,7 +16,7 @@ from handloom_codegen.model.classes import (
 from handloom_codegen.model.facts import Attribute, Catalog, ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, Annotated, Instance, Type, key_of, substitute
-from handloom_codegen.model.values import Call, Name, Opaque, Value, callee_key, keyword_of
+from handloom_codegen.model.values import Call, Name, Opaque, Value, callee_key
 
 
 class RecordKind(Enum):
@@ -40,12 +38,12 @@ class Field(Struct, frozen=True):
     """The class that declares it."""
     has_default: bool
     """For a TypedDict, whether the key may be left out."""
-    in_init: bool
     kw_only: bool
     is_init_var: bool
     """A dataclass `InitVar`: the constructor takes it, but no attribute holds it."""
-    has_converter: bool
-    specifier: Call | None
+    in_init: bool = True
+    has_converter: bool = False
+    specifier: Call | None = None
     """Its call of `attrs.field`, `pydantic.Field` or the like."""
 
     @property
@@ -96,44 +94,40 @@ _SPECIFIERS = (
     "pydantic.Field",
 )
 _POST_INITS = {"__attrs_pre_init__", "__attrs_post_init__", "__post_init__", "model_post_init"}
+_NO_DEFAULT = (None, Opaque("..."))
+"""To pydantic, `...` means required."""
 _FLAGS = ("enum.Flag", "enum.IntFlag")
 _ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
 
 
 def record_of(catalog: Catalog, instance: Instance) -> Record | None:
     """Describe a class as a record, if it is one or inherits from one."""
-    classes = list(lineage(catalog, instance))
+    classes = lineage(catalog, instance)
     declared = [_Declared.of(catalog, facts) for facts, _ in classes]
     nearest = next(filter(None, declared), None)
     if nearest is None:
         return None
 
+    kind = nearest.kind
     fields: dict[str, Field] = {}
+    has_post_init = custom_init = False
     for (facts, arguments), each in zip(reversed(classes), reversed(declared), strict=True):
-        if each is None and nearest.kind is RecordKind.PYDANTIC:
-            each = _Declared(catalog, facts, nearest.kind, None)  # It collects from mixins too.
-        for field in each.fields() if each and each.kind is nearest.kind else ():
-            if nearest.kind is RecordKind.ATTRS:
-                fields.pop(field.name, None)  # attrs moves a redefined field to the end.
-            type_ = substitute(field.type, arguments)
-            fields[field.name] = field if type_ is field.type else replace(field, type=type_)
-
-    writes_init = any(
-        "__init__" in facts.methods for facts, _ in classes[: declared.index(nearest)]
-    )
-    return Record(
-        type=instance,
-        kind=nearest.kind,
-        fields=tuple(fields.values()),
-        has_post_init=any(_POST_INITS.intersection(facts.methods) for facts, _ in classes),
-        custom_init=writes_init or not nearest.makes_init,
-    )
+        has_post_init |= not _POST_INITS.isdisjoint(facts.methods)
+        custom_init = not each.makes_init if each else custom_init or "__init__" in facts.methods
+        if each is None and kind is RecordKind.PYDANTIC:
+            each = _Declared(catalog, facts, kind, None, {})  # It collects from mixins too.
+        for field in each.fields() if each and each.kind is kind else ():
+            if field.name in fields and kind is RecordKind.ATTRS:
+                del fields[field.name]  # attrs moves a redefined field to the end.
+            if arguments:
+                field = replace(field, type=substitute(field.type, arguments))
+            fields[field.name] = field
+    return Record(instance, kind, tuple(fields.values()), has_post_init, custom_init)
 
 
 def enum_of(catalog: Catalog, ref: Ref) -> Enumeration | None:
     facts = class_facts(catalog, ref)
-    bases = {base.ref.key for base in ancestors(catalog, Instance(ref))}
-    if facts is None or bases.isdisjoint(_ENUMS):
+    if not (facts and facts.bases and find_base(catalog, Instance(ref), *_ENUMS)):
         return None
     members = tuple(
         (attribute.name, attribute.value)
@@ -143,7 +137,7 @@ def enum_of(catalog: Catalog, ref: Ref) -> Enumeration | None:
         and not (attribute.name.startswith("_") and attribute.name.endswith("_"))
         and callee_key(attribute.value) != "enum.nonmember"
     )
-    return Enumeration(ref, members, is_flag=not bases.isdisjoint(_FLAGS))
+    return Enumeration(ref, members, is_flag=bool(find_base(catalog, Instance(ref), *_FLAGS)))
 
 
 class _Declared(Struct, frozen=True):
@@ -152,13 +146,18 @@ class _Declared(Struct, frozen=True):
     catalog: Catalog
     facts: ClassFacts
     kind: RecordKind
-    decorator: Value | None
+    decorator: str | None
+    """The `Ref.key` of the one that makes it a record."""
+    options: dict[str, Value]
+    """The keywords of that decorator and of the class statement."""
 
     @staticmethod
     def of(catalog: Catalog, facts: ClassFacts) -> "_Declared | None":
+        options = dict(facts.keywords)
         for decorator in decorators_of(catalog, facts):
-            if kind := _DECORATORS.get(callee_key(decorator) or ""):
-                return _Declared(catalog, facts, kind, decorator)
+            if kind := _DECORATORS.get(key := callee_key(decorator) or ""):
+                options.update(decorator.keywords if type(decorator) is Call else ())
+                return _Declared(catalog, facts, kind, key, options)
         base = find_base(catalog, Instance(facts.ref), *_BASES) if facts.bases else None
         # A NamedTuple's subclass is an ordinary class, whose annotations add no fields.
         if base is None or (
@@ -166,89 +165,99 @@ class _Declared(Struct, frozen=True):
             and "typing.NamedTuple" not in (key_of(each) for each in facts.bases)
         ):
             return None
-        return _Declared(catalog, facts, _BASES[base.ref.key], None)
+        return _Declared(catalog, facts, _BASES[base.ref.key], None, options)
 
     def option(self, name: str) -> object:
-        value = keyword_of(self.decorator, name) or dict(self.facts.keywords).get(name)
-        return constant(self.catalog, value)
+        return constant(self.catalog, self.options[name]) if name in self.options else None
 
     @property
     def makes_init(self) -> bool:
         return self.option("init") is not False and "__init__" not in self.facts.methods
 
-    def fields(self) -> Iterator[Field]:
-        kw_only = self.option("kw_only") is True or self.kind is RecordKind.PYDANTIC
-        for attribute in self._field_attributes():
-            if "KW_ONLY" in attribute.qualifiers:
-                kw_only = True
-            else:
-                yield self._field(attribute, kw_only)
+    def fields(self) -> list[Field]:
+        annotated, specs = [], {}
+        for attribute in self.facts.attributes:
+            if "ClassVar" not in attribute.qualifiers:
+                if attribute.type or attribute.qualifiers:
+                    annotated.append(attribute)
+                if spec := self._spec(attribute):
+                    specs[attribute.name] = spec
 
-    def _field_attributes(self) -> list[Attribute]:
-        attributes = [each for each in self.facts.attributes if "ClassVar" not in each.qualifiers]
-        annotated = [each for each in attributes if each.type or each.qualifiers]
-        if self.kind is RecordKind.PYDANTIC:
+        is_attrs = self.kind is RecordKind.ATTRS
+        kw_only = self.option("kw_only") is True or self.kind is RecordKind.PYDANTIC
+        fields = []
+        for attribute in self._chosen(annotated, specs):
+            name, qualifiers = attribute.name, attribute.qualifiers
+            if "KW_ONLY" in qualifiers:
+                kw_only = True
+                continue
+            spec = specs.get(name)
+            field = Field(
+                name=name,
+                init_name=name.lstrip("_") if is_attrs else name,
+                type=attribute.type or ANY,
+                owner=self.facts.ref,
+                has_default=self._has_default(attribute, spec),
+                kw_only=kw_only,
+                is_init_var="InitVar" in qualifiers,
+            )
+            fields.append(self._specified(field, attribute, spec) if spec else field)
+        return fields
+
+    def _chosen(self, annotated: list[Attribute], specs: dict[str, Call]) -> list[Attribute]:
+        """The attributes that the library takes for fields."""
+        if self.kind is RecordKind.ATTRS:
+            by_annotation = self.option("auto_attribs")
+            if by_annotation is None:
+                is_complete = not specs or specs.keys() <= {each.name for each in annotated}
+                guesses = self.decorator in _ATTRS_DEFINE and is_complete
+                by_annotation = guesses or self.decorator == "attrs.dataclass"
+            if not by_annotation:
+                return [each for each in self.facts.attributes if each.name in specs]
+        elif self.kind is RecordKind.PYDANTIC:
             public = (each for each in annotated if not each.name.startswith("_"))
             return [each for each in public if each.name != "model_config"]
-        if self.kind is not RecordKind.ATTRS:
-            return annotated
-        specified = [each for each in attributes if self._spec(each)]
-        by_annotation = self.option("auto_attribs")
-        if by_annotation is None:
-            key = callee_key(self.decorator)
-            guesses = key in _ATTRS_DEFINE and all(each in annotated for each in specified)
-            by_annotation = guesses or key == "attrs.dataclass"
-        return annotated if by_annotation else specified
+        return annotated
 
     def _spec(self, attribute: Attribute) -> Call | None:
-        metadata = attribute.type.metadata if isinstance(attribute.type, Annotated) else ()
+        metadata = attribute.type.metadata if type(attribute.type) is Annotated else ()
         for value in (attribute.value, *metadata):
-            call = evaluate(self.catalog, value) if isinstance(value, Call) else None
-            if isinstance(call, Call) and callee_key(call) in _SPECIFIERS:
+            call = evaluate(self.catalog, value) if type(value) is Call else None
+            if type(call) is Call and callee_key(call) in _SPECIFIERS:
                 return call
         return None
 
-    def _field(self, attribute: Attribute, kw_only: bool) -> Field:
-        spec = self._spec(attribute)
-
-        def setting(name: str) -> object:
-            return constant(self.catalog, spec.keyword(name)) if spec else None
-
-        alias = setting("alias")
-        private = attribute.name.lstrip("_") if self.kind is RecordKind.ATTRS else attribute.name
-        own_kw_only = setting("kw_only")
-        given_type = keyword_of(spec, "type")
-        return Field(
-            name=attribute.name,
-            init_name=alias if isinstance(alias, str) else private,
-            type=attribute.type
-            or (Instance(given_type.ref) if isinstance(given_type, Name) else ANY),
-            owner=self.facts.ref,
-            has_default=self._has_default(attribute, spec),
-            in_init=setting("init") is not False,
-            kw_only=kw_only if own_kw_only is None else bool(own_kw_only),
-            is_init_var="InitVar" in attribute.qualifiers,
-            has_converter=keyword_of(spec, "converter") is not None,
+    def _specified(self, field: Field, attribute: Attribute, spec: Call) -> Field:
+        """A field with what its call of `attrs.field` or the like says."""
+        alias, init, kw_only = (
+            constant(self.catalog, spec.keyword(name)) for name in ("alias", "init", "kw_only")
+        )
+        given_type = None if attribute.type else spec.keyword("type")
+        return replace(
+            field,
+            init_name=alias if isinstance(alias, str) else field.init_name,
+            type=Instance(given_type.ref) if isinstance(given_type, Name) else field.type,
+            in_init=init is not False,
+            kw_only=field.kw_only if kw_only is None else bool(kw_only),
+            has_converter=spec.keyword("converter") is not None,
             specifier=spec,
         )
 
     def _has_default(self, attribute: Attribute, spec: Call | None) -> bool:
-        if self.kind is RecordKind.TYPED_DICT:
+        if not self.decorator and self.kind is RecordKind.TYPED_DICT:
             optional = self.option("total") is False and "Required" not in attribute.qualifiers
             return optional or "NotRequired" in attribute.qualifiers
-        if not (spec or attribute.value):
-            return False
-        # The assigned value is a default unless it is the call to `field()`.
         value = attribute.value
-        defaults = [None if spec and value and evaluate(self.catalog, value) == spec else value]
-        if spec:
-            defaults += [
-                *spec.args[:1],
-                *map(spec.keyword, ("default", "factory", "default_factory")),
-            ]
-        # To pydantic, `...` means required.
-        is_written = any(each is not None and each != Opaque("...") for each in defaults)
-        return is_written or bool(spec and self._has_default_method(attribute.name))
+        if spec is None:
+            return value not in _NO_DEFAULT
+        # The assigned value is a default unless it is the call to `field()`.
+        defaults = [
+            None if value and evaluate(self.catalog, value) == spec else value,
+            *spec.args[:1],
+            *map(spec.keyword, ("default", "factory", "default_factory")),
+        ]
+        is_written = any(each not in _NO_DEFAULT for each in defaults)
+        return is_written or self._has_default_method(attribute.name)
 
     def _has_default_method(self, name: str) -> bool:
         """Look for attrs' `@name.default`."""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from itertools import chain
+from typing import TypeAlias, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Value
 
 
+@final
 class Instance(Struct, frozen=True):
     """An instance of a class. A generic class written bare has no `args`.
 
@@ -49,6 +51,7 @@ class TupleType(Struct, frozen=True):
         return f"tuple[{_spell(self.items) or '()'}]"
 
 
+@final
 class UnionType(Struct, frozen=True):
     """Two or more members in source order. Build one with `union`."""
 
@@ -66,6 +69,7 @@ class EnumMember(Struct, frozen=True):
         return f"{self.enum.qualname}.{self.name}"
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class LiteralType:
     """One literal value: `Literal["a", "b"]` is a union of two, and `Literal[None]` is `NONE`."""
@@ -171,22 +175,21 @@ def builtin(name: str, *args: Type) -> Instance:
 
 def union(types: Iterable[Type]) -> Type:
     """Join types, flattened and without repeats; a single type stands for itself."""
-    members = tuple(dict.fromkeys(member for each in types for member in members_of(each)))
+    members = tuple(dict.fromkeys(chain.from_iterable(map(members_of, types))))
     return members[0] if len(members) == 1 else UnionType(members)
 
 
 def members_of(type_: Type) -> tuple[Type, ...]:
-    return type_.members if isinstance(type_, UnionType) else (type_,)
+    return type_.members if type(type_) is UnionType else (type_,)
 
 
 def key_of(type_: Type | None) -> str | None:
     """The `Ref.key` of an instance's class, to recognise well-known types by."""
-    return type_.ref.key if isinstance(type_, Instance) else None
+    return type_.ref.key if type(type_) is Instance else None
 
 
-def walk(type_: Type) -> Iterator[Type]:
-    """Yield a type and all that is written inside it."""
-    yield type_
+def walk(type_: Type) -> list[Type]:
+    """A type and all that is written inside it."""
     parts: tuple[Type, ...] = ()
     match type_:
         case Instance() | AliasType():
@@ -197,27 +200,26 @@ def walk(type_: Type) -> Iterator[Type]:
             parts = (*(parameters or ()), returns)
         case Annotated(inner):
             parts = (inner,)
-    for part in parts:
-        yield from walk(part)
+    return [type_, *chain.from_iterable(map(walk, parts))] if parts else [type_]
 
 
 def substitute(type_: Type, arguments: Mapping[str, Type], *, plain: bool = False) -> Type:
     """Replace type variables by name and, if `plain`, drop `Annotated` at every depth."""
-    if not arguments and not plain:
+    if not (arguments or plain) or (type(type_) is Instance and not type_.args):
         return type_
 
     def each(types: tuple[Type, ...]) -> tuple[Type, ...]:
-        return tuple(substitute(item, arguments, plain=plain) for item in types)
+        return tuple([substitute(item, arguments, plain=plain) for item in types])
 
     match type_:
-        case TypeVariable(name):
-            return arguments.get(name, type_)
-        case Instance(args=args) | AliasType(args=args) if args:
-            return replace(type_, args=each(args))
-        case TupleType(items):
-            return TupleType(each(items))
+        case Instance() | AliasType():
+            return replace(type_, args=each(type_.args))
         case UnionType(members):
             return union(each(members))
+        case TypeVariable(name):
+            return arguments.get(name, type_)
+        case TupleType(items):
+            return TupleType(each(items))
         case CallableType(parameters, returns):
             return CallableType(parameters and each(parameters), *each((returns,)))
         case Annotated(inner, metadata):
@@ -228,8 +230,7 @@ def substitute(type_: Type, arguments: Mapping[str, Type], *, plain: bool = Fals
 
 def plain(type_: Type) -> Type:
     """The type without `Annotated` at any depth: what a type checker sees."""
-    is_simple = isinstance(type_, Instance) and not type_.args
-    return type_ if is_simple else substitute(type_, {}, plain=True)
+    return substitute(type_, {}, plain=True)
 
 
 def _spell(types: tuple[Type, ...]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import TypeAlias, final
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ class Constant(Struct, frozen=True):
     value: str | bytes | int | float | bool | None
 
 
+@final
 class Name(Struct, frozen=True):
     """A name or dotted name, followed through imports to where it is defined.
 
@@ -33,12 +34,14 @@ class Items(Struct, frozen=True):
     items: tuple[Value, ...]
 
 
+@final
 class Starred(Struct, frozen=True):
     """`*value` among arguments or items."""
 
     value: Value
 
 
+@final
 class Call(Struct, frozen=True):
     """A call. `**mapping` is a keyword named "**"."""
 
@@ -47,7 +50,7 @@ class Call(Struct, frozen=True):
     keywords: tuple[tuple[str, Value], ...] = ()
 
     def keyword(self, name: str) -> Value | None:
-        return next((value for key, value in self.keywords if key == name), None)
+        return dict(self.keywords).get(name) if self.keywords else None
 
 
 class Opaque(Struct, frozen=True):
@@ -61,10 +64,10 @@ Value: TypeAlias = Constant | Name | Items | Starred | Call | Opaque
 
 def callee_key(value: Value | None) -> str | None:
     """The `Ref.key` of a name, used bare or called: "attrs.define" for `attrs.define(...)`."""
-    name = value.callee if isinstance(value, Call) else value
-    return name.ref.key if isinstance(name, Name) else None
+    name = value.callee if type(value) is Call else value
+    return name.ref.key if type(name) is Name else None
 
 
 def keyword_of(value: Value | None, name: str) -> Value | None:
     """A keyword argument of something that may be used bare or called."""
-    return value.keyword(name) if isinstance(value, Call) else None
+    return value.keyword(name) if type(value) is Call else None

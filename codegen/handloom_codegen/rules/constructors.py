@@ -1,6 +1,7 @@
 """What a class or a factory needs in order to be called."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import (
@@ -78,14 +79,14 @@ def injectable(
 
 
 def _fault(dependency: Dependency, takes_data: bool) -> str | None:
-    _, *parts = walk(dependency.type)
     if dependency.type == ANY and not dependency.has_default:
         return "has no type to be injected by; annotate it, or give it a default"
-    if is_data(dependency) and not takes_data:
-        return "is job data, which only a @job receives; read `execution.data` instead"
-    if is_data(dependency) and dependency.positional_only:
-        return "is job data, which is passed by name; put it after the `/`"
-    if any(key_of(part) == "handloom.Data" for part in parts):
+    if is_data(dependency):
+        if not takes_data:
+            return "is job data, which only a @job receives; read `execution.data` instead"
+        if dependency.positional_only:
+            return "is job data, which is passed by name; put it after the `/`"
+    if "handloom.Data" in map(key_of, walk(dependency.type)[1:]):
         return "has Data inside another type; put it outermost, as in Data[int | None]"
     return None
 
@@ -98,8 +99,8 @@ def _from_fields(record: Record) -> Iterator[Dependency]:
     fields = [field for field in record.fields if field.in_init]
     # Libraries and their versions differ on the order of inherited fields, and a wrong position
     # would inject the wrong service. Keywords are always right.
-    order_is_sure = all(field.owner == record.type.ref for field in fields)
-    for position, field in enumerate(sorted(fields, key=lambda field: field.kw_only)):
+    order_is_sure = {field.owner for field in fields} <= {record.type.ref}
+    for position, field in enumerate(sorted(fields, key=attrgetter("kw_only"))):
         yield Dependency(
             name=field.init_name,
             type=plain(field.type),

@@ -38,7 +38,7 @@ class Marker(Struct, frozen=True):
 
 
 def is_marker(catalog: Catalog, decorator: Value) -> bool:
-    return any(_expand(catalog, decorator))
+    return bool(_expand(catalog, decorator))
 
 
 def markers_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Marker]:
@@ -75,11 +75,16 @@ def listed_classes(review: Review, marker: Marker) -> Iterator[Ref]:
             )
 
 
-def _expand(catalog: Catalog, decorator: Value) -> Iterator[tuple[str, Call]]:
-    is_composed = callee_key(evaluate(catalog, decorator)) == "handloom.compose"
+def _expand(catalog: Catalog, decorator: Value) -> list[tuple[str, Call]]:
+    found = []
     for value in applied(catalog, decorator):
-        call = value if isinstance(value, Call) else Call(value)
-        if kind := _KINDS.get(callee_key(value) or ""):
-            yield kind, call
-        elif is_composed and isinstance(value, Opaque | Starred):
-            yield UNREADABLE, call
+        key = callee_key(value)
+        if key in _KINDS:
+            found.append((_KINDS[key], value if type(value) is Call else Call(value)))
+        elif not key and isinstance(value, Opaque | Starred) and _is_composed(catalog, decorator):
+            found.append((UNREADABLE, Call(value)))
+    return found
+
+
+def _is_composed(catalog: Catalog, decorator: Value) -> bool:
+    return callee_key(evaluate(catalog, decorator)) == "handloom.compose"

@@ -46,7 +46,7 @@ class Review:
         return result
 
     def check_resolved(self, type_: Type, site: Site, subject: str) -> bool:
-        missing = [part for part in walk(type_) if isinstance(part, Unresolved)]
+        missing = [part for part in walk(type_) if type(part) is Unresolved]
         for part in missing:
             self.report(
                 Code.UNRESOLVED,
@@ -69,7 +69,9 @@ class Review:
 
     def texts(self, value: Value | None, site: Site, subject: str) -> tuple[str, ...]:
         """Read a display of strings, or a lone string."""
-        known = evaluate(self.catalog, value) if value else Items(())
+        if value is None:
+            return ()
+        known = evaluate(self.catalog, value)
         if not isinstance(known, Items | Constant):
             self.report_unreadable(site, subject, "a list of string literals")
             return ()

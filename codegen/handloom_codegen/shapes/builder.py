@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import TypeAlias
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -60,6 +62,9 @@ _UNUSABLE_KEY = re.compile(r'^\$|["\\\x00-\x1f\ud800-\udfff]')
 """`$` starts the wire format's own keys, and msgspec's field names cannot need escaping."""
 _MOST_SPECIALISATIONS = 8
 """How often one generic class may occur inside itself, each time with other arguments."""
+
+_Options: TypeAlias = dict[Shape, tuple[Type, tuple[str, ...]]]
+"""The shapes of a union's members, each with its type and its former tags."""
 
 
 class Problem(Struct, frozen=True):
@@ -124,7 +129,8 @@ class Shapes:
         found: list[Problem] = []
         places, seen = [(root, self._roots[type_][1])], set()
         for start, notes in places:
-            found += (Problem(code, f"{start}{path} {why}") for path, code, why in notes.problems)
+            for path, code, why in notes.problems:
+                found.append(Problem(code, f"{start}{path} {why}"))
             for name, path in notes.uses.items():
                 if name not in seen:
                     seen.add(name)
@@ -134,15 +140,15 @@ class Shapes:
     def _shape(self, type_: Type, at: _At) -> Shape:
         if self._hooks and (hook := self._hooks.get(types.plain(type_))):
             return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
+        if type(type_) is Instance:
+            return self._instance(type_, at)
         match type_:
-            case Instance():
-                return self._instance(type_, at)
             case types.NoneType():
                 return NULL
-            case types.Annotated(inner) | types.NewType(base=inner):
-                return self._shape(inner, at)
             case types.UnionType() | types.LiteralType():
                 return self._union(type_, at)
+            case types.Annotated(inner) | types.NewType(base=inner):
+                return self._shape(inner, at)
             case types.TupleType(items):
                 shapes = (self._shape(item, at.then(f"[{i}]")) for i, item in enumerate(items))
                 return FixedTuple(tuple(shapes))
@@ -172,10 +178,10 @@ class Shapes:
         return Custom(target, hook, hook.type)
 
     def _instance(self, instance: Instance, at: _At) -> Shape:
-        ref, catalog = instance.ref, self._catalog
-        if ref.key in SCALAR_NAMES:
-            return Scalar(SCALAR_NAMES[ref.key])
-        if ref.key in ARRIVES_AS:
+        ref, key, catalog = instance.ref, instance.ref.key, self._catalog
+        if key in SCALAR_NAMES:
+            return Scalar(SCALAR_NAMES[key])
+        if key in ARRIVES_AS:
             return self._container(instance, at)
         if (name := full_name(instance)) in self._notes:
             return at.use(name)
@@ -232,26 +238,27 @@ class Shapes:
                 return
 
     def _record(self, record: records.Record, at: _At) -> Record:
-        stored = (each for each in record.fields if not each.is_init_var)
-        fields = [self._field(record, each, at.then(f".{each.name}")) for each in stored]
-        root = find_base(self._catalog, record.type, "pydantic.RootModel")
-        if root and not fields:
+        fields = [
+            self._field(record, each, at.then(f".{each.name}"))
+            for each in record.fields
+            if not each.is_init_var
+        ]
+        if not fields and (root := find_base(self._catalog, record.type, "pydantic.RootModel")):
             [held] = root.args or [types.ANY]
             fields = [Field("root", self._shape(held, at.then(".root")), type=held)]
-        retired = {
-            name
-            for facts, _ in lineage(self._catalog, record.type)
-            for name in self._names("retired_fields", decorators_of(self._catalog, facts), at)
-        }
-        names = Counter(name for each in fields for name in (each.name, *each.former_names))
-        names.update(retired)
-        for name, count in names.items():
-            if count > 1:
+        retired: set[str] = set()
+        for facts, _ in lineage(self._catalog, record.type):
+            retired.update(self._names("retired_fields", decorators_of(self._catalog, facts), at))
+        names = [name for each in fields for name in (each.name, *each.former_names)]
+        names += retired
+        repeated = _repeated(names)
+        for name in dict.fromkeys(names):
+            if name in repeated:
                 at.refuse(f"has two meanings for the stored name {name!r}; choose a new name")
             elif _UNUSABLE_KEY.search(name) and not (name == FIELDS_SET and name in retired):
                 at.refuse(f"has a key {name!r} that cannot be stored; use dict[str, ...]")
-        has_defaults = retired or any(each.optional for each in fields)
-        if record.kind is records.RecordKind.PYDANTIC and has_defaults:
+        is_pydantic = record.kind is records.RecordKind.PYDANTIC
+        if is_pydantic and (retired or any(each.optional for each in fields)):
             fields.append(Field(FIELDS_SET, Collection("list", STR), optional=True))
             retired.discard(FIELDS_SET)
         is_dict = record.kind is records.RecordKind.TYPED_DICT
@@ -264,9 +271,7 @@ class Shapes:
         is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
         if is_suspect and any(part in (STR, Scalar("bytes")) for part in inside(shape)):
             at.refuse(f"is named like a credential, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
-        # `Annotated[int, RenamedFrom("old")] | None` can only mean the field.
-        others = [each for each in types.members_of(type_) if each != types.NONE]
-        former = self._former_names(others[0], at) if len(others) == 1 else ()
+        former = self._former_names(_without_none(type_), at)
         is_derived = record.has_post_init and not declared.in_init
         name = declared.name
         if name.startswith("__") and not name.endswith("__"):
@@ -275,7 +280,7 @@ class Shapes:
         return Field(name, shape, declared.has_default or is_derived, former, type_, limits)
 
     def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
-        if not isinstance(type_, types.Annotated):
+        if type(type_) is not types.Annotated:
             return ()
         metadata: list[Value] = []
         while isinstance(type_, types.Annotated):
@@ -285,7 +290,7 @@ class Shapes:
 
     def _names(self, marker: str, values: Iterable[Value], at: _At) -> Iterator[str]:
         for value in values:
-            if isinstance(value, Call) and callee_key(value) == f"handloom.{marker}":
+            if type(value) is Call and callee_key(value) == f"handloom.{marker}":
                 for argument in spread(self._catalog, value.args):
                     if isinstance(name := constant(self._catalog, argument), str):
                         yield name
@@ -294,10 +299,12 @@ class Shapes:
 
     def _union(self, type_: Type, at: _At) -> Shape:
         written = dict(self._members(type_, (), at, ()))
-        literals = [each.value for each in written if isinstance(each, types.LiteralType)]
-        shapes: dict[Shape, tuple[Type, tuple[str, ...]]] = {}
+        shapes: _Options = {}
+        literals = []
         for member, former in written.items():
-            if not isinstance(member, types.LiteralType):
+            if type(member) is types.LiteralType:
+                literals.append(member.value)
+            else:
                 shapes.setdefault(self._shape(member, at), (member, former))
 
         def is_covered(value: object) -> bool:
@@ -305,34 +312,39 @@ class Shapes:
                 return Instance(value.enum) in written
             return Scalar(type(value).__name__) in shapes
 
-        literals = [value for value in literals if not is_covered(value)]
-        if values := [value for value in literals if isinstance(value, str | int)]:
-            shapes[Literals.of(values)] = (types.LiteralType(values[0]), ())
-        if any(isinstance(value, bytes) for value in literals):
-            shapes[at.refuse("is a Literal of bytes; use text, or plain bytes")] = (type_, ())
-        members = [value for value in literals if isinstance(value, types.EnumMember)]
-        for enum in dict.fromkeys(member.enum for member in members):
-            part = [member for member in members if member.enum == enum]
-            shapes[self._part_of_enum(part, at)] = (Instance(enum), ())
-
+        if literals:
+            shapes |= self._literals([x for x in literals if not is_covered(x)], type_, at)
         if JSON in shapes:
             for name in ("None", "bool", "int", "float", "str"):
                 shapes.pop(Scalar(name), None)
         if len(shapes) == 1:
             return next(iter(shapes))
         tags = tags_for({shape: member for shape, (member, _) in shapes.items()})
-        others = [shape for shape in shapes if shape != NULL]
-        found = [Member(tags[s], s, shapes[s][1] if len(others) > 1 else ()) for s in shapes]
-        claimed = Counter(tag for each in found for tag in (each.tag, *each.former_tags))
-        if twice := [tag for tag, count in claimed.items() if count > 1]:
+        is_optional = len(shapes) == 2 and NULL in shapes
+        found = [Member(tags[s], s, () if is_optional else shapes[s][1]) for s in shapes]
+        if twice := _repeated([tag for each in found for tag in (each.tag, *each.former_tags)]):
             at.refuse(f"has two members that answer to the tag {twice[0]!r}; rename one class")
-        return Union(tuple(sorted(found, key=lambda member: member.tag)))
+        return Union(tuple(sorted(found, key=attrgetter("tag"))))
+
+    def _literals(self, literals: Sequence[object], union: Type, at: _At) -> _Options:
+        shapes: _Options = {}
+        if values := [value for value in literals if isinstance(value, str | int)]:
+            shapes[Literals.of(values)] = (types.LiteralType(values[0]), ())
+        if any(isinstance(value, bytes) for value in literals):
+            shapes[at.refuse("is a Literal of bytes; use text, or plain bytes")] = (union, ())
+        members = [value for value in literals if isinstance(value, types.EnumMember)]
+        for enum in dict.fromkeys(member.enum for member in members):
+            part = [member for member in members if member.enum == enum]
+            shapes[self._part_of_enum(part, at)] = (Instance(enum), ())
+        return shapes
 
     def _members(
         self, type_: Type, former: tuple[str, ...], at: _At, aliases: tuple[Ref, ...]
     ) -> Iterator[tuple[Type, tuple[str, ...]]]:
         """The members of a union through every wrapper, each with its former tags."""
         match type_:
+            case Instance() | types.NoneType():
+                yield type_, former
             case types.UnionType(members):
                 for member in members:
                     yield from self._members(member, (), at, aliases)
@@ -357,3 +369,17 @@ class Shapes:
         members = {name: whole.members[name] for name in sorted(each.name for each in part)}
         chosen: Enumeration = replace(whole, members=members, whole=False)
         return self._named(types.union(map(types.LiteralType, part)), at, lambda _: chosen)
+
+
+def _repeated(names: list[str]) -> list[str]:
+    if len(set(names)) == len(names):
+        return []
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _without_none(type_: Type) -> Type:
+    """The X of `X | None`: `Annotated[int, RenamedFrom("old")] | None` can only mean the field."""
+    if type(type_) is not types.UnionType:
+        return type_
+    others = [each for each in type_.members if each != types.NONE]
+    return others[0] if len(others) == 1 else type_

@@ -6,6 +6,7 @@ from functools import cache
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import ancestors, class_facts, is_abstract, is_protocol
 from handloom_codegen.model.facts import Catalog
+from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance
 
 FREE_FORM = "give it a precise type, or use handloom.Json for free-form data"
@@ -13,7 +14,7 @@ INJECT = "inject it into the job's constructor, or pass an id"
 FETCH_SECRET = "job data is readable in every backup; inject the secret, or pass an id to fetch it"
 
 _ORM_PACKAGES = {"sqlalchemy", "peewee", "tortoise", "mongoengine", "beanie", "ormar"}
-_ORM_BASES = {"django.db.models.base.Model", "django.db.models.Model"}
+_ORM_BASES = {Ref("django.db.models.base", "Model"), Ref("django.db.models", "Model")}
 _LIVE_MODULES = re.compile(
     r"_?(aiohttp|aiosqlite|asyncio|asyncpg|boto3|botocore|concurrent|httpx|io|logging|loguru"
     r"|multiprocessing|psycopg2?|psycopg_pool|pymongo|queue|redis|requests|smtplib|socket|sqlite3"
@@ -35,13 +36,14 @@ def is_credential(name: str) -> bool:
 def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
     """Why a class cannot be stored even if it is made of fields."""
     bases = [base.ref for base in ancestors(catalog, instance)]
-    if any(b.name.startswith("Secret") and b.package in ("pydantic", "starlette") for b in bases):
+    packages = {base.package for base in bases}
+    if any(map(_is_secret, bases)):
         return Code.SECRET, f"is the secret type {instance}, and {FETCH_SECRET}"
-    facts = class_facts(catalog, instance.ref)
-    if any(base.package == "sqlmodel" for base in bases):
+    if "sqlmodel" in packages:
+        facts = class_facts(catalog, instance.ref)
         is_row = facts is not None and "table" in dict(facts.keywords)
     else:
-        is_mapped = any(b.package in _ORM_PACKAGES or b.fullname in _ORM_BASES for b in bases)
+        is_mapped = bool(packages & _ORM_PACKAGES) or not _ORM_BASES.isdisjoint(bases)
         is_row = is_mapped and instance.ref.package not in _ORM_PACKAGES
     if is_row:
         return Code.LIVE_OBJECT, (
@@ -55,6 +57,10 @@ def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
             f"is the abstract class {instance}; declare a union of its concrete classes, {INJECT}"
         )
     return None
+
+
+def _is_secret(ref: Ref) -> bool:
+    return ref.package in ("pydantic", "starlette") and ref.name.startswith("Secret")
 
 
 def unsupported(catalog: Catalog, instance: Instance) -> tuple[Code, str]:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from handloom_codegen.model import records, types
 from handloom_codegen.model.classes import constant, evaluate
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.values import Call, Items, Value, callee_key, keyword_of
+from handloom_codegen.model.values import Call, Items, Value, callee_key
 from handloom_codegen.shapes.model import Limit
 
 _Found: TypeAlias = Iterator[tuple[str, object]]
@@ -37,7 +37,7 @@ _UNKNOWN = "?"
 def limits_of(catalog: Catalog, record: records.Record, field: records.Field) -> tuple[Limit, ...]:
     if record.kind is records.RecordKind.PYDANTIC:
         found = [*_in_type(catalog, field.type), *_in_value(catalog, field.specifier)]
-    elif validator := keyword_of(field.specifier, "validator"):
+    elif validator := field.specifier and field.specifier.keyword("validator"):
         found = [*_in_value(catalog, validator)]
     else:
         return ()

@@ -171,8 +171,6 @@ Definitions: TypeAlias = Mapping[str, Definition]
 
 def parts_of(whole: Shape | Definition) -> tuple[Shape, ...]:
     match whole:
-        case Scalar() | Named():
-            return ()
         case Record():
             return tuple([field.shape for field in whole.fields])
         case Collection(item=part) | Alias(target=part) | Custom(target=part):
@@ -188,15 +186,19 @@ def parts_of(whole: Shape | Definition) -> tuple[Shape, ...]:
 
 def inside(whole: Shape | Definition) -> list[Shape | Definition]:
     """A shape or definition and all that is written in it, without following names."""
-    return [whole, *chain.from_iterable(map(_inside, parts_of(whole)))]
-
-
-_inside = lru_cache(maxsize=4096)(inside)
-"""A program has many fields of few shapes."""
+    return [whole, *chain.from_iterable(map(inside, parts_of(whole)))]
 
 
 def names_in(whole: Shape | Definition) -> list[str]:
-    return list(dict.fromkeys([part.name for part in inside(whole) if type(part) is Named]))
+    return [whole.name] if type(whole) is Named else _names_among(parts_of(whole))
+
+
+def _names_among(shapes: Iterable[Shape]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(map(_names_in, shapes))))
+
+
+_names_in = lru_cache(maxsize=4096)(names_in)
+"""A program has many fields of few shapes."""
 
 
 def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:
@@ -205,12 +207,13 @@ def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:
 
 
 def follow(roots: Iterable[Shape], names_used_by: Callable[[str], list[str]]) -> list[str]:
-    names = list(dict.fromkeys(name for root in roots for name in names_in(root)))
+    names = _names_among(roots)
     seen = set(names)
     for name in names:
-        fresh = [each for each in names_used_by(name) if each not in seen]
-        seen.update(fresh)
-        names.extend(fresh)
+        for used in names_used_by(name):
+            if used not in seen:
+                seen.add(used)
+                names.append(used)
     return names
 
 

@@ -21,11 +21,11 @@ _SHORT = {ref.key for ref in SCALARS.values()}
 
 def full_name(type_: Type) -> str:
     """One spelling for each type, whatever the order of its unions."""
+    return _spell(type_, _full_name)
 
-    def name(ref: Ref) -> str:
-        return ref.name if ref.module == "builtins" or ref.key in _SHORT else ref.fullname
 
-    return _spell(type_, name)
+def _full_name(ref: Ref) -> str:
+    return ref.name if ref.module == "builtins" or ref.key in _SHORT else ref.fullname
 
 
 def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
@@ -41,8 +41,10 @@ def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
 
 def _short_tag(shape: Shape, type_: Type) -> str:
     match shape:
-        case Scalar(name) | Collection(kind=name):
-            return name
+        case Scalar():
+            return shape.name
+        case Collection():
+            return shape.kind
         case FixedTuple():
             return "tuple"
         case Dictionary():
@@ -53,6 +55,9 @@ def _short_tag(shape: Shape, type_: Type) -> str:
 
 
 def _spell(type_: Type, name: Callable[[Ref], str]) -> str:
+    if type(type_) is types.Instance and not type_.args:
+        return name(type_.ref)
+
     def each(parts: Iterable[Type]) -> list[str]:
         return [_spell(part, name) for part in parts]
 
@@ -62,7 +67,7 @@ def _spell(type_: Type, name: Callable[[Ref], str]) -> str:
         case types.Instance(ref, args) | types.AliasType(ref, args) if args:
             rest = ["..."] if ref.key == "builtins.tuple" else []
             return f"{name(ref)}[{', '.join(each(args) + rest)}]"
-        case types.Instance(ref) | types.AliasType(ref) | types.NewType(ref):
+        case types.AliasType(ref) | types.NewType(ref):
             return name(ref)
         case types.TupleType(items):
             return f"tuple[{', '.join(each(items)) or '()'}]"

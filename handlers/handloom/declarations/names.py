@@ -3,6 +3,7 @@
 import re
 
 _WORD_START = re.compile(r"(?<=[^\W_A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_SUFFIX = re.compile(r"(?<=[^_])_*(Job|Handler)$")
 
 
 def kebab_case(name: str) -> str:
@@ -11,4 +12,4 @@ def kebab_case(name: str) -> str:
 
 def default_name(class_name: str) -> str:
     """Return the class name in kebab case, less a `Job` or `Handler` suffix."""
-    return kebab_case(re.sub(r"(?<=[^_])_*(Job|Handler)$", "", class_name))
+    return kebab_case(_SUFFIX.sub("", class_name))

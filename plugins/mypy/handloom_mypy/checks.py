@@ -8,14 +8,15 @@ from handloom_mypy.calls.data import check_data_read
 from handloom_mypy.calls.literals import check_literals
 from handloom_mypy.calls.overrides import check_overrides
 from handloom_mypy.calls.payloads import check_payloads
+from handloom_mypy.catalog import Library
 from handloom_mypy.declarations import Declarations
 from handloom_mypy.module import Module
 from handloom_mypy.workspace import Workspace
 
 
 class ModuleChecks:
-    def __init__(self, checker: TypeChecker, workspace: Workspace) -> None:
-        self.module = Module(checker, workspace)
+    def __init__(self, checker: TypeChecker, workspace: Workspace, library: Library) -> None:
+        self.module = Module(checker, workspace, library)
         self._declarations = Declarations(self.module)
 
     def before_call(self, callee: str, ctx: FunctionSigContext | MethodSigContext) -> None:

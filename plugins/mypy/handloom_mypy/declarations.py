@@ -15,7 +15,7 @@ from handloom_codegen.rules.declarations import declarations_of
 from handloom_codegen.rules.markers import is_marker
 from handloom_codegen.rules.review import Review
 from handloom_mypy.module import Module
-from handloom_mypy.outlines import encode
+from handloom_mypy.outlines import Encoded, encode
 from handloom_mypy.statements import definitions
 from handloom_mypy.translation import OUT_OF_SIGHT
 
@@ -23,6 +23,7 @@ from handloom_mypy.translation import OUT_OF_SIGHT
 class Declarations:
     def __init__(self, module: Module) -> None:
         self._module = module
+        self._names: dict[str, bool] = {}
 
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
         return node in self._importable
@@ -57,8 +58,17 @@ class Declarations:
         return findings
 
     def _is_ours(self, decorator: nodes.Expression) -> bool:
+        if type(decorator) is nodes.CallExpr and self._is_marker(encode(decorator.callee)):
+            return True
+        return self._is_marker(encode(decorator))
+
+    def _is_marker(self, decorator: Encoded) -> bool:
         catalog = self._module.catalog
-        return is_marker(catalog, catalog.translate.value(encode(decorator)))
+        if not isinstance(decorator, str):
+            return is_marker(catalog, catalog.translate.value(decorator))
+        if decorator not in self._names:
+            self._names[decorator] = is_marker(catalog, catalog.translate.value(decorator))
+        return self._names[decorator]
 
     @cached_property
     def _importable(self) -> dict[nodes.Expression, Ref]:

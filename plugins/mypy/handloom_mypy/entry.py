@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING
 
 from mypy.checker import TypeChecker
 from mypy.nodes import MypyFile, TypeInfo, Var
@@ -21,13 +21,12 @@ from mypy.plugin import (
 from mypy.types import FunctionLike, Overloaded, Type, get_proper_type, is_named_instance
 
 from handloom_mypy import outlines
+from handloom_mypy.catalog import Library
 from handloom_mypy.daemon import add_triggers
 from handloom_mypy.workspace import Workspace
 
 if TYPE_CHECKING:
     from handloom_mypy.checks import ModuleChecks
-
-Route = TypeVar("Route", bound=Callable[..., object])
 
 _FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
@@ -36,14 +35,12 @@ _PARTIAL = "functools.partial.__call__"
 _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 _LATE = 25
 """The priority of an import that only type checking needs, which yields in an import cycle."""
-
-_ANSWERS: list[Any] = []
-
-
-def _remembered(route: Route) -> Route:
-    """Answer a repeated question without running any Python."""
-    _ANSWERS.append(cache(route))
-    return cast("Route", _ANSWERS[-1])
+_ROUTES = (
+    "get_function_hook",
+    "get_function_signature_hook",
+    "get_method_hook",
+    "get_method_signature_hook",
+)
 
 
 def _is_ours(fullname: str) -> bool:
@@ -56,6 +53,17 @@ class HandloomPlugin(Plugin):
         self._workspace = Workspace(options.config_file)
         self._unchecked = ("handloom.", *self._workspace.output_prefixes)
         self._checks: dict[str, ModuleChecks] = {}
+        self._shared = Library({})
+        self._remember_routes()
+
+    def set_modules(self, modules: dict[str, MypyFile]) -> None:
+        super().set_modules(modules)
+        self._shared = Library(modules)
+
+    def _remember_routes(self) -> None:
+        """Answer a repeated question without running any Python."""
+        for name in _ROUTES:
+            setattr(self, name, cache(partial(getattr(type(self), name), self)))
 
     def report_config_data(self, ctx: ReportConfigContext) -> object:
         # The last hook before mypy writes a module's symbols to its cache.
@@ -65,8 +73,7 @@ class HandloomPlugin(Plugin):
 
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         if self.options.fine_grained_incremental:
-            for answers in _ANSWERS:
-                answers.cache_clear()
+            self._remember_routes()
             self._workspace.rescan(file.fullname, file.path)
         modules = self._workspace.modules_needed_by(file.fullname, file.path)
         return [(_LATE, module, -1) for module in modules]
@@ -74,29 +81,26 @@ class HandloomPlugin(Plugin):
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
         # The last hook before mypy frees a module's syntax tree.
         self._keep_outline(file)
+        self._shared.forget(file.fullname)
         checks = self._checks.pop(file.fullname, None)
         if self.options.fine_grained_incremental or self.options.cache_fine_grained:
             add_triggers(file, self._workspace)
         return checks.module.catalog.modules_read if checks else set()
 
-    @_remembered
     def get_function_hook(self, fullname: str) -> Callable[[FunctionContext], Type] | None:
         if _is_ours(fullname) or self._stands_for_ours(fullname):
             return partial(self._after_call, fullname)
         return None
 
-    @_remembered
     def get_method_hook(self, fullname: str) -> Callable[[MethodContext], Type] | None:
         callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_method(fullname)
         return partial(self._after_call, callee) if callee else None
 
-    @_remembered
     def get_function_signature_hook(
         self, fullname: str
     ) -> Callable[[FunctionSigContext], FunctionLike] | None:
         return partial(self._before_call, fullname) if _is_ours(fullname) else None
 
-    @_remembered
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[MethodSigContext], FunctionLike] | None:
@@ -139,22 +143,30 @@ class HandloomPlugin(Plugin):
     def _checks_of(self, checker: CheckerPluginInterface) -> ModuleChecks | None:
         assert isinstance(checker, TypeChecker)
         module = checker.tree.fullname
+        checks = self._checks.get(module)
+        # The daemon makes a new checker whenever it returns to a module, and so nothing goes stale.
+        if checks and checks.module.checker is checker:
+            return checks
         if checker.can_skip_diagnostics or module.startswith(self._unchecked):
             return None
-        # The daemon makes a new checker whenever it returns to a module, and so nothing goes stale.
-        if module not in self._checks or self._checks[module].module.checker is not checker:
-            from handloom_mypy.checks import ModuleChecks
+        from handloom_mypy.checks import ModuleChecks
 
-            self._checks[module] = ModuleChecks(checker, self._workspace)
+        self._checks[module] = ModuleChecks(checker, self._workspace, self._library())
         return self._checks[module]
+
+    def _library(self) -> Library:
+        """The daemon changes modules in place, so what it has read once cannot be kept."""
+        if self.options.fine_grained_incremental:
+            return Library(self._modules or {})
+        return self._shared
 
     def _keep_outline(self, file: MypyFile) -> None:
         if outlines.SYMBOL in file.names or not self._modules:
             return
         if not self._workspace.is_output(file.fullname):
-            if outlines.is_wanted(file):
-                outlines.keep(file, outlines.harvest(file), self._modules["builtins"])
+            if symbols := self._library().symbols(file.fullname):
+                outlines.keep(file, symbols.outline, self._modules["builtins"])
         elif self.options.fine_grained_incremental:
             # The daemon watches only Python files, so these tell it when the contracts change.
-            stamp = {"": {"contracts": self._workspace.contracts.digest}}
+            stamp = {"": {"contracts": {"value": self._workspace.contracts.digest}}}
             outlines.keep(file, stamp, self._modules["builtins"])

@@ -14,17 +14,17 @@ from handloom_codegen.model.types import Type
 from handloom_codegen.rules.hooks import hooks_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.shapes.model import Shape
-from handloom_mypy.catalog import MypyCatalog
+from handloom_mypy.catalog import Library, MypyCatalog
 from handloom_mypy.codes import ERROR_CODES
 from handloom_mypy.workspace import Workspace
 
 
 class Module:
-    def __init__(self, checker: TypeChecker, workspace: Workspace) -> None:
+    def __init__(self, checker: TypeChecker, workspace: Workspace, library: Library) -> None:
         self.checker = checker
         self.workspace = workspace
         self.name = checker.tree.fullname
-        self.catalog = MypyCatalog(checker.tree, checker.modules)
+        self.catalog = MypyCatalog(checker.tree, library)
         self.hook_review = Review(self.catalog)
 
     @cached_property

@@ -8,21 +8,29 @@ of this for a module of constants or markers, which has no class.
 
 import marshal
 import sys
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from mypy import nodes, types
-from mypy.nodes import AssignmentStmt, ClassDef, Decorator, Expression, MypyFile
+from mypy.nodes import AssignmentStmt, ClassDef, Decorator, Expression, FuncDef, MypyFile
 
 from handloom_codegen.model.refs import Ref
-from handloom_mypy.statements import definitions
+from handloom_mypy.statements import inner_statements, is_written
 
-Outline: TypeAlias = dict[str, dict[str, Any]]
-"""By qualified name, in source order: any of decorators, keywords, value and qualifiers."""
+Encoded: TypeAlias = str | tuple[Any, ...]
+"""An expression: a bare name's full name, or else a kind and its parts."""
+Entry: TypeAlias = dict[str, Any]
+"""Any of decorators, keywords, value and qualifiers."""
+Outline: TypeAlias = dict[str, dict[str, Entry]]
+"""By the qualified name of a class, or "" for the module, and then by name in source order."""
 
 SYMBOL = "handloom@outline"
 """The daemon leaves a name with "@" in place when it analyses a module again."""
 
-_KEYWORDS = {"builtins.None": None, "builtins.True": True, "builtins.False": False}
+_KEYWORDS = {f"builtins.{keyword}": ("constant", keyword) for keyword in (None, True, False)}
+_LITERALS = (nodes.IntExpr, nodes.StrExpr, nodes.FloatExpr)
+_OPAQUE = ("opaque", "")
+_QUALIFIERS = ("Final", "InitVar", "KW_ONLY")
 _MARSHAL_VERSION = 2
 """The last that gives equal values equal bytes, whichever objects they share."""
 _LONGEST_DISPLAY = 200
@@ -31,8 +39,9 @@ _LONGEST_DISPLAY = 200
 
 def is_wanted(file: MypyFile) -> bool:
     """The rules know the standard library and a few others by name, and never look inside."""
-    ref = Ref(file.fullname, "")
-    return not (ref.is_known_library or (file.is_stub and ref.package in sys.stdlib_module_names))
+    package = file.fullname.partition(".")[0]
+    is_standard = file.is_stub and package in sys.stdlib_module_names
+    return not (is_standard or Ref(package, "").is_known_library)
 
 
 def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
@@ -57,42 +66,92 @@ def outline_of(file: MypyFile) -> Outline:
     return outline
 
 
-def encode(expression: Expression) -> list[Any]:
-    """Spell an expression as plain lists, for `Translator.value`."""
+def harvest(file: MypyFile) -> Outline:
+    outline: Outline = {}
+    _collect(outline, "", file.defs, conditional=False)
+    return outline
+
+
+def _collect(
+    outline: Outline, scope: str, body: Iterable[nodes.Statement], conditional: bool
+) -> None:
+    """Every module of a project passes through here, and so the commonest statements come first."""
+    entries = outline.setdefault(scope, {})
+    for statement in body:
+        if type(statement) is FuncDef:
+            continue
+        if type(statement) is AssignmentStmt:
+            for target in statement.lvalues:
+                if type(target) is nodes.NameExpr:
+                    entry = entries.setdefault(target.name, {})
+                    if written := statement.unanalyzed_type:
+                        entry["qualifiers"] = _qualifiers(target, written)
+                    if type(value := statement.rvalue) is not nodes.TempNode:
+                        is_unsure = conditional and "value" in entry
+                        entry["value"] = _OPAQUE if is_unsure else encode(value)
+        elif type(statement) is Decorator:
+            if is_written(statement.func):
+                entries[statement.name] = {"decorators": _each(statement.original_decorators)}
+        elif type(statement) is ClassDef:
+            name = statement.name
+            entry = entries[name] = {"decorators": _each(statement.decorators)}
+            if keywords := statement.keywords:
+                entry["keywords"] = [(key, encode(value)) for key, value in keywords.items()]
+            _collect(
+                outline, f"{scope}.{name}" if scope else name, statement.defs.body, conditional
+            )
+        else:
+            for inner, might_not_run in inner_statements(statement):
+                _collect(outline, scope, inner, conditional or might_not_run)
+
+
+def _qualifiers(target: nodes.NameExpr, written: types.Type) -> tuple[str, ...]:
+    if getattr(target.node, "is_classvar", False):
+        return ("ClassVar",)
+    if type(written) is types.UnboundType and written.name.endswith(_QUALIFIERS):
+        name = written.name.rpartition(".")[2]
+        return (name,) if name in _QUALIFIERS else ()
+    return ()
+
+
+def encode(expression: Expression) -> Encoded:
+    """Spell an expression in plain values, for `Translator.value`."""
+    if isinstance(expression, nodes.RefExpr):
+        name = expression.fullname or _fullname(expression)
+        return _KEYWORDS.get(name, name) or _OPAQUE
+    if isinstance(expression, _LITERALS):
+        return "constant", expression.value
     match expression:
-        case nodes.RefExpr():
-            name = expression.fullname or _fullname(expression)
-            if name in _KEYWORDS:
-                return ["constant", _KEYWORDS[name]]
-            return ["name", name, []] if name else ["opaque", ""]
-        case nodes.IntExpr() | nodes.StrExpr() | nodes.FloatExpr():
-            return ["constant", expression.value]
         case nodes.CallExpr():
             args, keywords = [], []
             given = zip(expression.args, expression.arg_kinds, expression.arg_names, strict=True)
             for argument, kind, keyword in given:
                 value = encode(argument)
-                if keyword or kind == nodes.ARG_STAR2:
-                    keywords.append([keyword or "**", value])
+                if keyword or kind is nodes.ARG_STAR2:
+                    keywords.append((keyword or "**", value))
                 else:
-                    args.append(["starred", value] if kind == nodes.ARG_STAR else value)
-            return ["call", encode(expression.callee), args, keywords]
+                    args.append(("starred", value) if kind is nodes.ARG_STAR else value)
+            return "call", encode(expression.callee), args, keywords
         case nodes.ListExpr() | nodes.TupleExpr() | nodes.SetExpr() if (
             len(expression.items) <= _LONGEST_DISPLAY
         ):
-            return ["items", [encode(item) for item in expression.items]]
+            return "items", _each(expression.items)
         case nodes.StarExpr():
-            return ["starred", encode(expression.expr)]
+            return "starred", encode(expression.expr)
         case nodes.UnaryExpr(op="-", expr=nodes.IntExpr() | nodes.FloatExpr() as number):
-            return ["constant", -number.value]
+            return "constant", -number.value
         case nodes.IndexExpr(base=nodes.RefExpr(node=nodes.TypeInfo() as generic), index=index):
             items = index.items if isinstance(index, nodes.TupleExpr) else [index]
-            return ["name", generic.fullname, [encode(item) for item in items]]
+            return "generic", generic.fullname, _each(items)
         case nodes.BytesExpr():
-            return ["bytes", expression.value]
+            return "bytes", expression.value
         case nodes.EllipsisExpr():
-            return ["opaque", "..."]
-    return ["opaque", ""]
+            return "opaque", "..."
+    return _OPAQUE
+
+
+def _each(expressions: Iterable[Expression]) -> list[Encoded]:
+    return [*map(encode, expressions)]
 
 
 def _fullname(expression: Expression) -> str:
@@ -101,31 +160,3 @@ def _fullname(expression: Expression) -> str:
     if isinstance(expression, nodes.MemberExpr) and (owner := _fullname(expression.expr)):
         return f"{owner}.{expression.name}"
     return ""
-
-
-def harvest(file: MypyFile) -> Outline:
-    outline: Outline = {}
-    for name, statement, conditional in definitions(file.defs):
-        if type(statement) is AssignmentStmt:
-            entry = outline.setdefault(name, {})
-            if statement.unanalyzed_type:
-                entry["qualifiers"] = _qualifiers(statement)
-            if type(statement.rvalue) is not nodes.TempNode:
-                is_unsure = conditional and "value" in entry
-                entry["value"] = ["opaque", ""] if is_unsure else encode(statement.rvalue)
-        elif type(statement) is ClassDef:
-            entry = outline[name] = {"decorators": [*map(encode, statement.decorators)]}
-            if keywords := statement.keywords:
-                entry["keywords"] = [[key, encode(value)] for key, value in keywords.items()]
-        elif type(statement) is Decorator:
-            outline[name] = {"decorators": [*map(encode, statement.original_decorators)]}
-    return outline
-
-
-def _qualifiers(statement: AssignmentStmt) -> list[str]:
-    target = statement.lvalues[0]
-    if type(target) is nodes.NameExpr and getattr(target.node, "is_classvar", False):
-        return ["ClassVar"]
-    written = statement.unanalyzed_type
-    name = written.name.rpartition(".")[2] if type(written) is types.UnboundType else ""
-    return [name] if name in {"Final", "InitVar", "KW_ONLY"} else []

@@ -1,6 +1,6 @@
 """Walk the definitions in a module's syntax tree, leaving function bodies alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from mypy.nodes import (
@@ -22,34 +22,45 @@ from mypy.nodes import (
 
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
+_COMPOUND = (IfStmt, TryStmt, WithStmt, ForStmt, WhileStmt, MatchStmt)
+
 
 def definitions(
     body: Iterable[Statement], prefix: str = "", conditional: bool = False
-) -> list[tuple[str, Definition, bool]]:
+) -> Iterator[tuple[str, Definition, bool]]:
     """Each definition's qualified name, its statement, and whether it might not run."""
-    found: list[tuple[str, Definition, bool]] = []
     for statement in body:
-        if type(statement) is OverloadedFuncDef:
-            statement = main_part(statement)
-        # Plugins append the methods that they make, such as attrs' `__init__`, with no column.
         if type(statement) is FuncDef:
-            if statement.column >= 0:
-                found.append((prefix + statement.name, statement, conditional))
+            if is_written(statement):
+                yield prefix + statement.name, statement, conditional
         elif type(statement) is AssignmentStmt:
             for target in statement.lvalues:
                 if type(target) is NameExpr:
-                    found.append((prefix + target.name, statement, conditional))
+                    yield prefix + target.name, statement, conditional
         elif type(statement) is Decorator:
-            if statement.func.column >= 0:
-                found.append((prefix + statement.name, statement, conditional))
+            if is_written(statement.func):
+                yield prefix + statement.name, statement, conditional
         elif type(statement) is ClassDef:
-            found.append((prefix + statement.name, statement, conditional))
-            found += definitions(statement.defs.body, f"{prefix}{statement.name}.", conditional)
+            yield prefix + statement.name, statement, conditional
+            yield from definitions(statement.defs.body, f"{prefix}{statement.name}.", conditional)
         else:
-            for block, might_not_run in _blocks(statement):
-                if block and not block.is_unreachable:
-                    found += definitions(block.body, prefix, conditional or might_not_run)
-    return found
+            for inner, might_not_run in inner_statements(statement):
+                yield from definitions(inner, prefix, conditional or might_not_run)
+
+
+def is_written(function: FuncDef) -> bool:
+    """Plugins append the methods that they make, such as attrs' `__init__`, with no column."""
+    return function.column >= 0
+
+
+def inner_statements(statement: Statement) -> list[tuple[Sequence[Statement], bool]]:
+    """What a compound statement holds in its own scope, and whether each part might not run."""
+    if type(statement) is OverloadedFuncDef:
+        return [([main_part(statement)], False)]
+    if not isinstance(statement, _COMPOUND):
+        return []
+    blocks = _blocks(statement)
+    return [(block.body, unsure) for block, unsure in blocks if block and not block.is_unreachable]
 
 
 def main_part(function: OverloadedFuncDef) -> FuncDef | Decorator:

@@ -1,17 +1,16 @@
 """mypy's types and the outlines' expressions, in the terms of the shared model."""
 
 import codecs
-from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from mypy import types
-from mypy.nodes import ARG_POS, MypyFile, TypeAlias
+from mypy.nodes import ARG_POS, MypyFile, TypeAlias, TypeInfo
 from mypy.types import TypeOfAny
 
 from handloom_codegen.model import types as model
 from handloom_codegen.model import values
 from handloom_codegen.model.refs import Ref
+from handloom_mypy.outlines import Encoded
 
 _OMITTED = (TypeOfAny.from_omitted_generics, TypeOfAny.from_error)
 """How a missing type argument is marked: as an error under `disallow_any_generics`."""
@@ -24,40 +23,53 @@ class Translator:
     def __init__(self, modules: Mapping[str, MypyFile]) -> None:
         self._modules = modules
         self._alias_depth = 0
-        self.ref = cache(self._ref)
+        self._names: dict[str, values.Name] = {}
+        self._classes: dict[TypeInfo, model.Instance] = {}
 
-    def _ref(self, fullname: str) -> Ref:
-        module = fullname.rpartition(".")[0]
-        while "." in module and module not in self._modules:
-            module = module.rpartition(".")[0]
-        return Ref.canonical(module, fullname[len(module) + 1 :] if module else fullname)
+    def ref(self, fullname: str) -> Ref:
+        return self._name(fullname).ref
 
-    def value(self, encoded: list[Any]) -> values.Value:
+    def _name(self, fullname: str) -> values.Name:
+        if fullname not in self._names:
+            module = fullname.rpartition(".")[0]
+            while "." in module and module not in self._modules:
+                module = module.rpartition(".")[0]
+            qualname = fullname[len(module) + 1 :] if module else fullname
+            self._names[fullname] = values.Name(Ref.canonical(module, qualname))
+        return self._names[fullname]
+
+    def value(self, encoded: Encoded) -> values.Value:
         """The reverse of `outlines.encode`."""
+        if isinstance(encoded, str):
+            return self._name(encoded)
         match encoded:
-            case ["constant", constant]:
+            case ("constant", constant):
                 return values.Constant(constant)
-            case ["name", fullname, args]:
-                return values.Name(self.ref(fullname), self.each_value(args))
-            case ["call", callee, args, keywords]:
+            case ("call", callee, args, keywords):
                 return values.Call(
                     self.value(callee), self.each_value(args), self.keywords(keywords)
                 )
-            case ["items", items]:
+            case ("generic", fullname, args):
+                return values.Name(self.ref(fullname), self.each_value(args))
+            case ("items", items):
                 return values.Items(self.each_value(items))
-            case ["starred", inner]:
+            case ("starred", inner):
                 return values.Starred(self.value(inner))
-            case ["bytes", escaped]:
+            case ("bytes", escaped):
                 return values.Constant(_unescape(escaped))
         return values.Opaque(encoded[1])
 
-    def each_value(self, encoded: Iterable[list[Any]]) -> tuple[values.Value, ...]:
-        return tuple(map(self.value, encoded))
+    def each_value(self, encoded: Sequence[Encoded]) -> tuple[values.Value, ...]:
+        return tuple(map(self.value, encoded)) if encoded else ()
 
-    def keywords(self, encoded: Iterable[list[Any]]) -> tuple[tuple[str, values.Value], ...]:
+    def keywords(
+        self, encoded: Iterable[tuple[str, Encoded]]
+    ) -> tuple[tuple[str, values.Value], ...]:
         return tuple([(name, self.value(value)) for name, value in encoded])
 
     def annotation(self, type_: types.Type | None) -> model.Type | None:
+        if type(type_) is types.Instance:
+            return self.instance(type_)
         is_missing = type(type_) is types.AnyType and type_.type_of_any == TypeOfAny.unannotated
         return None if type_ is None or is_missing else self.type(type_)
 
@@ -70,12 +82,12 @@ class Translator:
         if isinstance(type_, types.TypeAliasType) and (named := self._named_alias(type_)):
             return named
         match proper := types.get_proper_type(type_):
-            case types.Instance():
-                return self.instance(proper)
             case types.NoneType():
                 return model.NONE
             case types.UnionType():
                 return model.union(self.each_type(proper.items))
+            case types.Instance():
+                return self.instance(proper)
             case types.TypedDictType():
                 return self.instance(proper.fallback)
             case types.TupleType() if proper.partial_fallback.type.fullname != "builtins.tuple":
@@ -103,11 +115,14 @@ class Translator:
 
     def instance(self, instance: types.Instance) -> model.Type:
         info = instance.type
-        ref = Ref.canonical(info.module_name, info.fullname[len(info.module_name) + 1 :])
-        if info.is_newtype:
-            return model.NewType(ref, self.type(info.tuple_type or info.bases[0]))
-        has_arguments = instance.args and not _is_bare(instance)
-        return model.Instance(ref, self.each_type(instance.args) if has_arguments else ())
+        if (bare := self._classes.get(info)) is None:
+            ref = Ref.canonical(info.module_name, info.fullname[len(info.module_name) + 1 :])
+            if info.is_newtype:
+                return model.NewType(ref, self.type(info.tuple_type or info.bases[0]))
+            bare = self._classes[info] = model.Instance(ref)
+        if not instance.args or _is_bare(instance):
+            return bare
+        return model.Instance(bare.ref, self.each_type(instance.args))
 
     def variable(self, variable: types.TypeVarLikeType) -> model.TypeVariable:
         bound = self.type(variable.upper_bound)
@@ -158,10 +173,10 @@ class Translator:
 
 
 def _is_bare(instance: types.Instance) -> bool:
-    return all(
-        isinstance(arg, types.AnyType) and arg.type_of_any in _OMITTED
-        for arg in map(types.get_proper_type, instance.args)
-    )
+    for arg in map(types.get_proper_type, instance.args):
+        if not (type(arg) is types.AnyType and arg.type_of_any in _OMITTED):
+            return False
+    return True
 
 
 def _mentions(type_: types.Type, alias: str, seen: set[str]) -> bool:
