@@ -12,7 +12,7 @@ from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reach
 _BY_NAME = attrgetter("name")
 
 
-class JobContract(Struct, frozen=True):
+class JobContract(Struct, frozen=True, gc=False):
     queue: str
     aliases: tuple[str, ...]
     payload: Shape | None
@@ -44,7 +44,7 @@ class JobContract(Struct, frozen=True):
         return [*whole, *[field.shape for field in self.context + self.data]]
 
 
-class Contracts(Struct, frozen=True):
+class Contracts(Struct, frozen=True, gc=False):
     jobs: Mapping[str, JobContract]
     types: Definitions
 

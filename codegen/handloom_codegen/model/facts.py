@@ -15,7 +15,7 @@ from handloom_codegen.model.types import Instance, Type, TypeVariable, Unresolve
 from handloom_codegen.model.values import Value
 
 
-class Attribute(Struct, frozen=True):
+class Attribute(Struct, frozen=True, gc=False):
     """An annotation, an assignment to one name, or both, in the body of a class."""
 
     name: str
@@ -26,7 +26,7 @@ class Attribute(Struct, frozen=True):
     """Any of ClassVar, Final, InitVar, KW_ONLY, NotRequired, ReadOnly and Required."""
 
 
-class ClassFacts(Struct, frozen=True):
+class ClassFacts(Struct, frozen=True, gc=False):
     """A class statement, or the functional spelling of a NamedTuple, TypedDict or enum."""
 
     ref: Ref
@@ -52,14 +52,14 @@ class ParameterKind(Enum):
     VAR_KEYWORD = auto()
 
 
-class Parameter(Struct, frozen=True):
+class Parameter(Struct, frozen=True, gc=False):
     name: str
     type: Type | None
     kind: ParameterKind = ParameterKind.ORDINARY
     has_default: bool = False
 
 
-class FunctionFacts(Struct, frozen=True):
+class FunctionFacts(Struct, frozen=True, gc=False):
     """A function or method; of overloads, the last definition."""
 
     ref: Ref
@@ -72,14 +72,14 @@ class FunctionFacts(Struct, frozen=True):
     decorators: tuple[Value, ...] = ()
 
 
-class VariableFacts(Struct, frozen=True):
+class VariableFacts(Struct, frozen=True, gc=False):
     """A module-level assignment: a constant, a marker, a `Queue`, another name for a class."""
 
     ref: Ref
     value: Value
 
 
-class AliasFacts(Struct, frozen=True):
+class AliasFacts(Struct, frozen=True, gc=False):
     """The definition behind an `AliasType`."""
 
     ref: Ref

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from handloom_codegen.shapes import Shapes
 
 
-class Dependency(Struct, frozen=True):
+class Dependency(Struct, frozen=True, gc=False):
     """A parameter of a constructor or factory."""
 
     name: str
@@ -29,7 +29,7 @@ class Dependency(Struct, frozen=True):
     positional_only: bool = False
 
 
-class Component(Struct, frozen=True):
+class Component(Struct, frozen=True, gc=False):
     """Something that generated code builds by calling `ref` with its dependencies."""
 
     ref: Ref
@@ -40,7 +40,7 @@ class Component(Struct, frozen=True):
         return Site(self.ref)
 
 
-class Service(Component, frozen=True):
+class Service(Component, frozen=True, gc=False):
     type: Type
     """What is built: the class, or what the factory returns or yields."""
     provides: tuple[Type, ...]
@@ -52,13 +52,13 @@ class Service(Component, frozen=True):
     """Whether the factory is a generator."""
 
 
-class Extractor(Component, frozen=True):
+class Extractor(Component, frozen=True, gc=False):
     key: str
     snapshot: Type
     restore_is_async: bool
 
 
-class ContextUse(Struct, frozen=True):
+class ContextUse(Struct, frozen=True, gc=False):
     extractor: Extractor
     required: bool
 
@@ -71,14 +71,14 @@ class HandlerKind(Enum):
     STREAM = "handle_stream"
 
 
-class Behavior(Component, frozen=True):
+class Behavior(Component, frozen=True, gc=False):
     """A behavior as it applies to one handler."""
 
     type: Instance
     """The class, with its type parameters solved for that handler."""
 
 
-class DataField(Struct, frozen=True):
+class DataField(Struct, frozen=True, gc=False):
     """A `Data[T]` parameter of a job's constructor. Its name is also its key in the data."""
 
     name: str
@@ -88,14 +88,14 @@ class DataField(Struct, frozen=True):
     site: Site
 
 
-class Job(Struct, frozen=True):
+class Job(Struct, frozen=True, gc=False):
     """What is persisted about a job. The runtime reads policy from the decorator."""
 
     aliases: tuple[str, ...]
     queue: str
 
 
-class Handler(Component, frozen=True):
+class Handler(Component, frozen=True, gc=False):
     name: str
     tags: tuple[str, ...]
     kind: HandlerKind
@@ -122,7 +122,7 @@ class Handler(Component, frozen=True):
         return attribute_name(self.name)
 
 
-class TypeHook(Struct, frozen=True):
+class TypeHook(Struct, frozen=True, gc=False):
     """The pair of cattrs hooks that store a custom type as `wire`."""
 
     type: Type

@@ -28,7 +28,7 @@ class RecordKind(Enum):
     MSGSPEC = "msgspec"
 
 
-class Field(Struct, frozen=True):
+class Field(Struct, frozen=True, gc=False):
     name: str
     """The attribute that holds it."""
     init_name: str
@@ -51,7 +51,7 @@ class Field(Struct, frozen=True):
         return Site(self.owner.member(self.name))
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, gc=False):
     type: Instance
     kind: RecordKind
     fields: tuple[Field, ...]
@@ -61,7 +61,7 @@ class Record(Struct, frozen=True):
     """Whether `__init__` is hand-written or switched off, so that `fields` do not describe it."""
 
 
-class Enumeration(Struct, frozen=True):
+class Enumeration(Struct, frozen=True, gc=False):
     ref: Ref
     members: tuple[tuple[str, Value], ...]
     is_flag: bool

@@ -55,7 +55,6 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     qualname: str
 
     @staticmethod
-    @cache
     def canonical(module: str, qualname: str) -> "Ref":
         """Give one spelling to the standard library's synonyms, such as `typing.List`."""
         module = _PUBLIC_MODULES.get(module, module)
@@ -63,9 +62,7 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
             module, qualname = _TYPING_ALIASES[qualname]
         return Ref(module, qualname)
 
-    # There are few refs, and the rules ask each the same things many times.
     @property
-    @cache  # noqa: B019
     def name(self) -> str:
         return self.qualname.rpartition(".")[2]
 
@@ -74,18 +71,16 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
         return f"{self.module}.{self.qualname}"
 
     @property
-    @cache  # noqa: B019
     def package(self) -> str:
         return self.module.partition(".")[0]
 
     @property
-    @cache  # noqa: B019
     def is_known_library(self) -> bool:
         """Whether the rules know this by its `key`, so that nobody need read its source."""
-        return self.package in _LIBRARIES
+        return self.module.partition(".")[0] in _LIBRARIES
 
     @property
-    @cache  # noqa: B019
+    @cache  # noqa: B019  # There are few refs, and the rules ask each for its key many times.
     def key(self) -> str:
         """The name to recognise this by: "attrs.define" whichever of attrs' modules holds it."""
         return f"{_LIBRARIES.get(self.package, self.module)}.{self.qualname}"

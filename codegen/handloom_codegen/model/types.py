@@ -15,7 +15,7 @@ from handloom_codegen.model.values import Value
 
 
 @final
-class Instance(Struct, frozen=True):
+class Instance(Struct, frozen=True, gc=False):
     """An instance of a class. A generic class written bare has no `args`.
 
     `tuple[int, ...]` is a tuple with one argument. Handloom's own `Json` and `Data[T]` are spelt
@@ -32,17 +32,17 @@ class Instance(Struct, frozen=True):
         return f"{self.ref.qualname}[{_spell(self.args)}{rest}]"
 
 
-class NoneType(Struct, frozen=True):
+class NoneType(Struct, frozen=True, gc=False):
     def __str__(self) -> str:
         return "None"
 
 
-class AnyType(Struct, frozen=True):
+class AnyType(Struct, frozen=True, gc=False):
     def __str__(self) -> str:
         return "Any"
 
 
-class TupleType(Struct, frozen=True):
+class TupleType(Struct, frozen=True, gc=False):
     """A tuple of fixed length."""
 
     items: tuple[Type, ...]
@@ -52,7 +52,7 @@ class TupleType(Struct, frozen=True):
 
 
 @final
-class UnionType(Struct, frozen=True):
+class UnionType(Struct, frozen=True, gc=False):
     """Two or more members in source order. Build one with `union`."""
 
     members: tuple[Type, ...]
@@ -61,7 +61,7 @@ class UnionType(Struct, frozen=True):
         return " | ".join(map(str, self.members))
 
 
-class EnumMember(Struct, frozen=True):
+class EnumMember(Struct, frozen=True, gc=False):
     enum: Ref
     name: str
 
@@ -85,7 +85,7 @@ class LiteralType:
         return f"Literal[{self.value!r}]"
 
 
-class CallableType(Struct, frozen=True):
+class CallableType(Struct, frozen=True, gc=False):
     """`parameters` is None for `Callable[..., R]` and any signature that is not a plain list."""
 
     parameters: tuple[Type, ...] | None
@@ -109,7 +109,7 @@ class TypeVariable:
         return self.name
 
 
-class NewType(Struct, frozen=True):
+class NewType(Struct, frozen=True, gc=False):
     ref: Ref
     base: Type
 
@@ -117,7 +117,7 @@ class NewType(Struct, frozen=True):
         return self.ref.qualname
 
 
-class AliasType(Struct, frozen=True):
+class AliasType(Struct, frozen=True, gc=False):
     """A use of a recursive alias; front ends expand every other. See `classes.expand`."""
 
     ref: Ref
@@ -127,7 +127,7 @@ class AliasType(Struct, frozen=True):
         return f"{self.ref.qualname}[{_spell(self.args)}]" if self.args else self.ref.qualname
 
 
-class Annotated(Struct, frozen=True):
+class Annotated(Struct, frozen=True, gc=False):
     """mypy drops the metadata, so no diagnostic that the plugin shares may depend on it."""
 
     type: Type

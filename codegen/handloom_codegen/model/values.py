@@ -9,14 +9,14 @@ from msgspec import Struct
 from handloom_codegen.model.refs import Ref
 
 
-class Constant(Struct, frozen=True):
+class Constant(Struct, frozen=True, gc=False):
     """A literal, negative numbers included."""
 
     value: str | bytes | int | float | bool | None
 
 
 @final
-class Name(Struct, frozen=True):
+class Name(Struct, frozen=True, gc=False):
     """A name or dotted name, followed through imports to where it is defined.
 
     A front end does not follow assignments; `classes.evaluate` does. An attribute of a class or
@@ -28,21 +28,21 @@ class Name(Struct, frozen=True):
     """Its subscript, as in `Repository[User]`."""
 
 
-class Items(Struct, frozen=True):
+class Items(Struct, frozen=True, gc=False):
     """A tuple, list or set display."""
 
     items: tuple[Value, ...]
 
 
 @final
-class Starred(Struct, frozen=True):
+class Starred(Struct, frozen=True, gc=False):
     """`*value` among arguments or items."""
 
     value: Value
 
 
 @final
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     """A call. `**mapping` is a keyword named "**"."""
 
     callee: Value
@@ -53,7 +53,7 @@ class Call(Struct, frozen=True):
         return dict(self.keywords).get(name) if self.keywords else None
 
 
-class Opaque(Struct, frozen=True):
+class Opaque(Struct, frozen=True, gc=False):
     """Any other expression, or a name that is not defined. `...` has the text "..."."""
 
     text: str = ""

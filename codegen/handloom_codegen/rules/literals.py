@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import handloom
 from handloom.declarations.policy import Backoff, JobPolicy, Queue
 from handloom.durations import to_seconds
 from handloom.errors import HandloomError
-from handloom.schedules.cron import Cron
-from handloom.schedules.zones import zone
 from handloom_codegen.diagnostics import Code
 
 UNKNOWN = object()
@@ -36,12 +35,14 @@ def _check(code: Code, read: Callable[[Any], object]) -> Check:
 
 
 duration = _check(Code.DURATION, to_seconds)
-_zone = _check(Code.TIMEZONE, zone)
-_cron = _check(Code.CRON, Cron)
+# Through the package, which imports the schedules only if there is one to check.
+_zone = _check(Code.TIMEZONE, lambda tz: handloom.Cron("* * * * *", tz=tz))
+_cron = _check(Code.CRON, lambda expr: handloom.Cron(expr))
+_quartz = _check(Code.CRON, lambda expr: handloom.Cron.quartz(expr))
 
 _PARAMETERS: dict[str, dict[str, Check]] = {
     "handloom.Cron": {"expr": _cron, "tz": _zone},
-    "handloom.Cron.quartz": {"expr": _check(Code.CRON, Cron.quartz), "tz": _zone},
+    "handloom.Cron.quartz": {"expr": _quartz, "tz": _zone},
     "handloom.Every": {"interval": duration, "tz": _zone},
     "handloom.Backoff.fixed": {"delay": duration},
     "handloom.Backoff.exponential": {

@@ -26,7 +26,7 @@ _KINDS = {
 }
 
 
-class Marker(Struct, frozen=True):
+class Marker(Struct, frozen=True, gc=False):
     """One use of one of Handloom's decorators."""
 
     kind: str

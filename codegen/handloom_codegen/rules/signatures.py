@@ -19,7 +19,7 @@ _POSITIONAL = (ParameterKind.POSITIONAL_ONLY, ParameterKind.ORDINARY)
 _NOT_ON_INSTANCES = {"builtins.staticmethod", "builtins.classmethod", "builtins.property"}
 
 
-class Signature(Struct, frozen=True):
+class Signature(Struct, frozen=True, gc=False):
     kind: HandlerKind
     request: Type | None
     response: Type

@@ -32,7 +32,7 @@ SCALARS = {
 _QUALIFIER = re.compile(r"('[^']*')|\b(?:[a-z_]\w*\.)+")
 
 
-class Scalar(Struct, frozen=True):
+class Scalar(Struct, frozen=True, gc=False):
     name: str
     """One of `SCALARS`."""
 
@@ -40,7 +40,7 @@ class Scalar(Struct, frozen=True):
         return self.name
 
 
-class Literals(Struct, frozen=True):
+class Literals(Struct, frozen=True, gc=False):
     choices: tuple[tuple[type, str | int], ...]
     """Each value with its class, because True == 1."""
 
@@ -56,7 +56,7 @@ class Literals(Struct, frozen=True):
         return f"Literal[{', '.join(map(repr, self.values))}]"
 
 
-class Collection(Struct, frozen=True):
+class Collection(Struct, frozen=True, gc=False):
     kind: str
     """What arrives: list, tuple, set or frozenset."""
     item: Shape
@@ -66,14 +66,14 @@ class Collection(Struct, frozen=True):
         return f"{self.kind}[{self.item}{', ...' if self.kind == 'tuple' else ''}]"
 
 
-class FixedTuple(Struct, frozen=True):
+class FixedTuple(Struct, frozen=True, gc=False):
     items: tuple[Shape, ...]
 
     def __str__(self) -> str:
         return f"tuple[{', '.join(map(str, self.items)) or '()'}]"
 
 
-class Dictionary(Struct, frozen=True):
+class Dictionary(Struct, frozen=True, gc=False):
     key: Shape
     value: Shape
     abstract: Ref | None = None
@@ -82,13 +82,13 @@ class Dictionary(Struct, frozen=True):
         return f"dict[{self.key}, {self.value}]"
 
 
-class Member(Struct, frozen=True):
+class Member(Struct, frozen=True, gc=False):
     tag: str
     shape: Shape
     former_tags: tuple[str, ...] = ()
 
 
-class Union(Struct, frozen=True):
+class Union(Struct, frozen=True, gc=False):
     members: tuple[Member, ...]
     """Two or more, in the order of their tags; none is a union itself."""
 
@@ -97,7 +97,7 @@ class Union(Struct, frozen=True):
         return " | ".join(map(str, shapes))
 
 
-class Named(Struct, frozen=True):
+class Named(Struct, frozen=True, gc=False):
     name: str
     """The full name of a definition, with its type arguments."""
 
@@ -118,7 +118,7 @@ Limit: TypeAlias = tuple[str, str | float]
 """A kind of bound that a field's class checks, such as `gt`, and the bound."""
 
 
-class Field(Struct, frozen=True):
+class Field(Struct, frozen=True, gc=False):
     name: str
     shape: Shape
     optional: bool = False
@@ -127,7 +127,7 @@ class Field(Struct, frozen=True):
     limits: tuple[Limit, ...] = ()
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, gc=False):
     fields: tuple[Field, ...]
     retired: tuple[str, ...] = ()
     is_dict: bool = False
@@ -143,7 +143,7 @@ class Record(Struct, frozen=True):
         return {name: field for field in self.fields for name in (field.name, *field.former_names)}
 
 
-class Enumeration(Struct, frozen=True):
+class Enumeration(Struct, frozen=True, gc=False):
     members: Mapping[str, str | int]
     """What is stored for each member: all text, or all numbers."""
     is_flag: bool = False
@@ -153,12 +153,12 @@ class Enumeration(Struct, frozen=True):
     type: Type = ANY
 
 
-class Alias(Struct, frozen=True):
+class Alias(Struct, frozen=True, gc=False):
     target: Shape
     type: Type = ANY
 
 
-class Custom(Struct, frozen=True):
+class Custom(Struct, frozen=True, gc=False):
     target: Shape
     """What the unstructure hook returns."""
     hook: TypeHook | None = None

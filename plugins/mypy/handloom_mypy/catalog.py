@@ -77,7 +77,7 @@ class MypyCatalog:
 
     @cached_property
     def _statements(self) -> dict[str, Definition]:
-        return {name: statement for name, statement, _ in definitions(self.file.defs)}
+        return dict(definitions(self.file.defs))
 
 
 def _part(statement: Definition, site: Site) -> nodes.Context:

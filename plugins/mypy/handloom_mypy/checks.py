@@ -27,10 +27,12 @@ class ModuleChecks:
             check_literals(self.module, self.module.catalog.translate.ref(callee), ctx)
 
     def after_call(self, callee: str, ctx: FunctionContext | MethodContext) -> None:
+        place = ctx.context
         # mypy applies a decorator by calling it on a placeholder.
-        if ctx.args and any(isinstance(each, TempNode) for each in ctx.args[0]):
-            if isinstance(ctx.context, Expression):
-                self._declarations.check(ctx.context)
+        is_applied = bool(ctx.args) and TempNode in map(type, ctx.args[0])
+        if is_applied or self._declarations.is_decorator(place):
+            if isinstance(place, Expression):
+                self._declarations.check(place)
             return
         check_overrides(self.module, ctx)
         if isinstance(ctx, MethodContext):

@@ -1,6 +1,5 @@
 """Run the shared rules on a definition when mypy applies one of its decorators."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import TypeGuard
 
@@ -8,7 +7,7 @@ from mypy import nodes
 
 from handloom_codegen.contracts.staleness import is_stale
 from handloom_codegen.diagnostics import Code, Diagnostic, Finding
-from handloom_codegen.model.program import Handler
+from handloom_codegen.model.program import Handler, Service
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.rules.behaviors import Pattern, pattern_of
 from handloom_codegen.rules.declarations import declarations_of
@@ -16,13 +15,14 @@ from handloom_codegen.rules.markers import is_marker
 from handloom_codegen.rules.review import Review
 from handloom_mypy.module import Module
 from handloom_mypy.outlines import Encoded, encode
-from handloom_mypy.statements import definitions
+from handloom_mypy.statements import importable
 from handloom_mypy.translation import OUT_OF_SIGHT
 
 
 class Declarations:
     def __init__(self, module: Module) -> None:
         self._module = module
+        self._importable = importable(module.checker.tree.defs)
         self._names: dict[str, bool] = {}
 
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
@@ -35,8 +35,8 @@ class Declarations:
     def check(self, decorator: nodes.Expression) -> None:
         """Report every time: mypy tries a call more than once, and discards all but one try."""
         module = self._module
-        ref = self._importable.get(decorator)
-        if ref is None:
+        name = self._importable.get(decorator)
+        if name is None:
             if module.workspace.is_scanned(module.name) and self._is_ours(decorator):
                 message = (
                     "this cannot be registered, as generated code could not import it; "
@@ -44,17 +44,17 @@ class Declarations:
                 )
                 module.fail(Code.DECLARATION, message, decorator)
             return
-        for finding in self._findings.get(ref, ()):
+        for finding in self._findings.get(name, ()):
             place = nodes.Context(finding.location.line, finding.location.column - 1)
             module.fail(finding.code, finding.message, place)
 
     @cached_property
-    def _findings(self) -> dict[Ref, list[Finding]]:
+    def _findings(self) -> dict[str, list[Finding]]:
         """All at once, which is quicker than taking turns with mypy."""
-        findings: dict[Ref, list[Finding]] = {}
-        for decorator, ref in self._importable.items():
-            if ref not in findings and self._is_ours(decorator):
-                findings[ref] = list(self._examine(ref))
+        findings: dict[str, list[Finding]] = {}
+        for decorator, name in self._importable.items():
+            if name not in findings and self._is_ours(decorator):
+                findings[name] = self._examine(Ref(self._module.name, name))
         return findings
 
     def _is_ours(self, decorator: nodes.Expression) -> bool:
@@ -71,20 +71,6 @@ class Declarations:
         return self._names[decorator]
 
     @cached_property
-    def _importable(self) -> dict[nodes.Expression, Ref]:
-        """The definition under each decorator."""
-        found: dict[nodes.Expression, Ref] = {}
-        for name, statement, conditional in definitions(self._module.checker.tree.defs):
-            if isinstance(statement, nodes.ClassDef):
-                decorators = statement.decorators
-            elif isinstance(statement, nodes.Decorator) and "." not in name:
-                decorators = statement.original_decorators
-            else:
-                continue
-            found |= dict.fromkeys([] if conditional else decorators, Ref(self._module.name, name))
-        return found
-
-    @cached_property
     def _decorator_lines(self) -> set[int]:
         spans = ((each.line, each.end_line or each.line) for each in self._importable)
         return {line for first, last in spans for line in range(first, last + 1)}
@@ -97,7 +83,7 @@ class Declarations:
         refs = (catalog.resolve(Ref(*each)) for each in listed)
         return [pattern for ref in refs if (pattern := pattern_of(Review(catalog), ref, Site(ref)))]
 
-    def _examine(self, ref: Ref) -> Iterator[Finding]:
+    def _examine(self, ref: Ref) -> list[Finding]:
         module, review = self._module, self._module.review
         review.diagnostics = [
             each
@@ -106,24 +92,22 @@ class Declarations:
         ]
         declared = list(declarations_of(review, ref, self._app_behaviors))
         findings = [each.located(module.catalog) for each in review.diagnostics]
-        yield from (each for each in findings if OUT_OF_SIGHT.reason not in each.message)
         # While anything else is wrong, the generator would not run.
-        if all(map(self._is_silenced, findings)):
-            for job in declared:
-                if isinstance(job, Handler) and self._is_stale(job):
-                    message = (
-                        f"contracts.json no longer describes {ref.qualname}; "
-                        "run `handloom generate`"
-                    )
-                    yield Diagnostic(Code.STALE, message, job.site).located(module.catalog)
+        if all(map(self._is_silenced, findings)) and any(map(self._is_stale, declared)):
+            message = f"contracts.json no longer describes {ref.qualname}; run `handloom generate`"
+            findings.append(Diagnostic(Code.STALE, message, Site(ref)).located(module.catalog))
+        return [each for each in findings if OUT_OF_SIGHT.reason not in each.message]
 
     def _is_silenced(self, finding: Finding) -> bool:
         line = finding.location.line
         return finding.code.is_advisory and line in self._module.checker.tree.ignored_lines
 
-    def _is_stale(self, handler: Handler) -> bool:
+    def _is_stale(self, job: Handler | Service) -> bool:
         module = self._module
         workspace = module.workspace
-        if not (handler.job and workspace.contracts.text and workspace.is_scanned(module.name)):
+        if not (type(job) is Handler and job.job):
             return False
-        return module.recorded is None or is_stale(module.recorded, handler, module.review.shapes)
+        if not (workspace.contracts.text and workspace.is_scanned(module.name)):
+            return False
+        recorded = module.recorded
+        return recorded is None or is_stale(recorded, job, module.review.shapes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mypy.checker import TypeChecker
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
 _MARKER = "handloom.declarations.decorators.Marker"
+_APPLYING_A_MARKER = f"{_MARKER}.__call__"
 _PARTIAL = "functools.partial.__call__"
 _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 _LATE = 25
@@ -45,6 +46,17 @@ _ROUTES = (
 
 def _is_ours(fullname: str) -> bool:
     return fullname.startswith("handloom.") and not fullname.startswith(_FOR_GENERATED_CODE)
+
+
+class _Answers(dict[str, object]):
+    """A memory that is quicker to ask than `functools.cache`."""
+
+    def __init__(self, route: Callable[[str], object]) -> None:
+        self._route = route
+
+    def __missing__(self, fullname: str) -> object:
+        answer = self[fullname] = self._route(fullname)
+        return answer
 
 
 class HandloomPlugin(Plugin):
@@ -63,7 +75,7 @@ class HandloomPlugin(Plugin):
     def _remember_routes(self) -> None:
         """Answer a repeated question without running any Python."""
         for name in _ROUTES:
-            setattr(self, name, cache(partial(getattr(type(self), name), self)))
+            setattr(self, name, _Answers(partial(getattr(type(self), name), self)).__getitem__)
 
     def report_config_data(self, ctx: ReportConfigContext) -> object:
         # The last hook before mypy writes a module's symbols to its cache.
@@ -104,6 +116,8 @@ class HandloomPlugin(Plugin):
     def get_method_signature_hook(
         self, fullname: str
     ) -> Callable[[MethodSigContext], FunctionLike] | None:
+        if fullname == _APPLYING_A_MARKER:
+            return None  # It takes no options, and the hook after the call sees it.
         callee = fullname if fullname == _PARTIAL else self._our_method(fullname)
         return partial(self._before_call, callee) if callee else None
 

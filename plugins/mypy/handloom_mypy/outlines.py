@@ -24,6 +24,9 @@ Entry: TypeAlias = dict[str, Any]
 Outline: TypeAlias = dict[str, dict[str, Entry]]
 """By the qualified name of a class, or "" for the module, and then by name in source order."""
 
+FORMAT = 2
+"""Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
+
 SYMBOL = "handloom@outline"
 """The daemon leaves a name with "@" in place when it analyses a module again."""
 

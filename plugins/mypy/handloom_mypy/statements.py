@@ -8,6 +8,7 @@ from mypy.nodes import (
     Block,
     ClassDef,
     Decorator,
+    Expression,
     ForStmt,
     FuncDef,
     IfStmt,
@@ -22,30 +23,43 @@ from mypy.nodes import (
 
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
+_HOLDING_NONE = (AssignmentStmt, FuncDef)
 _COMPOUND = (IfStmt, TryStmt, WithStmt, ForStmt, WhileStmt, MatchStmt)
 
 
-def definitions(
-    body: Iterable[Statement], prefix: str = "", conditional: bool = False
-) -> Iterator[tuple[str, Definition, bool]]:
-    """Each definition's qualified name, its statement, and whether it might not run."""
+def definitions(body: Iterable[Statement], prefix: str = "") -> Iterator[tuple[str, Definition]]:
+    """Each definition's qualified name, with its statement."""
     for statement in body:
-        if type(statement) is FuncDef:
-            if is_written(statement):
-                yield prefix + statement.name, statement, conditional
-        elif type(statement) is AssignmentStmt:
-            for target in statement.lvalues:
-                if type(target) is NameExpr:
-                    yield prefix + target.name, statement, conditional
-        elif type(statement) is Decorator:
-            if is_written(statement.func):
-                yield prefix + statement.name, statement, conditional
-        elif type(statement) is ClassDef:
-            yield prefix + statement.name, statement, conditional
-            yield from definitions(statement.defs.body, f"{prefix}{statement.name}.", conditional)
+        if isinstance(statement, AssignmentStmt):
+            names = (each.name for each in statement.lvalues if isinstance(each, NameExpr))
+            yield from ((prefix + name, statement) for name in names)
+        elif isinstance(statement, FuncDef | Decorator):
+            if is_written(statement.func if isinstance(statement, Decorator) else statement):
+                yield prefix + statement.name, statement
+        elif isinstance(statement, ClassDef):
+            yield prefix + statement.name, statement
+            yield from definitions(statement.defs.body, f"{prefix}{statement.name}.")
         else:
+            for inner, _ in inner_statements(statement):
+                yield from definitions(inner, prefix)
+
+
+def importable(body: Iterable[Statement], prefix: str = "") -> dict[Expression, str]:
+    """The name under each decorator of a class or top-level function that is sure to be defined."""
+    found: dict[Expression, str] = {}
+    for statement in body:
+        if type(statement) in _HOLDING_NONE:
+            continue
+        if type(statement) is ClassDef:
+            name = prefix + statement.name
+            found |= dict.fromkeys(statement.decorators, name)
+            found |= importable(statement.defs.body, f"{name}.")
+        elif type(statement) is not Decorator:
             for inner, might_not_run in inner_statements(statement):
-                yield from definitions(inner, prefix, conditional or might_not_run)
+                found |= {} if might_not_run else importable(inner, prefix)
+        elif not prefix:
+            found |= dict.fromkeys(statement.original_decorators, statement.name)
+    return found
 
 
 def is_written(function: FuncDef) -> bool:

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,8 @@ from mypy.errors import CompileError
 
 from handloom.errors import ConfigError
 from handloom.project import find_project
+from handloom.version import VERSION
+from handloom_mypy import outlines
 
 # These only choose the modules that are worth a closer look, so matching too much does no harm.
 _MAY_DECLARE = re.compile(
@@ -30,9 +31,20 @@ class Traits(NamedTuple):
     may_call: bool
     """Whether it may send a payload or read job data."""
 
+    @staticmethod
+    def of(text: bytes) -> "Traits":
+        return Traits(
+            has_hook=b"structure_hook" in text,
+            may_declare=_MAY_DECLARE.search(text) is not None,
+            may_call=any(map(text.__contains__, _SENDING)) or bool(_MAY_READ_DATA.search(text)),
+        )
+
     @property
     def may_store(self) -> bool:
         return self.may_declare or self.may_call
+
+
+_PLAIN = Traits(has_hook=False, may_declare=False, may_call=False)
 
 
 class Contracts(NamedTuple):
@@ -52,7 +64,6 @@ class Workspace:
         self.output_prefixes = tuple(f"{name}." for name in outputs)
         packages = self._project.packages if self._project else ()
         self._packages = tuple(f"{name}." for name in packages)
-        self._version = version("handloom")
         self._traits: dict[str, Traits] = {}
 
     def is_scanned(self, module: str) -> bool:
@@ -65,13 +76,7 @@ class Workspace:
     def traits(self, module: str, path: str) -> Traits:
         if module not in self._traits:
             is_plain = path.endswith(".pyi") or "site-packages" in path or self.is_output(module)
-            text = b"" if is_plain else _read(path)
-            self._traits[module] = Traits(
-                has_hook=b"structure_hook" in text,
-                may_declare=_MAY_DECLARE.search(text) is not None,
-                may_call=any(word in text for word in _SENDING)
-                or bool(_MAY_READ_DATA.search(text)),
-            )
+            self._traits[module] = _PLAIN if is_plain else Traits.of(_read(path))
         return self._traits[module]
 
     @cached_property
@@ -114,9 +119,10 @@ class Workspace:
 
     def cache_key(self, module: str, path: str) -> list[object]:
         """All that a module's cached diagnostics rest on, other than Python source."""
-        key: list[object] = [self._version, self.is_output(module)]
-        key += self.modules_needed_by(module, path)
+        key: list[object] = [VERSION, outlines.FORMAT, self.is_output(module)]
         traits = self.traits(module, path)
+        if traits.may_store:
+            key += self.modules_needed_by(module, path)
         if traits.may_call or (traits.may_declare and self.is_scanned(module)):
             key += [*map(".".join, self.behaviors), self.contracts.digest]
         return key
@@ -133,13 +139,17 @@ class Workspace:
         for root in self._project.import_roots if self._project else ():
             for package in self._packages:
                 top = str(root.joinpath(*package.split(".")))
-                paths = [f"{top}.py"]
-                for folder, _, names in os.walk(top):
-                    paths += (os.path.join(folder, name) for name in names if name.endswith(".py"))
-                for path in filter(os.path.isfile, paths):
-                    module = package[:-1] + path[len(top) : -len(".py")].replace(os.sep, ".")
-                    if self.is_scanned(module):
-                        yield module.removesuffix(".__init__"), path
+                if os.path.isfile(f"{top}.py") and self.is_scanned(package[:-1]):
+                    yield package[:-1], f"{top}.py"
+                for folder, children, names in os.walk(top):
+                    parent = package[:-1] + folder[len(top) :].replace(os.sep, ".")
+                    if self.is_output(parent):
+                        children.clear()
+                        continue
+                    for name in names:
+                        if name.endswith(".py"):
+                            module = f"{parent}.{name[: -len('.py')]}".removesuffix(".__init__")
+                            yield module, folder + os.sep + name
 
 
 def _read(path: Path | str) -> bytes:
