@@ -50,6 +50,12 @@ class MypyCatalog:
             self._facts[ref] = symbols.lookup(ref) if symbols else None
         return self._facts[ref]
 
+    def release(self) -> None:
+        self._facts.clear()
+        self.ancestries.clear()
+        if own := self._library.symbols(self.file.fullname):
+            own.described.clear()
+
     def locate(self, site: Site) -> Location:
         """Find a site in `file`, the only module in which mypy lets a plugin report."""
         name = site.ref.qualname

@@ -55,6 +55,7 @@ class Declarations:
         for decorator, name in self._importable.items():
             if name not in findings and self._is_ours(decorator):
                 findings[name] = self._examine(Ref(self._module.name, name))
+        self._module.release()
         return findings
 
     def _is_ours(self, decorator: nodes.Expression) -> bool:

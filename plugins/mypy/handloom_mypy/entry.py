@@ -28,7 +28,14 @@ from handloom_mypy.workspace import Workspace
 if TYPE_CHECKING:
     from handloom_mypy.checks import ModuleChecks
 
-_FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
+_NEEDING_NO_CHECK = (
+    # For generated code.
+    "handloom.dispatch.",
+    "handloom.serialization.",
+    # These give a marker whatever they are given, and it is checked where it is applied.
+    "handloom.declarations.decorators.uses_behaviors",
+    "handloom.declarations.decorators.uses_context",
+)
 _APP = "handloom.app.BaseApp"
 _MARKER = "handloom.declarations.decorators.Marker"
 _APPLYING_A_MARKER = f"{_MARKER}.__call__"
@@ -45,7 +52,7 @@ _ROUTES = (
 
 
 def _is_ours(fullname: str) -> bool:
-    return fullname.startswith("handloom.") and not fullname.startswith(_FOR_GENERATED_CODE)
+    return fullname.startswith("handloom.") and not fullname.startswith(_NEEDING_NO_CHECK)
 
 
 class _Answers(dict[str, object]):

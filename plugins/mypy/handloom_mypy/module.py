@@ -42,6 +42,11 @@ class Module:
     def review(self) -> Review:
         return Review(self.catalog, self.hooks)
 
+    def release(self) -> None:
+        """Free what the rules have worked out, before mypy's own objects are laid among it."""
+        vars(self).pop("review", None)
+        self.catalog.release()
+
     @property
     def recorded(self) -> Contracts | None:
         """What contracts.json holds; None if it is absent or damaged."""

@@ -33,12 +33,12 @@ class Symbols:
         self.outline = outline_of(file)
         self._file = file
         self._translate = translate
-        self._facts: dict[Ref, Facts | None] = {}
+        self.described: dict[Ref, Facts | None] = {}
 
     def lookup(self, ref: Ref) -> Facts | None:
-        if ref not in self._facts:
-            self._facts[ref] = self._describe(ref)
-        return self._facts[ref]
+        if ref not in self.described:
+            self.described[ref] = self._describe(ref)
+        return self.described[ref]
 
     def node(self, qualname: str) -> nodes.SymbolNode | None:
         node: nodes.SymbolNode | None = self._file
