@@ -23,6 +23,7 @@ from handloom_codegen.model.types import (
     union,
 )
 from handloom_codegen.rules.constructors import constructor_of
+from handloom_codegen.rules.markers import Marker, listed_classes
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.signatures import Signature, accepts, kind_of
 
@@ -47,7 +48,16 @@ class Pattern(Struct, frozen=True):
     response: Type
 
 
-class Candidate(Struct, frozen=True):
+class Wrapping(Struct, frozen=True):
+    """A handler's behaviors; see the fields of `Handler`."""
+
+    selected: tuple[Behavior, ...] = ()
+    skipped: tuple[Ref, ...] = ()
+    declared: tuple[Ref, ...] = ()
+    replaces: bool = False
+
+
+class _Candidate(Struct, frozen=True):
     pattern: Pattern
     site: Site
     must_match: bool
@@ -73,8 +83,33 @@ def pattern_of(review: Review, ref: Ref, site: Site) -> Pattern | None:
     return None
 
 
-def select(
-    review: Review, handler: Ref, signature: Signature, candidates: Sequence[Candidate]
+def wrapping_of(
+    review: Review,
+    handler: Ref,
+    signature: Signature | None,
+    markers: Sequence[Marker],
+    app_behaviors: Sequence[Pattern],
+) -> Wrapping:
+    """Without a signature nothing can be matched, but the markers are still checked."""
+    if not (markers or app_behaviors):
+        return Wrapping()
+    replaces = [review.flag(m.call.keyword("replace"), m.site, "replace=") for m in markers]
+    declared = [
+        _Candidate(pattern, marker.site, must_match=not marker.is_shared)
+        for marker in markers
+        for behavior in listed_classes(review, marker)
+        if (pattern := pattern_of(review, behavior, marker.site))
+    ]
+    shared = [_Candidate(pattern, Site(handler), must_match=False) for pattern in app_behaviors]
+    candidates = declared if any(replaces) else shared + declared
+    selected = _select(review, handler, signature, candidates) if signature else ()
+    skipped = {each.pattern.ref for each in candidates} - {each.ref for each in selected}
+    named = dict.fromkeys(each.pattern.ref for each in declared)
+    return Wrapping(selected, tuple(sorted(skipped)), tuple(named), any(replaces))
+
+
+def _select(
+    review: Review, handler: Ref, signature: Signature, candidates: Sequence[_Candidate]
 ) -> tuple[Behavior, ...]:
     """The candidates that match, each in the place where it first appears."""
     request, response = plain(signature.request or NONE), plain(signature.response)

@@ -79,13 +79,14 @@ def injectable(
 
 
 def _fault(dependency: Dependency, takes_data: bool) -> str | None:
+    if type(dependency.type) is Instance and not (dependency.type.args or is_data(dependency)):
+        return None
     if dependency.type == ANY and not dependency.has_default:
         return "has no type to be injected by; annotate it, or give it a default"
-    if is_data(dependency):
-        if not takes_data:
-            return "is job data, which only a @job receives; read `execution.data` instead"
-        if dependency.positional_only:
-            return "is job data, which is passed by name; put it after the `/`"
+    if is_data(dependency) and not takes_data:
+        return "is job data, which only a @job receives; read `execution.data` instead"
+    if is_data(dependency) and dependency.positional_only:
+        return "is job data, which is passed by name; put it after the `/`"
     if "handloom.Data" in map(key_of, walk(dependency.type)[1:]):
         return "has Data inside another type; put it outermost, as in Data[int | None]"
     return None

@@ -1,6 +1,6 @@
 """Check one decorated definition: the step that the generator and the plugin share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
@@ -13,29 +13,33 @@ from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.services import service_of
 
+_DECORATED = (ClassFacts, FunctionFacts)
 _DECLARING = ("handler", "job", "service")
 _FOR_FUNCTIONS = ("service", STRUCTURE, UNSTRUCTURE)
 
 
 def declarations_of(
     review: Review, ref: Ref, app_behaviors: Sequence[Pattern]
-) -> Iterator[Handler | Service]:
+) -> list[Handler | Service]:
     facts = review.catalog.lookup(ref)
-    if not isinstance(facts, ClassFacts | FunctionFacts):
-        return
+    if not isinstance(facts, _DECORATED):
+        return []
     markers = markers_of(review.catalog, facts)
-    for index, marker in enumerate(markers):
-        _check_marker(review, facts, marker, markers[:index])
+    first: dict[str, Marker] = {}
+    for marker in markers:
+        _check_marker(review, facts, marker, is_repeated=marker.kind in first)
+        first.setdefault(marker.kind, marker)
 
-    is_handler = any(marker.kind in ("handler", "job") for marker in markers)
-    if is_handler and isinstance(facts, ClassFacts):
-        yield from filter(None, [handler_of(review, facts, markers, app_behaviors)])
-    if provider := next((marker for marker in markers if marker.kind == "service"), None):
-        yield from filter(None, [service_of(review, facts, provider)])
+    found: list[Handler | Service | None] = []
+    if ("handler" in first or "job" in first) and isinstance(facts, ClassFacts):
+        found.append(handler_of(review, facts, markers, app_behaviors))
+    if "service" in first:
+        found.append(service_of(review, facts, first["service"]))
+    return [*filter(None, found)]
 
 
 def _check_marker(
-    review: Review, facts: ClassFacts | FunctionFacts, marker: Marker, above: Sequence[Marker]
+    review: Review, facts: ClassFacts | FunctionFacts, marker: Marker, *, is_repeated: bool
 ) -> None:
     name, kind, site = facts.ref.qualname, marker.kind, marker.site
     if kind == UNREADABLE:
@@ -45,7 +49,7 @@ def _check_marker(
             f"a marker on {name} cannot be read without running code; "
             "bind compose(...) of plain decorators to a module-level name",
         )
-    elif isinstance(facts, FunctionFacts) and kind not in _FOR_FUNCTIONS:
+    elif type(facts) is FunctionFacts and kind not in _FOR_FUNCTIONS:
         review.report(
             Code.DECLARATION,
             site,
@@ -56,7 +60,7 @@ def _check_marker(
         review.report(
             Code.DECLARATION, site, f"@{kind} takes its options by keyword; name each one"
         )
-    elif kind in ("job", "service") and any(each.kind == kind for each in above):
+    elif kind in ("job", "service") and is_repeated:
         review.report(
             Code.DECLARATION,
             site,

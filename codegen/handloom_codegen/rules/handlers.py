@@ -14,10 +14,10 @@ from handloom_codegen.model.program import (
 )
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, NONE, Instance, key_of, walk
-from handloom_codegen.rules.behaviors import Candidate, Pattern, pattern_of, select
+from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of
-from handloom_codegen.rules.markers import Marker, inherited_markers, listed_classes
+from handloom_codegen.rules.markers import Marker, inherited_markers
 from handloom_codegen.rules.policy import has_cron, job_of
 from handloom_codegen.rules.review import Review, within
 from handloom_codegen.rules.signatures import Signature, signature_of
@@ -30,50 +30,43 @@ def handler_of(
     """Check a class marked `@handler` or `@job`. Without a sound `handle` there is no handler."""
     ref = facts.ref
     naming = [marker for marker in own if marker.kind in ("handler", "job")]
+    markers: dict[str, list[Marker]] = {}
+    for marker in (*inherited_markers(review.catalog, facts), *own):
+        markers.setdefault(marker.kind, []).append(marker)
     job_marker = next((marker for marker in naming if marker.kind == "job"), None)
-    markers = [*inherited_markers(review.catalog, ref), *own]
 
     name = _name(review, ref, naming)
-    tags = {tag for m in naming for tag in review.texts(m.call.keyword("tags"), m.site, "tags=")}
+    tags: set[str] = set()
+    for marker in naming:
+        tags.update(review.texts(marker.call.keyword("tags"), marker.site, "tags="))
     job = job_of(review, job_marker) if job_marker else None
     signature = signature_of(review, facts)
-    parameters = constructor_of(review, Instance(ref), Site(ref), takes_data=job is not None)
-    data_fields = tuple(_data_field(review, ref, each) for each in parameters if is_data(each))
-    context = context_of(
-        review,
-        ref,
-        [marker for marker in markers if marker.kind == "uses_context"],
-        signature.kind if signature and job else None,
-    )
-    wrapping = [marker for marker in markers if marker.kind == "uses_behaviors"]
-    replaces = [review.flag(m.call.keyword("replace"), m.site, "replace=") for m in wrapping]
-    declared = [
-        Candidate(pattern, marker.site, must_match=not marker.is_shared)
-        for marker in wrapping
-        for behavior in listed_classes(review, marker)
-        if (pattern := pattern_of(review, behavior, marker.site))
-    ]
+    dependencies, data_fields = [], []
+    for parameter in constructor_of(review, Instance(ref), Site(ref), takes_data=job is not None):
+        if is_data(parameter):
+            data_fields.append(_data_field(review, ref, parameter))
+        else:
+            dependencies.append(parameter)
+    job_kind = signature.kind if signature and job else None
+    context = context_of(review, ref, markers.get("uses_context", ()), job_kind)
+    wrapping = wrapping_of(review, ref, signature, markers.get("uses_behaviors", ()), app_behaviors)
     if signature is None:
         return None
 
-    shared = [Candidate(pattern, Site(ref), must_match=False) for pattern in app_behaviors]
-    candidates = declared if any(replaces) else shared + declared
-    behaviors = select(review, ref, signature, candidates)
-    skipped = {each.pattern.ref for each in candidates} - {each.ref for each in behaviors}
     handler = Handler(
         ref=ref,
-        dependencies=tuple(each for each in parameters if not is_data(each)),
+        dependencies=tuple(dependencies),
         name=name,
         tags=tuple(sorted(tags)),
         kind=signature.kind,
         request=signature.request,
         response=signature.response,
-        behaviors=behaviors,
-        skipped_behaviors=tuple(sorted(skipped)),
-        declared_behaviors=tuple(dict.fromkeys(each.pattern.ref for each in declared)),
-        replaces_behaviors=any(replaces),
+        behaviors=wrapping.selected,
+        skipped_behaviors=wrapping.skipped,
+        declared_behaviors=wrapping.declared,
+        replaces_behaviors=wrapping.replaces,
         context=context,
-        data_fields=data_fields,
+        data_fields=tuple(data_fields),
         job=job,
     )
     if job_marker:

@@ -50,11 +50,13 @@ def markers_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Mark
     ]
 
 
-def inherited_markers(catalog: Catalog, ref: Ref) -> list[Marker]:
+def inherited_markers(catalog: Catalog, heir: ClassFacts) -> list[Marker]:
     """The markers on a class's bases, furthest first."""
-    _, *bases = lineage(catalog, Instance(ref))
+    if not heir.bases:
+        return []
+    _, *bases = lineage(catalog, Instance(heir.ref))
     return [
-        Marker(marker.kind, marker.call, Site(ref), is_shared=True)
+        Marker(marker.kind, marker.call, Site(heir.ref), is_shared=True)
         for facts, _ in reversed(bases)
         for marker in markers_of(catalog, facts)
     ]

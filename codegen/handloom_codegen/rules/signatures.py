@@ -81,14 +81,16 @@ def accepts(method: FunctionFacts, count: int) -> bool:
 
 def _fault(review: Review, facts: ClassFacts, method: FunctionFacts) -> str | None:
     parameters = method.parameters
-    if not parameters or _NOT_ON_INSTANCES & decorator_keys(review.catalog, method):
+    if not parameters or (
+        method.decorators and _NOT_ON_INSTANCES & decorator_keys(review.catalog, method)
+    ):
         return "is not an instance method; write it as `def handle(self, request: ...)`"
     if len(parameters) > 2:
         return (
             f"takes {len(parameters) - 1} parameters; take one request or none, "
             "and have services injected through the constructor"
         )
-    if any(parameter.kind not in _POSITIONAL for parameter in parameters):
+    if parameters[0].kind not in _POSITIONAL or parameters[-1].kind not in _POSITIONAL:
         return "must take its request as a plain positional parameter; remove the `*`"
     if parameters[1:] and parameters[1].type is None:
         return f"has no annotation for {parameters[1].name}; give the request a type"

@@ -31,6 +31,11 @@ class Library:
             self._read[module] = Symbols(file, self.translate)
         return self._read[module]
 
+    def take_outline(self, file: MypyFile) -> outlines.Outline:
+        """A module's outline, for mypy to keep from now on."""
+        symbols = self._read.pop(file.fullname, None)
+        return symbols.outline if symbols else outlines.harvest(file)
+
     def forget(self, module: str) -> None:
         self._read.pop(module, None)
 
@@ -74,7 +79,7 @@ class MypyCatalog:
         """The decorated definitions at the top level of a module."""
         symbols = self._symbols(module)
         entries = symbols.outline[""] if symbols else {}
-        return [Ref(module, name) for name, entry in entries.items() if entry.get("decorators")]
+        return [Ref(module, name) for name, (decorators, *_) in entries.items() if decorators]
 
     def _symbols(self, module: str) -> Symbols | None:
         if symbols := self._library.symbols(module):

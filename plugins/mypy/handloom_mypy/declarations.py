@@ -91,7 +91,7 @@ class Declarations:
             for each in module.hook_review.diagnostics
             if isinstance(each.place, Site) and each.place.ref == ref
         ]
-        declared = list(declarations_of(review, ref, self._app_behaviors))
+        declared = declarations_of(review, ref, self._app_behaviors)
         findings = [each.located(module.catalog) for each in review.diagnostics]
         # While anything else is wrong, the generator would not run.
         if all(map(self._is_silenced, findings)) and any(map(self._is_stale, declared)):

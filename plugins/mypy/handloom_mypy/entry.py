@@ -185,9 +185,11 @@ class HandloomPlugin(Plugin):
         if outlines.SYMBOL in file.names or not self._modules:
             return
         if not self._workspace.is_output(file.fullname):
-            if symbols := self._library().symbols(file.fullname):
-                outlines.keep(file, symbols.outline, self._modules["builtins"])
+            if outlines.is_wanted(file):
+                outlines.keep(file, self._shared.take_outline(file), self._modules["builtins"])
         elif self.options.fine_grained_incremental:
             # The daemon watches only Python files, so these tell it when the contracts change.
-            stamp = {"": {"contracts": {"value": self._workspace.contracts.digest}}}
+            stamp: outlines.Outline = {
+                "": {"contracts": (None, (), None, self._workspace.contracts.digest)}
+            }
             outlines.keep(file, stamp, self._modules["builtins"])

@@ -8,21 +8,36 @@ of this for a module of constants or markers, which has no class.
 
 import marshal
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from mypy import nodes, types
-from mypy.nodes import AssignmentStmt, ClassDef, Decorator, Expression, FuncDef, MypyFile
+from mypy.nodes import (
+    AssignmentStmt,
+    ClassDef,
+    Decorator,
+    Expression,
+    FuncDef,
+    MypyFile,
+    NameExpr,
+    TempNode,
+)
 
 from handloom_codegen.model.refs import Ref
 from handloom_mypy.statements import inner_statements, is_written
 
 Encoded: TypeAlias = str | tuple[Any, ...]
 """An expression: a bare name's full name, or else a kind and its parts."""
-Entry: TypeAlias = dict[str, Any]
-"""Any of decorators, keywords, value and qualifiers."""
+Keywords: TypeAlias = Sequence[tuple[str, Encoded]]
+Entry: TypeAlias = tuple[Sequence[Encoded] | None, Keywords, str | None, Encoded | None]
+"""Decorators (None for an assignment), class keywords, the annotation's qualifier, and the value.
+
+The qualifier is "" if the annotation has none, and None if there is no annotation.
+"""
 Outline: TypeAlias = dict[str, dict[str, Entry]]
 """By the qualified name of a class, or "" for the module, and then by name in source order."""
+
+NO_ENTRY: Entry = (None, (), None, None)
 
 FORMAT = 2
 """Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
@@ -84,22 +99,22 @@ def _collect(
         if type(statement) is FuncDef:
             continue
         if type(statement) is AssignmentStmt:
+            written, given = statement.unanalyzed_type, statement.rvalue
             for target in statement.lvalues:
-                if type(target) is nodes.NameExpr:
-                    entry = entries.setdefault(target.name, {})
-                    if written := statement.unanalyzed_type:
-                        entry["qualifiers"] = _qualifiers(target, written)
-                    if type(value := statement.rvalue) is not nodes.TempNode:
-                        is_unsure = conditional and "value" in entry
-                        entry["value"] = _OPAQUE if is_unsure else encode(value)
+                if type(target) is NameExpr:
+                    name = target.name
+                    _, _, qualifier, value = entries.get(name, NO_ENTRY)
+                    if type(given) is not TempNode:
+                        value = _OPAQUE if conditional and value else encode(given)
+                    qualifier = _qualifier(target, written) if written else qualifier
+                    entries[name] = None, (), qualifier, value
         elif type(statement) is Decorator:
             if is_written(statement.func):
-                entries[statement.name] = {"decorators": _each(statement.original_decorators)}
+                entries[statement.name] = _each(statement.original_decorators), (), None, None
         elif type(statement) is ClassDef:
-            name = statement.name
-            entry = entries[name] = {"decorators": _each(statement.decorators)}
-            if keywords := statement.keywords:
-                entry["keywords"] = [(key, encode(value)) for key, value in keywords.items()]
+            name, named = statement.name, statement.keywords
+            keywords = [*zip(named, _each(named.values()), strict=True)] if named else ()
+            entries[name] = _each(statement.decorators), keywords, None, None
             _collect(
                 outline, f"{scope}.{name}" if scope else name, statement.defs.body, conditional
             )
@@ -108,13 +123,13 @@ def _collect(
                 _collect(outline, scope, inner, conditional or might_not_run)
 
 
-def _qualifiers(target: nodes.NameExpr, written: types.Type) -> tuple[str, ...]:
-    if getattr(target.node, "is_classvar", False):
-        return ("ClassVar",)
+def _qualifier(target: NameExpr, written: types.Type) -> str:
+    if type(variable := target.node) is nodes.Var and variable.is_classvar:
+        return "ClassVar"
     if type(written) is types.UnboundType and written.name.endswith(_QUALIFIERS):
         name = written.name.rpartition(".")[2]
-        return (name,) if name in _QUALIFIERS else ()
-    return ()
+        return name if name in _QUALIFIERS else ""
+    return ""
 
 
 def encode(expression: Expression) -> Encoded:

@@ -10,13 +10,14 @@ from handloom_codegen.model import types as model
 from handloom_codegen.model.facts import Attribute, Facts, ParameterKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Opaque
-from handloom_mypy.outlines import Entry, outline_of
+from handloom_mypy.outlines import NO_ENTRY, Entry, outline_of
 from handloom_mypy.statements import main_part
 from handloom_mypy.translation import OUT_OF_SIGHT, Translator
 
 _FUNCTIONS = (nodes.FuncDef, nodes.Decorator, nodes.OverloadedFuncDef)
 _REPLACED = "-redefinition"
 """mypy adds this to the name of a method that a plugin has replaced with one of its own."""
+_UNQUALIFIED: frozenset[str] = frozenset()
 _KINDS = {
     nodes.ARG_POS: (ParameterKind.ORDINARY, False),
     nodes.ARG_OPT: (ParameterKind.ORDINARY, True),
@@ -57,7 +58,7 @@ class Symbols:
         if node is None:
             return None
         scope, _, name = ref.qualname.rpartition(".")
-        entry = self.outline.get(scope, {}).get(name, {})
+        entry = self.outline.get(scope, {}).get(name, NO_ENTRY)
         if isinstance(node, TypeInfo):
             if node.fullname == ref.fullname and not node.is_newtype:
                 return self._class(ref, node, entry)
@@ -68,12 +69,12 @@ class Symbols:
             if isinstance(use, model.AliasType) and use.ref == ref:
                 parameters = tuple(map(translate.variable, node.alias_tvars))
                 return facts.AliasFacts(ref, parameters, translate.alias_target(node))
-        if "value" in entry:
-            return facts.VariableFacts(ref, translate.value(entry["value"]))
-        return None
+        *_, value = entry
+        return facts.VariableFacts(ref, translate.value(value)) if value else None
 
     def _class(self, ref: Ref, info: TypeInfo, entry: Entry) -> facts.ClassFacts:
-        if info.is_enum and "value" in entry:
+        decorators, keywords, _, value = entry
+        if value and info.is_enum:
             # Made by a call, of which mypy keeps the members' names but not their values.
             return facts.ClassFacts(ref, bases=(OUT_OF_SIGHT,))
         translate = self._translate
@@ -89,8 +90,8 @@ class Symbols:
             ref=ref,
             bases=tuple(self._bases(info)),
             type_parameters=tuple(map(translate.variable, info.defn.type_vars)),
-            keywords=translate.keywords(entry["keywords"]) if "keywords" in entry else (),
-            decorators=translate.each_value(entry.get("decorators", ())),
+            keywords=translate.keywords(keywords) if keywords else (),
+            decorators=translate.each_value(decorators or ()),
             attributes=tuple(self._attributes(ref, info)),
             # Sorted, because the cache does not keep the order of the source.
             methods=tuple(sorted(methods)),
@@ -120,21 +121,22 @@ class Symbols:
                 presence = "Required" if name in keys.required_keys else "NotRequired"
                 yield Attribute(name, translate.type(item), None, frozenset([presence]))
         elif info.tuple_type and "namedtuple" in info.metadata:
-            _, *parameters = self._function(ref, info.names["__new__"].node, {}).parameters
+            _, *parameters = self._function(ref, info.names["__new__"].node, NO_ENTRY).parameters
             for each in parameters:
                 yield Attribute(each.name, each.type, Opaque() if each.has_default else None)
         else:
-            for name, entry in self.outline.get(ref.qualname, {}).items():
-                value = translate.value(entry["value"]) if "value" in entry else None
-                if "qualifiers" in entry:
-                    declared = translate.annotation(_declared_type(info, name))
-                    yield Attribute(name, declared, value, frozenset(entry["qualifiers"]))
-                elif "decorators" not in entry:
-                    yield Attribute(name, None, value)
+            entries = self.outline.get(ref.qualname, {})
+            for name, (decorators, _, qualifier, assigned) in entries.items():
+                if decorators is None:
+                    declared = None if qualifier is None else _declared_type(info, name)
+                    value = translate.value(assigned) if assigned else None
+                    qualifiers = frozenset([qualifier]) if qualifier else _UNQUALIFIED
+                    yield Attribute(name, translate.annotation(declared), value, qualifiers)
 
     def _function(
         self, ref: Ref, node: nodes.SymbolNode | None, entry: Entry
     ) -> facts.FunctionFacts:
+        decorators, *_ = entry
         part = main_part(node) if type(node) is nodes.OverloadedFuncDef else node
         function = part.func if type(part) is nodes.Decorator else part
         assert isinstance(function, nodes.FuncDef)
@@ -149,7 +151,7 @@ class Symbols:
             returns=self._translate.annotation(returns),
             is_async=function.is_coroutine,
             is_generator=function.is_generator or function.is_async_generator,
-            decorators=self._translate.each_value(entry.get("decorators", ())),
+            decorators=self._translate.each_value(decorators or ()),
         )
 
     def _parameters(
