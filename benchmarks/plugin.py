@@ -1,46 +1,58 @@
 """What the plugin adds to a cold mypy run of the generator's benchmark project.
 
-    python -m benchmarks.plugin
+    python -m benchmarks.plugin [SCALE]
 
-The figure is processor time, which other work on the machine disturbs less than the clock.
+One run differs from the next by about as much as the plugin adds. So the two kinds run at the same
+time and meet the same disturbances, and the figure is the median ratio of their processor times.
 """
 
+import contextlib
 import os
-import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.generator import generate, write_project
-from benchmarks.harness import compare
+from benchmarks.generator import MODULES, generate, write_project
+
+PAIRS = 21
+SETTINGS = {"without": "", "with": "plugins = handloom_mypy"}
 
 
-def cold_mypy(settings: str) -> float:
-    shutil.rmtree(".mypy_cache", ignore_errors=True)
-    Path("mypy.ini").write_text(f"[mypy]\nstrict = True\n{settings}\n")
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "mypy", "--no-error-summary", "big"], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def start_cold(name: str) -> subprocess.Popen[bytes]:
+    shutil.rmtree(name, ignore_errors=True)
+    Path(f"{name}.ini").write_text(f"[mypy]\nstrict = True\ncache_dir = {name}\n{SETTINGS[name]}\n")
+    options = ["--config-file", f"{name}.ini", "--no-error-summary"]
+    return subprocess.Popen([sys.executable, "-m", "mypy", *options, "big"])
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        write_project(Path(folder))
-        os.chdir(folder)
+def processor_seconds(process: subprocess.Popen[bytes]) -> float:
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run_pair(index: int) -> dict[str, float]:
+    """Each kind starts first in turn."""
+    started = {name: start_cold(name) for name in sorted(SETTINGS, reverse=bool(index % 2))}
+    return {name: processor_seconds(process) for name, process in started.items()}
+
+
+def main(scale: float) -> None:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_project(Path(folder), round(MODULES * scale))
         generate()
-        compare(
-            "A cold mypy --strict of 100,000 lines with 1,000 handlers, and their generated code",
-            {
-                "without the plugin": lambda: cold_mypy(""),
-                "with the plugin (at most 1.05)": lambda: cold_mypy("plugins = handloom_mypy"),
-            },
-            unit="s",
-        )
-        os.chdir(os.pardir)
+        pairs = [run_pair(index) for index in range(PAIRS)]
+    print("\nA cold mypy --strict of the generator's project, and its generated code")
+    for name in SETTINGS:
+        print(f"  {name} the plugin: {statistics.median(each[name] for each in pairs):.2f} s")
+    low, median, high = statistics.quantiles(each["with"] / each["without"] for each in pairs)
+    print(f"  ratio (at most 1.05): {median:.3f}, with quartiles of {low:.3f} and {high:.3f}")
 
 
 if __name__ == "__main__":
-    main()
+    main(float(sys.argv[1]) if sys.argv[1:] else 1)

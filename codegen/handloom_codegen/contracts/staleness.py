@@ -7,32 +7,35 @@ from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.contracts.model import Contracts, JobContract
 from handloom_codegen.model.program import Handler
 from handloom_codegen.shapes import Shapes
-from handloom_codegen.shapes.model import (
-    Definition,
-    Enumeration,
-    Record,
-    Shape,
-    reachable,
-)
+from handloom_codegen.shapes.model import Definition, Enumeration, Record, Shape, follow, names_in
 
 _spelling = lru_cache(maxsize=4096)(str)
+"""A program has many fields of few shapes."""
 
 
-def is_stale(recorded: Contracts, handler: Handler, shapes: Shapes) -> bool:
-    if handler.name not in recorded.jobs:
-        return True
-    job = JobContract.of(handler, shapes)
-    is_alike = _visible(job) == _visible(recorded.jobs[handler.name])
-    return not is_alike or changed_type(recorded, job.shapes, shapes) is not None
+class Staleness:
+    def __init__(self, recorded: Contracts, shapes: Shapes) -> None:
+        self._recorded = recorded
+        self._shapes = shapes
+        self._current: set[str] = set()
+        """The types that are as recorded, with all below them: many jobs may share one graph."""
 
+    def affects(self, handler: Handler) -> bool:
+        old = self._recorded.jobs.get(handler.name)
+        job = JobContract.of(handler, self._shapes)
+        is_alike = old is not None and (job == old or _visible(job) == _visible(old))
+        return not is_alike or self.changed_type(job.shapes) is not None
 
-def changed_type(recorded: Contracts, roots: Iterable[Shape], shapes: Shapes) -> str | None:
-    """The name of the nearest type below these shapes that is recorded otherwise than it is."""
-    for name in reachable(roots, shapes.definitions):
-        old = recorded.types.get(name)
-        if old and _outline(old) != _outline(shapes.definitions[name]):
-            return name
-    return None
+    def changed_type(self, roots: Iterable[Shape]) -> str | None:
+        """The nearest type below these shapes that is recorded otherwise than it is."""
+        definitions, current = self._shapes.definitions, self._current
+        names = follow(roots, lambda name: [] if name in current else names_in(definitions[name]))
+        for name in names:
+            old = None if name in current else self._recorded.types.get(name)
+            if old and _outline(old) != _outline(definitions[name]):
+                return name
+        current.update(names)
+        return None
 
 
 def _visible(job: JobContract) -> object:

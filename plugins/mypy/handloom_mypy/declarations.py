@@ -5,7 +5,6 @@ from typing import TypeGuard
 
 from mypy import nodes
 
-from handloom_codegen.contracts.staleness import is_stale
 from handloom_codegen.diagnostics import Code, Diagnostic, Finding
 from handloom_codegen.model.program import Handler, Service
 from handloom_codegen.model.refs import Ref, Site
@@ -110,5 +109,4 @@ class Declarations:
             return False
         if not (workspace.contracts.text and workspace.is_scanned(module.name)):
             return False
-        recorded = module.recorded
-        return recorded is None or is_stale(recorded, job, module.review.shapes)
+        return module.staleness is None or module.staleness.affects(job)

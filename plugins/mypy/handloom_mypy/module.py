@@ -8,6 +8,7 @@ from mypy.nodes import Context
 
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.contracts.staleness import Staleness
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.types import Type
@@ -42,9 +43,14 @@ class Module:
     def review(self) -> Review:
         return Review(self.catalog, self.hooks)
 
+    @cached_property
+    def staleness(self) -> Staleness | None:
+        return Staleness(self.recorded, self.review.shapes) if self.recorded else None
+
     def release(self) -> None:
         """Free what the rules have worked out, before mypy's own objects are laid among it."""
         vars(self).pop("review", None)
+        vars(self).pop("staleness", None)
         self.catalog.release()
 
     @property

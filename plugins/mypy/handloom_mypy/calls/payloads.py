@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from mypy import nodes, types
 from mypy.plugin import MethodContext
 
-from handloom_codegen.contracts.staleness import changed_type
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import types as model
 from handloom_codegen.model.classes import ancestors, expand, find_base
@@ -43,8 +42,8 @@ def check_payloads(module: Module, ctx: MethodContext) -> None:
 
 
 def _check_recorded(module: Module, declared: Type, call: nodes.Context) -> None:
-    shape, recorded = module.stored_as(declared), module.recorded
-    if shape and recorded and (name := changed_type(recorded, [shape], module.review.shapes)):
+    shape = module.stored_as(declared)
+    if shape and module.staleness and (name := module.staleness.changed_type([shape])):
         message = f"contracts.json no longer describes {name}; run `handloom generate`"
         module.fail(Code.STALE, message, call)
 
