@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 
 from msgspec import Struct
@@ -68,8 +67,7 @@ class Diagnostic(Struct, frozen=True):
         return Finding(self.location(catalog), self.code, self.message)
 
 
-@dataclass(frozen=True, slots=True, order=True)
-class Finding:
+class Finding(Struct, frozen=True, order=True):
     """A diagnostic whose place has been found. `str()` gives the line to print."""
 
     location: Location

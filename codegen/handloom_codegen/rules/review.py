@@ -1,7 +1,6 @@
 """The state that the rules share while they run."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar, cast
 
 from handloom_codegen.diagnostics import Code, Diagnostic
@@ -16,7 +15,6 @@ from handloom_codegen.shapes import Shapes
 T = TypeVar("T")
 
 
-@dataclass
 class Review:
     """Where the rules look things up, and the diagnostics so far.
 
@@ -24,12 +22,15 @@ class Review:
     elsewhere, because mypy can report only in the file that it is checking.
     """
 
-    catalog: Catalog
-    hooks: Mapping[Type, TypeHook] = field(default_factory=dict)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.shapes = Shapes(self.catalog, self.hooks)
+    def __init__(
+        self,
+        catalog: Catalog,
+        hooks: Mapping[Type, TypeHook] | None = None,
+        diagnostics: Iterable[Diagnostic] = (),
+    ) -> None:
+        self.catalog = catalog
+        self.diagnostics = list(diagnostics)
+        self.shapes = Shapes(catalog, hooks or {})
         self._sound: dict[Hashable, object] = {}
 
     def report(self, code: Code, site: Site, message: str) -> None:

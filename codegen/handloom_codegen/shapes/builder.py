@@ -3,11 +3,10 @@
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from handloom.serialization.wire import FIELDS_SET
@@ -72,8 +71,7 @@ class Problem(Struct, frozen=True):
     message: str
 
 
-@dataclass(slots=True)
-class _Notes:
+class _Notes(Struct):
     """What was found in one definition or root, by the path from there."""
 
     lineage: tuple[Ref, ...] = ()

@@ -1,6 +1,6 @@
 """The plugin's `Catalog`: the program as the module that mypy is checking sees it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from mypy import nodes
@@ -18,14 +18,14 @@ from handloom_mypy.translation import Translator
 class Library:
     """What has been read of each module, so that the many that import it share the work."""
 
-    def __init__(self, modules: Mapping[str, MypyFile]) -> None:
+    def __init__(self, modules: dict[str, MypyFile]) -> None:
         self.translate = Translator(modules)
-        self._modules = modules
+        self.modules = modules
         self._read: dict[str, Symbols] = {}
 
     def symbols(self, module: str) -> Symbols | None:
         if module not in self._read:
-            file = self._modules.get(module)
+            file = self.modules.get(module)
             if file is None or not outlines.is_wanted(file):
                 return None
             self._read[module] = Symbols(file, self.translate)

@@ -2,7 +2,7 @@
 
 from mypy.checker import TypeChecker
 from mypy.nodes import Expression, TempNode
-from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.plugin import MethodContext
 
 from handloom_mypy.calls.data import check_data_read
 from handloom_mypy.calls.literals import check_literals
@@ -11,6 +11,7 @@ from handloom_mypy.calls.payloads import check_payloads
 from handloom_mypy.catalog import Library
 from handloom_mypy.declarations import Declarations
 from handloom_mypy.module import Module
+from handloom_mypy.routes import After, Before
 from handloom_mypy.workspace import Workspace
 
 
@@ -19,14 +20,14 @@ class ModuleChecks:
         self.module = Module(checker, workspace, library)
         self._declarations = Declarations(self.module)
 
-    def before_call(self, callee: str, ctx: FunctionSigContext | MethodSigContext) -> None:
+    def before_call(self, callee: str, ctx: Before) -> None:
         # Also here, because a call with a bad option matches no overload, and gets no further.
         if self._declarations.is_decorator(ctx.context):
             self._declarations.check(ctx.context)
         elif not self._declarations.covers(ctx.context):
             check_literals(self.module, self.module.catalog.translate.ref(callee), ctx)
 
-    def after_call(self, callee: str, ctx: FunctionContext | MethodContext) -> None:
+    def after_call(self, callee: str, ctx: After) -> None:
         place = ctx.context
         # mypy applies a decorator by calling it on a placeholder.
         is_applied = bool(ctx.args) and TempNode in map(type, ctx.args[0])

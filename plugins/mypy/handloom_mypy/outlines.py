@@ -84,6 +84,10 @@ def outline_of(file: MypyFile) -> Outline:
     return outline
 
 
+def of_constant(name: str, value: str) -> Outline:
+    return {"": {name: (None, (), None, ("constant", value))}}
+
+
 def harvest(file: MypyFile) -> Outline:
     outline: Outline = {}
     _collect(outline, "", file.defs, conditional=False)

@@ -1,0 +1,113 @@
+"""Which calls the plugin looks at. mypy asks at every call, so answers must be quick."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+from mypy.lookup import lookup_fully_qualified
+from mypy.nodes import MypyFile, SymbolNode, TypeInfo, Var
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.types import FunctionLike, Overloaded, Type, get_proper_type, is_named_instance
+
+T = TypeVar("T")
+Before: TypeAlias = FunctionSigContext | MethodSigContext
+After: TypeAlias = FunctionContext | MethodContext
+
+_NEEDING_NO_CHECK = (
+    # For generated code.
+    "handloom.dispatch.",
+    "handloom.serialization.",
+    # These give a marker whatever they are given, and it is checked where it is applied.
+    "handloom.declarations.decorators.uses_behaviors",
+    "handloom.declarations.decorators.uses_context",
+)
+_APP = "handloom.app.BaseApp"
+_MARKER = "handloom.declarations.decorators.Marker"
+_APPLYING_A_MARKER = f"{_MARKER}.__call__"
+_PARTIAL = "functools.partial.__call__"
+_HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
+
+
+class Routes:
+    """`before` and `after` take the full name of the callee, and mypy's context."""
+
+    def __init__(
+        self,
+        modules: dict[str, MypyFile],
+        output_prefixes: tuple[str, ...],
+        before: Callable[[str, Before], FunctionLike],
+        after: Callable[[str, After], Type],
+    ) -> None:
+        self._modules = modules
+        self._output_prefixes = output_prefixes
+        self._before = before
+        self._after = after
+        self._our_methods = _Answers(self._our_method)
+
+    def hooks(self) -> Mapping[str, Callable[[str], object]]:
+        """By the method of `Plugin` that each replaces. A repeated question runs no Python."""
+        return {
+            "get_function_signature_hook": _Answers(self._before_function).__getitem__,
+            "get_function_hook": _Answers(self._after_function).__getitem__,
+            "get_method_signature_hook": _Answers(self._before_method).__getitem__,
+            "get_method_hook": _Answers(self._after_method).__getitem__,
+        }
+
+    def _before_function(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
+        return partial(self._before, fullname) if _is_ours(fullname) else None
+
+    def _after_function(self, fullname: str) -> Callable[[After], Type] | None:
+        is_wanted = _is_ours(fullname) or self._stands_for_ours(fullname)
+        return partial(self._after, fullname) if is_wanted else None
+
+    def _before_method(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
+        if fullname == _APPLYING_A_MARKER:
+            return None  # It takes no options, and the hook after the call sees it.
+        callee = fullname if fullname == _PARTIAL else self._our_methods[fullname]
+        return partial(self._before, callee) if callee else None
+
+    def _after_method(self, fullname: str) -> Callable[[After], Type] | None:
+        callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_methods[fullname]
+        return partial(self._after, callee) if callee else None
+
+    def _our_method(self, fullname: str) -> str | None:
+        """The method of Handloom's that this one is, inherits or overrides."""
+        if fullname.startswith("builtins."):
+            return None
+        owner, _, name = fullname.rpartition(".")
+        if isinstance(info := self._node(owner), TypeInfo):
+            for base in info.mro:
+                if name in base.names and _is_ours(base.fullname):
+                    return f"{base.fullname}.{name}"
+        return None
+
+    def _stands_for_ours(self, fullname: str) -> bool:
+        """Whether this is an `App`, or another name for a decorator: `task = job`."""
+        if fullname.startswith(self._output_prefixes):
+            return fullname.endswith(".app.App")
+        node = self._node(fullname)
+        if isinstance(node, TypeInfo):
+            return node.has_base(_APP)
+        type_ = get_proper_type(node.type) if isinstance(node, Var) else None
+        return isinstance(type_, Overloaded) and is_named_instance(
+            type_.items[-1].ret_type, _MARKER
+        )
+
+    def _node(self, fullname: str) -> SymbolNode | None:
+        symbol = lookup_fully_qualified(fullname, self._modules)
+        return symbol.node if symbol else None
+
+
+class _Answers(dict[str, T]):
+    """A memory that is twice as quick to ask as `functools.cache`."""
+
+    def __init__(self, answer: Callable[[str], T]) -> None:
+        self._answer = answer
+
+    def __missing__(self, fullname: str) -> T:
+        answer = self[fullname] = self._answer(fullname)
+        return answer
+
+
+def _is_ours(fullname: str) -> bool:
+    return fullname.startswith("handloom.") and not fullname.startswith(_NEEDING_NO_CHECK)
