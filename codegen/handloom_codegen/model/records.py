@@ -113,6 +113,7 @@ def record_of(catalog: Catalog, instance: Instance) -> Record | None:
     has_post_init = custom_init = False
     for (facts, arguments), each in zip(reversed(classes), reversed(declared), strict=True):
         has_post_init |= not _POST_INITS.isdisjoint(facts.methods)
+        # Bases come first, so the nearest record and the classes below it have the last word.
         custom_init = not each.makes_init if each else custom_init or "__init__" in facts.methods
         if each is None and kind is RecordKind.PYDANTIC:
             each = _Declared(catalog, facts, kind, None, {})  # It collects from mixins too.

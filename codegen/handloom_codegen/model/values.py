@@ -66,8 +66,3 @@ def callee_key(value: Value | None) -> str | None:
     """The `Ref.key` of a name, used bare or called: "attrs.define" for `attrs.define(...)`."""
     name = value.callee if type(value) is Call else value
     return name.ref.key if type(name) is Name else None
-
-
-def keyword_of(value: Value | None, name: str) -> Value | None:
-    """A keyword argument of something that may be used bare or called."""
-    return value.keyword(name) if type(value) is Call else None

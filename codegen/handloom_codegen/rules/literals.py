@@ -35,7 +35,7 @@ def _check(code: Code, read: Callable[[Any], object]) -> Check:
 
 
 duration = _check(Code.DURATION, to_seconds)
-# Through the package, which imports the schedules only if there is one to check.
+# Through the package, which imports schedules only when asked. Any schedule checks its zone.
 _zone = _check(Code.TIMEZONE, lambda tz: handloom.Cron("* * * * *", tz=tz))
 _cron = _check(Code.CRON, lambda expr: handloom.Cron(expr))
 _quartz = _check(Code.CRON, lambda expr: handloom.Cron.quartz(expr))

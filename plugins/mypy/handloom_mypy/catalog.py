@@ -58,8 +58,6 @@ class MypyCatalog:
     def release(self) -> None:
         self._facts.clear()
         self.ancestries.clear()
-        if own := self._library.symbols(self.file.fullname):
-            own.described.clear()
 
     def locate(self, site: Site) -> Location:
         """Find a site in `file`, the only module in which mypy lets a plugin report."""

@@ -33,7 +33,6 @@ class HandloomPlugin(Plugin):
         self._library = Library({})
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
-        """mypy calls this before it checks anything."""
         super().set_modules(modules)
         self._library = Library(modules)
         self._install_routes()
@@ -61,6 +60,7 @@ class HandloomPlugin(Plugin):
         return checks.module.catalog.modules_read if checks else set()
 
     def _install_routes(self) -> None:
+        """Replace the `get_*_hook` methods for calls, forgetting their earlier answers."""
         prefixes = self._workspace.output_prefixes
         routes = Routes(self._library.modules, prefixes, self._before_call, self._after_call)
         vars(self).update(routes.hooks())

@@ -48,7 +48,7 @@ class Module:
         return Staleness(self.recorded, self.review.shapes) if self.recorded else None
 
     def release(self) -> None:
-        """Free what the rules have worked out, before mypy's own objects are laid among it."""
+        """Free what the rules have worked out, so that mypy goes on in an unfragmented heap."""
         vars(self).pop("review", None)
         vars(self).pop("staleness", None)
         self.catalog.release()

@@ -30,7 +30,7 @@ Encoded: TypeAlias = str | tuple[Any, ...]
 """An expression: a bare name's full name, or else a kind and its parts."""
 Keywords: TypeAlias = Sequence[tuple[str, Encoded]]
 Entry: TypeAlias = tuple[Sequence[Encoded] | None, Keywords, str | None, Encoded | None]
-"""Decorators (None for an assignment), class keywords, the annotation's qualifier, and the value.
+"""Decorators (None if only assigned), class keywords, the annotation's qualifier, and the value.
 
 The qualifier is "" if the annotation has none, and None if there is no annotation.
 """
@@ -38,6 +38,8 @@ Outline: TypeAlias = dict[str, dict[str, Entry]]
 """By the qualified name of a class, or "" for the module, and then by name in source order."""
 
 NO_ENTRY: Entry = (None, (), None, None)
+BARE_FINAL = "Final alone"
+"""The qualifier of `n: Final = 1`, whose type mypy infers and nobody has written."""
 
 FORMAT = 2
 """Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
@@ -107,11 +109,11 @@ def _collect(
             for target in statement.lvalues:
                 if type(target) is NameExpr:
                     name = target.name
-                    _, _, qualifier, value = entries.get(name, NO_ENTRY)
+                    decorators, keywords, qualifier, value = entries.get(name, NO_ENTRY)
                     if type(given) is not TempNode:
                         value = _OPAQUE if conditional and value else encode(given)
                     qualifier = _qualifier(target, written) if written else qualifier
-                    entries[name] = None, (), qualifier, value
+                    entries[name] = decorators, keywords, qualifier, value
         elif type(statement) is Decorator:
             if is_written(statement.func):
                 entries[statement.name] = _each(statement.original_decorators), (), None, None
@@ -132,6 +134,8 @@ def _qualifier(target: NameExpr, written: types.Type) -> str:
         return "ClassVar"
     if type(written) is types.UnboundType and written.name.endswith(_QUALIFIERS):
         name = written.name.rpartition(".")[2]
+        if name == "Final" and not written.args:
+            return BARE_FINAL
         return name if name in _QUALIFIERS else ""
     return ""
 

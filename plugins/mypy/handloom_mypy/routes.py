@@ -13,17 +13,14 @@ T = TypeVar("T")
 Before: TypeAlias = FunctionSigContext | MethodSigContext
 After: TypeAlias = FunctionContext | MethodContext
 
-_NEEDING_NO_CHECK = (
-    # For generated code.
-    "handloom.dispatch.",
-    "handloom.serialization.",
-    # These give a marker whatever they are given, and it is checked where it is applied.
-    "handloom.declarations.decorators.uses_behaviors",
-    "handloom.declarations.decorators.uses_context",
-)
+_FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
-_MARKER = "handloom.declarations.decorators.Marker"
-_APPLYING_A_MARKER = f"{_MARKER}.__call__"
+_DECORATORS = "handloom.declarations.decorators"
+_MARKER = f"{_DECORATORS}.Marker"
+_SEEN_AFTERWARDS = {
+    f"{_DECORATORS}.{name}" for name in ("Marker.__call__", "uses_behaviors", "uses_context")
+}
+"""These have no overloads to fail, so the hook after the call is always reached."""
 _PARTIAL = "functools.partial.__call__"
 _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 
@@ -54,15 +51,16 @@ class Routes:
         }
 
     def _before_function(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
-        return partial(self._before, fullname) if _is_ours(fullname) else None
+        is_wanted = _is_ours(fullname) and fullname not in _SEEN_AFTERWARDS
+        return partial(self._before, fullname) if is_wanted else None
 
     def _after_function(self, fullname: str) -> Callable[[After], Type] | None:
         is_wanted = _is_ours(fullname) or self._stands_for_ours(fullname)
         return partial(self._after, fullname) if is_wanted else None
 
     def _before_method(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
-        if fullname == _APPLYING_A_MARKER:
-            return None  # It takes no options, and the hook after the call sees it.
+        if fullname in _SEEN_AFTERWARDS:
+            return None
         callee = fullname if fullname == _PARTIAL else self._our_methods[fullname]
         return partial(self._before, callee) if callee else None
 
@@ -110,4 +108,4 @@ class _Answers(dict[str, T]):
 
 
 def _is_ours(fullname: str) -> bool:
-    return fullname.startswith("handloom.") and not fullname.startswith(_NEEDING_NO_CHECK)
+    return fullname.startswith("handloom.") and not fullname.startswith(_FOR_GENERATED_CODE)

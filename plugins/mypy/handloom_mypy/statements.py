@@ -23,7 +23,7 @@ from mypy.nodes import (
 
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
-_HOLDING_NONE = (AssignmentStmt, FuncDef)
+_NEVER_DECORATED = (AssignmentStmt, FuncDef)
 _COMPOUND = (IfStmt, TryStmt, WithStmt, ForStmt, WhileStmt, MatchStmt)
 
 
@@ -48,7 +48,7 @@ def importable(body: Iterable[Statement], prefix: str = "") -> dict[Expression, 
     """The name under each decorator of a class or top-level function that is sure to be defined."""
     found: dict[Expression, str] = {}
     for statement in body:
-        if type(statement) in _HOLDING_NONE:
+        if type(statement) in _NEVER_DECORATED:
             continue
         if type(statement) is ClassDef:
             name = prefix + statement.name

@@ -10,7 +10,7 @@ from handloom_codegen.model import types as model
 from handloom_codegen.model.facts import Attribute, Facts, ParameterKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Opaque
-from handloom_mypy.outlines import NO_ENTRY, Entry, outline_of
+from handloom_mypy.outlines import BARE_FINAL, NO_ENTRY, SYMBOL, Entry, outline_of
 from handloom_mypy.statements import main_part
 from handloom_mypy.translation import OUT_OF_SIGHT, Translator
 
@@ -34,12 +34,16 @@ class Symbols:
         self.outline = outline_of(file)
         self._file = file
         self._translate = translate
-        self.described: dict[Ref, Facts | None] = {}
+        # Once its outline is kept, mypy has settled a module's interface.
+        self._is_settled = SYMBOL in file.names
+        self._facts: dict[Ref, Facts | None] = {}
 
     def lookup(self, ref: Ref) -> Facts | None:
-        if ref not in self.described:
-            self.described[ref] = self._describe(ref)
-        return self.described[ref]
+        if not self._is_settled:
+            return self._describe(ref)
+        if ref not in self._facts:
+            self._facts[ref] = self._describe(ref)
+        return self._facts[ref]
 
     def node(self, qualname: str) -> nodes.SymbolNode | None:
         node: nodes.SymbolNode | None = self._file
@@ -128,8 +132,11 @@ class Symbols:
             entries = self.outline.get(ref.qualname, {})
             for name, (decorators, _, qualifier, assigned) in entries.items():
                 if decorators is None:
-                    declared = None if qualifier is None else _declared_type(info, name)
                     value = translate.value(assigned) if assigned else None
+                    if qualifier == BARE_FINAL:
+                        yield Attribute(name, None, value, frozenset(["Final"]))
+                        continue
+                    declared = None if qualifier is None else _declared_type(info, name)
                     qualifiers = frozenset([qualifier]) if qualifier else _UNQUALIFIED
                     yield Attribute(name, translate.annotation(declared), value, qualifiers)
 

@@ -1,6 +1,6 @@
 import os
 
-from handloom import job, uses_context
+from handloom import job, uses_behaviors, uses_context
 
 
 def make() -> None:
@@ -8,6 +8,10 @@ def make() -> None:
     @job
     class Local:
         def handle(self) -> None: ...
+
+    # expect[declaration]: cannot be registered
+    @uses_behaviors
+    class Bare: ...
 
 
 if os.environ.get("EXTRA"):
@@ -25,6 +29,11 @@ def celery_style() -> None: ...
 # expect[declaration]: @uses_context is for classes
 @uses_context()
 def helper() -> None: ...
+
+
+# expect[declaration]: @uses_context is for classes
+@uses_context
+def bare_helper() -> None: ...
 
 
 class Outer:

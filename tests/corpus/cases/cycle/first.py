@@ -1,0 +1,24 @@
+"""In an import cycle, what mypy has inferred so far depends on which module it checks first."""
+
+from typing import Final
+
+import attrs
+
+import cases.cycle.second  # noqa: F401
+from handloom import job
+
+
+def limit() -> int:
+    return 1
+
+
+@attrs.define
+class Page:
+    size: Final = limit()
+    number: Final[int] = 1
+
+
+@job
+class FirstInCycle:
+    # expect[unstorable]: payload.size is Any
+    def handle(self, request: Page) -> None: ...
