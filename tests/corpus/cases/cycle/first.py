@@ -14,7 +14,7 @@ def limit() -> int:
 
 @attrs.define
 class Page:
-    size: Final = limit()
+    size: Final = limit()  # noqa: RUF009
     number: Final[int] = 1
 
 
