@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.generator import MODULES, generate, write_project
 
-PAIRS = 21
+PAIRS = 61
 SETTINGS = {"without": "", "with": "plugins = handloom_mypy"}
 
 

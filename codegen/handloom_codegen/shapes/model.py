@@ -194,7 +194,11 @@ def names_in(whole: Shape | Definition) -> list[str]:
 
 
 def _names_among(shapes: Iterable[Shape]) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(map(_names_in, shapes))))
+    names: list[str] = []
+    for shape in shapes:
+        if type(shape) is not Scalar:
+            names += _names_in(shape)
+    return list(dict.fromkeys(names))
 
 
 _names_in = lru_cache(maxsize=4096)(names_in)

@@ -37,7 +37,7 @@ class Module:
         )
         modules = sorted({*own, *self.workspace.hook_modules.intersection(needed)})
         refs = (ref for module in modules for ref in sorted(self.catalog.functions(module)))
-        return hooks_of(self.hook_review, refs)
+        return hooks_of(self.hook_review, refs) if modules else {}
 
     @cached_property
     def review(self) -> Review:

@@ -142,7 +142,7 @@ def _qualifier(target: NameExpr, written: types.Type) -> str:
 
 def encode(expression: Expression) -> Encoded:
     """Spell an expression in plain values, for `Translator.value`."""
-    if isinstance(expression, nodes.RefExpr):
+    if type(expression) is NameExpr or type(expression) is nodes.MemberExpr:
         name = expression.fullname or _fullname(expression)
         return _KEYWORDS.get(name, name) or _OPAQUE
     if isinstance(expression, _LITERALS):

@@ -75,7 +75,8 @@ class Workspace:
 
     def traits(self, module: str, path: str) -> Traits:
         if module not in self._traits:
-            is_plain = path.endswith(".pyi") or "site-packages" in path or self.is_output(module)
+            is_library = "site-packages" in path or module.startswith("handloom.")
+            is_plain = is_library or path.endswith(".pyi") or self.is_output(module)
             self._traits[module] = _PLAIN if is_plain else Traits.of(_read(path))
         return self._traits[module]
 
