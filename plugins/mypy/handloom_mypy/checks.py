@@ -20,6 +20,15 @@ class ModuleChecks:
         self.module = Module(checker, workspace, library)
         self._declarations = Declarations(self.module)
 
+    def is_cleared(self) -> bool:
+        """Whether mypy is at the top level of this module, and every decorator there is sound."""
+        checker = self.module.checker
+        return (
+            self._declarations.are_sound
+            and checker.tscope.module is not None
+            and len(checker.scope.stack) == 1
+        )
+
     def before_call(self, callee: str, ctx: Before) -> None:
         # Also here, because a call with a bad option matches no overload, and gets no further.
         if self._declarations.is_decorator(ctx.context):

@@ -14,18 +14,20 @@ from handloom_codegen.rules.markers import is_marker
 from handloom_codegen.rules.review import Review
 from handloom_mypy.module import Module
 from handloom_mypy.outlines import Encoded, encode
-from handloom_mypy.statements import importable
+from handloom_mypy.statements import decorated
 from handloom_mypy.translation import OUT_OF_SIGHT
 
 
 class Declarations:
     def __init__(self, module: Module) -> None:
         self._module = module
-        self._importable = importable(module.checker.tree.defs)
+        self._decorated = decorated(module.checker.tree.defs)
         self._names: dict[str, bool] = {}
+        self.are_sound = False
+        """True once the rules have run, if no top-level decorator has anything to report."""
 
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
-        return node in self._importable
+        return isinstance(node, nodes.Expression) and self._decorated.get(node) is not None
 
     def covers(self, node: nodes.Context) -> bool:
         """Whether a node lies inside a decorator, where the rules see it."""
@@ -34,7 +36,7 @@ class Declarations:
     def check(self, decorator: nodes.Expression) -> None:
         """Report every time: mypy tries a call more than once, and discards all but one try."""
         module = self._module
-        name = self._importable.get(decorator)
+        name = self._decorated.get(decorator)
         if name is None:
             if module.workspace.is_scanned(module.name) and self._is_ours(decorator):
                 message = (
@@ -51,9 +53,13 @@ class Declarations:
     def _findings(self) -> dict[str, list[Finding]]:
         """All at once, which is quicker than taking turns with mypy."""
         findings: dict[str, list[Finding]] = {}
-        for decorator, name in self._importable.items():
-            if name not in findings and self._is_ours(decorator):
+        is_misplaced = False
+        for decorator, name in self._decorated.items():
+            if name is None:
+                is_misplaced |= self._is_ours(decorator)
+            elif name not in findings and self._is_ours(decorator):
                 findings[name] = self._examine(Ref(self._module.name, name))
+        self.are_sound = not (is_misplaced or any(findings.values()))
         self._module.release()
         return findings
 
@@ -72,7 +78,8 @@ class Declarations:
 
     @cached_property
     def _decorator_lines(self) -> set[int]:
-        spans = ((each.line, each.end_line or each.line) for each in self._importable)
+        seen = filter(self.is_decorator, self._decorated)
+        spans = ((each.line, each.end_line or each.line) for each in seen)
         return {line for first, last in spans for line in range(first, last + 1)}
 
     @cached_property

@@ -13,7 +13,7 @@ from mypy.types import FunctionLike, Type
 from handloom_mypy import outlines
 from handloom_mypy.catalog import Library
 from handloom_mypy.daemon import add_triggers
-from handloom_mypy.routes import After, Before, Routes
+from handloom_mypy.routes import HOOKS, After, Before, Routes
 from handloom_mypy.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,12 +24,16 @@ _LATE = 25
 
 
 class HandloomPlugin(Plugin):
+    # mypy looks up a hook for every name and call, which is quicker with no `__dict__` to search.
+    __slots__ = ("_checks", "_is_daemon", "_latest", "_library", "_unchecked", "_workspace", *HOOKS)
+
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._is_daemon = options.fine_grained_incremental
         self._workspace = Workspace(options.config_file)
         self._unchecked = ("handloom.", *self._workspace.output_prefixes)
         self._checks: dict[str, ModuleChecks] = {}
+        self._latest: ModuleChecks | None = None
         self._library = Library({})
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
@@ -54,6 +58,7 @@ class HandloomPlugin(Plugin):
         # The last hook before mypy frees a module's syntax tree.
         self._keep_outline(file)
         self._library.forget(file.fullname)
+        self._latest = None
         checks = self._checks.pop(file.fullname, None)
         if self._is_daemon or self.options.cache_fine_grained:
             add_triggers(file, self._workspace)
@@ -61,9 +66,13 @@ class HandloomPlugin(Plugin):
 
     def _install_routes(self) -> None:
         """Replace the `get_*_hook` methods for calls, forgetting their earlier answers."""
-        prefixes = self._workspace.output_prefixes
-        routes = Routes(self._library.modules, prefixes, self._before_call, self._after_call)
-        vars(self).update(routes.hooks())
+        modules, prefixes = self._library.modules, self._workspace.output_prefixes
+        routes = Routes(modules, prefixes, self._before_call, self._after_call, self._is_cleared)
+        for name, hook in routes.hooks().items():
+            setattr(self, name, hook)
+
+    def _is_cleared(self) -> bool:
+        return self._latest is not None and self._latest.is_cleared()
 
     def _before_call(self, callee: str, ctx: Before) -> FunctionLike:
         if checks := self._checks_of(ctx.api):
@@ -88,8 +97,8 @@ class HandloomPlugin(Plugin):
 
         # The daemon changes modules in place, so what has been read of them cannot be kept.
         library = Library(checker.modules) if self._is_daemon else self._library
-        self._checks[module] = ModuleChecks(checker, self._workspace, library)
-        return self._checks[module]
+        self._latest = self._checks[module] = ModuleChecks(checker, self._workspace, library)
+        return self._latest
 
     def _keep_outline(self, file: MypyFile) -> None:
         if outlines.SYMBOL in file.names or not self._modules:

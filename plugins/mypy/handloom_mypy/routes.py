@@ -13,12 +13,19 @@ T = TypeVar("T")
 Before: TypeAlias = FunctionSigContext | MethodSigContext
 After: TypeAlias = FunctionContext | MethodContext
 
+HOOKS = (
+    "get_function_signature_hook",
+    "get_function_hook",
+    "get_method_signature_hook",
+    "get_method_hook",
+)
+
 _FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
-_DECORATORS = "handloom.declarations.decorators"
-_MARKER = f"{_DECORATORS}.Marker"
+_DECORATORS = "handloom.declarations.decorators."
+_MARKER = f"{_DECORATORS}Marker"
 _SEEN_AFTERWARDS = {
-    f"{_DECORATORS}.{name}" for name in ("Marker.__call__", "uses_behaviors", "uses_context")
+    _DECORATORS + name for name in ("Marker.__call__", "uses_behaviors", "uses_context")
 }
 """These have no overloads to fail, so the hook after the call is always reached."""
 _PARTIAL = "functools.partial.__call__"
@@ -26,7 +33,11 @@ _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 
 
 class Routes:
-    """`before` and `after` take the full name of the callee, and mypy's context."""
+    """`before` and `after` take the full name of the callee, and mypy's context.
+
+    Making that context costs mypy more than most hooks do. So Handloom's decorators get no hook
+    while `is_cleared` says that they are known to be sound.
+    """
 
     def __init__(
         self,
@@ -34,20 +45,20 @@ class Routes:
         output_prefixes: tuple[str, ...],
         before: Callable[[str, Before], FunctionLike],
         after: Callable[[str, After], Type],
+        is_cleared: Callable[[], bool],
     ) -> None:
         self._modules = modules
         self._output_prefixes = output_prefixes
         self._before = before
         self._after = after
-        self._our_methods = _Answers(self._our_method)
+        self._is_cleared = is_cleared
 
     def hooks(self) -> Mapping[str, Callable[[str], object]]:
         """By the method of `Plugin` that each replaces. A repeated question runs no Python."""
+        each = self._before_function, self._after_function, self._before_method, self._after_method
         return {
-            "get_function_signature_hook": _Answers(self._before_function).__getitem__,
-            "get_function_hook": _Answers(self._after_function).__getitem__,
-            "get_method_signature_hook": _Answers(self._before_method).__getitem__,
-            "get_method_hook": _Answers(self._after_method).__getitem__,
+            name: _Answers(answer, self._is_cleared).__getitem__
+            for name, answer in zip(HOOKS, each, strict=True)
         }
 
     def _before_function(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
@@ -61,11 +72,11 @@ class Routes:
     def _before_method(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
         if fullname in _SEEN_AFTERWARDS:
             return None
-        callee = fullname if fullname == _PARTIAL else self._our_methods[fullname]
+        callee = fullname if fullname == _PARTIAL else self._our_method(fullname)
         return partial(self._before, callee) if callee else None
 
     def _after_method(self, fullname: str) -> Callable[[After], Type] | None:
-        callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_methods[fullname]
+        callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_method(fullname)
         return partial(self._after, callee) if callee else None
 
     def _our_method(self, fullname: str) -> str | None:
@@ -96,13 +107,18 @@ class Routes:
         return symbol.node if symbol else None
 
 
-class _Answers(dict[str, T]):
+class _Answers(dict[str, T | None]):
     """A memory that is twice as quick to ask as `functools.cache`."""
 
-    def __init__(self, answer: Callable[[str], T]) -> None:
-        self._answer = answer
+    __slots__ = ("_answer", "_is_cleared")
 
-    def __missing__(self, fullname: str) -> T:
+    def __init__(self, answer: Callable[[str], T], is_cleared: Callable[[], bool]) -> None:
+        self._answer = answer
+        self._is_cleared = is_cleared
+
+    def __missing__(self, fullname: str) -> T | None:
+        if fullname.startswith(_DECORATORS):
+            return None if self._is_cleared() else self._answer(fullname)
         answer = self[fullname] = self._answer(fullname)
         return answer
 

@@ -44,19 +44,25 @@ def definitions(body: Iterable[Statement], prefix: str = "") -> Iterator[tuple[s
                 yield from definitions(inner, prefix)
 
 
-def importable(body: Iterable[Statement], prefix: str = "") -> dict[Expression, str]:
-    """The name under each decorator of a class or top-level function that is sure to be defined."""
-    found: dict[Expression, str] = {}
+def decorated(body: Iterable[Statement], prefix: str = "") -> dict[Expression, str | None]:
+    """The name under each decorator of a class or top-level function.
+
+    It is None where importing that name might not give this definition.
+    """
+    found: dict[Expression, str | None] = {}
     for statement in body:
         if type(statement) in _NEVER_DECORATED:
             continue
         if type(statement) is ClassDef:
             name = prefix + statement.name
             found |= dict.fromkeys(statement.decorators, name)
-            found |= importable(statement.defs.body, f"{name}.")
+            found |= decorated(statement.defs.body, f"{name}.")
         elif type(statement) is not Decorator:
+            if type(statement) is OverloadedFuncDef:
+                found |= dict.fromkeys(decorated(statement.unanalyzed_items, prefix))
             for inner, might_not_run in inner_statements(statement):
-                found |= {} if might_not_run else importable(inner, prefix)
+                names = decorated(inner, prefix)
+                found |= dict.fromkeys(names) if might_not_run else names
         elif not prefix:
             found |= dict.fromkeys(statement.original_decorators, statement.name)
     return found

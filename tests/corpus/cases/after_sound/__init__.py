@@ -1,0 +1,1 @@
+"""A sound declaration must not hide a fault that mypy reaches later."""
