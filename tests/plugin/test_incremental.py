@@ -162,3 +162,18 @@ def test_edits_elsewhere_reach_the_declarations_that_they_bear_on(project, mode)
 
     project.write({"hooks.py": FILES["hooks.py"]})
     assert check() == []
+
+
+def test_a_lone_surrogate_is_read_back_from_the_cache(tmp_path):
+    """Only mypy's older parser keeps one; the other replaces it."""
+    (tmp_path / "pyproject.toml").write_text(SETTINGS)
+    (tmp_path / "names.py").write_text('QUEUE = "\\udc80"')
+    run_module(tmp_path, "mypy", "--no-native-parser", "names.py")
+    (tmp_path / "jobs.py").write_text(
+        "import handloom, names\n"
+        "@handloom.job(queue=names.QUEUE)\n"
+        "class Odd:\n"
+        "    def handle(self) -> None: ..."
+    )
+    [report] = ours(run_module(tmp_path, "mypy", "--no-native-parser", "jobs.py"))
+    assert report.message.startswith("'\\udc80' cannot name a queue")

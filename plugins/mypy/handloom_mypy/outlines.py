@@ -1,16 +1,16 @@
 """Keep what mypy's cache drops: decorators, class keywords, and the values that are assigned.
 
-A module's outline is marshalled into a hidden symbol of that module. It is therefore cached with
+A module's outline is packed into a hidden symbol of that module. It is therefore cached with
 the module and reaches parallel workers, and a change to it counts as a change of the module's
 interface, which makes mypy check the modules that read it again. `TypeInfo.metadata` could do none
 of this for a module of constants or markers, which has no class.
 """
 
-import marshal
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from msgspec import msgpack
 from mypy import nodes, types
 from mypy.nodes import (
     AssignmentStmt,
@@ -22,17 +22,19 @@ from mypy.nodes import (
     NameExpr,
     TempNode,
 )
+from mypy.types import UnboundType
 
 from handloom_codegen.model.refs import Ref
 from handloom_mypy.statements import inner_statements, is_written
 
-Encoded: TypeAlias = str | tuple[Any, ...]
+Encoded: TypeAlias = str | Sequence[Any]
 """An expression: a bare name's full name, or else a kind and its parts."""
 Keywords: TypeAlias = Sequence[tuple[str, Encoded]]
 Entry: TypeAlias = tuple[Sequence[Encoded] | None, Keywords, str | None, Encoded | None]
 """Decorators (None if only assigned), class keywords, the annotation's qualifier, and the value.
 
-The qualifier is "" if the annotation has none, and None if there is no annotation.
+The qualifier is "" if the annotation has none, and None if there is no annotation. `ClassVar` does
+not count, since mypy's cache keeps it.
 """
 Outline: TypeAlias = dict[str, dict[str, Entry]]
 """By the qualified name of a class, or "" for the module, and then by name in source order."""
@@ -41,18 +43,15 @@ NO_ENTRY: Entry = (None, (), None, None)
 BARE_FINAL = "Final alone"
 """The qualifier of `n: Final = 1`, whose type mypy infers and nobody has written."""
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
 
 SYMBOL = "handloom@outline"
 """The daemon leaves a name with "@" in place when it analyses a module again."""
 
 _KEYWORDS = {f"builtins.{keyword}": ("constant", keyword) for keyword in (None, True, False)}
-_LITERALS = (nodes.IntExpr, nodes.StrExpr, nodes.FloatExpr)
 _OPAQUE = ("opaque", "")
 _QUALIFIERS = ("Final", "InitVar", "KW_ONLY")
-_MARSHAL_VERSION = 2
-"""The last that gives equal values equal bytes, whichever objects they share."""
 _LONGEST_DISPLAY = 200
 """Longer displays are tables of data, not lists of tags or extractors."""
 
@@ -68,7 +67,7 @@ def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
     text = builtins.names["str"].node
     assert isinstance(text, nodes.TypeInfo)
     # As a literal type, because that is what the daemon compares.
-    encoded = marshal.dumps(outline, _MARSHAL_VERSION).decode("latin-1")
+    encoded = msgpack.encode(outline).decode("latin-1")
     content = types.LiteralType(encoded, types.Instance(text, []))
     variable = nodes.Var(SYMBOL, content)
     variable._fullname = f"{file.fullname}.{SYMBOL}"
@@ -82,7 +81,7 @@ def outline_of(file: MypyFile) -> Outline:
     content = symbol and types.get_proper_type(symbol.type)
     if file.defs or not isinstance(content, types.LiteralType):
         return harvest(file)
-    outline: Outline = marshal.loads(str(content.value).encode("latin-1"))
+    outline: Outline = msgpack.decode(str(content.value).encode("latin-1"))
     return outline
 
 
@@ -112,7 +111,10 @@ def _collect(
                     decorators, keywords, qualifier, value = entries.get(name, NO_ENTRY)
                     if type(given) is not TempNode:
                         value = _OPAQUE if conditional and value else encode(given)
-                    qualifier = _qualifier(target, written) if written else qualifier
+                    if type(written) is UnboundType and written.name.endswith(_QUALIFIERS):
+                        qualifier = _qualifier(written)
+                    elif written is not None:
+                        qualifier = ""
                     entries[name] = decorators, keywords, qualifier, value
         elif type(statement) is Decorator:
             if is_written(statement.func):
@@ -129,15 +131,11 @@ def _collect(
                 _collect(outline, scope, inner, conditional or might_not_run)
 
 
-def _qualifier(target: NameExpr, written: types.Type) -> str:
-    if type(variable := target.node) is nodes.Var and variable.is_classvar:
-        return "ClassVar"
-    if type(written) is types.UnboundType and written.name.endswith(_QUALIFIERS):
-        name = written.name.rpartition(".")[2]
-        if name == "Final" and not written.args:
-            return BARE_FINAL
-        return name if name in _QUALIFIERS else ""
-    return ""
+def _qualifier(written: UnboundType) -> str:
+    name = written.name.rpartition(".")[2]
+    if name == "Final" and not written.args:
+        return BARE_FINAL
+    return name if name in _QUALIFIERS else ""
 
 
 def encode(expression: Expression) -> Encoded:
@@ -145,9 +143,14 @@ def encode(expression: Expression) -> Encoded:
     if type(expression) is NameExpr or type(expression) is nodes.MemberExpr:
         name = expression.fullname or _fullname(expression)
         return _KEYWORDS.get(name, name) or _OPAQUE
-    if isinstance(expression, _LITERALS):
-        return "constant", expression.value
     match expression:
+        # MessagePack holds neither every int nor every str.
+        case nodes.IntExpr():
+            return "int", hex(expression.value)
+        case nodes.StrExpr():
+            return "str", expression.value.encode(errors="surrogatepass")
+        case nodes.FloatExpr():
+            return "constant", expression.value
         case nodes.CallExpr():
             args, keywords = [], []
             given = zip(expression.args, expression.arg_kinds, expression.arg_names, strict=True)
@@ -165,7 +168,8 @@ def encode(expression: Expression) -> Encoded:
         case nodes.StarExpr():
             return "starred", encode(expression.expr)
         case nodes.UnaryExpr(op="-", expr=nodes.IntExpr() | nodes.FloatExpr() as number):
-            return "constant", -number.value
+            negative = -number.value
+            return ("int", hex(negative)) if type(negative) is int else ("constant", negative)
         case nodes.IndexExpr(base=nodes.RefExpr(node=nodes.TypeInfo() as generic), index=index):
             items = index.items if isinstance(index, nodes.TupleExpr) else [index]
             return "generic", generic.fullname, _each(items)

@@ -45,6 +45,10 @@ class Translator:
         match encoded:
             case ("constant", constant):
                 return values.Constant(constant)
+            case ("int", digits):
+                return values.Constant(int(digits, 16))
+            case ("str", utf8):
+                return values.Constant(utf8.decode(errors="surrogatepass"))
             case ("call", callee, args, keywords):
                 return values.Call(
                     self.value(callee), self.each_value(args), self.keywords(keywords)

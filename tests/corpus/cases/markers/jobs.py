@@ -2,7 +2,7 @@ import attrs
 
 from handloom import job as renamed
 
-from . import shared, sloppy, task, web, web_job
+from . import names, shared, sloppy, task, web, web_job
 
 local = task
 
@@ -57,6 +57,12 @@ class ByComposition(Work): ...
 @renamed(cron="@daily")
 @web
 class ByComposedContext(Work): ...
+
+
+# expect[policy]: found -36893488147419103232
+# expect[duration]: inf
+@task(max_attempts=names.HUGE, timeout=names.ENDLESS)
+class ByUnusualConstants(Work): ...
 
 
 @web_job
