@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from mypy.lookup import lookup_fully_qualified
 from mypy.nodes import MypyFile, SymbolNode, TypeInfo, Var
 from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import FunctionLike, Overloaded, Type, get_proper_type, is_named_instance
 
-T = TypeVar("T")
 Before: TypeAlias = FunctionSigContext | MethodSigContext
 After: TypeAlias = FunctionContext | MethodContext
+_Route: TypeAlias = tuple[Callable[[Before], FunctionLike] | None, Callable[[After], Type] | None]
 
 HOOKS = (
     "get_function_signature_hook",
@@ -20,6 +20,7 @@ HOOKS = (
     "get_method_hook",
 )
 
+_NO_HOOKS = (None, None)
 _FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
 _APP = "handloom.app.BaseApp"
 _DECORATORS = "handloom.declarations.decorators."
@@ -55,29 +56,43 @@ class Routes:
 
     def hooks(self) -> Mapping[str, Callable[[str], object]]:
         """By the method of `Plugin` that each replaces. A repeated question runs no Python."""
-        each = self._before_function, self._after_function, self._before_method, self._after_method
-        return {
-            name: _Answers(answer, self._is_cleared).__getitem__
-            for name, answer in zip(HOOKS, each, strict=True)
-        }
+        each = (*self._answers(self._function), *self._answers(self._method))
+        return {name: answers.__getitem__ for name, answers in zip(HOOKS, each, strict=True)}
 
-    def _before_function(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
-        is_wanted = _is_ours(fullname) and fullname not in _SEEN_AFTERWARDS
-        return partial(self._before, fullname) if is_wanted else None
+    def _answers(self, route: Callable[[str], _Route]) -> tuple["_Answers", "_Answers"]:
+        """mypy asks about a name before its call and after, so one question settles both."""
 
-    def _after_function(self, fullname: str) -> Callable[[After], Type] | None:
-        is_wanted = _is_ours(fullname) or self._stands_for_ours(fullname)
-        return partial(self._after, fullname) if is_wanted else None
+        def learn(fullname: str) -> _Route:
+            is_decorator = fullname.startswith(_DECORATORS)
+            if is_decorator and self._is_cleared():
+                return _NO_HOOKS
+            before, after = hooks = route(fullname)
+            if not (is_decorator and before):
+                befores[fullname] = before
+            if not (is_decorator and after):
+                afters[fullname] = after
+            return hooks
 
-    def _before_method(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
-        if fullname in _SEEN_AFTERWARDS:
-            return None
-        callee = fullname if fullname == _PARTIAL else self._our_method(fullname)
-        return partial(self._before, callee) if callee else None
+        befores, afters = _Answers(learn, 0), _Answers(learn, 1)
+        return befores, afters
 
-    def _after_method(self, fullname: str) -> Callable[[After], Type] | None:
-        callee = fullname if fullname.endswith(_HOOK_DECORATORS) else self._our_method(fullname)
-        return partial(self._after, callee) if callee else None
+    def _function(self, fullname: str) -> _Route:
+        if _is_ours(fullname):
+            return self._both(fullname)
+        is_wanted = self._stands_for_ours(fullname)
+        return (None, partial(self._after, fullname)) if is_wanted else _NO_HOOKS
+
+    def _method(self, fullname: str) -> _Route:
+        if fullname == _PARTIAL:
+            return partial(self._before, fullname), None
+        if callee := self._our_method(fullname):
+            return self._both(callee)
+        is_wanted = fullname.endswith(_HOOK_DECORATORS)
+        return (None, partial(self._after, fullname)) if is_wanted else _NO_HOOKS
+
+    def _both(self, callee: str) -> _Route:
+        before = None if callee in _SEEN_AFTERWARDS else partial(self._before, callee)
+        return before, partial(self._after, callee)
 
     def _our_method(self, fullname: str) -> str | None:
         """The method of Handloom's that this one is, inherits or overrides."""
@@ -107,20 +122,17 @@ class Routes:
         return symbol.node if symbol else None
 
 
-class _Answers(dict[str, T | None]):
-    """A memory that is twice as quick to ask as `functools.cache`."""
+class _Answers(dict[str, object]):
+    """One side of each route, in a memory that is twice as quick to ask as `functools.cache`."""
 
-    __slots__ = ("_answer", "_is_cleared")
+    __slots__ = ("_learn", "_side")
 
-    def __init__(self, answer: Callable[[str], T], is_cleared: Callable[[], bool]) -> None:
-        self._answer = answer
-        self._is_cleared = is_cleared
+    def __init__(self, learn: Callable[[str], _Route], side: int) -> None:
+        self._learn = learn
+        self._side = side
 
-    def __missing__(self, fullname: str) -> T | None:
-        if fullname.startswith(_DECORATORS):
-            return None if self._is_cleared() else self._answer(fullname)
-        answer = self[fullname] = self._answer(fullname)
-        return answer
+    def __missing__(self, fullname: str) -> object:
+        return self._learn(fullname)[self._side]
 
 
 def _is_ours(fullname: str) -> bool:
