@@ -75,6 +75,7 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
         return self.module.partition(".")[0]
 
     @property
+    @cache  # noqa: B019  # As for `key`.
     def is_known_library(self) -> bool:
         """Whether the rules know this by its `key`, so that nobody need read its source."""
         return self.module.partition(".")[0] in _LIBRARIES
