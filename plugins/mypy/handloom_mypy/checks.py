@@ -23,11 +23,9 @@ class ModuleChecks:
     def is_cleared(self) -> bool:
         """Whether mypy is at the top level of this module, and every decorator there is sound."""
         checker = self.module.checker
-        return (
-            self._declarations.are_sound
-            and checker.tscope.module is not None
-            and len(checker.scope.stack) == 1
-        )
+        # In an import cycle, mypy moves on to the next module with no word to the plugin.
+        is_current = checker.tscope.module is not None
+        return self._declarations.are_sound and is_current and len(checker.scope.stack) == 1
 
     def before_call(self, callee: str, ctx: Before) -> None:
         # Also here, because a call with a bad option matches no overload, and gets no further.

@@ -25,6 +25,7 @@ _LATE = 25
 
 class HandloomPlugin(Plugin):
     # mypy looks up a hook for every name and call, which is quicker with no `__dict__` to search.
+    # The slots named in `HOOKS` hide inherited methods, and are empty until `set_modules`.
     __slots__ = ("_checks", "_is_daemon", "_latest", "_library", "_unchecked", "_workspace", *HOOKS)
 
     def __init__(self, options: Options) -> None:

@@ -22,7 +22,6 @@ from mypy.nodes import (
     NameExpr,
     TempNode,
 )
-from mypy.types import UnboundType
 
 from handloom_codegen.model.refs import Ref
 from handloom_mypy.statements import inner_statements, is_written
@@ -33,8 +32,7 @@ Keywords: TypeAlias = Sequence[tuple[str, Encoded]]
 Entry: TypeAlias = tuple[Sequence[Encoded] | None, Keywords, str | None, Encoded | None]
 """Decorators (None if only assigned), class keywords, the annotation's qualifier, and the value.
 
-The qualifier is "" if the annotation has none, and None if there is no annotation. `ClassVar` does
-not count, since mypy's cache keeps it.
+The qualifier is "" if the annotation has none, and None if there is no annotation.
 """
 Outline: TypeAlias = dict[str, dict[str, Entry]]
 """By the qualified name of a class, or "" for the module, and then by name in source order."""
@@ -43,7 +41,7 @@ NO_ENTRY: Entry = (None, (), None, None)
 BARE_FINAL = "Final alone"
 """The qualifier of `n: Final = 1`, whose type mypy infers and nobody has written."""
 
-FORMAT = 3
+FORMAT = 4
 """Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
 
 SYMBOL = "handloom@outline"
@@ -111,10 +109,7 @@ def _collect(
                     decorators, keywords, qualifier, value = entries.get(name, NO_ENTRY)
                     if type(given) is not TempNode:
                         value = _OPAQUE if conditional and value else encode(given)
-                    if type(written) is UnboundType and written.name.endswith(_QUALIFIERS):
-                        qualifier = _qualifier(written)
-                    elif written is not None:
-                        qualifier = ""
+                    qualifier = _qualifier(target, written) if written else qualifier
                     entries[name] = decorators, keywords, qualifier, value
         elif type(statement) is Decorator:
             if is_written(statement.func):
@@ -131,11 +126,15 @@ def _collect(
                 _collect(outline, scope, inner, conditional or might_not_run)
 
 
-def _qualifier(written: UnboundType) -> str:
-    name = written.name.rpartition(".")[2]
-    if name == "Final" and not written.args:
-        return BARE_FINAL
-    return name if name in _QUALIFIERS else ""
+def _qualifier(target: NameExpr, written: types.Type) -> str:
+    if type(variable := target.node) is nodes.Var and variable.is_classvar:
+        return "ClassVar"
+    if type(written) is types.UnboundType and written.name.endswith(_QUALIFIERS):
+        name = written.name.rpartition(".")[2]
+        if name == "Final" and not written.args:
+            return BARE_FINAL
+        return name if name in _QUALIFIERS else ""
+    return ""
 
 
 def encode(expression: Expression) -> Encoded:
@@ -144,7 +143,7 @@ def encode(expression: Expression) -> Encoded:
         name = expression.fullname or _fullname(expression)
         return _KEYWORDS.get(name, name) or _OPAQUE
     match expression:
-        # MessagePack holds neither every int nor every str.
+        # MessagePack has no ints beyond 64 bits, and no lone surrogates.
         case nodes.IntExpr():
             return "int", hex(expression.value)
         case nodes.StrExpr():

@@ -60,13 +60,14 @@ class Routes:
         return {name: answers.__getitem__ for name, answers in zip(HOOKS, each, strict=True)}
 
     def _answers(self, route: Callable[[str], _Route]) -> tuple["_Answers", "_Answers"]:
-        """mypy asks about a name before its call and after, so one question settles both."""
+        """mypy asks about a name before its call and after, so both answers are kept at once."""
 
         def learn(fullname: str) -> _Route:
             is_decorator = fullname.startswith(_DECORATORS)
             if is_decorator and self._is_cleared():
                 return _NO_HOOKS
             before, after = hooks = route(fullname)
+            # A decorator's hooks are not kept, because `is_cleared` changes its answer.
             if not (is_decorator and before):
                 befores[fullname] = before
             if not (is_decorator and after):

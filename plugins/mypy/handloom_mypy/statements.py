@@ -59,10 +59,11 @@ def decorated(body: Iterable[Statement], prefix: str = "") -> dict[Expression, s
             found |= decorated(statement.defs.body, f"{name}.")
         elif type(statement) is not Decorator:
             if type(statement) is OverloadedFuncDef:
-                found |= dict.fromkeys(decorated(statement.unanalyzed_items, prefix))
+                # Only the main part can be imported, and the loop below names it.
+                found |= dict.fromkeys(decorated(statement.unanalyzed_items, prefix), None)
             for inner, might_not_run in inner_statements(statement):
                 names = decorated(inner, prefix)
-                found |= dict.fromkeys(names) if might_not_run else names
+                found |= dict.fromkeys(names, None) if might_not_run else names
         elif not prefix:
             found |= dict.fromkeys(statement.original_decorators, statement.name)
     return found

@@ -136,10 +136,7 @@ class Symbols:
                     if qualifier == BARE_FINAL:
                         yield Attribute(name, None, value, frozenset(["Final"]))
                         continue
-                    declared = None
-                    if qualifier is not None:
-                        declared, is_classvar = _declaration(info, name)
-                        qualifier = "ClassVar" if is_classvar else qualifier
+                    declared = None if qualifier is None else _declared_type(info, name)
                     qualifiers = frozenset([qualifier]) if qualifier else _UNQUALIFIED
                     yield Attribute(name, translate.annotation(declared), value, qualifiers)
 
@@ -175,14 +172,13 @@ class Symbols:
             yield facts.Parameter(name or f"#{index}", type_, kind, has_default)
 
 
-def _declaration(info: TypeInfo, name: str) -> tuple[types.Type | None, bool]:
-    """An attribute's type, and whether it is a `ClassVar`."""
+def _declared_type(info: TypeInfo, name: str) -> types.Type | None:
     if symbol := info.names.get(name):
-        return symbol.type, type(node := symbol.node) is nodes.Var and node.is_classvar
+        return symbol.type
     # An InitVar is left only in the constructor.
     init = info.get_method("__init__")
     signature = init and init.type
     argument = (
         signature.argument_by_name(name) if isinstance(signature, types.CallableType) else None
     )
-    return (argument.typ if argument else None), False
+    return argument.typ if argument else None

@@ -1,5 +1,6 @@
 from handloom import job
 
+from .leaf import Rank
 from .middle import Page, Processor, Routes
 
 
@@ -10,3 +11,7 @@ class Reroute(Processor[Routes]): ...
 
 @job
 class SoundWithGenericBase(Processor[Page[int]]): ...
+
+
+@job
+class SoundWithReplacedClassVar(Processor[Rank]): ...
