@@ -48,6 +48,7 @@ SYMBOL = "handloom@outline"
 """The daemon leaves a name with "@" in place when it analyses a module again."""
 
 _KEYWORDS = {f"builtins.{keyword}": ("constant", keyword) for keyword in (None, True, False)}
+_LITERALS = (nodes.IntExpr, nodes.StrExpr, nodes.FloatExpr)
 _OPAQUE = ("opaque", "")
 _QUALIFIERS = ("Final", "InitVar", "KW_ONLY")
 _LONGEST_DISPLAY = 200
@@ -142,14 +143,9 @@ def encode(expression: Expression) -> Encoded:
     if type(expression) is NameExpr or type(expression) is nodes.MemberExpr:
         name = expression.fullname or _fullname(expression)
         return _KEYWORDS.get(name, name) or _OPAQUE
+    if isinstance(expression, _LITERALS):
+        return _literal(expression.value)
     match expression:
-        # MessagePack has no ints beyond 64 bits, and no lone surrogates.
-        case nodes.IntExpr():
-            return "int", hex(expression.value)
-        case nodes.StrExpr():
-            return "str", expression.value.encode(errors="surrogatepass")
-        case nodes.FloatExpr():
-            return "constant", expression.value
         case nodes.CallExpr():
             args, keywords = [], []
             given = zip(expression.args, expression.arg_kinds, expression.arg_names, strict=True)
@@ -167,8 +163,7 @@ def encode(expression: Expression) -> Encoded:
         case nodes.StarExpr():
             return "starred", encode(expression.expr)
         case nodes.UnaryExpr(op="-", expr=nodes.IntExpr() | nodes.FloatExpr() as number):
-            negative = -number.value
-            return ("int", hex(negative)) if type(negative) is int else ("constant", negative)
+            return _literal(-number.value)
         case nodes.IndexExpr(base=nodes.RefExpr(node=nodes.TypeInfo() as generic), index=index):
             items = index.items if isinstance(index, nodes.TupleExpr) else [index]
             return "generic", generic.fullname, _each(items)
@@ -177,6 +172,15 @@ def encode(expression: Expression) -> Encoded:
         case nodes.EllipsisExpr():
             return "opaque", "..."
     return _OPAQUE
+
+
+def _literal(value: str | float) -> Encoded:
+    """MessagePack has no ints beyond 64 bits, and no lone surrogates."""
+    if isinstance(value, int):
+        return "int", hex(value)
+    if isinstance(value, str):
+        return "str", value.encode(errors="surrogatepass")
+    return "constant", value
 
 
 def _each(expressions: Iterable[Expression]) -> list[Encoded]:
