@@ -20,10 +20,10 @@ import httpx
 
 from benchmarks.harness import ROUNDS, generated_project, seconds
 from handloom import Every
+from handloom._util.ids import new_ids
 from handloom.admin import Admin
-from handloom.stores.common import chunks
-from handloom.stores.ids import new_ids
-from handloom.stores.queries import composed, single
+from handloom.stores.engine.queries import composed, single
+from handloom.stores.operations.common import chunks
 from handloom.stores.store import Store
 from tests.support.postgres import Cluster
 

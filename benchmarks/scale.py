@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.harness import compare, generated_project, seconds
 from benchmarks.store_features import stores
-from handloom.stores.ids import new_ids
+from handloom._util.ids import new_ids
 from handloom.stores.records import NewJob, ServedJob, WorkerProfile
 
 SOURCE = """

@@ -20,8 +20,8 @@ from cronsim import CronSim
 
 from benchmarks.harness import compare, generated_project, seconds
 from handloom import Cron, Every
-from handloom.clock import ManualClock
-from handloom.triggers.ticker import Ticker
+from handloom._util.clock import ManualClock
+from handloom.jobs.triggers.ticker import Ticker
 
 JOBS = """
 from handloom import job

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from handloom.project import require_project
+from handloom._util.project import require_project
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.output import Change, Output
 from handloom_codegen.read.sources import Question, Sources

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.lazy import lazy_exports
+from handloom._util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from generated.invokers.shop_customers import GetCustomerInvoker, SendWelcomeInvoker

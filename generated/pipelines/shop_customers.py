@@ -11,8 +11,8 @@ from generated.serializers.shop_customers_welcome import WELCOME_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
+from handloom.staleness import expect
 from shop.customers import Customer, Customers, GetCustomer, SendWelcome, Welcome
 from shop.mail import Mailer
 from shop.pipeline import Audit

@@ -12,8 +12,8 @@ from generated.serializers.shop_orders_receipt import RECEIPT_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo, JobDetails, JobHandle
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
+from handloom.staleness import expect
 from shop.customers import Customers
 from shop.mail import Mailer
 from shop.orders import (

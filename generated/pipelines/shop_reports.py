@@ -10,8 +10,8 @@ from typing import Any, TYPE_CHECKING
 from generated.serializers.value_int import SERIALIZER
 from generated.services import shop_mail, shop_tenants
 from handloom import HandlerInfo
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import DataField, JobBinding
+from handloom.staleness import expect
 from shop.mail import Mailer
 from shop.pipeline import Audit
 from shop.reports import SalesReport

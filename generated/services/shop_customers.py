@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import Provider
+from handloom.staleness import expect
 from shop.customers import Customers
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import Any, TYPE_CHECKING
 
 from generated.services import shop_tenants
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import Provider
+from handloom.staleness import expect
 from shop.mail import ConsoleMailer, Mailer
 from shop.tenants import Tenant
 

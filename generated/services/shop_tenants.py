@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any, TYPE_CHECKING
 
-from handloom.dispatch import expect
 from handloom.dispatch.bindings import Provider
+from handloom.staleness import expect
 from shop.tenants import Tenant, TenantContext
 
 if TYPE_CHECKING:

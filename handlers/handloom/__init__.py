@@ -5,15 +5,12 @@ Each name is imported when it is first used, so that the command and the mypy pl
 
 from typing import TYPE_CHECKING
 
-from handloom.lazy import lazy_exports
+from handloom._util.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from handloom._util.clock import ManualClock
     from handloom.admin import Admin, Attempt, JobRecord
     from handloom.admin.triggers import UnknownTriggerError
-    from handloom.clock import ManualClock
-    from handloom.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
-    from handloom.data.injection import Data
-    from handloom.data.job_data import JobData
     from handloom.declarations.behaviors import Behavior, HandlerInfo, Next, StreamNext, SyncNext
     from handloom.declarations.context import ContextExtractor, ContextVarExtractor
     from handloom.declarations.decorators import (
@@ -24,7 +21,6 @@ if TYPE_CHECKING:
         uses_behaviors,
         uses_context,
     )
-    from handloom.declarations.middleware import JobListener, JobMiddleware, JobNext
     from handloom.declarations.policy import Backoff, Queue
     from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
     from handloom.errors import (
@@ -39,12 +35,17 @@ if TYPE_CHECKING:
     )
     from handloom.jobs.batch import Batch
     from handloom.jobs.cancellation import Cancellation, JobInterrupted
+    from handloom.jobs.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
+    from handloom.jobs.data.injection import Data
+    from handloom.jobs.data.job_data import JobData
     from handloom.jobs.execution import Execution, JobDetails, current_execution
     from handloom.jobs.extension import Extension
     from handloom.jobs.handle import JobFailed, JobHandle
+    from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
     from handloom.jobs.outcome import Outcome, Veto
     from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
     from handloom.jobs.signals import Abort, RefireNow, Retry, Snooze, Unschedule
+    from handloom.jobs.triggers.records import Tick, TriggerRecord
     from handloom.schedules.cron import Cron
     from handloom.schedules.every import Every
     from handloom.schedules.exclusions import Exclude
@@ -60,9 +61,12 @@ if TYPE_CHECKING:
         StoreUnavailableError,
         StoreVersionError,
     )
-    from handloom.stores.graphs import ParentGoneError
-    from handloom.stores.graphs.batches import BatchGraph, BatchNotFoundError, BatchRecord
-    from handloom.triggers.records import Tick, TriggerRecord
+    from handloom.stores.operations.graphs import ParentGoneError
+    from handloom.stores.operations.graphs.batches import (
+        BatchGraph,
+        BatchNotFoundError,
+        BatchRecord,
+    )
     from handloom.worker import Worker
 else:
     __getattr__ = lazy_exports(
@@ -70,14 +74,14 @@ else:
         {
             "admin": "Admin Attempt JobRecord",
             "admin.triggers": "UnknownTriggerError",
-            "clock": "ManualClock",
-            "data.errors": "DataMismatchError JobDataTypeError MissingInputError",
-            "data.injection": "Data",
-            "data.job_data": "JobData",
+            "_util.clock": "ManualClock",
+            "jobs.data.errors": "DataMismatchError JobDataTypeError MissingInputError",
+            "jobs.data.injection": "Data",
+            "jobs.data.job_data": "JobData",
             "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
             "declarations.context": "ContextExtractor ContextVarExtractor",
             "declarations.decorators": "compose handler job service uses_behaviors uses_context",
-            "declarations.middleware": "JobListener JobMiddleware JobNext",
+            "jobs.middleware": "JobListener JobMiddleware JobNext",
             "declarations.policy": "Backoff Queue",
             "dispatch.invokers": "Invoker StreamInvoker SyncInvoker",
             "errors": (
@@ -104,9 +108,9 @@ else:
                 "ForeignConnectionError StoreBusyError StoreError StoreUnavailableError "
                 "StoreVersionError"
             ),
-            "stores.graphs": "ParentGoneError",
-            "stores.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
-            "triggers.records": "Tick TriggerRecord",
+            "stores.operations.graphs": "ParentGoneError",
+            "stores.operations.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
+            "jobs.triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
         },
     )

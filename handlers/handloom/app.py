@@ -17,12 +17,12 @@ from handloom.dispatch.scope import BaseScope, frame_of
 from handloom.errors import ConfigError
 
 if TYPE_CHECKING:
+    from handloom._util.clock import ManualClock
     from handloom.admin import Admin
-    from handloom.clock import ManualClock
-    from handloom.declarations.middleware import JobListener, JobMiddleware
     from handloom.jobs.batch import Batch
     from handloom.jobs.engine import Engine
     from handloom.jobs.extension import Extension
+    from handloom.jobs.middleware import JobListener, JobMiddleware
     from handloom.jobs.observer import Observer
     from handloom.stores.store import Store
     from handloom.worker import Worker

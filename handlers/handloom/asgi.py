@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from handloom.app import BaseApp
 from handloom.dispatch.scope import BaseScope
-from handloom.stores import common
+from handloom.stores.operations import common
 from handloom.web import failure_of
 
 if TYPE_CHECKING:

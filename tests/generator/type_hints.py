@@ -15,7 +15,7 @@ from pathlib import Path
 import attrs
 import typing_extensions
 
-from handloom.project import Project
+from handloom._util.project import Project
 from handloom_codegen.cache import Cache
 from handloom_codegen.model import types as t
 from handloom_codegen.model.classes import lineage

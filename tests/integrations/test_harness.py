@@ -222,7 +222,8 @@ def test_the_fixture_finds_the_project_and_is_free_until_used(make_project):
                 def test_little_is_imported():
                     ours = {name for name in sys.modules if name.startswith("handloom")}
                     assert ours == {
-                        "handloom", "handloom.lazy", "handloom.testing", "handloom.testing.plugin"
+                        "handloom", "handloom._util", "handloom._util.lazy",
+                        "handloom.testing", "handloom.testing.plugin",
                     }
 
                 def test_a_job_fails(harness):

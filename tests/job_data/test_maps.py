@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from handloom import Every, JobData, JobDataTypeError, PayloadError
-from handloom.stores.queries import composed, single
+from handloom.stores.engine.queries import composed, single
 
 
 def one_of_each(jobs):

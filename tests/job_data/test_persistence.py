@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from handloom import JobData
-from handloom.stores.queries import composed, single
+from handloom.stores.engine.queries import composed, single
 
 
 @pytest.fixture

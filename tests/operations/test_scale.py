@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from handloom.admin import jobs, queues, status
-from handloom.stores.queries import composed
+from handloom.stores.engine.queries import composed
 from tests.stores.driver import new_job
 
 ENTRIES_READ = composed("""

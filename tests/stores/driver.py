@@ -1,9 +1,9 @@
 """Drives a store as producers and workers do, one step at a time."""
 
+from handloom._util.ids import new_id
 from handloom.declarations.policy import JobPolicy
-from handloom.stores import lifecycle
-from handloom.stores.ids import new_id
-from handloom.stores.queries import composed, single
+from handloom.stores.engine.queries import composed, single
+from handloom.stores.operations import lifecycle
 from handloom.stores.records import NewJob, ServedJob, Settlement, WorkerProfile
 
 

@@ -1,11 +1,11 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+from handloom._util.micros import micros
 from handloom.declarations.policy import Queue
-from handloom.stores import lifecycle
+from handloom.stores.operations import lifecycle
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
-from handloom.stores.times import micros
 from tests.stores.driver import Driver, ids
 
 

@@ -3,11 +3,11 @@ import uuid
 
 import pytest
 
-from handloom.stores import lifecycle
+from handloom._util.ids import new_id, new_ids
+from handloom._util.micros import from_datetime, micros
 from handloom.stores.errors import StoreError
-from handloom.stores.ids import new_id, new_ids
+from handloom.stores.operations import lifecycle
 from handloom.stores.records import Failure
-from handloom.stores.times import from_datetime, micros
 from tests.stores.driver import ids, new_job
 
 AWKWARD = '{"text":"é\\u0000\\u001f \\"quoted\\" \\\\ 100% :now $1 ?1 \'; 🧵","n":1.10}'

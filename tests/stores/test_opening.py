@@ -10,15 +10,15 @@ from threading import Event
 import pytest
 
 from handloom.errors import ConfigError
-from handloom.stores import schema
+from handloom.stores.engine.queries import DIALECTS, read_queries
 from handloom.stores.errors import StoreError, StoreVersionError
-from handloom.stores.queries import DIALECTS, read_queries
+from handloom.stores.operations import schema
 from handloom.stores.store import Store
 from tests.stores.driver import Driver, ids, new_job
 
 PRELUDE = """
 import os, sys
-from handloom.stores.ids import new_id
+from handloom._util.ids import new_id
 from handloom.stores.records import NewJob
 from handloom.stores.store import Store
 store = Store(sys.argv[1])
@@ -192,7 +192,7 @@ def test_a_listener_is_woken_by_another_process(store_url):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems only poll")
 def test_the_bell_reaches_every_listener_also_after_one_has_left():
-    from handloom.stores.sqlite.bell import Bell, Listener
+    from handloom.stores.backends.sqlite.bell import Bell, Listener
 
     bell = Bell(f"test {os.getpid()}")
     first, *others = listeners = [Listener(bell) for _ in range(3)]

@@ -10,8 +10,8 @@ from threading import Event, Thread
 import psycopg
 import pytest
 
-from handloom.stores import common, graphs, inserting
 from handloom.stores.errors import ForeignConnectionError, StoreBusyError, StoreUnavailableError
+from handloom.stores.operations import common, graphs, inserting
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
 from tests.stores.driver import Driver, ids, new_job
@@ -166,7 +166,7 @@ def test_a_worker_whose_clock_is_off_goes_by_the_servers(postgres_url, monkeypat
         time_ns = time.time_ns
         monkeypatch.setattr(time, "time_ns", lambda: time_ns() + 600 * 10**9)
         monkeypatch.setattr(time, "time", lambda: time.time_ns() / 1e9)
-        monkeypatch.setattr("handloom.stores.ids._last_millisecond", 0)
+        monkeypatch.setattr("handloom._util.ids._last_millisecond", 0)
         hasty = db.worker()
         hasty.maintain()
         assert (hasty.claim(), db.get(running.id)) == ([], "running")

@@ -7,10 +7,10 @@ import psycopg
 import pytest
 
 from handloom import stores
-from handloom.stores import common
-from handloom.stores.dialects import _compile
-from handloom.stores.postgres.connection import _SET_SESSION
-from handloom.stores.queries import read_queries
+from handloom.stores.backends.postgres.connection import _SET_SESSION
+from handloom.stores.engine.dialects import _compile
+from handloom.stores.engine.queries import read_queries
+from handloom.stores.operations import common
 from handloom.stores.store import Store
 
 GROWING = re.compile(r"handloom_(jobs|attempts|nodes|edges|graphs|batches|triggers|job_data)")

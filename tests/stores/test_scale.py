@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 import pytest
 
+from handloom._util.micros import micros
 from handloom.declarations.policy import Queue
-from handloom.stores import lifecycle
-from handloom.stores.times import micros
+from handloom.stores.operations import lifecycle
 from tests.stores.driver import ids
 
 BALLAST = 3000

@@ -1,10 +1,10 @@
 import pytest
 
-from handloom.stores import lifecycle
-from handloom.stores.inserting import insert
-from handloom.stores.queries import composed, single
+from handloom._util.micros import micros
+from handloom.stores.engine.queries import composed, single
+from handloom.stores.operations import lifecycle
+from handloom.stores.operations.inserting import insert
 from handloom.stores.records import Failure, Retention, Settlement
-from handloom.stores.times import micros
 from handloom.worker.quarantine import SUSPECT_AFTER
 from tests.stores.driver import ids, new_job
 
@@ -199,7 +199,7 @@ def test_successes_are_kept_a_day_and_the_rest_a_week(db, clock):
 def test_jobs_that_fall_due_at_once_are_all_ranked_and_hold_up_no_other_chore(
     db, clock, monkeypatch
 ):
-    monkeypatch.setattr("handloom.stores.claiming._PROMOTED_AT_ONCE", 2)
+    monkeypatch.setattr("handloom.stores.operations.claiming._PROMOTED_AT_ONCE", 2)
     old = db.add(state="skipped")
     db.add_many(20, group_key="large", delay=1)
     small = db.add(group_key="small", delay=2)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from handloom.clock import ManualClock
+from handloom._util.clock import ManualClock
 
 
 @pytest.fixture(scope="package")

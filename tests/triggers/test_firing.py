@@ -13,8 +13,8 @@ from handloom import (
     ScheduleError,
     UnknownTriggerError,
 )
-from handloom.stores.queries import composed, single
-from handloom.triggers.ticker import Ticker
+from handloom.jobs.triggers.ticker import Ticker
+from handloom.stores.engine.queries import composed, single
 
 
 @pytest.mark.parametrize(
@@ -282,7 +282,7 @@ async def test_a_worker_leaves_the_triggers_of_jobs_it_does_not_serve(app, after
 
 
 async def test_more_triggers_than_fit_one_transaction_all_fire_once(app, clock, monkeypatch):
-    monkeypatch.setattr("handloom.triggers.ticker._BATCH", 4)
+    monkeypatch.setattr("handloom.jobs.triggers.ticker._BATCH", 4)
     for number in range(9):
         await app.jobs.tick.add_trigger(f"t{number}", Every("1h"))
     clock.advance("1h")

@@ -7,8 +7,8 @@ import psycopg
 import pytest
 
 from handloom import Every
-from handloom.stores import triggers
-from handloom.stores.queries import composed, single
+from handloom.stores.engine.queries import composed, single
+from handloom.stores.operations import triggers
 
 COPY = """
 WITH RECURSIVE numbers (n) AS (

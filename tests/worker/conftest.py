@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from handloom import Extension, JobMiddleware
-from handloom.clock import ManualClock
+from handloom._util.clock import ManualClock
 
 SAMPLES = Path(__file__).parent / "samples"
 PATIENCE = 60

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from handloom import ConfigError, StaleCodeError, StoreError
-from handloom.stores.claiming import Claimer
+from handloom.jobs.triggers.ticker import Ticker
+from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import WorkerProfile
-from handloom.triggers.ticker import Ticker
 from tests.stores.driver import new_job
 from tests.worker.conftest import Stage, eventually
 

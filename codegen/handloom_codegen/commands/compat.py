@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from handloom._util.project import require_project
+from handloom._util.text import inert, plural
 from handloom.cli.target import Target, pass_target
-from handloom.project import require_project
-from handloom.text import inert, plural
 from handloom_codegen.commands.reporting import reporting_findings
 
 

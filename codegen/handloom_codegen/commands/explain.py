@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from handloom._util.project import require_project
+from handloom._util.suggestions import did_you_mean
+from handloom._util.text import inert
 from handloom.errors import HandloomError
-from handloom.project import require_project
-from handloom.suggestions import did_you_mean
-from handloom.text import inert
 from handloom_codegen.commands.reporting import reporting_findings
 from handloom_codegen.explanation import explain
 from handloom_codegen.generate import load_plan

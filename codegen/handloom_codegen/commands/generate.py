@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
+from handloom._util.project import Project, require_project
+from handloom._util.text import inert
 from handloom.errors import HandloomError
-from handloom.project import Project, require_project
-from handloom.text import inert
 from handloom_codegen.commands.reporting import reporting_findings, show_stale, show_written
 from handloom_codegen.generate import generate
 

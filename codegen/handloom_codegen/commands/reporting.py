@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from handloom.project import Project
-from handloom.text import inert, plural
+from handloom._util.project import Project
+from handloom._util.text import inert, plural
 from handloom_codegen.output import Change
 
 if TYPE_CHECKING:

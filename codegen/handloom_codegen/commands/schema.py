@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from handloom._util.project import require_project
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import HandloomError, UnknownJobError
-from handloom.project import require_project
-from handloom.suggestions import did_you_mean
 from handloom_codegen.commands.reporting import reporting_findings
 from handloom_codegen.contracts.json_schema import json_schema
 from handloom_codegen.contracts.model import Contracts

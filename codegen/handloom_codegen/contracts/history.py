@@ -4,7 +4,7 @@ import subprocess
 import tomllib
 from pathlib import Path, PurePosixPath
 
-from handloom.project import Project
+from handloom._util.project import Project
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.document import ContractsError
 from handloom_codegen.contracts.model import Contracts

@@ -8,14 +8,14 @@ from typing import TypeAlias
 from handloom.admin import jobs
 from handloom.admin.sql import filled, sql
 from handloom.app import BaseApp
-from handloom.data.attempt import AttemptData
-from handloom.data.injection import inject
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
-from handloom.stores import job_data, triggers
-from handloom.stores.common import chunks
-from handloom.stores.queries import single
+from handloom.jobs.data.attempt import AttemptData
+from handloom.jobs.data.injection import inject
+from handloom.stores.engine.queries import single
+from handloom.stores.operations import job_data, triggers
+from handloom.stores.operations.common import chunks
 from handloom.stores.records import UNFINISHED, ClaimedJob, ServedJob
 from handloom.stores.store import Store
 

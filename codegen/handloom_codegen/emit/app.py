@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from handloom.project import Project
+from handloom._util.project import Project
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.services import Services

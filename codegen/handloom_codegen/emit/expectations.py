@@ -23,7 +23,7 @@ def expectations(module: Module, plan: Plan, components: Iterable[Component]) ->
 
 
 def _checks(module: Module, plan: Plan, component: Component) -> list[str]:
-    expect = module.use(Ref("handloom.dispatch", "expect"))
+    expect = module.use(Ref("handloom.staleness", "expect"))
     target = module.use(component.ref)
 
     def line(check: str, *arguments: str) -> str:

@@ -55,7 +55,7 @@ class Part:
         if not by_module:
             return
         homes = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
-        lazy = self.index.use(Ref("handloom.lazy", "lazy_exports"))
+        lazy = self.index.use(Ref("handloom._util.lazy", "lazy_exports"))
         exported = sorted(literal(name) for names in by_module.values() for name in names)
         self.index.add(
             bracketed("__all__ = [", exported, "]"),

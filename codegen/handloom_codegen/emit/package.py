@@ -1,6 +1,6 @@
 """The whole output package."""
 
-from handloom.project import Project
+from handloom._util.project import Project
 from handloom_codegen.cache import Cache
 from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers

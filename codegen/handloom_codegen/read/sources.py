@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from handloom.project import Project
+from handloom._util.project import Project
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.read.finder import Finder, ModuleFile
 from handloom_codegen.read.screen import Screening, screen

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from handloom.suggestions import did_you_mean
+from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import BuildError, Code, Diagnostic, Finding
 from handloom_codegen.model.refs import Location, Ref
 from handloom_codegen.read import summary as s

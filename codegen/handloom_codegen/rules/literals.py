@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import handloom
+from handloom._util.durations import to_seconds
 from handloom.declarations.policy import Backoff, JobPolicy, Queue
-from handloom.durations import to_seconds
 from handloom.errors import HandloomError
 from handloom_codegen.diagnostics import Code
 

@@ -2,8 +2,8 @@
 
 import attrs
 
+from handloom._util.suggestions import did_you_mean
 from handloom.declarations.policy import JobPolicy
-from handloom.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
 from handloom_codegen.model.program import Job

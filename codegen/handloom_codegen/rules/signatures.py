@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from handloom.suggestions import did_you_mean
+from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import decorator_keys, find_method, lineage, unresolved_base
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts, ParameterKind

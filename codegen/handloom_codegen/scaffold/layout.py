@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from handloom._util.project import Project, read_pyproject
 from handloom.errors import ConfigError
-from handloom.project import Project, read_pyproject
 from handloom_codegen.output import Output
 
 _TOPS = ("pyproject.toml", "setup.py", "manage.py", ".git")

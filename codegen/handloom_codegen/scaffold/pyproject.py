@@ -8,8 +8,8 @@ from typing import Any
 
 import tomlkit
 
+from handloom._util.project import Project, read_pyproject
 from handloom.errors import ConfigError
-from handloom.project import Project, read_pyproject
 
 _PLUGIN = "handloom_mypy"
 

@@ -1,7 +1,7 @@
 """`app.admin.batches`. Every method has a `_sync` twin."""
 
 from handloom.admin.twins import OnStore, twins
-from handloom.stores.graphs import batches
+from handloom.stores.operations.graphs import batches
 
 
 class Batches(OnStore):

@@ -7,8 +7,8 @@ from handloom.admin.filters import JobFilter, Selection
 from handloom.admin.jobs import canonical_id
 from handloom.admin.records import JobSummary
 from handloom.errors import ConfigError, JobNotFoundError
-from handloom.stores import common, lifecycle
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, lifecycle
 from handloom.stores.records import FINISHED, STATES, UNFINISHED, State
 
 

@@ -11,8 +11,8 @@ import msgspec
 
 from handloom.admin.records import FailureGroup, JobRecord, StrandedJobs
 from handloom.errors import PayloadError
+from handloom.jobs.triggers.records import TriggerRecord
 from handloom.stores.records import FINISHED
-from handloom.triggers.records import TriggerRecord
 
 T = TypeVar("T")
 
@@ -58,8 +58,8 @@ def absolute(moment: datetime) -> str:
 def contents(job: JobRecord) -> dict[str, str]:
     """What a job carries, as JSON text without the marks that only storing it needs."""
     # Imported here, so that `handloom health` does not pay for them.
-    from handloom.data import codec
     from handloom.dispatch import envelope
+    from handloom.jobs.data import codec
 
     parts: dict[str, tuple[str | None, Callable[[str], str]]] = {
         "payload": (job.payload, str),

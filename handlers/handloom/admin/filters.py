@@ -4,12 +4,12 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Any, TypedDict
 
-from handloom.durations import to_seconds
+from handloom._util.durations import to_seconds
+from handloom._util.micros import from_datetime
+from handloom._util.moments import check_aware, not_a_time, parse_moment
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError
-from handloom.moments import check_aware, not_a_time, parse_moment
 from handloom.stores.records import STATES, State
-from handloom.stores.times import from_datetime
-from handloom.suggestions import did_you_mean
 
 LONGEST_TEXT = 2000
 

@@ -13,8 +13,8 @@ from msgspec import Struct
 from handloom.admin.filters import Selection
 from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError
-from handloom.stores.common import Lane, survey
-from handloom.stores.queries import Operation, Query
+from handloom.stores.engine.queries import Operation, Query
+from handloom.stores.operations.common import Lane, survey
 
 UNLIMITED = 2**62
 

@@ -4,17 +4,17 @@ import re
 from collections.abc import Sequence
 from typing import Any, Unpack
 
+from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.admin import indexes
 from handloom.admin.filters import JobFilter, Selection
 from handloom.admin.indexes import UNLIMITED, Key
 from handloom.admin.records import Attempt, JobRecord, JobSummary, Names, Page
 from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError, JobNotFoundError
-from handloom.stores import common, lifecycle
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, lifecycle
 from handloom.stores.records import STATES
 from handloom.stores.records import Attempt as StoredAttempt
-from handloom.stores.times import to_datetime, to_datetime_or_none
 
 WINDOW = 1000
 """The most jobs that one page looks through for what no index answers, by default."""

@@ -1,15 +1,15 @@
 """Queues. One exists while a job, a worker or a pause names it."""
 
+from handloom._util.micros import to_datetime
 from handloom.admin import indexes, status
 from handloom.admin.filters import Selection, storable
 from handloom.admin.records import QueueRecord
 from handloom.admin.sql import sql
 from handloom.admin.twins import OnStore, twins
 from handloom.errors import ConfigError
-from handloom.stores import common, lifecycle
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, lifecycle
 from handloom.stores.records import STATES
-from handloom.stores.times import to_datetime
 
 
 def listing(*, cap: int | None = None) -> Operation[list[QueueRecord]]:

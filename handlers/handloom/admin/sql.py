@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from handloom.stores.queries import Queries, Query
+from handloom.stores.engine.queries import Queries, Query
 
 sql = Queries("admin")
 

@@ -5,6 +5,8 @@ from datetime import datetime
 
 import msgspec
 
+from handloom._util.durations import Duration, to_seconds
+from handloom._util.micros import micros, to_datetime
 from handloom.admin import indexes
 from handloom.admin.filters import Selection
 from handloom.admin.records import (
@@ -15,12 +17,10 @@ from handloom.admin.records import (
     WorkerRecord,
 )
 from handloom.admin.sql import filled, sql
-from handloom.durations import Duration, to_seconds
 from handloom.errors import ConfigError
-from handloom.stores import common
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common
 from handloom.stores.records import State
-from handloom.stores.times import micros, to_datetime
 
 QUEUED: tuple[State, ...] = ("pending", "scheduled")
 """Due jobs may be in either: one becomes pending only once a worker that serves it has looked."""

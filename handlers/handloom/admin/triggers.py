@@ -1,15 +1,15 @@
 """`app.admin.triggers`: look at triggers, pause them, and fire them by hand."""
 
+from handloom._util.ids import new_id
+from handloom._util.micros import to_datetime_or_none
 from handloom.admin.twins import OnStore, twins
 from handloom.errors import HandloomError
+from handloom.jobs.triggers.firing import job_for
+from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
-from handloom.stores import common, inserting, lifecycle, triggers
-from handloom.stores.ids import new_id
-from handloom.stores.queries import Operation
-from handloom.stores.times import to_datetime_or_none
-from handloom.stores.triggers import StoredTrigger
-from handloom.triggers.firing import job_for
-from handloom.triggers.records import TriggerRecord
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, inserting, lifecycle, triggers
+from handloom.stores.operations.triggers import StoredTrigger
 
 
 class UnknownTriggerError(HandloomError, LookupError):

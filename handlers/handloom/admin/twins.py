@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar
 
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
 from handloom.stores.store import Store
 
 P = ParamSpec("P")

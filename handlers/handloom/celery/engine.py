@@ -9,14 +9,14 @@ from typing import Any, NoReturn
 import msgspec
 from celery import Celery
 
+from handloom._util.durations import Duration
+from handloom._util.micros import micros, to_datetime
 from handloom.app import BaseApp
 from handloom.celery.limits import CeleryUnsupportedError, check_options
 from handloom.celery.message import Message
 from handloom.dispatch.bindings import JobBinding
-from handloom.durations import Duration
 from handloom.jobs.handle import JobHandle
 from handloom.stores.records import NewJob
-from handloom.stores.times import micros, to_datetime
 
 LONGEST_HOLD = 600
 """Seconds. A worker holds a delayed message unacknowledged, and a broker that loses patience

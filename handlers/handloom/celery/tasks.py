@@ -9,12 +9,12 @@ import msgspec
 from celery import exceptions, signals
 from celery.worker.request import Request
 
+from handloom._util.micros import micros
 from handloom.celery.engine import CeleryEngine, now, task_name
 from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
-from handloom.stores.times import micros
 from handloom.worker.attempt import Attempt
 from handloom.worker.quarantine import SUSPECT_AFTER
 from handloom.worker.settlements import settlement_of

@@ -6,9 +6,9 @@ from ipaddress import ip_address
 
 import click
 
+from handloom._util.text import inert
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
-from handloom.text import inert
 
 
 @click.command("dashboard")

@@ -9,17 +9,17 @@ from typing import Any
 import click
 import msgspec
 
+from handloom._util.suggestions import did_you_mean
+from handloom._util.text import plural
 from handloom.app import BaseApp
 from handloom.cli import output, payloads
 from handloom.cli.params import DURATION, MOMENT
 from handloom.cli.target import Target, pass_target
-from handloom.data.job_data import JobData
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, HandloomError
+from handloom.jobs.data.job_data import JobData
 from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
-from handloom.suggestions import did_you_mean
-from handloom.text import plural
 
 
 def _json_object(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import HandloomError
-from handloom.suggestions import did_you_mean
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -59,6 +59,6 @@ class VerbGroup(click.Group):
         try:
             return super().invoke(ctx)
         except HandloomError as error:
-            from handloom.text import inert
+            from handloom._util.text import inert
 
             raise click.ClickException(inert(str(error), multiline=True)) from error

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import click
 
+from handloom._util.text import inert, plural
 from handloom.admin.display import plain, span
 from handloom.cli.params import DURATION
 from handloom.cli.target import Target, pass_target
 from handloom.stores.errors import StoreError
-from handloom.text import inert, plural
 
 
 @click.command("health")

@@ -2,8 +2,8 @@
 
 import click
 
+from handloom._util.text import inert
 from handloom.cli.target import Target, pass_target
-from handloom.text import inert
 
 
 @click.command("migrate")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import click
 from rich.cells import cell_len, set_cell_size
 
+from handloom._util.text import inert
 from handloom.admin.display import plain
-from handloom.text import inert
 
 if TYPE_CHECKING:
     from rich.progress import Progress

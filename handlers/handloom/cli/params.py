@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from handloom.durations import to_seconds
+from handloom._util.durations import to_seconds
+from handloom._util.moments import parse_moment
 from handloom.errors import ConfigError
-from handloom.moments import parse_moment
 
 
 class _Duration(click.ParamType[timedelta]):

@@ -4,12 +4,12 @@ from datetime import datetime
 
 import click
 
+from handloom._util.suggestions import did_you_mean
 from handloom.admin.display import COUNT_CAP, capped, plain, span
 from handloom.admin.records import QueueRecord
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
-from handloom.suggestions import did_you_mean
 
 
 @click.group("queues")

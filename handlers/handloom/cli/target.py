@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from handloom._util.project import Project, find_project
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError, HandloomError
-from handloom.project import Project, find_project
-from handloom.suggestions import did_you_mean
 
 if TYPE_CHECKING:
     from handloom.admin import Admin

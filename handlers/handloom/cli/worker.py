@@ -12,12 +12,12 @@ from typing import Any
 
 import click
 
+from handloom._util.project import find_project
+from handloom._util.text import inert
 from handloom.cli.params import DURATION
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError, HandloomError
-from handloom.project import find_project
 from handloom.stores.errors import StoreUnavailableError
-from handloom.text import inert
 from handloom.worker import Worker
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals, run_to_the_end

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from handloom._util.text import plural
 from handloom.admin import Admin
 from handloom.admin.changes import CHANGES, chunks
 from handloom.dashboard.query import FILTERS, job_filter, read_query, required
 from handloom.dashboard.views import Content
 from handloom.errors import ConfigError
-from handloom.text import plural
 
 
 async def change_job(admin: Admin, request: Request) -> Content:

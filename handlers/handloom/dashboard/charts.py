@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from handloom.admin.records import Throughput
-from handloom.stores.graphs.batches import BatchRecord
+from handloom.stores.operations.graphs.batches import BatchRecord
 from handloom.stores.records import FINISHED, State
 
 _PROGRESS_ORDER: tuple[State, ...] = ("succeeded", "skipped", "cancelled", "failed", "running")

@@ -9,12 +9,12 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from handloom._util.text import inert, plural
 from handloom.admin import display
 from handloom.admin.changes import CHANGES
 from handloom.admin.jobs import WINDOW
 from handloom.dashboard import charts, graph
 from handloom.stores.records import STATES
-from handloom.text import inert, plural
 
 
 def _finalize(value: object) -> object:

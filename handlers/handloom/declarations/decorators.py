@@ -15,6 +15,7 @@ from typing import (
 
 import attrs
 
+from handloom._util.durations import Duration
 from handloom.declarations.policy import (
     BackoffFunction,
     ErrorTypes,
@@ -25,7 +26,6 @@ from handloom.declarations.policy import (
     Queue,
     strings,
 )
-from handloom.durations import Duration
 from handloom.errors import ConfigError
 
 if TYPE_CHECKING:

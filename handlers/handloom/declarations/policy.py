@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import attrs
 
-from handloom.durations import Duration, to_seconds
+from handloom._util.durations import Duration, to_seconds
 from handloom.errors import ConfigError
 
 if TYPE_CHECKING:

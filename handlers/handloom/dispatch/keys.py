@@ -6,7 +6,7 @@ from operator import or_
 from types import NoneType
 from typing import Any, Literal, NewType, get_args, get_origin
 
-from handloom.dispatch.freshness import UNKNOWN, members_of
+from handloom.staleness.annotations import UNKNOWN, members_of
 
 
 def keyed(instances: Mapping[Any, object] | None) -> dict[Any, object]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
+from handloom._util.project import Project, find_project
+from handloom._util.suggestions import did_you_mean
 from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider
 from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
-from handloom.project import Project, find_project
-from handloom.suggestions import did_you_mean
 
 
 class Manifest(NamedTuple):

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
-from handloom.blocking import finish
+from handloom._util.blocking import finish
 from handloom.dispatch import cleanup
 from handloom.dispatch.keys import key_of
 from handloom.errors import ScopeError

@@ -12,11 +12,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.utils.module_loading import import_string
 
+from handloom._util.project import find_project
 from handloom.app import BaseApp
 from handloom.django import databases
 from handloom.django.jobs import JobConnections
 from handloom.jobs.extension import Extension
-from handloom.project import find_project
 
 App = TypeVar("App", bound=BaseApp)
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from handloom.blocking import finish
+from handloom._util.blocking import finish
+from handloom._util.ids import new_id
 from handloom.errors import ConfigError
 from handloom.jobs import writing
-from handloom.stores.ids import new_id
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp
     from handloom.dispatch.scope import BaseScope
-    from handloom.stores.graphs import Addition
+    from handloom.stores.operations.graphs import Addition
 
 
 class Batch:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
-from handloom.blocking import finish
+from handloom._util.blocking import finish
 from handloom.dispatch import envelope
 from handloom.errors import ConfigError
 from handloom.jobs import rows, writing
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from handloom.dispatch.bindings import JobBinding
     from handloom.dispatch.scope import BaseScope
     from handloom.schedules.schedule import Schedule
-    from handloom.stores.queries import Operation
+    from handloom.stores.engine.queries import Operation
     from handloom.stores.records import NewJob
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ class BaseScheduler(Generic[Result]):
 
     async def _parent_results(self, blocking: bool) -> list[Result]:
         from handloom.jobs.execution import current_execution
-        from handloom.stores.graphs.reading import parent_results
+        from handloom.stores.operations.graphs.reading import parent_results
 
         job, store, execution = self._job, self._app.store, current_execution()
         if execution is None:
@@ -162,7 +162,7 @@ class BaseScheduler(Generic[Result]):
         options: TriggerOptions[Any],
         blocking: bool,
     ) -> None:
-        from handloom.triggers.definitions import add_trigger
+        from handloom.jobs.triggers.definitions import add_trigger
 
         job, scope = self._job, self._current_scope()
         if self._app.engine:
@@ -176,12 +176,12 @@ class BaseScheduler(Generic[Result]):
         await self._run(write, blocking)
 
     async def _remove_trigger(self, name: str, blocking: bool) -> bool:
-        from handloom.triggers.definitions import remove_trigger
+        from handloom.jobs.triggers.definitions import remove_trigger
 
         return await self._run(remove_trigger(self._job, name), blocking)
 
     async def _configure(self, input: object, options: DataOptions[Any], blocking: bool) -> None:
-        from handloom.triggers.definitions import configure
+        from handloom.jobs.triggers.definitions import configure
 
         if self._app.engine:
             self._app.engine.check_not_carried(self._job, "configure()")

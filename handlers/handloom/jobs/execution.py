@@ -9,20 +9,20 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from handloom._util.micros import to_datetime
 from handloom.errors import ScopeError
 from handloom.jobs.cancellation import Cancellation
-from handloom.stores.times import to_datetime
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
     from handloom.app import BaseApp
-    from handloom.data.attempt import AttemptData
-    from handloom.data.job_data import JobData
     from handloom.dispatch.bindings import JobBinding
     from handloom.dispatch.scope import BaseScope
+    from handloom.jobs.data.attempt import AttemptData
+    from handloom.jobs.data.job_data import JobData
+    from handloom.jobs.triggers.records import Tick
     from handloom.stores.records import ClaimedJob
-    from handloom.triggers.records import Tick
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class Execution:
     @property
     def trigger(self) -> Tick | None:
         """The trigger that made this firing and the time of its tick, if one did."""
-        from handloom.triggers.records import Tick
+        from handloom.jobs.triggers.records import Tick
 
         name, at = self.job.trigger_name, self.job.tick_at
         return None if name is None or at is None else Tick(name, to_datetime(at))
@@ -114,7 +114,7 @@ class Execution:
     @property
     def attempt_data(self) -> AttemptData:
         if "data" not in self._shared:
-            from handloom.data.attempt import AttemptData
+            from handloom.jobs.data.attempt import AttemptData
 
             data = AttemptData(self.app, self.binding, self.job, self.job.stored)
             self._shared.setdefault("data", data)

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from handloom.declarations.middleware import JobListener, JobMiddleware
+from handloom.jobs.middleware import JobListener, JobMiddleware
 
 
 @dataclass(frozen=True)

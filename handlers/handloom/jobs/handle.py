@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Generic, cast
 
 from typing_extensions import TypeVar
 
-from handloom.blocking import finish
-from handloom.durations import Duration, to_seconds
+from handloom._util.blocking import finish
+from handloom._util.durations import Duration, to_seconds
 from handloom.errors import ConfigError, HandloomError
 from handloom.jobs.batch import Batch
 
@@ -88,12 +88,12 @@ class JobHandle(Generic[Result]):
 
     async def cancel(self) -> bool:
         """Cancel the job, or ask it to stop if it is running. False if it had finished."""
-        from handloom.stores import lifecycle
+        from handloom.stores.operations import lifecycle
 
         return bool(await self.app.store.run(lifecycle.cancel, [self._stored_id()]))
 
     def cancel_sync(self) -> bool:
-        from handloom.stores import lifecycle
+        from handloom.stores.operations import lifecycle
 
         return bool(self.app.store.run_sync(lifecycle.cancel, [self._stored_id()]))
 

@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Generic, TypedDict, TypeVar
 
 if TYPE_CHECKING:
-    from handloom.data.job_data import JobData
+    from handloom._util.durations import Duration
     from handloom.declarations.policy import Misfire, Overlap
-    from handloom.durations import Duration
     from handloom.jobs.batch import Batch
+    from handloom.jobs.data.job_data import JobData
     from handloom.jobs.handle import JobHandle
     from handloom.schedules.exclusions import Exclude
-    from handloom.stores.graphs.policy import Follow, When
+    from handloom.stores.operations.graphs.policy import Follow, When
 
 Data = TypeVar("Data")
 

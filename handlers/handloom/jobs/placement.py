@@ -12,8 +12,8 @@ from handloom.jobs import writing
 from handloom.jobs.batch import Batch
 from handloom.jobs.execution import Execution, current_execution
 from handloom.jobs.handle import JobHandle
-from handloom.stores import graphs
-from handloom.stores.graphs.policy import Follow, When
+from handloom.stores.operations import graphs
+from handloom.stores.operations.graphs.policy import Follow, When
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp

@@ -9,8 +9,8 @@ from functools import partial
 from typing import TypeAlias
 
 from handloom.errors import JobNotFoundError
-from handloom.stores import lifecycle
 from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.operations import lifecycle
 from handloom.stores.records import FINISHED, State
 from handloom.stores.store import Store
 

@@ -7,14 +7,14 @@ from datetime import datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
-from handloom.durations import to_seconds
+from handloom._util.durations import to_seconds
+from handloom._util.ids import new_ids
+from handloom._util.micros import from_datetime, micros, to_datetime
+from handloom._util.moments import check_aware
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
-from handloom.moments import check_aware
-from handloom.stores.ids import new_ids
 from handloom.stores.records import NewJob
-from handloom.stores.times import from_datetime, micros, to_datetime
-from handloom.suggestions import did_you_mean
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp
@@ -46,7 +46,7 @@ def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict
         limits.check_names(group=group, instance=instance)
         found["group_key"], found["instance"] = _plain(group), _plain(instance)
     if (data := options.get("data")) is not None:
-        from handloom.data import codec
+        from handloom.jobs.data import codec
 
         found["data"] = codec.dumps(data, job.data_fields, as_strings=app.data_as_strings)
     return found

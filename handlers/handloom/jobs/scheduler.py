@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, Never, Unpack, cast
 
 from typing_extensions import TypeVar
 
-from handloom.blocking import finish
+from handloom._util.blocking import finish
 from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions

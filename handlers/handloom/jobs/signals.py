@@ -1,6 +1,6 @@
 """The exceptions with which a job, or a middleware around it, steers what happens next."""
 
-from handloom.durations import Duration, to_seconds
+from handloom._util.durations import Duration, to_seconds
 
 
 class Signal(Exception):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from handloom.app import BaseApp
     from handloom.dispatch.scope import BaseScope
-    from handloom.stores.graphs import Addition
-    from handloom.stores.queries import Operation
+    from handloom.stores.engine.queries import Operation
+    from handloom.stores.operations.graphs import Addition
     from handloom.stores.records import NewJob
 
 T = TypeVar("T")
@@ -47,9 +47,9 @@ async def write_jobs(
     """Store jobs that are in no graph. Return their ids: for a duplicate, the existing job's."""
     if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
-    from handloom.stores import connections
+    from handloom.stores.backends import borrowed
 
-    return await connections.insert_on(connection, app.store, jobs, blocking)
+    return await borrowed.insert_on(connection, app.store, jobs, blocking)
 
 
 async def write_graph(
@@ -59,7 +59,7 @@ async def write_graph(
     connection: object,
     blocking: bool,
 ) -> None:
-    from handloom.stores import graphs
+    from handloom.stores.operations import graphs
 
     # A transaction that writes to SQLite keeps all other writers out as it is.
     may_lock = connection is None or app.store.dialect.name == "sqlite"
@@ -72,6 +72,6 @@ async def write(
 ) -> T:
     if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.run_sync(operation) if blocking else await app.store.run(operation)
-    from handloom.stores import connections
+    from handloom.stores.backends import borrowed
 
-    return await connections.run_on(connection, app.store, operation(), blocking)
+    return await borrowed.run_on(connection, app.store, operation(), blocking)

@@ -5,7 +5,7 @@ from datetime import MAXYEAR, datetime, timedelta, tzinfo
 from functools import partial
 from typing import Any
 
-from handloom.durations import Duration, to_seconds
+from handloom._util.durations import Duration, to_seconds
 from handloom.schedules.schedule import Schedule, ScheduleError, Ticks
 from handloom.schedules.zones import instant, wall_time, zone
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from handloom._util.moments import is_aware
 from handloom.errors import HandloomError
-from handloom.moments import is_aware
 
 Ticks = Callable[[datetime], datetime | None]
 """Gives the first tick strictly after a moment, or None if there is none. Both are in UTC."""

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
+from handloom._util.suggestions import did_you_mean
 from handloom.schedules.schedule import ScheduleError
-from handloom.suggestions import did_you_mean
 
 SECOND = timedelta(seconds=1)
 

@@ -5,13 +5,13 @@ from typing import Any, Generic, TypeVar, get_origin
 
 from msgspec import UNSET
 
-from handloom.dispatch.freshness import field_matches
 from handloom.errors import StaleCodeError
 from handloom.serialization.makers import maker_for
 from handloom.serialization.makers.base import Filling, Storage
 from handloom.serialization.markers import retired_from
 from handloom.serialization.problems import Place, refusal
 from handloom.serialization.wire import FIELDS_SET
+from handloom.staleness.annotations import field_matches
 
 T = TypeVar("T")
 

@@ -2,11 +2,11 @@
 
 from typing import TypeVar
 
-from handloom.stores.database import Database
+from handloom.stores.engine.database import Database
+from handloom.stores.engine.executor import Executor
+from handloom.stores.engine.queries import Operation
+from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import ForeignConnectionError
-from handloom.stores.executor import Executor
-from handloom.stores.queries import Operation
-from handloom.stores.tasks import Task
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from msgspec import Struct
 
 from handloom.declarations.policy import JobPolicy
-from handloom.stores.job_data import StoredData
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations.job_data import StoredData
 
 State: TypeAlias = Literal[
     "scheduled", "pending", "waiting", "running", "succeeded", "failed", "cancelled", "skipped"

@@ -10,12 +10,14 @@ from concurrent.futures import Future
 from itertools import count
 from typing import cast
 
-from handloom.stores import common, graphs, leases, retention, settling
-from handloom.stores.claiming import Claimer
-from handloom.stores.database import Database
+from handloom._util.micros import micros
+from handloom.stores.engine.database import Database
+from handloom.stores.engine.executor import Executor
+from handloom.stores.engine.queries import Operation
+from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError
-from handloom.stores.executor import Executor
-from handloom.stores.queries import Operation
+from handloom.stores.operations import common, graphs, leases, retention, settling
+from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import (
     ClaimedJob,
     Exchange,
@@ -24,8 +26,6 @@ from handloom.stores.records import (
     Settlement,
     WorkerProfile,
 )
-from handloom.stores.tasks import Task
-from handloom.stores.times import micros
 
 _PRUNE_EVERY = 60
 """Seconds, unless the retention is shorter or there is a backlog."""

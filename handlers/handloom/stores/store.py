@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, cast
 
-from handloom.clock import ManualClock
-from handloom.stores import schema
-from handloom.stores.database import Wake
-from handloom.stores.executor import Executor
+from handloom._util.clock import ManualClock
+from handloom.stores.engine.database import Wake
+from handloom.stores.engine.executor import Executor
+from handloom.stores.engine.queries import Operation, single
+from handloom.stores.engine.tasks import Insertion, Task
 from handloom.stores.host import Host
-from handloom.stores.queries import Operation, single
+from handloom.stores.operations import schema
 from handloom.stores.records import NewJob, WorkerProfile
-from handloom.stores.tasks import Insertion, Task
 from handloom.stores.urls import locate
 
 if TYPE_CHECKING:

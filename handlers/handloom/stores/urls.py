@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from handloom.clock import ManualClock
+from handloom._util.clock import ManualClock
 from handloom.errors import ConfigError
-from handloom.stores.database import Database
+from handloom.stores.engine.database import Database
 
 DEFAULT_PATIENCE = 10.0
 """Seconds that a write waits for a lock or for the server to come back. `?patience=` sets it."""
@@ -16,17 +16,17 @@ def locate(url: str, clock: ManualClock | None) -> tuple[Database, float]:
     url, patience = _split_patience(url)
     scheme, _, rest = url.partition("://")
     if url in ("memory://", "sqlite:///:memory:"):
-        from handloom.stores.sqlite.database import MemoryDatabase
+        from handloom.stores.backends.sqlite.database import MemoryDatabase
 
         return MemoryDatabase(clock), patience
     if scheme == "sqlite" and rest.startswith("/") and rest != "/":
-        from handloom.stores.sqlite.database import FileDatabase
+        from handloom.stores.backends.sqlite.database import FileDatabase
 
         return FileDatabase(Path(rest[1:]).expanduser().resolve(), clock), patience
     # SQLAlchemy's spelling, which names a driver, is often what the environment already holds.
     if re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme) and scheme != url:
         try:
-            from handloom.stores.postgres.database import PostgresDatabase
+            from handloom.stores.backends.postgres.database import PostgresDatabase
         except ImportError as error:
             raise ConfigError(
                 f'a PostgreSQL store needs psycopg ({error}); pip install "handloom[postgres]"'

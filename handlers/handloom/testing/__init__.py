@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from handloom.lazy import lazy_exports
+from handloom._util.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from handloom.testing.harness import Harness

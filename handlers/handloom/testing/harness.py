@@ -8,14 +8,14 @@ from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
+from handloom._util.clock import ManualClock
+from handloom._util.durations import LONGEST, Duration, to_seconds
+from handloom._util.micros import micros
 from handloom.app import BaseApp
-from handloom.clock import ManualClock
 from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.keys import keyed
-from handloom.durations import LONGEST, Duration, to_seconds
 from handloom.errors import ConfigError, UnknownJobError
 from handloom.stores.store import Store
-from handloom.stores.times import micros
 from handloom.testing import queued, timeline
 from handloom.testing.runs import Expected, Recorder, Run, raise_unexpected, require_expected
 from handloom.worker.options import WorkerOptions

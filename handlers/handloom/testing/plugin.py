@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 @pytest.fixture
 def handloom_app(request: pytest.FixtureRequest) -> BaseApp | type[BaseApp]:
     """The App that `harness` runs. Default: that of the project which the test's file is in."""
+    from handloom._util.project import require_project
     from handloom.cli.target import Target
-    from handloom.project import require_project
 
     if "handloom.django.apps" in sys.modules:  # Django's settings may name the App.
         from handloom.django.wiring import project_app

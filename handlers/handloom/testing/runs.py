@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import NamedTuple, TypeAlias
 
-from handloom.declarations.middleware import JobListener
 from handloom.jobs.execution import Execution, JobDetails
+from handloom.jobs.middleware import JobListener
 from handloom.jobs.outcome import Outcome
 from handloom.jobs.signals import Retry
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from handloom.dispatch.bindings import JobBinding
-from handloom.stores import common, limits, triggers
-from handloom.stores.queries import Operation
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, limits, triggers
 
 
 def next_wait(jobs: Sequence[JobBinding]) -> Operation[int | None]:

@@ -17,7 +17,7 @@ from handloom.jobs.execution import Execution
 if TYPE_CHECKING:
     from handloom.dispatch.scope import BaseScope
     from handloom.jobs.signals import Unschedule
-    from handloom.stores.queries import Operation
+    from handloom.stores.engine.queries import Operation
 
 
 class Attempt(Execution):
@@ -80,7 +80,7 @@ class Attempt(Execution):
             self.cancellation.raise_if_set()
         request, binding = self.request(), self.binding
         if binding.data_fields or binding.policy.on_mismatch:
-            from handloom.data.injection import inject
+            from handloom.jobs.data.injection import inject
 
             self.injected = inject(binding, self.data)
         return request
@@ -98,7 +98,7 @@ class Attempt(Execution):
         self.result, self.returned = result, True
 
     def unschedule(self, signal: Unschedule) -> None:
-        from handloom.triggers.definitions import unschedule
+        from handloom.jobs.triggers.definitions import unschedule
 
         if effect := unschedule(self.binding, self.job.trigger_name, signal.all_triggers):
             self.effects += (effect,)

@@ -5,10 +5,10 @@ from typing import Any, TypedDict
 
 import attrs
 
-from handloom.declarations.middleware import JobListener
+from handloom._util.durations import Duration, to_seconds
 from handloom.declarations.policy import strings
-from handloom.durations import Duration, to_seconds
 from handloom.errors import ConfigError
+from handloom.jobs.middleware import JobListener
 from handloom.stores.records import Retention
 
 

@@ -16,15 +16,15 @@ from handloom.errors import HandloomError
 from handloom.jobs.execution import running
 from handloom.jobs.outcome import Outcome, Veto
 from handloom.jobs.signals import Unschedule
-from handloom.logs import add_job_fields
 from handloom.worker import sync_jobs, verdicts
 from handloom.worker.attempt import Attempt
+from handloom.worker.logs import add_job_fields
 from handloom.worker.options import Settings
 from handloom.worker.threads import JobThreads
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp
-    from handloom.declarations.middleware import JobListener, JobMiddleware, JobNext
+    from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
 
 log = logging.getLogger("handloom.worker")
 

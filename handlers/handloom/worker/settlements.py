@@ -6,10 +6,10 @@ import traceback
 from itertools import filterfalse
 
 import handloom
+from handloom._util.micros import micros
+from handloom._util.text import inert
 from handloom.jobs.outcome import Outcome, OutcomeKind
 from handloom.stores.records import Failure, Settlement, Verdict
-from handloom.stores.times import micros
-from handloom.text import inert
 from handloom.worker.attempt import Attempt
 
 log = logging.getLogger("handloom.worker")

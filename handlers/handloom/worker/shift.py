@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, TypeAlias
 import attrs
 
 from handloom.declarations.policy import declared_queues
+from handloom.jobs.triggers.ticker import Ticker
 from handloom.stores.errors import StoreError
 from handloom.stores.records import ServedJob, Settlement, WorkerProfile
-from handloom.triggers.ticker import Ticker
 from handloom.worker.bell import Bell
 from handloom.worker.courier import Courier
 from handloom.worker.keeper import Keeper

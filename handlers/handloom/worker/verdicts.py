@@ -2,8 +2,8 @@
 
 import logging
 
+from handloom._util.durations import LONGEST, to_seconds
 from handloom.declarations.policy import Backoff
-from handloom.durations import LONGEST, to_seconds
 from handloom.errors import HandloomError
 from handloom.jobs.outcome import Outcome
 from handloom.jobs.signals import Abort, RefireNow, Retry, Snooze

@@ -6,8 +6,8 @@ from contextlib import closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Unpack
 
+from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError
-from handloom.suggestions import did_you_mean
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.pipeline import Pipeline
 from handloom.worker.process import on_stop_signals, run_to_the_end

@@ -21,7 +21,7 @@ HOOKS = (
 )
 
 _NO_HOOKS = (None, None)
-_FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.")
+_FOR_GENERATED_CODE = ("handloom.dispatch.", "handloom.serialization.", "handloom.staleness.")
 _APP = "handloom.app.BaseApp"
 _DECORATORS = "handloom.declarations.decorators."
 _MARKER = f"{_DECORATORS}Marker"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from mypy.errors import CompileError
 
+from handloom._util.project import find_project
 from handloom.errors import ConfigError
-from handloom.project import find_project
 from handloom.version import VERSION
 from handloom_mypy import outlines
 

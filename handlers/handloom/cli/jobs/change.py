@@ -2,13 +2,13 @@
 
 import click
 
+from handloom._util.text import inert, plural
 from handloom.admin import Admin, JobFilter
 from handloom.admin.changes import CHANGES, Change, chunks
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
-from handloom.text import inert, plural
 
 
 def _verb(name: str, summary: str) -> click.Command:

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
+from handloom._util.suggestions import did_you_mean
 from handloom.admin import Admin
 from handloom.admin.filters import JobFilter, parse_time
 from handloom.cli import output
 from handloom.errors import ConfigError
 from handloom.stores.records import STATES
-from handloom.suggestions import did_you_mean
 
 
 def _past(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:

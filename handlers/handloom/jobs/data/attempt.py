@@ -1,0 +1,91 @@
+"""The data and input of one attempt: merged, and saved again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from handloom.jobs.data import codec
+from handloom.jobs.data.errors import MissingInputError
+from handloom.jobs.data.job_data import JobData
+from handloom.jobs.limits import check_size, size_of
+from handloom.stores.operations import job_data
+from handloom.stores.operations.job_data import StoredData
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.stores.engine.queries import Operation
+    from handloom.stores.records import ClaimedJob
+
+# Saved in place of a key that the job deleted, so that the configured value does not show through.
+_REMOVED = ["removed"]
+
+
+class AttemptData:
+    """Decodes each map only if it is asked for, and each into objects of its own."""
+
+    def __init__(
+        self, app: BaseApp, binding: JobBinding, job: ClaimedJob, stored: StoredData | None
+    ) -> None:
+        self._app = app
+        self._binding = binding
+        self._job = job
+        self._stored = stored or StoredData()
+
+    @cached_property
+    def merged(self) -> JobData:
+        """The job's data under the trigger's or the enqueue's. Writes to it are never stored."""
+        return _decode(self._job_nodes() | codec.parse(self._job.data))
+
+    @cached_property
+    def job_data(self) -> JobData:
+        """The saved state over the configured data."""
+        return _decode(self._job_nodes())
+
+    def input(self) -> tuple[str, str]:
+        """Return the firing's input, else the configured one, and the contract that wrote it."""
+        job, stored = self._job, self._stored
+        if job.payload is not None:
+            return job.payload, job.contract
+        if stored.input is not None and stored.contract is not None:
+            return stored.input, stored.contract
+        source = f"its trigger {job.trigger_name!r}" if job.trigger_name else "this job"
+        instance = f" for the instance {job.instance!r}" if job.instance else ""
+        raise MissingInputError(
+            f"{self._binding.name} takes an input, but {source} has none and none is "
+            f"configured{instance}; pass input= to add_trigger() or to configure()"
+        )
+
+    def save(self, succeeded: bool) -> Callable[[], Operation[None]] | None:
+        """Return the write that keeps the changes to `job_data`, or None if none is due.
+
+        Only changed keys are saved, so that the others go on following `configure`.
+        """
+        binding, app = self._binding, self._app
+        persist = binding.policy.persist_data
+        if not (persist == "always" or (persist and succeeded)) or "job_data" not in vars(self):
+            return None
+        before = codec.encode_map(_decode(self._job_nodes()), binding.data_fields)
+        after = codec.encode_map(self.job_data, binding.data_fields)
+        changes: dict[str, codec.Node] = dict.fromkeys(before.keys() - after.keys(), _REMOVED)
+        for key, node in after.items():
+            # As JSON, since Python takes 1, 1.0 and True for equal.
+            if key not in before or codec.to_json(node) != codec.to_json(before[key]):
+                changes[key] = codec.string_form(node, key) if app.data_as_strings else node
+        if not changes:
+            return None
+        configured = codec.parse(self._stored.data)
+        saved = codec.parse(self._stored.saved) | changes
+        text = codec.to_json({k: v for k, v in saved.items() if v != _REMOVED or k in configured})
+        check_size(app.max_job_bytes, size_of(text))
+        return partial(job_data.save, binding.name, self._job.instance, text)
+
+    def _job_nodes(self) -> dict[str, codec.Node]:
+        nodes = codec.parse(self._stored.data) | codec.parse(self._stored.saved)
+        return {key: node for key, node in nodes.items() if node != _REMOVED}
+
+
+def _decode(nodes: Mapping[str, codec.Node]) -> JobData:
+    return JobData({key: codec.decode(node) for key, node in nodes.items()})

@@ -1,0 +1,103 @@
+"""The part of a worker that turns due triggers into jobs. Every worker does: none leads."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from handloom._util.micros import micros
+from handloom._util.text import inert
+from handloom.jobs.triggers import declared
+from handloom.jobs.triggers.firing import fire
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import common, inserting, triggers
+
+if TYPE_CHECKING:
+    from handloom.app import BaseApp
+    from handloom.dispatch.bindings import JobBinding
+    from handloom.stores.operations.triggers import StoredTrigger
+    from handloom.stores.records import NewJob
+
+log = logging.getLogger("handloom")
+
+_POLL = 1.0  # Seconds. Only a trigger added elsewhere, with its first tick sooner, can be late.
+_CONTENDED = 0.02  # Seconds to leave another worker for the triggers that it has locked.
+_BATCH = 500  # Triggers, and roughly jobs, to a transaction: it holds up claims while it lasts.
+_RETRY_BROKEN = micros(10)  # Another worker may be able to read what this one cannot.
+
+
+class Ticker:
+    """Fires the triggers of the given jobs, and leaves all others alone. Its methods block."""
+
+    def __init__(self, app: BaseApp, bindings: Iterable[JobBinding]) -> None:
+        self._app = app
+        self._store = app.store
+        self._declaring = list(bindings)
+        self._bindings = {name: job for job in self._declaring for name in job.names}
+        self._watched_since = self._declared_at = 0
+
+    def reconcile(self) -> None:
+        """Store the schedules that the jobs declare. Call it once, before anything fires."""
+        self._declaring = self._store.run_sync(declared.reconcile, self._declaring, True)
+        self._watched_since = self._declared_at = self._store.read_sync(common.now)
+
+    def fire_due(self) -> float:
+        """Make the jobs of all due ticks. Return the seconds until it should be called again."""
+        now, due_at = self._outlook()
+        if self._declaring and now - self._declared_at >= declared.REPEAT_AFTER:
+            self._declaring = self._store.run_sync(declared.reconcile, self._declaring, False)
+            self._declared_at = now
+            now, due_at = self._outlook()
+        horizon = now
+        if due := [job for job, at in due_at.items() if at <= horizon]:
+            while due:
+                jobs, due = self._store.run_sync(self._fire_batch, due, horizon)
+                if observer := self._app.observer:
+                    observer.fired(jobs)
+            now, due_at = self._outlook()
+        first = min(due_at.values(), default=now + micros(_POLL))
+        return _CONTENDED if first <= horizon else min(_POLL, max(0, first - now) / micros(1))
+
+    def _outlook(self) -> tuple[int, dict[str, int]]:
+        now, due_at = self._store.read_sync(triggers.outlook)
+        return now, {job: at for job, at in due_at.items() if job in self._bindings}
+
+    def _fire_batch(
+        self, names: list[str], horizon: int
+    ) -> Operation[tuple[list[NewJob], list[str]]]:
+        """Fire one transaction's worth. Return it, and in their new turn the names with more."""
+        now = yield from common.now()
+        waiting = list(names)
+        fired: list[StoredTrigger] = []
+        jobs: list[NewJob] = []
+        while waiting and max(len(fired), len(jobs)) < _BATCH:
+            name = waiting.pop(0)
+            taken = yield from triggers.take_due(name, horizon, _BATCH)
+            for trigger, unfinished_job in taken:
+                jobs += self._fire(trigger, unfinished_job, max(now, horizon))
+                fired.append(trigger)
+                if max(len(fired), len(jobs)) >= _BATCH:
+                    waiting.append(name)
+                    break
+        if jobs:
+            yield from inserting.insert(jobs)
+        if fired:
+            yield from triggers.advance(fired)
+        return jobs, waiting
+
+    def _fire(self, trigger: StoredTrigger, unfinished_job: str | None, now: int) -> list[NewJob]:
+        binding = self._bindings[trigger.job]
+        trigger.queue, trigger.max_attempts = binding.policy.queue.name, binding.policy.max_attempts
+        if trigger.payload is None and trigger.context is None:
+            trigger.contract = binding.contract  # Nothing was written under the stored one.
+        try:
+            return fire(trigger, unfinished_job, now, self._watched_since)
+        except Exception as error:  # One broken trigger must hold up no other.
+            problem = inert(f"{type(error).__name__}: {error}")
+            if problem != trigger.error:
+                log.error(
+                    "The trigger %r of %s cannot fire: %s", trigger.name, trigger.job, problem
+                )
+            trigger.error, trigger.due_at = problem, now + _RETRY_BROKEN
+            return []

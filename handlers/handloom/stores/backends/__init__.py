@@ -1,0 +1,1 @@
+"""The databases: SQLite, PostgreSQL, and a connection borrowed from the application."""

@@ -1,0 +1,32 @@
+"""A psycopg connection, sync or async. Our own cursors avoid its row and cursor factories."""
+
+from collections.abc import Awaitable, Sequence
+from functools import partial
+from typing import Any
+
+from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
+from psycopg.rows import tuple_row
+
+from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T, fetch, transaction_state
+from handloom.stores.engine.queries import Rows
+
+
+def start(connection: object, errand: Errand[T]) -> Awaitable[T] | None:
+    if isinstance(connection, AsyncConnection):
+        errand.needs_a_loop(connection)
+        execute = partial(_execute_async, connection)
+    elif isinstance(connection, Connection):
+        execute = partial(_execute, connection)
+    else:
+        return None
+    return errand.run(Borrowed("postgres", "%s", execute, *transaction_state(connection)))
+
+
+async def _execute(connection: Connection[Any], sql: str, values: Sequence[Any]) -> Rows:
+    return await fetch(Cursor(connection, row_factory=tuple_row), sql, values)
+
+
+async def _execute_async(connection: AsyncConnection[Any], sql: str, values: Sequence[Any]) -> Rows:
+    async with AsyncCursor(connection, row_factory=tuple_row) as cursor:
+        await cursor.execute(sql, values)
+        return await cursor.fetchall() if cursor.description else []

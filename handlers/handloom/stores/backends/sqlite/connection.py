@@ -1,0 +1,98 @@
+"""A connection to SQLite, through the standard library."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from handloom.stores.engine.database import DuplicateRowError
+from handloom.stores.engine.dialects import Dialect
+from handloom.stores.engine.queries import Rows, Statement
+from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
+
+OLDEST_VERSION = (3, 35)
+_LOCK_WAIT = 0.05
+"""Seconds. SQLite looks at a lock less and less often, so many short waits beat a long one."""
+
+
+class SqliteConnection:
+    def __init__(self, target: str, dialect: Dialect, wake: Callable[[], None]) -> None:
+        if sqlite3.sqlite_version_info < OLDEST_VERSION:
+            raise StoreError(f"Handloom needs SQLite 3.35 or later, not {sqlite3.sqlite_version}")
+        self._target = target
+        self._dialect = dialect
+        self._wake = wake
+        self._wakes = False
+        try:
+            self._db = sqlite3.connect(
+                target, timeout=_LOCK_WAIT, isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise self._translate(error) from None
+        # A damaged row must stay readable, and `\xff` cannot pass for JSON.
+        self._db.text_factory = partial(bytes.decode, errors="backslashreplace")
+        try:
+            self._run("PRAGMA journal_mode = WAL")
+            self._run("PRAGMA synchronous = FULL")
+            # A statement's undo log and its small sorts are not worth a temporary file.
+            self._run("PRAGMA temp_store = MEMORY")
+        except StoreBusyError:
+            self._db.close()
+            time.sleep(_LOCK_WAIT / 10)  # Changing the journal mode does not wait for its lock.
+            raise
+        except StoreError:
+            self._db.close()
+            raise
+
+    def execute(self, statement: Statement, *, write: bool) -> Rows:
+        rendered = self._dialect.render(statement, "?1")
+        if rendered is None:
+            return []
+        flags = statement.query.flags
+        db = self._db
+        try:
+            if not (statement.alone or db.in_transaction):
+                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            cursor = db.execute(*rendered)
+            self._wakes |= "wakes" in flags
+            return [(cursor.rowcount,)] if "counted" in flags else cursor.fetchall()
+        except (sqlite3.Error, OverflowError, UnicodeError) as error:
+            raise self._translate(error) from None
+
+    def commit(self) -> None:
+        if self._db.in_transaction:
+            self._run("COMMIT")
+        if self._wakes:
+            self._wakes = False
+            self._wake()
+
+    def rollback(self) -> None:
+        self._wakes = False
+        with suppress(sqlite3.Error):
+            self._db.rollback()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _run(self, sql: str) -> None:
+        try:
+            self._db.execute(sql).fetchall()
+        except sqlite3.Error as error:
+            raise self._translate(error) from None
+
+    def _translate(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0)
+        if code & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL):
+            return StoreBusyError(
+                f"another connection holds a write transaction on {self._target}, and SQLite has "
+                "one writer at a time; if it is the application's own, commit it first or pass it "
+                "to enqueue as connection="
+            )
+        if code & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return StoreUnavailableError(
+                f"cannot write to {self._target}: {error}; is the disk full?"
+            )
+        if code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY:
+            return DuplicateRowError(str(error))
+        return StoreError(f"cannot use {self._target} as a store: {error}")

@@ -1,0 +1,79 @@
+"""What a kind of database supplies. The rest of the store is the same for all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from threading import Event
+from typing import Protocol, TypeAlias
+
+from handloom.stores.engine.dialects import Dialect
+from handloom.stores.engine.queries import Operation, Rows, Statement
+from handloom.stores.errors import StoreError, StoreUnavailableError
+
+Wake: TypeAlias = Callable[[], float | None]
+"""It may return the seconds for which it need not be called, if it is called once after them."""
+Read: TypeAlias = Callable[[Statement], Rows]
+"""Runs a statement on the store's own connection."""
+
+
+class ConnectionLostError(StoreUnavailableError):
+    """The connection broke. What was being committed may or may not have been."""
+
+
+class DuplicateRowError(StoreError):
+    """A row with that key exists."""
+
+
+class Connection(Protocol):
+    """Used by one thread at a time. Every method raises `StoreError` and nothing of a driver's.
+
+    A lock is waited for only briefly, and then `StoreBusyError` lets other work go first.
+    """
+
+    def execute(self, statement: Statement, *, write: bool) -> Rows:
+        """Run the statement, after opening a transaction if it needs one and none is open."""
+
+    def commit(self) -> None: ...
+
+    def rollback(self) -> None:
+        """Leave the connection with no transaction open, whatever happened before."""
+
+    def close(self) -> None: ...
+
+
+class Database(ABC):
+    dialect: Dialect
+    description: str
+    """Where it is, with no password."""
+    lives_in_connection = False
+    """Whether closing the one connection would lose the data."""
+    locks_rows = False
+    """Whether one write can be blocked while others are not."""
+
+    @abstractmethod
+    def connect(self, *, create: bool) -> Connection: ...
+
+    @abstractmethod
+    def listen(self, wake: Wake, stop: Event, read: Read) -> None:
+        """Call `wake` whenever there may be new work, until `stop` is set."""
+
+    @abstractmethod
+    def identify(self) -> Operation[object]:
+        """Something that is equal on two connections exactly if they lead to the same store."""
+
+    def known_identity(self) -> object | None:
+        """What `identify` gives for this store, if that can be told without connecting."""
+        return None
+
+    def tidy(self) -> Operation[None]:
+        """Look after the database's own housekeeping, where it needs that."""
+        yield from ()
+
+    def vouch(self, worker: str, seconds: float) -> bool:
+        """Extend a lease by other means while the database is locked, if there are any."""
+        return False
+
+    def is_vouched_for(self, worker: str) -> bool:
+        return False
+
+    def forget(self, worker: str) -> None:  # noqa: B027  (optional)
+        """Drop whatever `vouch` left behind."""

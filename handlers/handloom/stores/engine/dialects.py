@@ -1,0 +1,139 @@
+"""Turns a query into the text and values that a driver takes.
+
+So that most SQL is written once, these spellings work in both databases:
+
+    :name                       a parameter; write CAST(:name AS text) where its type is unclear
+    :now                        the store's clock
+    id @in(:ids)                membership of a list of strings
+    id @is(other.id)            a join that looks each `id` up, whatever the statistics say
+    @rows(:rows, id text, n bigint)     a list of tuples as a table; give it an alias
+    @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
+                                writer at a time and needs none of them
+    @key                        the type of a text column that is compared by its bytes
+    @payload                    a job's payload, which SQLite may keep in a table of its own
+    @separator                  a character that JSON text never holds unescaped
+"""
+
+import re
+import time
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import msgspec
+
+from handloom._util.clock import ManualClock
+from handloom._util.micros import micros
+from handloom.stores.engine.queries import DialectName, Query, Statement
+
+Style: TypeAlias = Literal["?1", "$1", "%s"]
+"""How a driver marks parameters: sqlite3; libpq and asyncpg; psycopg and Django."""
+
+SEPARATOR = "\x1f"
+
+_WORDS: dict[DialectName, dict[str, str]] = {
+    "sqlite": {
+        "lock": "",
+        "skip_locked": "",
+        "share": "",
+        "key": "text",
+        "payload": (
+            "CAST(coalesce(payload, (SELECT payload FROM handloom_payloads WHERE job_id = id))"
+            " AS text)"
+        ),
+    },
+    "postgres": {
+        "lock": "FOR UPDATE",
+        "skip_locked": "FOR UPDATE SKIP LOCKED",
+        "share": "FOR KEY SHARE",
+        "key": 'text COLLATE "C"',
+        "payload": "payload",
+    },
+}
+_MEMBERSHIP: dict[DialectName, str] = {
+    "sqlite": r"IN (SELECT value FROM json_each(\1))",
+    "postgres": r"= ANY(ARRAY(SELECT json_array_elements_text(CAST(\1 AS text)::json)))",
+}
+# Given a plain `=`, PostgreSQL reads a table that it last saw empty whole, as the outer loop.
+_LOOKUP: dict[DialectName, str] = {"sqlite": r"= \1", "postgres": r"= ANY(ARRAY[\1])"}
+# A subquery, so that it is worked out once a statement and not once a row.
+_POSTGRES_NOW = (
+    "(SELECT coalesce(CAST(:now AS bigint),"
+    " (date_part('epoch', statement_timestamp()) * 1000000)::bigint))"
+)
+_PARAMETER = re.compile(r"'[^']*'|(?<![:\w]):([a-z_]\w*)")
+_SCALARS = frozenset({str, int, bool, type(None)})
+_encode = msgspec.json.Encoder().encode
+
+
+class Rendered(NamedTuple):
+    sql: str
+    values: list[Any]
+
+
+class Dialect:
+    """One store's way of speaking. It knows the clock, which every statement may ask for."""
+
+    def __init__(self, name: DialectName, clock: ManualClock | None) -> None:
+        self.name = name
+        self.clock = clock
+
+    def render(self, statement: Statement, style: Style) -> Rendered | None:
+        """Return None if this database has nothing to do for the statement."""
+        query, parameters, _ = statement
+        if self.name not in query.text:
+            return None
+        sql, names = _compile(query, self.name, style)
+        now = self.now()
+        values = [now if name == "now" else parameters[name] for name in names]
+        for position, value in enumerate(values):
+            if type(value) not in _SCALARS:
+                values[position] = _flatten(value)
+        return Rendered(sql, values)
+
+    def now(self) -> int | None:
+        """The time, unless it is the server's to tell. SQLite's clock is this machine's."""
+        if self.clock is not None:
+            return micros(self.clock.time())
+        return time.time_ns() // 1000 if self.name == "sqlite" else None
+
+
+def _flatten(value: object) -> object:
+    if callable(value):
+        value = value()
+    return _encode(value).decode() if isinstance(value, list | tuple | dict) else value
+
+
+@lru_cache(maxsize=2048)
+def _compile(query: Query, dialect: DialectName, style: Style) -> tuple[str, list[str]]:
+    text = _expand(query.text[dialect], dialect)
+    names: list[str] = []
+
+    def mark(match: re.Match[str]) -> str:
+        name = match[1]
+        if name is None:
+            return match[0]
+        if style == "%s" or name not in names:
+            names.append(name)
+        return style if style == "%s" else f"{style[0]}{names.index(name) + 1}"
+
+    return _PARAMETER.sub(mark, text.replace("%", "%%") if style == "%s" else text), names
+
+
+def _expand(text: str, dialect: DialectName) -> str:
+    text = re.sub(r"@in\((:\w+)\)", _MEMBERSHIP[dialect], text)
+    text = re.sub(r"@is\(([\w.]+)\)", _LOOKUP[dialect], text)
+    text = re.sub(r"@rows\((:\w+),([^)]*)\)", lambda m: _table(m[1], m[2], dialect), text)
+    text = text.replace("@separator", f"'{SEPARATOR}'")
+    text = re.sub(r"@(\w+)", lambda match: _WORDS[dialect][match[1]], text)
+    return re.sub(r"(?<!:):now\b", _POSTGRES_NOW, text) if dialect == "postgres" else text
+
+
+def _table(parameter: str, columns: str, dialect: DialectName) -> str:
+    typed = [column.split() for column in columns.split(",")]
+    if dialect == "sqlite":
+        cells = [f"json_extract(value, '$[{at}]') AS {name}" for at, (name, _) in enumerate(typed)]
+        source = f"json_each({parameter})"
+    else:
+        cells = [f"(value ->> {at})::{kind} AS {name}" for at, (name, kind) in enumerate(typed)]
+        source = f"jsonb_array_elements(CAST({parameter} AS text)::jsonb)"
+    return f"(SELECT {', '.join(cells)} FROM {source})"

@@ -1,0 +1,255 @@
+"""Runs operations on one connection for any number of threads and event loops.
+
+Work queues up for one thread, which writes all the inserts that it finds in a single commit. A
+sync caller who finds the connection idle uses it directly, and so pays for no hand-over.
+"""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from handloom.stores.engine.database import (
+    Connection,
+    ConnectionLostError,
+    Database,
+    DuplicateRowError,
+)
+from handloom.stores.engine.queries import Operation
+from handloom.stores.engine.tasks import Task, deliver
+from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
+from handloom.stores.operations import inserting, schema
+
+T = TypeVar("T")
+
+_IDLE_SECONDS = 5
+"""The thread ends after this long without work, so that a forgotten store can be collected."""
+_RECONNECT_PAUSE = 0.1
+
+
+class Executor:
+    def __init__(self, database: Database, *, migrate: bool, patience: float) -> None:
+        self._database = database
+        self._migrate = migrate
+        self.prepare = schema.migrate if migrate else schema.require_current
+        self._patience = patience
+        self._connection: Connection | None = None
+        self._has_connected = False
+        self.migrated: list[str] = []
+        """The migrations that opening the store applied."""
+        self._start_afresh()
+        with _registry_lock:
+            _executors.add(self)
+
+    def _start_afresh(self) -> None:
+        self._queue: SimpleQueue[Task | None] = SimpleQueue()
+        self._turn = threading.Lock()
+        """Held by whoever is using the connection."""
+        self._starting = threading.Lock()
+        self._serving = False
+
+    def sibling(self) -> "Executor":
+        """An executor with a connection of its own, where the database can have two."""
+        if self._database.lives_in_connection:
+            return self
+        return Executor(self._database, migrate=self._migrate, patience=self._patience)
+
+    def submit(self, task: Task) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+        self.put(task, future)
+        return future
+
+    def put(self, task: Task | None, waiter: Any = None) -> None:
+        if task is not None:
+            task.waiter = waiter
+        self._queue.put(task)
+        if not self._serving:
+            with self._starting:
+                if not self._serving:
+                    threading.Thread(target=self._serve, name="handloom-store", daemon=True).start()
+                    self._serving = True
+
+    def run_sync(self, task: Task) -> Any:
+        unfinished = [task]
+        if self._queue.empty() and self._turn.acquire(blocking=False):
+            try:
+                unfinished = self._attempt(unfinished)
+            finally:
+                self._turn.release()
+        if unfinished:
+            done = threading.Lock()
+            done.acquire()
+            self.put(task, done)
+            done.acquire()
+        if task.error is not None:
+            raise task.error
+        return task.result
+
+    def close(self) -> None:
+        """Close the connection, once what is being written is done. Later work reopens it."""
+        with self._turn:
+            self._disconnect()
+            self._has_connected = False
+        if self._serving:
+            self.put(None)
+
+    def _disconnect(self) -> None:
+        if self._connection is not None and not self._database.lives_in_connection:
+            self._connection.close()
+            self._connection = None
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                first = self._queue.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                first = None
+            if first is not None:
+                self._run_queued(first)
+                continue
+            with self._starting:
+                self._serving = False
+                if self._queue.empty():
+                    return
+                self._serving = True
+
+    def _run_queued(self, first: Task) -> None:
+        with self._turn:
+            queued = [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
+            tasks = [task for task in queued if task is not None]
+            together = [task for task in tasks if task.shares_commit]
+            groups = [[task] for task in tasks if not task.shares_commit]
+            unreachable = None
+            for group in [together, *groups] if together else groups:
+                # Once for all who wait, since each try may take the whole connect timeout.
+                unreachable = unreachable or self._try_to_connect()
+                unfinished = (
+                    self._recover(group, unreachable) if unreachable else self._attempt(group)
+                )
+                deliver([task for task in group if task.is_done])
+                for task in unfinished:
+                    self._queue.put(task)
+            reconnecting = self._connection is None and not self._queue.empty()
+        if reconnecting:
+            time.sleep(_RECONNECT_PAUSE)
+
+    def _attempt(self, tasks: list[Task]) -> list[Task]:
+        """Run tasks in one transaction, and return those that should be tried again."""
+        first = tasks[0]
+        sent = False
+        try:
+            connection = self._connection or self._connect()
+            sent = first.write
+            if len(tasks) == 1:
+                first.succeed(_perform(connection, first.start(), write=first.write))
+            else:
+                self._insert_together(connection, tasks)
+        except Exception as error:
+            if isinstance(error, ConnectionLostError):
+                self._disconnect()
+                for task in tasks:
+                    task.doubt(sent)
+            return self._recover(tasks, error)
+        return []
+
+    def _insert_together(self, connection: Connection, tasks: Sequence[Task]) -> None:
+        jobs = [job for task in tasks for job in task.jobs]
+        ids = _perform(connection, inserting.insert(jobs, alone=True), write=True)
+        end = 0
+        for task in tasks:
+            start, end = end, end + len(task.jobs)
+            task.succeed(ids[start:end])
+
+    def _recover(self, tasks: list[Task], error: Exception) -> list[Task]:
+        blocked = isinstance(error, StoreBusyError)
+        affects_all = isinstance(error, StoreUnavailableError) and not (
+            blocked and self._database.locks_rows
+        )
+        if len(tasks) > 1 and not affects_all:
+            # Only the one at fault should fail, or wait.
+            for task in tasks:
+                task.shares_commit = False
+            return tasks
+        # A store that never answered is more likely misnamed than restarting.
+        restarting = isinstance(error, ConnectionLostError) and self._has_connected
+        for task in tasks:
+            # The write that went unanswered was committed just as it was being repeated.
+            overtaken = task.in_doubt and isinstance(error, DuplicateRowError)
+            if not ((blocked or restarting or overtaken) and task.may_wait(self._patience)):
+                task.fail(error)
+        return [task for task in tasks if not task.is_done]
+
+    def _try_to_connect(self) -> Exception | None:
+        try:
+            if self._connection is None:
+                self._connect()
+        except Exception as error:
+            return error
+        return None
+
+    def _connect(self) -> Connection:
+        connection = self._database.connect(create=self._migrate)
+        try:
+            # Not on a reconnection: code that is running outlives a newer version's migrations.
+            if not self._has_connected:
+                self.migrated += _perform(connection, self.prepare(), write=True)
+        except BaseException:
+            connection.close()
+            raise
+        self._connection, self._has_connected = connection, True
+        return connection
+
+
+def _perform(connection: Connection, operation: Operation[T], *, write: bool) -> T:
+    """Drive an operation to its end and commit. It may catch the errors of its statements."""
+    step: Callable[[], Any] = operation.__next__
+    try:
+        while True:
+            try:
+                statement = step()
+            except StopIteration as stop:
+                connection.commit()
+                result: T = stop.value
+                return result
+            try:
+                step = partial(operation.send, connection.execute(statement, write=write))
+            except StoreError as error:
+                step = partial(operation.throw, error)
+    except BaseException:
+        connection.rollback()
+        raise
+
+
+# No connection may cross a fork. A child that inherits SQLite's belief that it holds the file's
+# locks never takes them, and would lose its writes when the parent closed the file.
+_executors: weakref.WeakSet[Executor] = weakref.WeakSet()
+_registry_lock = threading.Lock()
+_forking: list[Executor] = []
+
+
+def _before_fork() -> None:
+    _registry_lock.acquire()
+    for executor in list(_executors):
+        executor._turn.acquire()
+        _forking.append(executor)
+        executor._disconnect()
+
+
+def _after_fork(resume: Callable[[Executor], None]) -> None:
+    while _forking:
+        resume(_forking.pop())
+    _registry_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=partial(_after_fork, lambda executor: executor._turn.release()),
+        after_in_child=partial(_after_fork, Executor._start_afresh),
+    )

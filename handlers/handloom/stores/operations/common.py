@@ -1,0 +1,67 @@
+"""Small operations that every topic builds on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.records import State
+
+T = TypeVar("T")
+sql = Queries("common")
+
+CHUNK = 5000
+"""Rows to a statement: enough to make its fixed cost vanish, few enough to bound its memory."""
+
+
+class Lane(NamedTuple):
+    """The jobs that share a state, a name, a queue and the `lane` column."""
+
+    state: State
+    name: str
+    queue: str
+    lane: str
+    oldest: int
+    age: int
+    """Of the oldest job. Negative when it is not due yet."""
+    paused: bool
+
+
+def now() -> Operation[int]:
+    [(moment,)] = yield sql.now.alone()
+    return int(moment)
+
+
+def wake() -> Operation[None]:
+    """Tell idle workers to look for work once this transaction commits."""
+    yield sql.wake()
+
+
+def lock(key: str) -> Operation[None]:
+    """Wait for others who hold `key`, and hold it until this transaction ends."""
+    yield sql.lock(key=key)
+
+
+def survey(*states: State) -> Operation[list[Lane]]:
+    """The lanes that have jobs in these states, at a cost that follows lanes and not jobs."""
+    rows = yield sql.lanes.alone(states=states)
+    return [Lane(*row) for row in rows]
+
+
+def attempt(operation: Operation[object]) -> Operation[Exception | None]:
+    """Run an operation that may fail by itself: undo its writes and return its error."""
+    yield sql.savepoint()
+    failure = None
+    try:
+        yield from operation
+    except StoreUnavailableError:
+        raise
+    except Exception as error:
+        failure = error
+        yield sql.undo()
+    yield sql.release()
+    return failure
+
+
+def chunks(items: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

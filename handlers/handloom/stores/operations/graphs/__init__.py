@@ -1,0 +1,33 @@
+"""Job graphs: batches, continuations and follow-ups.
+
+`policy` says when a job runs or is skipped, `edit` applies that to stored rows, and the other
+modules are the operations that the rest of the store calls.
+
+One lock orders all changes to stored graphs. It makes release exact however many parents finish
+at once, and it lets graphs merge with no lock order to get wrong. Its holder never waits for a
+running job's row, and the application's transaction never holds it: an edge that would need either
+is stored *loose*, which holds its child back, and a worker ties it a moment later.
+"""
+
+from handloom.stores.operations.graphs.edit import lock
+from handloom.stores.operations.graphs.growing import (
+    Addition,
+    ParentGoneError,
+    add,
+    follow,
+    require,
+)
+from handloom.stores.operations.graphs.settling import changed
+from handloom.stores.operations.graphs.upkeep import purge, sweep
+
+__all__ = [
+    "Addition",
+    "ParentGoneError",
+    "add",
+    "changed",
+    "follow",
+    "lock",
+    "purge",
+    "require",
+    "sweep",
+]

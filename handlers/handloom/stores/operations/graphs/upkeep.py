@@ -1,0 +1,91 @@
+"""What workers do for graphs between jobs: tie loose edges, and apply retention."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import NamedTuple
+
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import lifecycle
+from handloom.stores.operations.graphs.edit import Edit, lock, sql
+from handloom.stores.operations.graphs.policy import Node
+from handloom.stores.records import State
+
+# Each keeps one sweep, and with it the graph lock, to a fraction of a second.
+_EDGES_A_SWEEP = 2000
+_GRAPHS_A_SWEEP = 50
+
+
+class _LooseEdge(NamedTuple):
+    child: str
+    place: int
+    parent: str
+    seen: State | None
+
+
+def sweep() -> Operation[bool]:
+    """Tie some loose edges, releasing or skipping their children. Return whether there were any."""
+    if not (yield sql.any_loose_edge.alone()):
+        return False
+    yield from lock()
+    by_graph = defaultdict(list)
+    for graph, *edge in (yield sql.loose_edges(limit=_EDGES_A_SWEEP)):
+        by_graph[graph].append(_LooseEdge(*edge))
+    tied = 0
+    for edges in islice(by_graph.values(), _GRAPHS_A_SWEEP):
+        tied += yield from _tie(edges)
+    return tied > 0
+
+
+def _tie(edges: list[_LooseEdge]) -> Operation[int]:
+    edit = Edit()
+    ends = list({each for edge in edges for each in (edge.child, edge.parent)})
+    graph = yield from edit.gather(ends)
+    missing = [each for each in ends if each not in edit.nodes]
+    locked = dict((yield sql.states(ids=missing))) if missing else {}
+    # They were read in the order of their key, so their children have no others up to here.
+    children = list({edge.child for edge in edges})
+    yield sql.delete_loose_edges(ids=children, child=edges[-1].child, place=edges[-1].place)
+    if for_later := [edge for edge in edges if edge.parent in locked]:
+        yield sql.insert_loose_edges(rows=for_later)
+    edges = [edge for edge in edges if edge.parent not in locked]
+    for child, place, parent, seen in edges:
+        if parent not in edit.nodes:
+            # Deleted since the child was written.
+            edit.nodes[parent] = Node(parent, graph, released=True, outcome=seen or "cancelled")
+        edit.tie(edit.nodes[parent], edit.nodes[child], place)
+        for extension in edit.extensions([parent]):
+            edit.connect(extension, edit.nodes[child])
+    yield from edit.save_edges()
+    outcomes = {each: edit.decide(edit.nodes[each]) for each in children}
+    yield from edit.spread(outcomes, edit.decide)
+    yield from edit.save()
+    return len(edges)
+
+
+def purge(succeeded_before: int, others_before: int, limit: int) -> Operation[int]:
+    """Delete graphs that settled whole before these times. Return how many nodes they had.
+
+    It stops after about `limit` nodes, but a larger graph still goes in one piece.
+    """
+    if not (yield from _expired(succeeded_before, others_before, 1)):
+        return 0
+    yield from lock()
+    graphs = yield from _expired(succeeded_before, others_before, limit)
+    ids = [row[0] for row in (yield sql.delete_nodes(ids=graphs))]
+    yield sql.delete_graphs(ids=graphs)
+    yield sql.delete_edges(ids=ids)
+    yield sql.delete_loose_edges_of(ids=ids)
+    yield sql.delete_batches(ids=ids)
+    yield from lifecycle.erase(ids)
+    return len(ids)
+
+
+def _expired(succeeded_before: int, others_before: int, nodes: int) -> Operation[list[str]]:
+    graphs = []
+    for all_succeeded, before in ((True, succeeded_before), (False, others_before)):
+        rows = yield sql.expired_graphs(all_succeeded=all_succeeded, before=before, limit=nodes)
+        for graph, size in rows:
+            graphs.append(graph)
+            if (nodes := nodes - size) <= 0:
+                return graphs
+    return graphs

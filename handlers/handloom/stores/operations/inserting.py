@@ -1,0 +1,84 @@
+"""Writing new jobs."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import asdict, astuple
+
+from handloom.stores.engine.dialects import SEPARATOR
+from handloom.stores.engine.queries import Operation, Queries, Statement
+from handloom.stores.operations import common
+from handloom.stores.records import NewJob
+
+sql = Queries("inserting")
+
+_STATEMENT_CHARACTERS = 16_000_000
+"""Far below what either database takes as one value, even once it is escaped."""
+_OPTIONS = NewJob.__struct_fields__.index("delay")
+_NO_OPTIONS = astuple(NewJob("", None, ""))[_OPTIONS:]
+
+
+def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str]]:
+    """Store the jobs and return their ids; for a duplicate, that of the job with its unique key.
+
+    `alone` says that nothing else is written with them, which may spare a transaction.
+    """
+    if len(jobs) == 1 and astuple(jobs[0])[_OPTIONS:] == _NO_OPTIONS:
+        yield Statement(sql.one, asdict(jobs[0]), alone)
+        return [jobs[0].id]
+    ids: list[str] = []
+    for part in _parts(jobs):
+        if _are_alike(part):
+            yield _insert_alike(part, alone and len(part) == len(jobs))
+            ids += [job.id for job in part]
+        else:
+            ids += yield from _insert_various(part)
+    return ids
+
+
+def insert_again(jobs: Sequence[NewJob]) -> Operation[list[str]]:
+    """Repeat an insert whose commit may have succeeded although no reply came."""
+    present = {id for (id,) in (yield sql.present(ids=[job.id for job in jobs]))}
+    others = iter((yield from insert([job for job in jobs if job.id not in present])))
+    return [job.id if job.id in present else next(others) for job in jobs]
+
+
+def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:
+    for chunk in common.chunks(jobs):
+        largest = max(
+            [len(job.payload or "") + len(job.context or "") + len(job.data or "") for job in chunk]
+        )
+        yield from common.chunks(chunk, _STATEMENT_CHARACTERS // (largest + 1) + 1)
+
+
+def _are_alike(jobs: Sequence[NewJob]) -> bool:
+    """Whether the jobs differ only in their ids and payloads, and are all to be queued."""
+    first = jobs[0]
+    if first.unique_key is not None or first.state == "skipped":
+        return False
+    shared = astuple(first)[2:]
+    return not [job for job in jobs if astuple(job)[2:] != shared]
+
+
+def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:
+    # Each database is handed the form that it reads fastest, and only that one is built.
+    columns = {
+        "jobs": lambda: {job.id: job.payload for job in jobs},
+        "ids": lambda: SEPARATOR.join([job.id for job in jobs]),
+        "payloads": lambda: SEPARATOR.join([job.payload or "" for job in jobs]),
+    }
+    return Statement(sql.alike, asdict(jobs[0]) | columns, alone)
+
+
+def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
+    holders: dict[str, str | None] = {}
+    unplaced = jobs
+    while unplaced:
+        yield sql.various(jobs=[astuple(job) for job in unplaced])
+        keyed = [job for job in unplaced if job.unique_key is not None and job.state != "skipped"]
+        if keyed:
+            keys = [(job.id, job.unique_key, job.name, job.group_key) for job in keyed]
+            holders.update((yield sql.holders(jobs=keys)))
+        # A holder that started between the two statements no longer counts.
+        unplaced = [job for job in keyed if holders[job.id] is None]
+    yield from common.wake()
+    return [holders.get(job.id) or job.id for job in jobs]

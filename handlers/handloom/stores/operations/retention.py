@@ -1,0 +1,31 @@
+"""Removing finished jobs once they are old enough, a little at a time."""
+
+from handloom._util.micros import micros
+from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.operations import common, graphs, lifecycle
+from handloom.stores.records import FINISHED, Retention
+
+sql = Queries("retention")
+
+BATCH = 2000
+"""Jobs removed in one transaction, which keeps it to some hundredths of a second."""
+_THROUGHPUT_KEPT = micros(8 * 86_400)
+
+
+def prune(retention: Retention) -> Operation[bool]:
+    """Remove one batch, and return whether there may be more."""
+    now = yield from common.now()
+    succeeded_before, others_before = (now - micros(seconds) for seconds in retention)
+    room = BATCH
+    lanes = yield from common.survey(*FINISHED)
+    for state, name, queue, lane, oldest, *_ in lanes:
+        before = succeeded_before if state == "succeeded" else others_before
+        if room and not lane and oldest <= before:
+            rows = yield sql.expired(state=state, name=name, queue=queue, before=before, limit=room)
+            yield from lifecycle.erase([id for (id,) in rows])
+            room -= len(rows)
+    if room:
+        room -= yield from graphs.purge(succeeded_before, others_before, room)
+    if (yield sql.has_old_throughput.alone(before=now - _THROUGHPUT_KEPT)):
+        yield sql.forget_throughput(before=now - _THROUGHPUT_KEPT)
+    return room <= 0
