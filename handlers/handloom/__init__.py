@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         uses_context,
     )
     from handloom.declarations.policy import Backoff, Queue
+    from handloom.declarations.signals import Abort, RefireNow, Retry, Snooze, Unschedule
     from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
     from handloom.errors import (
         ConfigError,
@@ -44,7 +45,6 @@ if TYPE_CHECKING:
     from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
     from handloom.jobs.outcome import Outcome, Veto
     from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
-    from handloom.jobs.signals import Abort, RefireNow, Retry, Snooze, Unschedule
     from handloom.jobs.triggers.records import Tick, TriggerRecord
     from handloom.schedules.cron import Cron
     from handloom.schedules.every import Every
@@ -95,7 +95,7 @@ else:
             "jobs.handle": "JobFailed JobHandle",
             "jobs.outcome": "Outcome Veto",
             "jobs.scheduler": "NoPayloadScheduler Scheduler",
-            "jobs.signals": "Abort RefireNow Retry Snooze Unschedule",
+            "declarations.signals": "Abort RefireNow Retry Snooze Unschedule",
             "schedules.cron": "Cron",
             "schedules.every": "Every",
             "schedules.exclusions": "Exclude",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from typing import (
-    TYPE_CHECKING,
     Any,
     Literal,
     Protocol,
@@ -27,9 +26,7 @@ from handloom.declarations.policy import (
     strings,
 )
 from handloom.errors import ConfigError
-
-if TYPE_CHECKING:
-    from handloom.schedules.schedule import Schedule
+from handloom.schedules.schedule import Schedule
 
 Class = TypeVar("Class", bound=type)
 Provider = TypeVar("Provider", bound=Callable[..., object])
@@ -131,7 +128,7 @@ class JobOptions(TypedDict, total=False):
 
     Default: a value that cannot be converted fails the attempt, and a key with no field is kept.
     """
-    cron: "str | Schedule | None"
+    cron: str | Schedule | None
     """Fire on a cron expression, in the time zone `tz` (default: UTC), or on any schedule."""
     tz: str
     misfire: Misfire

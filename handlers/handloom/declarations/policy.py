@@ -1,17 +1,20 @@
 """How a job is queued, limited and retried. Read from the decorator at run time."""
 
+import logging
 import random
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import attrs
 
-from handloom._util.durations import Duration, to_seconds
+from handloom._util.durations import LONGEST, Duration, to_seconds
+from handloom.declarations.signals import Abort, Retry
 from handloom.errors import ConfigError
+from handloom.schedules.cron import Cron
+from handloom.schedules.schedule import Schedule
 
-if TYPE_CHECKING:
-    from handloom.schedules.schedule import Schedule
+log = logging.getLogger("handloom.worker")
 
 Misfire: TypeAlias = Literal["once", "skip", "all"]
 Overlap: TypeAlias = Literal["skip", "queue", "concurrent"]
@@ -136,10 +139,7 @@ def _rate(rate: str | Rate | None) -> Rate | None:
     return rate if isinstance(rate, Rate | None) else Rate.parse(rate)
 
 
-def _schedule(cron: object, tz: str) -> "Schedule":
-    from handloom.schedules.cron import Cron
-    from handloom.schedules.schedule import Schedule
-
+def _schedule(cron: object, tz: str) -> Schedule:
     if isinstance(cron, str):
         return Cron(cron, tz=tz)
     if not isinstance(cron, Schedule):
@@ -170,8 +170,8 @@ class JobPolicy:
     on_mismatch: OnMismatch | None = attrs.field(
         default=None, validator=_one_of(None, *get_args(OnMismatch))
     )
-    cron: "str | Schedule | None" = None
-    schedule: "Schedule | None" = attrs.field(init=False, default=None)
+    cron: str | Schedule | None = None
+    schedule: Schedule | None = attrs.field(init=False, default=None)
     tz: str = "UTC"
     misfire: Misfire = attrs.field(default="once", validator=_one_of(*get_args(Misfire)))
     overlap: Overlap = attrs.field(default="skip", validator=_one_of(*get_args(Overlap)))
@@ -182,3 +182,21 @@ class JobPolicy:
             object.__setattr__(self, "exclusive", True)
         if self.cron is not None:
             object.__setattr__(self, "schedule", _schedule(self.cron, self.tz))
+
+    def retry_delay(self, attempt: int, error: BaseException) -> float | None:
+        """Return the seconds from a failed attempt to the next, or `None` if the job has failed."""
+        if attempt >= self.max_attempts:
+            return None
+        if isinstance(error, Retry):
+            return self._backoff(attempt, error) if error.after is None else error.after
+        if isinstance(error, (Abort, *self.no_retry_on)):
+            return None
+        return self._backoff(attempt, error)
+
+    def _backoff(self, attempt: int, error: BaseException) -> float:
+        try:
+            delay = self.backoff(attempt, error)
+            return to_seconds(min(delay, LONGEST) if isinstance(delay, int | float) else delay)
+        except BaseException as problem:
+            log.error("The backoff %r raised %r; using the default", self.backoff, problem)
+            return Backoff.exponential()(attempt)

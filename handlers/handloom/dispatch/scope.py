@@ -12,6 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
 
 from handloom._util.blocking import finish
+from handloom._util.loops import in_event_loop
 from handloom.dispatch import cleanup
 from handloom.dispatch.keys import key_of
 from handloom.errors import ScopeError
@@ -117,7 +118,7 @@ class BaseScope:
             self.closed = True
         elif self.has_only_sync_cleanups():
             finish(self.close(error))
-        elif asyncio._get_running_loop() is None:
+        elif not in_event_loop():
             asyncio.run(self.close(error))
         else:
             raise ScopeError("a service here has an async clean-up; use `async with`, not `with`")

@@ -1,6 +1,5 @@
 """One of Django's databases, as a store's URL and as a transaction to join."""
 
-import asyncio
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured, SynchronousOnlyOperatio
 from django.db import connections
 from django.utils.connection import ConnectionProxy
 
+from handloom._util.loops import in_event_loop
 from handloom.app import BaseApp
 from handloom.jobs.writing import Undecided
 
@@ -46,7 +46,7 @@ class OpenTransaction(Undecided):
 
     def __call__(self) -> object:
         # Async code may be inside a block too, but only the ORM's thread knows.
-        return self if asyncio._get_running_loop() else self._of_this_thread()
+        return self if in_event_loop() else self._of_this_thread()
 
     async def decide(self, blocking: bool) -> object:
         if blocking:

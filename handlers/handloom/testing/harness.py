@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
 from handloom._util.clock import ManualClock
 from handloom._util.durations import LONGEST, Duration, to_seconds
+from handloom._util.loops import in_event_loop
 from handloom._util.micros import micros
 from handloom.app import BaseApp
 from handloom.dispatch.bindings import JobBinding
@@ -194,7 +195,7 @@ class Harness(Generic[App]):
 
     def _block(self, running: Coroutine[Any, Any, list[Run]]) -> list[Run]:
         __tracebackhide__ = True
-        if asyncio._get_running_loop():
+        if in_event_loop():
             running.close()
             raise ConfigError("in an async test, use `await drain()` and `await advance(...)`")
         self._has_loop = True

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from types import TracebackType
 from typing import NamedTuple, TypeAlias
 
+from handloom.declarations.signals import Retry
 from handloom.jobs.execution import Execution, JobDetails
 from handloom.jobs.middleware import JobListener
 from handloom.jobs.outcome import Outcome
-from handloom.jobs.signals import Retry
 
 Expected: TypeAlias = type[BaseException] | tuple[type[BaseException], ...]
 

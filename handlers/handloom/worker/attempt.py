@@ -15,8 +15,8 @@ from handloom.jobs.cancellation import JobInterrupted, Reason
 from handloom.jobs.execution import Execution
 
 if TYPE_CHECKING:
+    from handloom.declarations.signals import Unschedule
     from handloom.dispatch.scope import BaseScope
-    from handloom.jobs.signals import Unschedule
     from handloom.stores.engine.queries import Operation
 
 

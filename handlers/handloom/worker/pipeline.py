@@ -11,11 +11,11 @@ from inspect import isawaitable
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
+from handloom.declarations.signals import Unschedule
 from handloom.dispatch import envelope
 from handloom.errors import HandloomError
 from handloom.jobs.execution import running
 from handloom.jobs.outcome import Outcome, Veto
-from handloom.jobs.signals import Unschedule
 from handloom.worker import sync_jobs, verdicts
 from handloom.worker.attempt import Attempt
 from handloom.worker.logs import add_job_fields

@@ -7,8 +7,8 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeAlias
 
+from handloom.declarations.signals import Unschedule
 from handloom.dispatch import cleanup, envelope
-from handloom.jobs.signals import Unschedule
 from handloom.worker.attempt import Attempt
 from handloom.worker.threads import ContextBridge, JobThread, JobThreads
 

@@ -1,15 +1,9 @@
 """What an exception means for a job: another attempt, a failure, or nothing spent."""
 
-import logging
-
-from handloom._util.durations import LONGEST, to_seconds
-from handloom.declarations.policy import Backoff
+from handloom.declarations.signals import RefireNow, Snooze
 from handloom.errors import HandloomError
 from handloom.jobs.outcome import Outcome
-from handloom.jobs.signals import Abort, RefireNow, Retry, Snooze
 from handloom.worker.attempt import Attempt
-
-log = logging.getLogger("handloom.worker")
 
 
 def judge(attempt: Attempt, error: BaseException, max_refires: int) -> Outcome:
@@ -37,20 +31,7 @@ def judge_interrupted(attempt: Attempt, error: BaseException | None) -> Outcome:
 
 
 def _failure(attempt: Attempt, error: BaseException) -> Outcome:
-    policy = attempt.binding.policy
-    hopeless = isinstance(error, (Abort, *policy.no_retry_on)) and not isinstance(error, Retry)
-    if hopeless or attempt.job.attempt >= policy.max_attempts:
+    delay = attempt.binding.policy.retry_delay(attempt.job.attempt, error)
+    if delay is None:
         return Outcome("failed", error=error)
-    if isinstance(error, Retry) and error.after is not None:
-        return Outcome("retrying", error=error, delay=error.after)
-    return Outcome("retrying", error=error, delay=_backoff(attempt, error))
-
-
-def _backoff(attempt: Attempt, error: BaseException) -> float:
-    number, binding = attempt.job.attempt, attempt.binding
-    try:
-        delay = binding.policy.backoff(number, error)
-        return to_seconds(min(delay, LONGEST) if isinstance(delay, int | float) else delay)
-    except BaseException as problem:
-        log.error("The backoff of %s raised %r; using the default", binding.name, problem)
-        return Backoff.exponential()(number)
+    return Outcome("retrying", error=error, delay=delay)
