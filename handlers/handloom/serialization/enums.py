@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from enum import Enum, Flag
 from typing import Any
 
-from handloom.errors import StaleCodeError
 from handloom.serialization.problems import Place, mismatch, refusal, unknown
+from handloom.staleness.comparer import expect
+from handloom.staleness.stored import EnumSpec
 
 
 class Members:
@@ -14,15 +15,8 @@ class Members:
     def __init__(
         self, cls: type[Enum], stored: Mapping[str, str | int], *, by_name: bool, whole: bool = True
     ) -> None:
-        live = cls.__members__
-        name = cls.__qualname__
-        if whole and (added := [member for member in live if member not in stored]):
-            raise StaleCodeError(f"{name} has a new member {added[0]}")
-        for member, value in stored.items():
-            if not hasattr(cls, member):
-                raise StaleCodeError(f"{name} has lost its member {member}")
-            if not by_name and live[member].value != value:
-                raise StaleCodeError(f"{name}.{member} has a new value")
+        expect(cls, EnumSpec(stored, by_name=by_name, whole=whole))
+        name, live = cls.__qualname__, cls.__members__
         self._cls = cls
         self._expected = name if whole else " or ".join(f"{name}.{each}" for each in stored)
         # What looks like a member in the source may be a property.

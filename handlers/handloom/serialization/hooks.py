@@ -5,9 +5,10 @@ from typing import Any, get_origin
 
 import cattrs
 
-from handloom.errors import StaleCodeError
 from handloom.serialization.likeness import differs
 from handloom.serialization.problems import Place, mismatch, refusal
+from handloom.staleness.comparer import expect
+from handloom.staleness.hooks import HooksSpec
 
 converter = cattrs.Converter()
 """Decorate a function with its `register_unstructure_hook`, and one with its
@@ -24,12 +25,9 @@ class Hooked:
         self._declared = declared
         self._cls = get_origin(cls) or cls
         self._name = getattr(declared, "__qualname__", str(declared))
-        try:
-            self._unstructure = converter.get_unstructure_hook(declared)
-            self._structure = converter.get_structure_hook(declared)
-        except cattrs.StructureHandlerNotFoundError:
-            homes = " and ".join(modules)
-            raise StaleCodeError(f"{self._name} no longer has its hooks in {homes}") from None
+        expect(declared, HooksSpec(converter, modules))
+        self._unstructure = converter.get_unstructure_hook(declared)
+        self._structure = converter.get_structure_hook(declared)
 
     def unstructure(self, value: Any, at: Place) -> Any:
         if not isinstance(value, self._cls):

@@ -5,13 +5,13 @@ from typing import Any, Generic, TypeVar, get_origin
 
 from msgspec import UNSET
 
-from handloom.errors import StaleCodeError
 from handloom.serialization.makers import maker_for
 from handloom.serialization.makers.base import Filling, Storage
 from handloom.serialization.markers import retired_from
 from handloom.serialization.problems import Place, refusal
 from handloom.serialization.wire import FIELDS_SET
-from handloom.staleness.annotations import field_matches
+from handloom.staleness.comparer import expect
+from handloom.staleness.stored import LiveRecord, RecordSpec
 
 T = TypeVar("T")
 
@@ -40,23 +40,10 @@ class Record(Generic[T]):
         self.maker = maker_for(self._cls)
         self.names = tuple(fields)
         self._storage = Storage(optional, plain or {})
-        self._verify(fields, retired)
+        live = LiveRecord(self._cls, self.maker.names, self.maker.may_omit, retired_from(self._cls))
+        expect(live, RecordSpec(fields, optional, retired))
         self.unchecked_class: object = None if self.maker.has_checks else self._cls
         """The class whose instances need not go through `check`, if there is one."""
-
-    def _verify(self, fields: Mapping[str, Any], retired: tuple[str, ...]) -> None:
-        name, live = self._cls.__qualname__, self.maker.names
-        if added := [field for field in live if field not in fields]:
-            raise StaleCodeError(f"{name} has a new field {added[0]!r}")
-        for field, expected in fields.items():
-            if field not in live:
-                raise StaleCodeError(f"{name} has lost its field {field!r}")
-            if not field_matches(self._cls, field, expected):
-                raise StaleCodeError(f"{name}.{field} has a new type")
-            if field in self._storage.optional and not self.maker.may_omit(field):
-                raise StaleCodeError(f"{name}.{field} has lost its default")
-        if retired_from(self._cls) != set(retired):
-            raise StaleCodeError(f"{name} has other retired fields")
 
     def check(self, value: Any, at: Place) -> Any:
         """Refuse a value that could not be rebuilt as it is, or return what to write for it."""
