@@ -12,7 +12,8 @@ from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ComponentSpec, HandlerSpec
 from shop.customers import Customer, Customers, GetCustomer, SendWelcome, Welcome
 from shop.mail import Mailer
 from shop.pipeline import Audit
@@ -24,11 +25,18 @@ if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.handler(GetCustomer, "get-customer")
-expect.handle(GetCustomer, "async", [GetCustomer.Query], Customer)
-expect.selection(GetCustomer, GetCustomer.Query, Customer, {Audit: True})
-expect.parameters(GetCustomer, {"customers": Customers})
-expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
+expect(
+    GetCustomer,
+    HandlerSpec(
+        name="get-customer",
+        kind="async",
+        request=GetCustomer.Query,
+        response=Customer,
+        wrapped_by={Audit: True},
+        parameters={"customers": Customers},
+    ),
+)
+expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
 def run_get_customer(scope: Scope, request: GetCustomer.Query, nested: bool) -> Awaitable[Customer]:
@@ -43,16 +51,20 @@ def run_get_customer(scope: Scope, request: GetCustomer.Query, nested: bool) -> 
 GET_CUSTOMER: HandlerBinding = HandlerBinding("get-customer", GetCustomer, run_get_customer)
 
 
-expect.handler(
+expect(
     SendWelcome,
-    "send-welcome",
-    job=True,
-    context=[TenantContext],
-    required=[TenantContext],
+    HandlerSpec(
+        name="send-welcome",
+        job=True,
+        kind="async",
+        request=Welcome,
+        response=None,
+        context=[TenantContext],
+        required_context=[TenantContext],
+        wrapped_by={Audit: True},
+        parameters={"customers": Customers, "mailer": Mailer},
+    ),
 )
-expect.handle(SendWelcome, "async", [Welcome], None)
-expect.selection(SendWelcome, Welcome, None, {Audit: True})
-expect.parameters(SendWelcome, {"customers": Customers, "mailer": Mailer})
 
 
 def run_send_welcome(scope: Scope, request: Welcome, nested: bool) -> Awaitable[None]:

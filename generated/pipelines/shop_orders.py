@@ -13,7 +13,8 @@ from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo, JobDetails, JobHandle
 from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ComponentSpec, HandlerSpec
 from shop.customers import Customers
 from shop.mail import Mailer
 from shop.orders import (
@@ -34,17 +35,21 @@ if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.handler(
+expect(
     CancelOrder,
-    "cancel-order",
-    job=True,
-    context=[TenantContext],
-    required=[TenantContext],
+    HandlerSpec(
+        name="cancel-order",
+        job=True,
+        kind="async",
+        request=Order,
+        response=None,
+        context=[TenantContext],
+        required_context=[TenantContext],
+        wrapped_by={Audit: True},
+        parameters={"customers": Customers, "mailer": Mailer},
+    ),
 )
-expect.handle(CancelOrder, "async", [Order], None)
-expect.selection(CancelOrder, Order, None, {Audit: True})
-expect.parameters(CancelOrder, {"customers": Customers, "mailer": Mailer})
-expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
+expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
 def run_cancel_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None]:
@@ -77,16 +82,20 @@ CANCEL_ORDER: JobBinding = JobBinding(
 )
 
 
-expect.handler(
+expect(
     ChargeCard,
-    "charge-card",
-    job=True,
-    context=[TenantContext],
-    required=[TenantContext],
+    HandlerSpec(
+        name="charge-card",
+        job=True,
+        kind="async",
+        request=Order,
+        response=Receipt,
+        context=[TenantContext],
+        required_context=[TenantContext],
+        wrapped_by={Audit: True},
+        parameters={"details": JobDetails},
+    ),
 )
-expect.handle(ChargeCard, "async", [Order], Receipt)
-expect.selection(ChargeCard, Order, Receipt, {Audit: True})
-expect.parameters(ChargeCard, {"details": JobDetails})
 
 
 def run_charge_card(scope: Scope, request: Order, nested: bool) -> Awaitable[Receipt]:
@@ -117,10 +126,17 @@ CHARGE_CARD: JobBinding = JobBinding(
 )
 
 
-expect.handler(PlaceOrder, "place-order")
-expect.handle(PlaceOrder, "async", [Order], JobHandle[Receipt])
-expect.selection(PlaceOrder, Order, JobHandle[Receipt], {Audit: True})
-expect.parameters(PlaceOrder, {"scope": Any})
+expect(
+    PlaceOrder,
+    HandlerSpec(
+        name="place-order",
+        kind="async",
+        request=Order,
+        response=JobHandle[Receipt],
+        wrapped_by={Audit: True},
+        parameters={"scope": Any},
+    ),
+)
 
 
 def run_place_order(scope: Scope, request: Order, nested: bool) -> Awaitable[JobHandle[Receipt]]:
@@ -135,16 +151,19 @@ def run_place_order(scope: Scope, request: Order, nested: bool) -> Awaitable[Job
 PLACE_ORDER: HandlerBinding = HandlerBinding("place-order", PlaceOrder, run_place_order)
 
 
-expect.handler(
+expect(
     ReserveStock,
-    "reserve-stock",
-    job=True,
-    context=[TenantContext],
-    required=[TenantContext],
+    HandlerSpec(
+        name="reserve-stock",
+        job=True,
+        kind="sync",
+        request=Order,
+        response=None,
+        context=[TenantContext],
+        required_context=[TenantContext],
+        wrapped_by={Audit: True},
+    ),
 )
-expect.handle(ReserveStock, "sync", [Order], None)
-expect.selection(ReserveStock, Order, None, {Audit: True})
-expect.parameters(ReserveStock, {})
 
 
 def run_reserve_stock(scope: Scope, request: Order, nested: bool) -> None:
@@ -174,10 +193,20 @@ RESERVE_STOCK: JobBinding = JobBinding(
 )
 
 
-expect.handler(ShipOrder, "ship-order", job=True, context=[TenantContext], required=[TenantContext])
-expect.handle(ShipOrder, "async", [Order], None)
-expect.selection(ShipOrder, Order, None, {Audit: True})
-expect.parameters(ShipOrder, {"customers": Customers, "mailer": Mailer})
+expect(
+    ShipOrder,
+    HandlerSpec(
+        name="ship-order",
+        job=True,
+        kind="async",
+        request=Order,
+        response=None,
+        context=[TenantContext],
+        required_context=[TenantContext],
+        wrapped_by={Audit: True},
+        parameters={"customers": Customers, "mailer": Mailer},
+    ),
+)
 
 
 def run_ship_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None]:

@@ -11,7 +11,8 @@ from generated.serializers.value_int import SERIALIZER
 from generated.services import shop_mail, shop_tenants
 from handloom import HandlerInfo
 from handloom.dispatch.bindings import DataField, JobBinding
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ComponentSpec, HandlerSpec
 from shop.mail import Mailer
 from shop.pipeline import Audit
 from shop.reports import SalesReport
@@ -23,11 +24,18 @@ if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.handler(SalesReport, "sales-report", job=True)
-expect.handle(SalesReport, "async", [], None)
-expect.selection(SalesReport, None, None, {Audit: True})
-expect.parameters(SalesReport, {"mailer": Mailer, "lookback_days": int})
-expect.parameters(Audit, {"handler": HandlerInfo, "tenant": Tenant})
+expect(
+    SalesReport,
+    HandlerSpec(
+        name="sales-report",
+        job=True,
+        kind="async",
+        response=None,
+        wrapped_by={Audit: True},
+        parameters={"mailer": Mailer, "lookback_days": int},
+    ),
+)
+expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
 def run_sales_report(scope: Scope, request: None, nested: bool) -> Awaitable[None]:

@@ -8,15 +8,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from handloom.dispatch.bindings import Provider
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ServiceSpec
 from shop.customers import Customers
 
 if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.service(Customers, "singleton", "sync", Customers)
-expect.parameters(Customers, {})
+expect(Customers, ServiceSpec(lifetime="singleton", kind="sync", provides=[Customers]))
 
 
 def build_customers(scope: Scope) -> Customers:

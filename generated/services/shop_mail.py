@@ -9,7 +9,8 @@ from typing import Any, TYPE_CHECKING
 
 from generated.services import shop_tenants
 from handloom.dispatch.bindings import Provider
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ServiceSpec
 from shop.mail import ConsoleMailer, Mailer
 from shop.tenants import Tenant
 
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.service(ConsoleMailer, "scoped", "sync", Mailer)
-expect.parameters(ConsoleMailer, {"tenant": Tenant})
+expect(
+    ConsoleMailer,
+    ServiceSpec(lifetime="scoped", kind="sync", provides=[Mailer], parameters={"tenant": Tenant}),
+)
 
 
 def provide_console_mailer(scope: Scope) -> ConsoleMailer:

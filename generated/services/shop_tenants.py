@@ -8,17 +8,22 @@ from __future__ import annotations
 from typing import Any, TYPE_CHECKING
 
 from handloom.dispatch.bindings import Provider
-from handloom.staleness import expect
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import ExtractorSpec, ServiceSpec
 from shop.tenants import Tenant, TenantContext
 
 if TYPE_CHECKING:
     from generated.app import Scope
 
 
-expect.service(Tenant, "scoped", "sync", Tenant)
-expect.parameters(Tenant, {"id": Any})
-expect.extractor(TenantContext, "tenant", str, "sync")
-expect.parameters(TenantContext, {"tenant": Tenant})
+expect(
+    Tenant,
+    ServiceSpec(lifetime="scoped", kind="sync", provides=[Tenant], parameters={"id": Any}),
+)
+expect(
+    TenantContext,
+    ExtractorSpec(key="tenant", snapshot=str, restore="sync", parameters={"tenant": Tenant}),
+)
 
 
 def provide_tenant(scope: Scope) -> Tenant:

@@ -1,6 +1,8 @@
 import pytest
 
-from handloom import StaleCodeError
+from handloom import StaleCodeError, handler
+from handloom.staleness.comparer import expect
+from handloom.staleness.components import HandlerSpec
 
 SOURCE = """
     from __future__ import annotations
@@ -79,6 +81,10 @@ EDITS = [
     ("async def handle(self, request: W", "def handle(self, request: W", "Greet"),
     ('key="locale"', 'key="language"', "key of .*Locale"),
     ("ContextExtractor[str]", "ContextExtractor[int]", "snapshot of .*Locale"),
+    ("def restore", "async def restore", "restore.. of .*Locale"),
+    ("@service\nclass Mailer", "@service(provides=Other)\nclass Mailer", "provided type of"),
+    ("def box", "async def box", "kind of .*box"),
+    ("@job(max_attempts=2)", "", "decorator of .*Greet"),
     ('"scoped"', '"singleton"', "lifetime of .*session"),
     ("Iterator[Session]", "Iterator[Other]", "return type of .*session"),
     ("self, session: Session", "self", "dependencies of .*Mailer"),
@@ -120,3 +126,25 @@ async def test_policy_and_spelling_may_change_freely(project):
         handle = await app.jobs.greet.enqueue(project.module("code").Welcome())
         await app.worker().drain()
         assert (await app.admin.get(handle.id)).state == "succeeded"
+
+
+@handler
+async def send_welcome(user: int, *, template: str) -> bool: ...
+
+
+@pytest.mark.parametrize(
+    ("seen", "named"),
+    [
+        ({"name": "send"}, "name"),
+        ({"kind": "sync"}, "handle"),
+        ({"response": str}, "response"),
+        ({"context": [object]}, "extractors"),
+        ({"parameters": {"user": str, "template": str}}, "dependencies"),
+    ],
+)
+def test_a_handler_spec_describes_a_function_too(seen, named):
+    parameters = {"user": int, "template": str}
+    today = {"name": "send-welcome", "kind": "async", "response": bool, "parameters": parameters}
+    expect(send_welcome, HandlerSpec(**today))
+    with pytest.raises(StaleCodeError, match=f"{named}.* of .*send_welcome"):
+        expect(send_welcome, HandlerSpec(**today | seen))

@@ -10,8 +10,19 @@ SOURCE = f"""from __future__ import annotations
 class Size(enum.Enum):
     BIG = "big"
 
+from handloom import converter
+
+class Sku: ...
+
+@converter.register_unstructure_hook
+def sku_to_text(sku: Sku) -> str: ...
+
+@converter.register_structure_hook
+def text_to_sku(text: str, _: type) -> Sku: ...
+
 @dataclasses.dataclass
 class Line:
+    sku: Sku
     size: Size
     count: int = 1
 
@@ -34,6 +45,8 @@ class Order(TypedDict):
         ("@dataclasses", "@retired_fields('a')\n@dataclasses", "Line has other retired fields"),
         ('BIG = "big"', 'BIG = "big"\n    SMALL = "small"', "Size has a new member SMALL"),
         ('BIG = "big"', 'BIG = "huge"', "Size.BIG has a new value"),
+        ('BIG = "big"', "pass", "Size has lost its member BIG"),
+        ("@converter.register_structure_hook", "", "Sku no longer has its hooks in .*jobs"),
     ],
 )
 def test_an_edit_at_any_depth_is_found_on_first_use(make_project, old, new, message):

@@ -1,85 +1,85 @@
 """The `expect` calls with which a generated module refuses classes that have changed."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal
 from handloom_codegen.model import types
-from handloom_codegen.model.program import (
-    Component,
-    Extractor,
-    Handler,
-    Service,
-)
+from handloom_codegen.model.program import Component, Extractor, Handler, Service
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.types import ANY, NONE, Type
+from handloom_codegen.model.types import ANY, Type
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Provided
 
 
 def expectations(module: Module, plan: Plan, components: Iterable[Component]) -> list[str]:
-    return list(dict.fromkeys(line for each in components for line in _checks(module, plan, each)))
+    """Write one call for each class, with a spec for each role that it plays."""
+    specs: dict[Ref, list[str]] = defaultdict(list)
+    for component in components:
+        specs[component.ref].append(_spec(module, plan, component))
+    expect = module.use(Ref("handloom.staleness.comparer", "expect"))
+    return [call(expect, [module.use(ref), *dict.fromkeys(specs[ref])]) for ref in specs]
 
 
-def _checks(module: Module, plan: Plan, component: Component) -> list[str]:
-    expect = module.use(Ref("handloom.staleness", "expect"))
-    target = module.use(component.ref)
-
-    def line(check: str, *arguments: str) -> str:
-        return call(f"{expect}.{check}", [target, *arguments])
-
+def _spec(module: Module, plan: Plan, component: Component) -> str:
     def live(type_: Type, *, is_used: bool = True) -> str:
         return module.expression(_evaluable(type_, None if is_used else component.ref.package))
 
-    lines = []
+    def listed(refs: Iterable[Ref]) -> str:
+        names = ", ".join(map(module.use, refs))
+        return names and f"[{names}]"
+
     # A parameter that keeps its default is checked by name and order.
     expected = {each.name: (each.position, live(ANY)) for each in component.dependencies} | {
         each.name: (each.position, live(each.type, is_used=isinstance(source, Provided)))
         for each, source in plan.arguments(component)
     }
-
+    spec = "ComponentSpec"
+    options: dict[str, object] = {}
     if isinstance(component, Handler):
         expected |= {each.name: (each.position, live(each.type)) for each in component.data_fields}
-        kind = literal(component.kind.name.lower())
-        request = live(component.request or NONE, is_used=component.job is not None)
-        response = live(component.response, is_used=component.job is not None)
-        lines.append(line("handler", literal(component.name), *_declared(module, component)))
-        lines.append(line("handle", kind, f"[{request}]" if component.request else "[]", response))
-        applied = {each.ref: True for each in component.behaviors}
-        applied |= dict.fromkeys(component.skipped_behaviors, False)
-        if choices := [f"{module.use(ref)}: {value}" for ref, value in applied.items()]:
-            lines.append(line("selection", request, response, bracketed("{", choices, "}")))
+        is_job, context = component.job is not None, component.context
+        matches = {each.ref: True for each in component.behaviors}
+        matches |= dict.fromkeys(component.skipped_behaviors, False)
+        spec = "HandlerSpec"
+        options = {
+            "name": literal(component.name),
+            "job": is_job,
+            "kind": literal(component.kind.name.lower()),
+            "request": component.request and live(component.request, is_used=is_job),
+            "response": live(component.response, is_used=is_job),
+            "context": listed(use.extractor.ref for use in context),
+            "required_context": listed(use.extractor.ref for use in context if use.required),
+            "behaviors": listed(component.declared_behaviors),
+            "replaces_behaviors": component.replaces_behaviors,
+            "wrapped_by": _mapping([f"{module.use(ref)}: {matches[ref]}" for ref in matches]),
+        }
     elif isinstance(component, Service):
-        kind = literal(_kind(component))
-        lines.append(
-            line("service", literal(component.lifetime), kind, *map(live, component.provides))
-        )
-        if component.is_factory:
-            is_key = component.type in component.provides
-            lines.append(line("returns", live(component.type, is_used=is_key)))
+        is_key = component.type in component.provides
+        spec = "ServiceSpec"
+        options = {
+            "lifetime": literal(component.lifetime),
+            "kind": literal(_kind(component)),
+            "provides": f"[{', '.join(map(live, component.provides))}]",
+            "returns": component.is_factory and live(component.type, is_used=is_key),
+        }
     elif isinstance(component, Extractor):
-        restore = literal("async" if component.restore_is_async else "sync")
-        lines.append(line("extractor", literal(component.key), live(component.snapshot), restore))
-
+        spec = "ExtractorSpec"
+        options = {
+            "key": literal(component.key),
+            "snapshot": live(component.snapshot),
+            "restore": literal("async" if component.restore_is_async else "sync"),
+        }
     in_order = sorted(expected, key=expected.__getitem__)
-    entries = [f"{literal(name)}: {expected[name][1]}" for name in in_order]
-    return [*lines, bracketed(f"{expect}.parameters({target}, {{", entries, "})")]
+    options["parameters"] = _mapping([f"{literal(name)}: {expected[name][1]}" for name in in_order])
+    arguments = [f"{name}={value}" for name, value in options.items() if value]
+    return call(module.use(Ref("handloom.staleness.components", spec)), arguments, column=5)
 
 
-def _declared(module: Module, handler: Handler) -> list[str]:
-    def listed(refs: Iterable[Ref]) -> str:
-        names = ", ".join(map(module.use, refs))
-        return names and f"[{names}]"
-
-    options = {
-        "job": handler.job is not None,
-        "context": listed(use.extractor.ref for use in handler.context),
-        "required": listed(use.extractor.ref for use in handler.context if use.required),
-        "behaviors": listed(handler.declared_behaviors),
-        "replace": handler.replaces_behaviors,
-    }
-    return [f"{name}={value}" for name, value in options.items() if value]
+def _mapping(entries: list[str]) -> str:
+    return bracketed("{", entries, "}", column=20) if entries else ""
 
 
 def _kind(service: Service) -> str:

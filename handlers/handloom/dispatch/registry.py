@@ -12,6 +12,8 @@ from handloom._util.project import Project, find_project
 from handloom._util.suggestions import did_you_mean
 from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider
 from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
+from handloom.staleness.comparer import expect
+from handloom.staleness.settings import SettingsSpec
 
 
 class Manifest(NamedTuple):
@@ -84,9 +86,8 @@ class Registry:
 
     def load(self, place: str) -> Any:
         """Import generated code, which checks the user's classes as it is imported."""
-        for setting, listed in self.manifest.settings.items():
-            if self.project and getattr(self.project, setting) != tuple(listed):
-                raise StaleCodeError(f"`{setting}` in pyproject.toml has changed")
+        if self.project:
+            expect(self.project, SettingsSpec(self.manifest.settings))
         module, _, name = place.partition(":")
         try:
             return getattr(import_module(f"{self.manifest.package}.{module}"), name)

@@ -30,7 +30,7 @@ def _fits(behavior: type, pattern: object, actual: object) -> bool | None:
         return wanted is found if wanted and found else None
     try:
         bound, constraints = pattern.__bound__, pattern.__constraints__
-    except NameError:  # Evaluated only now, and imported only for type checkers.
+    except NameError:  # The bound is evaluated lazily, and only type checkers import it.
         return None
     if bound is None:
         return None if constraints else True
@@ -44,6 +44,6 @@ def _plain_class(annotation: object, owner: type) -> type | None:
     found, *others = members_of(annotation, owner)
     if others or not isinstance(found, type) or found is Any:
         return None
-    # Subscripting a pydantic model makes a class, and a TypedDict forgets its bases.
-    is_odd = "[" in found.__name__ or hasattr(found, "__required_keys__")
-    return None if is_odd else found
+    # A subscripted pydantic model is a new class, and a TypedDict has no record of its bases.
+    hides_bases = "[" in found.__name__ or hasattr(found, "__required_keys__")
+    return None if hides_bases else found

@@ -1,0 +1,112 @@
+"""Compare live functions and constructors with the signatures that the generator saw."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, TypeAlias, get_origin
+
+from typing_extensions import Format
+
+from handloom.staleness.annotations import (
+    UNKNOWN,
+    annotation_matches,
+    field_matches,
+    first_argument,
+    members_of,
+    same_package,
+)
+
+Kind: TypeAlias = Literal["sync", "async", "generator", "stream"]
+"""How a function is defined. A stream is an async generator."""
+
+if sys.version_info >= (3, 14):
+    _signature = partial(inspect.signature, annotation_format=Format.FORWARDREF)
+else:
+    _signature = partial(inspect.signature)
+
+
+def as_written(function: Any) -> Any:
+    """Return the function that the generator read, or `None` if a decorator hides it."""
+    inner = inspect.unwrap(function)
+    if inner is object.__init__:
+        return inner
+    # A decorator that does without `functools.wraps` leaves a closure, or some other object.
+    is_closure = "<locals>" in getattr(inner, "__qualname__", "") and not _is_compiled(inner)
+    return inner if inspect.isfunction(inner) and not is_closure else None
+
+
+def kind_matches(function: object, kind: Kind) -> bool:
+    written = as_written(function)
+    if written is None or kind == _kind(written):
+        return True
+    if (kind, _kind(written)) != ("stream", "sync"):
+        return False
+    # A plain function may hand on a stream, which its return annotation then shows.
+    form = members_of(_signature(written).return_annotation, written)[0]
+    return form is UNKNOWN or get_origin(form) in (AsyncIterator, AsyncGenerator, AsyncIterable)
+
+
+def result_matches(function: object, kind: Kind, expected: object) -> bool:
+    """Compare what a function returns or, if it is a generator or a stream, what it yields."""
+    if (written := as_written(function)) is None:
+        return True
+    annotation = _signature(written).return_annotation
+    if kind in ("generator", "stream"):
+        annotation = first_argument(written, annotation)
+    return annotation_matches(written, annotation, expected)
+
+
+def method_takes(method: object, expected: Sequence[object]) -> bool:
+    """Compare the types of a method's parameters after `self`. Their names do not count."""
+    if (written := as_written(method)) is None:
+        return True
+    live = list(_signature(written).parameters.values())[1:]
+    matches = partial(_parameter_matches, written)
+    return len(live) == len(expected) and all(map(matches, live, expected))
+
+
+def parameters_match(target: Any, expected: Mapping[str, object]) -> bool:
+    """Compare what a constructor or a function takes: the names, their order and their types."""
+    function = as_written(target.__init__ if inspect.isclass(target) else target)
+    if function is None:
+        return True
+    live = list(_signature(function).parameters.values())[isinstance(target, type) :]
+    named = [each for each in live if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
+    # A library's base class may take options that the generator was not shown.
+    if named and not (_is_compiled(function) or same_package(target, function)):
+        named = [each for each in named if each.name in expected or each.default is each.empty]
+    names = [each.name for each in named]
+    takes_anything = any(each.kind is each.VAR_KEYWORD for each in live)
+    return names == [name for name in expected if name in names or not takes_anything] and all(
+        _dependency_matches(target, function, each, expected[each.name]) for each in named
+    )
+
+
+def _is_compiled(function: object) -> bool:
+    """Tell whether attrs or dataclasses made this `__init__` from fields."""
+    return inspect.isfunction(function) and function.__code__.co_filename.startswith("<")
+
+
+def _kind(function: object) -> Kind:
+    if inspect.iscoroutinefunction(function):
+        return "async"
+    if inspect.isasyncgenfunction(function):
+        return "stream"
+    return "generator" if inspect.isgeneratorfunction(function) else "sync"
+
+
+def _parameter_matches(function: object, parameter: inspect.Parameter, expected: object) -> bool:
+    return parameter.annotation is parameter.empty or annotation_matches(
+        function, parameter.annotation, expected
+    )
+
+
+def _dependency_matches(
+    target: object, function: Any, parameter: inspect.Parameter, expected: object
+) -> bool:
+    # The fields may belong to other modules, in which their annotations must be read.
+    if isinstance(target, type) and _is_compiled(function):
+        private = {each.alias: each.name for each in getattr(target, "__attrs_attrs__", ())}
+        return field_matches(target, private.get(parameter.name, parameter.name), expected)
+    return _parameter_matches(function, parameter, expected)
