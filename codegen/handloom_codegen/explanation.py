@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from handloom_codegen.contracts.model import Contracts
-from handloom_codegen.model.program import Component, Handler
+from handloom_codegen.program import Component, Handler
 from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
 from handloom_codegen.wiring import Plan
 from handloom_codegen.wiring.sources import Provided

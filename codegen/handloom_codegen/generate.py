@@ -14,7 +14,7 @@ from handloom_codegen.output import Change, Output
 from handloom_codegen.read.sources import Question, Sources
 
 if TYPE_CHECKING:
-    from handloom_codegen.model.program import Program
+    from handloom_codegen.program import Program
     from handloom_codegen.wiring import Plan
 
 

@@ -79,10 +79,10 @@ def _read_store(target: Target) -> int:
     app = target.load_app()
     read = failing = 0
     with target.open_admin(migrate=False) as admin:
-        for verdict in try_reading(app, admin.store):
+        for result in try_reading(app, admin.store):
             read += 1
-            if verdict.error:
+            if result.error:
                 failing += 1
-                click.echo(inert(f"{verdict.subject}: {verdict.error}"))
+                click.echo(inert(f"{result.subject}: {result.error}"))
     click.echo(f"{failing} of {read} unfinished jobs and triggers would fail.")
     return failing

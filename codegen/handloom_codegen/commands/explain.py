@@ -11,7 +11,7 @@ from handloom.errors import HandloomError
 from handloom_codegen.commands.reporting import reporting_findings
 from handloom_codegen.explanation import explain
 from handloom_codegen.generate import load_plan
-from handloom_codegen.model.program import Handler
+from handloom_codegen.program import Handler
 
 
 @click.command("explain")

@@ -45,7 +45,7 @@ def dumps(contracts: Contracts) -> str:
 
 
 def fingerprints(contracts: Contracts) -> dict[str, str]:
-    """Each job's changes with what it stores, but not with its queue or aliases."""
+    """Return a digest of what each job stores. Its queue and aliases do not count."""
     # Many jobs may share a large graph of types, so each type is spelt and searched only once.
     types = contracts.types
     texts = {name: _entry(name, _definition(each)) for name, each in types.items()}

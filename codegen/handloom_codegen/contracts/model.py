@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from handloom_codegen.model.program import Handler, Program
+from handloom_codegen.program import Handler, Program
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
 

@@ -149,7 +149,7 @@ class Reading:
         takers = [member for member in alike if not self._are_apart(old, member.shape)]
         is_record = isinstance(definition_of(old, self._old), Record)
         may_look_tagged = layout.reads_tags and dict in kinds and not is_record
-        # With no taker, comparing with the member most alike says just what changed.
+        # If no new member reads it, compare with the most similar one to show what changed.
         namesakes = [member for member in alike if brief(member.shape) == brief(old)]
         is_claimed_first = takers and takers[0].native and _is_widened(old, takers[0].shape)
         if layout.nullable and old != Scalar("None"):

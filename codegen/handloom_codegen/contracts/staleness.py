@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.contracts.model import Contracts, JobContract
-from handloom_codegen.model.program import Handler
+from handloom_codegen.program import Handler
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import Definition, Enumeration, Record, Shape, follow, names_in
 
 _spelling = lru_cache(maxsize=4096)(str)
-"""A program has many fields of few shapes."""
+"""Cached, because a program's many fields share few shapes."""
 
 
 class Staleness:
@@ -27,7 +27,7 @@ class Staleness:
         return not is_alike or self.changed_type(job.shapes) is not None
 
     def changed_type(self, roots: Iterable[Shape]) -> str | None:
-        """The nearest type below these shapes that is recorded otherwise than it is."""
+        """The nearest type in these shapes that differs from its entry in contracts.json."""
         definitions, current = self._shapes.definitions, self._current
         names = follow(roots, lambda name: [] if name in current else names_in(definitions[name]))
         for name in names:

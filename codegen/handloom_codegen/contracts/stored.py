@@ -20,21 +20,21 @@ from handloom.stores.records import UNFINISHED, ClaimedJob, ServedJob
 from handloom.stores.store import Store
 
 _PAGE = 200
-"""Rows to a read: few enough to hold in memory though each were as large as a job may be."""
+"""How many rows are read at once. They fit in memory even if every job has the largest size."""
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ReadResult:
     subject: str
     error: str | None
     """Why it would fail, if it would."""
 
 
 _Page: TypeAlias = dict[str, ClaimedJob]
-"""Rows as a worker would be handed them, by what to call each."""
+"""Rows as a worker would receive them, each under its name in the report."""
 
 
-def try_reading(app: BaseApp, store: Store) -> Iterator[Verdict]:
+def try_reading(app: BaseApp, store: Store) -> Iterator[ReadResult]:
     bindings = {name: job for job in app.registry.jobs() for name in job.names}
     served = {name: ServedJob(job.name, job.contract, job.policy) for name, job in bindings.items()}
     for page in chain(_jobs(store), _triggers(store)):
@@ -44,9 +44,9 @@ def try_reading(app: BaseApp, store: Store) -> Iterator[Verdict]:
             try:
                 _read(app, bindings.get(row.name), row)
             except HandloomError as error:
-                yield Verdict(subject, str(error))
+                yield ReadResult(subject, str(error))
             else:
-                yield Verdict(subject, None)
+                yield ReadResult(subject, None)
 
 
 def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:

@@ -7,8 +7,8 @@ from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import Module, bracketed, call, indent, literal
-from handloom_codegen.model.program import Handler
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.program import Handler
 from handloom_codegen.wiring.plan import Plan
 
 EXPORTS = ("App", "Handlers", "Jobs", "Scope")

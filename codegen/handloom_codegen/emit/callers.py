@@ -5,9 +5,9 @@ They import the user's types for type checkers only, so a job's module can impor
 
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.source import Module, bracketed, literal
-from handloom_codegen.model.program import Handler, HandlerKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Type
+from handloom_codegen.program import Handler, HandlerKind
 from handloom_codegen.wiring.plan import INVOKERS, Plan
 
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal
 from handloom_codegen.model import types
-from handloom_codegen.model.program import Component, Extractor, Handler, Service
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
+from handloom_codegen.program import Component, Extractor, Handler, Service
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Provided
 

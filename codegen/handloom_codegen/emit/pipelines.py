@@ -5,9 +5,9 @@ from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, snake_case
-from handloom_codegen.model.program import Behavior, Handler, HandlerKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
+from handloom_codegen.program import Behavior, Handler, HandlerKind
 from handloom_codegen.wiring.plan import Plan
 
 _WRAPPERS = {HandlerKind.ASYNC: "Awaitable", HandlerKind.STREAM: "AsyncIterator"}

@@ -8,9 +8,9 @@ from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.source import Module, bracketed, call, indent, snake_case
 from handloom_codegen.model.classes import class_facts
-from handloom_codegen.model.program import Behavior, Component, Service
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
+from handloom_codegen.program import Behavior, Component, Service
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Source
 

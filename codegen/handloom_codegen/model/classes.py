@@ -60,7 +60,7 @@ def ancestors(
     A base whose source is not read, such as `enum.Enum`, is listed but its own bases are not.
     `below` has the subclasses that led here, and ends a circle of inheritance.
     """
-    # Type arguments are no key: two variables of one name are equal, whatever their bounds.
+    # Only a bare class is cached: type variables with one name but other bounds compare equal.
     if instance.args or instance.ref in below:
         return _linearize(catalog, instance, below)
     if instance.ref not in catalog.ancestries:
@@ -220,7 +220,7 @@ def assigned_value(catalog: Catalog, ref: Ref) -> Value | None:
 
 
 def _may_be_abstract(catalog: Catalog, facts: ClassFacts) -> bool:
-    """Spares resolving the signatures of a class in which `abstractmethod` would have no effect."""
+    """Whether `abstractmethod` has any effect here. If not, no signature need be resolved."""
     if not (facts.bases or facts.keywords):
         return False
     instance = Instance(facts.ref)
@@ -246,7 +246,7 @@ def _linearize(catalog: Catalog, instance: Instance, below: frozenset[Ref]) -> S
 
 
 def _merge(chains: list[Sequence[Instance]]) -> Iterator[Instance]:
-    """C3, taking the first head where Python would refuse the hierarchy."""
+    """Merge orders as Python's C3 does. Where Python would refuse them, take the first class."""
     while chains := [chain for chain in chains if chain]:
         tails = {base.ref for chain in chains for base in chain[1:]}
         head = next((chain[0] for chain in chains if chain[0].ref not in tails), chains[0][0])

@@ -51,7 +51,7 @@ class Field(Struct, frozen=True, gc=False):
         return Site(self.owner.member(self.name))
 
 
-class Record(Struct, frozen=True, gc=False):
+class RecordClass(Struct, frozen=True, gc=False):
     type: Instance
     kind: RecordKind
     fields: tuple[Field, ...]
@@ -61,7 +61,7 @@ class Record(Struct, frozen=True, gc=False):
     """Whether `__init__` is hand-written or switched off, so that `fields` do not describe it."""
 
 
-class Enumeration(Struct, frozen=True, gc=False):
+class EnumClass(Struct, frozen=True, gc=False):
     ref: Ref
     members: tuple[tuple[str, Value], ...]
     is_flag: bool
@@ -100,7 +100,7 @@ _FLAGS = ("enum.Flag", "enum.IntFlag")
 _ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
 
 
-def record_of(catalog: Catalog, instance: Instance) -> Record | None:
+def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
     """Describe a class as a record, if it is one or inherits from one."""
     classes = lineage(catalog, instance)
     declared = [_Declared.of(catalog, facts) for facts, _ in classes]
@@ -123,10 +123,10 @@ def record_of(catalog: Catalog, instance: Instance) -> Record | None:
             if arguments:
                 field = replace(field, type=substitute(field.type, arguments))
             fields[field.name] = field
-    return Record(instance, kind, tuple(fields.values()), has_post_init, custom_init)
+    return RecordClass(instance, kind, tuple(fields.values()), has_post_init, custom_init)
 
 
-def enum_of(catalog: Catalog, ref: Ref) -> Enumeration | None:
+def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
     facts = class_facts(catalog, ref)
     if not (facts and facts.bases and find_base(catalog, Instance(ref), *_ENUMS)):
         return None
@@ -138,7 +138,7 @@ def enum_of(catalog: Catalog, ref: Ref) -> Enumeration | None:
         and not (attribute.name.startswith("_") and attribute.name.endswith("_"))
         and callee_key(attribute.value) != "enum.nonmember"
     )
-    return Enumeration(ref, members, is_flag=bool(find_base(catalog, Instance(ref), *_FLAGS)))
+    return EnumClass(ref, members, is_flag=bool(find_base(catalog, Instance(ref), *_FLAGS)))
 
 
 class _Declared(Struct, frozen=True):

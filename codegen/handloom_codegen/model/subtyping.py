@@ -168,7 +168,7 @@ def _standard_subclass(actual: Ref, declared: Ref) -> bool:
 
 
 def _standard_class(ref: Ref) -> type | None:
-    """The standard library is not read but asked: importing it runs no code of the user's."""
+    """Import a class of the standard library, which is safe: it runs no code of the user's."""
     if ref.package not in sys.stdlib_module_names:
         return None
     try:

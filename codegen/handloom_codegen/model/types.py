@@ -75,7 +75,7 @@ class LiteralType:
     """One literal value: `Literal["a", "b"]` is a union of two, and `Literal[None]` is `NONE`."""
 
     value: str | int | bool | bytes | EnumMember
-    # Compared too, because True == 1.
+    # The value's class is compared too, because True == 1.
     kind: type = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

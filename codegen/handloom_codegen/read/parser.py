@@ -62,7 +62,7 @@ def _check_depth(text: str) -> None:
     try:
         ast.parse(text)
     except SyntaxError as error:
-        # Any other complaint may be about syntax that is newer than this interpreter.
+        # Other errors are left to libcst, which knows syntax newer than this interpreter's.
         if error.msg.startswith("too many"):
             raise RecursionError from error
 
@@ -70,7 +70,7 @@ def _check_depth(text: str) -> None:
 class _Reader:
     def __init__(self, text: str, positions: Mapping[cst.CSTNode, CodeRange]) -> None:
         self._positions = positions
-        # Walking the expressions of function bodies is slow, and most modules give no cause.
+        # Walking function bodies is slow, so the text is searched first for a reason to do it.
         self._may_yield = "yield" in text
         self._calls_a_marker = _MARKER_CALL.search(text) is not None
         self._exports: list[tuple[str, ...] | None] = []

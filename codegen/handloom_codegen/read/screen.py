@@ -1,7 +1,7 @@
 """Tell, at a tenth of libcst's cost, whether a module could hold a declaration.
 
-The interpreter's own parser vouches for the syntax and lists the imports. It only ever clears a
-module: whatever it refuses or leaves in doubt is read in full.
+The interpreter's own parser checks the syntax and lists the imports. A module is skipped only if
+it surely declares nothing; one that does not parse, or is in doubt, is read in full.
 """
 
 import ast

@@ -54,7 +54,7 @@ class Sources:
         return bool(self._ask(Question.STANDARD, package))
 
     def is_own(self, module: str) -> bool:
-        """Whether a module is the project's to mend: under its roots, or one that it scans."""
+        """Whether a module belongs to the project: it is under its roots, or is scanned."""
         package = module.partition(".")[0]
         scanned = (each.partition(".")[0] for each in self.project.packages)
         return package in scanned or self._finder.is_under_roots(package)

@@ -111,7 +111,7 @@ class SourceCatalog:
         return t.Unresolved(str(base), "it is not a class")
 
     def _attributes(self, owner: Binding) -> Iterator[Attribute]:
-        """One for each name, however many statements annotate or assign it."""
+        """Return one attribute for each name, however many statements annotate or assign it."""
         found: dict[str, Attribute] = {}
         deferred = owner.scope.module.defers_annotations
         for binding in owner.body.bindings:

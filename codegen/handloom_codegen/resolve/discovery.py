@@ -11,7 +11,7 @@ from handloom_codegen.read import summary as s
 from handloom_codegen.read.screen import Origin
 from handloom_codegen.resolve.catalog import SourceCatalog
 from handloom_codegen.resolve.names import External, Missing, Target
-from handloom_codegen.resolve.scopes import Binding, Module, absolute
+from handloom_codegen.resolve.scopes import Binding, SourceModule, absolute
 from handloom_codegen.rules.markers import is_marker
 
 _REGISTERING = ("handloom.handler", "handloom.job", "handloom.service")
@@ -31,7 +31,7 @@ class Discovery:
 
     def scan(self, name: str) -> None:
         module = self._names.module(name) if self._may_declare(name) else None
-        if not isinstance(module, Module):
+        if not isinstance(module, SourceModule):
             return
         for binding, statement in module.scope.definitions():
             if statement.decorators:
@@ -70,7 +70,7 @@ class Discovery:
             self.candidates.append(binding.ref)
 
     def _refuse_disguise(self, binding: Binding, decorator: s.Expression, index: int) -> None:
-        """Refuse a decorator that is not ours to read, and yet may apply one of ours."""
+        """Refuse a decorator that may apply one of ours in a way that only running it shows."""
         for position, name in enumerate(s.names_in(decorator)):
             target = self._names.resolve(name, binding)
             if self._leads_to_marker(target):
@@ -157,8 +157,8 @@ class Discovery:
                 if isinstance(maker, Binding) and isinstance(maker.statement, s.Class):
                     yield self._names.attributes(maker, [member.name])
 
-    def _may_use_us(self, module: Module) -> bool:
-        """Spares reading all that the decorators of other libraries call."""
+    def _may_use_us(self, module: SourceModule) -> bool:
+        """Whether a module may apply our decorators. If not, what it calls need not be read."""
         statements = (each.statement for each in module.scope.bindings)
         imports = (each.module for each in statements if isinstance(each, s.Import))
         return self._sources.is_own(module.name) or any(

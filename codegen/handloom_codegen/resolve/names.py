@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
-from handloom_codegen.resolve.scopes import Binding, Module, Scope, in_effect
+from handloom_codegen.resolve.scopes import Binding, Scope, SourceModule, in_effect
 
 _EMPTY = s.Summary((), None, False)
 _MODULES_WITHOUT_FILES = ("collections.abc", "os.path")
@@ -90,7 +90,7 @@ class Names:
     def _definition(self, ref: Ref) -> Binding | None:
         """The statement that a reference names, once its module has been imported."""
         module = None if self.is_unread(ref.module) else self.module(ref.module)
-        if not isinstance(module, Module):
+        if not isinstance(module, SourceModule):
             return None
         scope, found = module.scope, None
         for name in ref.qualname.split("."):
@@ -126,7 +126,7 @@ class Names:
     def _is_output(self, module: str) -> bool:
         return f"{module}.".startswith(f"{self._sources.output_package}.")
 
-    def _load(self, name: str) -> Module | Missing:
+    def _load(self, name: str) -> SourceModule | Missing:
         file = self._sources.find(name)
         if file is None:
             return Missing(f"module {name!r} is neither under the roots nor installed")
@@ -134,7 +134,7 @@ class Names:
         if isinstance(summary, s.Unreadable):
             self.unreadable[name] = file.path, summary
             return Missing(f"module {name!r} cannot be read: {summary.message}")
-        return Module(name, file, summary)
+        return SourceModule(name, file, summary)
 
     def _lookup(self, name: str, place: Binding, as_type: bool, deferred: bool) -> Target:
         for binding in place.outwards:
@@ -263,11 +263,11 @@ class Names:
             return External(ref)
         return Missing(f"module {module_name!r} has no {name!r}", ref)
 
-    def _stubs(self, module: Module) -> Module | None:
+    def _stubs(self, module: SourceModule) -> SourceModule | None:
         """The stub beside a source file, which lists what that binds only as it runs."""
         file = module.file._replace(path=f"{module.file.path}i")
         summary = self._sources.summary(file.path) if file.path.endswith(".pyi") else None
-        return Module(module.name, file, summary) if isinstance(summary, s.Summary) else None
+        return SourceModule(module.name, file, summary) if isinstance(summary, s.Summary) else None
 
     def _unread(self, module: str, name: str) -> Target:
         full_name = f"{module}.{name}"
@@ -290,7 +290,7 @@ class Names:
         if self.is_unread(source):
             return name in _public_names(source)
         module = self.module(source) if isinstance(self.imported(source), Imported) else None
-        if not isinstance(module, Module):
+        if not isinstance(module, SourceModule):
             return False
         if module.summary.exports is not None:
             return name in module.summary.exports

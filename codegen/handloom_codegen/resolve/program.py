@@ -31,7 +31,7 @@ def analyse(sources: Sources) -> Plan:
         listeners=list(settings.classes("listeners", project.listeners)),
     )
     plan = wire(program, sources.output_package)
-    # Whatever else is amiss may only follow from a file that could not be read.
+    # Syntax errors are reported alone, since the other findings may only follow from them.
     findings = list(_syntax_errors(catalog))
     if not findings:
         found = [*settings.diagnostics, *discovery.diagnostics, *diagnostics, *plan.diagnostics]
@@ -98,7 +98,7 @@ class _Settings:
 
 
 def _syntax_errors(catalog: SourceCatalog) -> Iterator[Finding]:
-    """An installed package's are left out: its names are unresolved, where that matters."""
+    """Report the project's unreadable files. A library's show up as unresolved names instead."""
     sources = catalog.sources
     for module, (path, problem) in catalog.names.unreadable.items():
         if sources.is_own(module):

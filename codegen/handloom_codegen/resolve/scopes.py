@@ -12,7 +12,7 @@ from handloom_codegen.read.finder import ModuleFile
 _DEFINITIONS = (s.Class, s.Function)
 
 
-class Module:
+class SourceModule:
     def __init__(self, name: str, file: ModuleFile, summary: s.Summary) -> None:
         self.name = name
         self.file = file
@@ -24,7 +24,9 @@ class Module:
 class Scope:
     """The body of a module, or of its `owner`: a class or a function."""
 
-    def __init__(self, module: Module, owner: Binding | None, body: Sequence[s.Statement]) -> None:
+    def __init__(
+        self, module: SourceModule, owner: Binding | None, body: Sequence[s.Statement]
+    ) -> None:
         self.module = module
         self.owner = owner
         self.is_class = owner is not None and isinstance(owner.statement, s.Class)

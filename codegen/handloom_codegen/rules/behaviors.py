@@ -7,7 +7,6 @@ from msgspec import Struct
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import bind, class_facts, find_base, find_method
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.program import Behavior, HandlerKind
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import (
@@ -22,6 +21,7 @@ from handloom_codegen.model.types import (
     plain,
     union,
 )
+from handloom_codegen.program import Behavior, HandlerKind
 from handloom_codegen.rules.constructors import constructor_of
 from handloom_codegen.rules.markers import Marker, listed_classes
 from handloom_codegen.rules.review import Review

@@ -11,10 +11,10 @@ from handloom_codegen.model.classes import (
     unresolved_base,
 )
 from handloom_codegen.model.facts import Parameter, ParameterKind
-from handloom_codegen.model.program import Dependency
-from handloom_codegen.model.records import Record, record_of
+from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, Instance, key_of, plain, walk
+from handloom_codegen.program import Dependency
 from handloom_codegen.rules.review import Review, within
 
 
@@ -96,7 +96,7 @@ def is_data(dependency: Dependency) -> bool:
     return key_of(dependency.type) == "handloom.Data"
 
 
-def _from_fields(record: Record) -> Iterator[Dependency]:
+def _from_fields(record: RecordClass) -> Iterator[Dependency]:
     fields = [field for field in record.fields if field.in_init]
     # Libraries and their versions differ on the order of inherited fields, and a wrong position
     # would inject the wrong service. Keywords are always right.

@@ -5,10 +5,10 @@ from functools import partial
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import find_base, find_method, lineage
-from handloom_codegen.model.program import ContextUse, Extractor, HandlerKind
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, Instance
 from handloom_codegen.model.values import Value
+from handloom_codegen.program import ContextUse, Extractor, HandlerKind
 from handloom_codegen.rules.constructors import constructor_of
 from handloom_codegen.rules.markers import Marker, listed_classes
 from handloom_codegen.rules.review import Review

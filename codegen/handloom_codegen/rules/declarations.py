@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
-from handloom_codegen.model.program import Handler, Service
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.program import Handler, Service
 from handloom_codegen.rules.behaviors import Pattern
 from handloom_codegen.rules.handlers import handler_of
 from handloom_codegen.rules.hooks import STRUCTURE, UNSTRUCTURE

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import FunctionFacts
-from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Type, plain
 from handloom_codegen.rules.markers import markers_of
 from handloom_codegen.rules.review import Review
+from handloom_codegen.shapes.model import TypeHook
 
 STRUCTURE, UNSTRUCTURE = "register_structure_hook", "register_unstructure_hook"
 

@@ -6,8 +6,8 @@ from handloom._util.suggestions import did_you_mean
 from handloom.declarations.policy import JobPolicy
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
-from handloom_codegen.model.program import Job
 from handloom_codegen.model.values import Call, Constant, Value, callee_key
+from handloom_codegen.program import Job
 from handloom_codegen.rules.literals import UNKNOWN, call_faults, option_fault
 from handloom_codegen.rules.markers import Marker
 from handloom_codegen.rules.review import Review

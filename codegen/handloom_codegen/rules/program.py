@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.classes import find_base, find_method
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.program import Component, Handler, Program, Service
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Instance
+from handloom_codegen.program import Component, Handler, Program, Service
 from handloom_codegen.rules.behaviors import pattern_of
 from handloom_codegen.rules.constructors import constructor_of
 from handloom_codegen.rules.declarations import declarations_of

@@ -6,11 +6,11 @@ from typing import TypeVar, cast
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.classes import constant, evaluate, spread
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Type, Unresolved, walk
 from handloom_codegen.model.values import Constant, Items, Value
 from handloom_codegen.shapes import Shapes
+from handloom_codegen.shapes.model import TypeHook
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Review:
         self.diagnostics.append(Diagnostic(code, message, site))
 
     def once(self, key: Hashable, examine: Callable[[], T]) -> T:
-        """Examine what many handlers share once, unless it has faults to report at each of them."""
+        """Cache the check of what handlers share, unless it finds faults to report at each."""
         if key in self._sound:
             return cast("T", self._sound[key])
         reported = len(self.diagnostics)

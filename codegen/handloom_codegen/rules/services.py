@@ -5,11 +5,11 @@ from typing import Literal
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import assigned_value, decorator_keys, evaluate, spread
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
-from handloom_codegen.model.program import Service
 from handloom_codegen.model.refs import Site
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import ANY, NONE, Instance, NewType, Type, plain
 from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
+from handloom_codegen.program import Service
 from handloom_codegen.rules.constructors import (
     constructor_of,
     from_parameters,

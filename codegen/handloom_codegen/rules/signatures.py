@@ -6,9 +6,9 @@ from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import decorator_keys, find_method, lineage, unresolved_base
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts, ParameterKind
-from handloom_codegen.model.program import HandlerKind
 from handloom_codegen.model.refs import Site
 from handloom_codegen.model.types import Instance, Type, key_of, plain
+from handloom_codegen.program import HandlerKind
 from handloom_codegen.rules.review import Review, within
 
 ASYNC_ITERATORS = tuple(

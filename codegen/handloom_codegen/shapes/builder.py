@@ -24,7 +24,6 @@ from handloom_codegen.model.classes import (
     unresolved_base,
 )
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.model.values import Call, Value, callee_key
@@ -50,6 +49,7 @@ from handloom_codegen.shapes.model import (
     Record,
     Scalar,
     Shape,
+    TypeHook,
     Union,
     inside,
     reachable,
@@ -94,7 +94,7 @@ class _At(Struct, frozen=True):
 
     def refuse(self, why: str, code: Code = Code.UNSTORABLE) -> Shape:
         self.notes.problems.append((self.path, code, why))
-        return STR  # It stands in, so that the rest can be checked too.
+        return STR  # A placeholder, so that the rest of the type is checked too.
 
 
 class Shapes:
@@ -235,7 +235,7 @@ class Shapes:
                 )
                 return
 
-    def _record(self, record: records.Record, at: _At) -> Record:
+    def _record(self, record: records.RecordClass, at: _At) -> Record:
         fields = [
             self._field(record, each, at.then(f".{each.name}"))
             for each in record.fields
@@ -262,7 +262,7 @@ class Shapes:
         is_dict = record.kind is records.RecordKind.TYPED_DICT
         return Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type)
 
-    def _field(self, record: records.Record, declared: records.Field, at: _At) -> Field:
+    def _field(self, record: records.RecordClass, declared: records.Field, at: _At) -> Field:
         type_ = types.substitute(declared.type, {"Self": record.type})
         known = len(at.notes.problems)
         shape = self._shape(type_, at)

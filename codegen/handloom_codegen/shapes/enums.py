@@ -11,7 +11,7 @@ _CHANGE_VALUES = {"__new__", "_generate_next_value_"}
 _MIXINS = {"builtins.str": str, "builtins.int": int, "enum.StrEnum": str, "enum.IntEnum": int}
 
 
-def enumeration(catalog: Catalog, enum: records.Enumeration) -> Enumeration:
+def enumeration(catalog: Catalog, enum: records.EnumClass) -> Enumeration:
     values = None if enum.is_flag else _values(catalog, enum)
     return Enumeration(
         members=values or {name: name for name, _ in enum.members},
@@ -21,7 +21,7 @@ def enumeration(catalog: Catalog, enum: records.Enumeration) -> Enumeration:
     )
 
 
-def _values(catalog: Catalog, enum: records.Enumeration) -> dict[str, str | int] | None:
+def _values(catalog: Catalog, enum: records.EnumClass) -> dict[str, str | int] | None:
     instance = Instance(enum.ref)
     bases = [base.ref for base in ancestors(catalog, instance)]
     keys = {base.key for base in bases}
@@ -35,7 +35,7 @@ def _values(catalog: Catalog, enum: records.Enumeration) -> dict[str, str | int]
     values: dict[str, str | int] = {}
     for name, written in enum.members:
         if is_django and isinstance(written, Items) and len(written.items) == 2:
-            written = written.items[0]  # The other is the label.
+            written = written.items[0]  # Django's second item is the label.
         if callee_key(written) == "enum.auto" and not is_django:
             value = name.lower() if "enum.StrEnum" in keys else _next_number(values)
         else:

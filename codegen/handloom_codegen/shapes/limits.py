@@ -34,7 +34,9 @@ _UNKNOWN = "?"
 """A bound that is not a literal."""
 
 
-def limits_of(catalog: Catalog, record: records.Record, field: records.Field) -> tuple[Limit, ...]:
+def limits_of(
+    catalog: Catalog, record: records.RecordClass, field: records.Field
+) -> tuple[Limit, ...]:
     if record.kind is records.RecordKind.PYDANTIC:
         found = [*_in_type(catalog, field.type), *_in_value(catalog, field.specifier)]
     elif validator := field.specifier and field.specifier.keyword("validator"):

@@ -15,7 +15,6 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from handloom.serialization.wire import FIELDS_SET
-from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
 
@@ -158,6 +157,15 @@ class Alias(Struct, frozen=True, gc=False):
     type: Type = ANY
 
 
+class TypeHook(Struct, frozen=True, gc=False):
+    """The pair of cattrs hooks that store a custom type as `wire`."""
+
+    type: Type
+    wire: Type
+    unstructure: Ref
+    structure: Ref
+
+
 class Custom(Struct, frozen=True, gc=False):
     target: Shape
     """What the unstructure hook returns."""
@@ -202,7 +210,7 @@ def _names_among(shapes: Iterable[Shape]) -> list[str]:
 
 
 _names_in = lru_cache(maxsize=4096)(names_in)
-"""A program has many fields of few shapes."""
+"""Cached, because a program's many fields share few shapes."""
 
 
 def reachable(roots: Iterable[Shape], definitions: Definitions) -> list[str]:

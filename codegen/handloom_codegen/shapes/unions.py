@@ -118,7 +118,7 @@ def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = (
             if shape not in seen:
                 each = [kinds_of(m.shape, definitions, (*seen, shape)) for m in union.members]
                 only_optional = len(each) == 2 and {NoneType} in each and not each[0] & each[1]
-                # Any other union may be tagged, or come to be.
+                # Any union but `X | None` may have a tagged member, which is an object.
                 return set().union(*each, () if only_optional else {dict})
         case Alias(target) | Custom(target) if shape not in seen:
             return kinds_of(target, definitions, (*seen, shape))

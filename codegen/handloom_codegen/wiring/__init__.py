@@ -1,6 +1,6 @@
 """Dependency injection at build time: what each parameter receives, and whether that can work."""
 
-from handloom_codegen.model.program import Program
+from handloom_codegen.program import Program
 from handloom_codegen.wiring.checks import check
 from handloom_codegen.wiring.plan import Plan
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from handloom_codegen.diagnostics import Code, Diagnostic
-from handloom_codegen.model.program import Behavior, Component, Handler, HandlerKind, Service
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.program import Behavior, Component, Handler, HandlerKind, Service
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Source
 

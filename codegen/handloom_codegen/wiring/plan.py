@@ -6,14 +6,6 @@ from collections.abc import Iterator
 from typing import Literal
 
 from handloom_codegen.diagnostics import Code, Diagnostic
-from handloom_codegen.model.program import (
-    Component,
-    Dependency,
-    Handler,
-    HandlerKind,
-    Program,
-    Service,
-)
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import (
@@ -24,6 +16,14 @@ from handloom_codegen.model.types import (
     members_of,
     plain,
     union,
+)
+from handloom_codegen.program import (
+    Component,
+    Dependency,
+    Handler,
+    HandlerKind,
+    Program,
+    Service,
 )
 from handloom_codegen.wiring.sources import Ambient, Argument, Caller, Missing, Provided, Source
 

@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from handloom_codegen.model.program import Dependency, Handler, Service
 from handloom_codegen.model.types import Type
+from handloom_codegen.program import Dependency, Handler, Service
 
 
 class Provided(Struct, frozen=True):

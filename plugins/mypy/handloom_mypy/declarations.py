@@ -6,8 +6,8 @@ from typing import TypeGuard
 from mypy import nodes
 
 from handloom_codegen.diagnostics import Code, Diagnostic, Finding
-from handloom_codegen.model.program import Handler, Service
 from handloom_codegen.model.refs import Ref, Site
+from handloom_codegen.program import Handler, Service
 from handloom_codegen.rules.behaviors import Pattern, pattern_of
 from handloom_codegen.rules.declarations import declarations_of
 from handloom_codegen.rules.markers import is_marker

@@ -10,11 +10,10 @@ from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.contracts.staleness import Staleness
 from handloom_codegen.diagnostics import Code
-from handloom_codegen.model.program import TypeHook
 from handloom_codegen.model.types import Type
 from handloom_codegen.rules.hooks import hooks_of
 from handloom_codegen.rules.review import Review
-from handloom_codegen.shapes.model import Shape
+from handloom_codegen.shapes.model import Shape, TypeHook
 from handloom_mypy.catalog import Library, MypyCatalog
 from handloom_mypy.codes import ERROR_CODES
 from handloom_mypy.workspace import Workspace

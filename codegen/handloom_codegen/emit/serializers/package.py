@@ -13,9 +13,9 @@ from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.homes import Home, stem_of
 from handloom_codegen.emit.serializers.steps import LOCALS, Steps, runtime
 from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal
-from handloom_codegen.model.program import Handler, Program
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
+from handloom_codegen.program import Handler, Program
 from handloom_codegen.shapes.model import Named, Record, Shape, names_in
 
 _LONGEST_CHAIN = 24

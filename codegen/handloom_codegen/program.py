@@ -2,16 +2,14 @@
 
 import keyword
 from enum import Enum
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Instance, Type
-
-if TYPE_CHECKING:
-    from handloom_codegen.shapes import Shapes
+from handloom_codegen.shapes import Shapes
 
 
 class Dependency(Struct, frozen=True, gc=False):
@@ -122,15 +120,6 @@ class Handler(Component, frozen=True, gc=False):
         return attribute_name(self.name)
 
 
-class TypeHook(Struct, frozen=True, gc=False):
-    """The pair of cattrs hooks that store a custom type as `wire`."""
-
-    type: Type
-    wire: Type
-    unstructure: Ref
-    structure: Ref
-
-
 class Program(Struct, frozen=True):
     """Handlers are sorted by name and services by reference; app-wide lists keep their order."""
 
@@ -139,7 +128,7 @@ class Program(Struct, frozen=True):
     services: tuple[Service, ...]
     middleware: tuple[Component, ...]
     listeners: tuple[Component, ...]
-    shapes: "Shapes"
+    shapes: Shapes
     """How each type that a job stores is written, as the rules have already worked out."""
 
     @property
