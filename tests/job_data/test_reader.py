@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import MutableMapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone
-from decimal import Decimal
+from decimal import Decimal, localcontext
 from pathlib import Path
 from typing import Literal, NewType
 from uuid import UUID
@@ -43,6 +43,13 @@ def test_a_missing_key_is_a_key_error_unless_there_is_a_default():
         data.read("days", int)
     assert data.read("days", int, default=7) == 7
     assert data.try_read("days", int) is None
+
+
+@pytest.mark.parametrize("kind", [datetime, time])
+def test_text_that_only_ends_like_a_zoned_time_stays_out_of_the_error(kind):
+    with pytest.raises(JobDataTypeError) as raised:
+        JobData(key="s3cret]").read("key", kind)
+    assert "s3cret" not in str(raised.value)
 
 
 def test_an_unreadable_value_is_an_error_that_names_both_types_even_with_a_default():
@@ -125,6 +132,7 @@ def test_a_value_is_read_as_stored_or_from_its_string_form_or_without_loss(store
         (12, time),
         (30, timedelta),
         ("25:00:00", timedelta),
+        ("9999999999.00:00:00", timedelta),
         ("green", Colour),
         (True, Colour),
         (Access.WRITE, Colour),
@@ -166,6 +174,21 @@ def test_put_as_string_writes_forms_that_read_back_exactly():
         assert type(data["key"]) is str
         kind = Path if isinstance(value, Path) else type(value)
         assert repr(data.read("key", kind)) == repr(value)
+
+
+def test_string_forms_are_fixed_whatever_the_decimal_context():
+    forms = {
+        "True": True,
+        "1E+3": Decimal("1e3"),
+        "-1.02:03:04.5000000": -timedelta(1, 7384.5),
+        "2026-08-22T09:15:00+00:00": datetime(2026, 8, 22, 9, 15, tzinfo=UTC),
+        "06:00:00[Europe/Oslo]": time(6, tzinfo=ZoneInfo("Europe/Oslo")),
+    }
+    data = JobData()
+    with localcontext(capitals=0, prec=1):
+        for text, value in forms.items():
+            data.put_as_string(text, value)
+    assert list(data.values()) == list(forms)
 
 
 def test_put_as_string_writes_collections_too():

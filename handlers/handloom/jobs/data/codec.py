@@ -11,17 +11,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
+from handloom.dispatch.bindings import DataField
 from handloom.errors import PayloadError
 from handloom.jobs.data.scalars import SCALARS, parse_enum, scalar_of, write_enum
 from handloom.serialization import serializer_for
 from handloom.serialization.problems import MAX_DEPTH
-
-if TYPE_CHECKING:
-    from handloom.dispatch.bindings import DataField
 
 Node = Any
 """One value in its stored form, before it is written as JSON."""
@@ -37,12 +35,12 @@ class Unresolved(str):
 
 
 def dumps(
-    data: Mapping[str, Any] | None, fields: Iterable["DataField"] = (), *, as_strings: bool = False
+    data: Mapping[str, Any] | None, fields: Iterable[DataField] = (), *, as_strings: bool = False
 ) -> str | None:
     """Return the text to store, or None for no data. Raise `PayloadError` if it would not load."""
-    if data is None:
+    if data is None or data == {}:
         return None
-    return to_json(encode_map(data, fields, as_strings=as_strings)) if data != {} else None
+    return to_json(encode_map(data, fields, as_strings=as_strings))
 
 
 def parse(text: str | None) -> dict[str, Node]:
@@ -66,7 +64,7 @@ def to_json(node: Node) -> str:
 
 
 def encode_map(
-    data: Mapping[str, Any], fields: Iterable["DataField"] = (), *, as_strings: bool = False
+    data: Mapping[str, Any], fields: Iterable[DataField] = (), *, as_strings: bool = False
 ) -> dict[str, Node]:
     if not isinstance(data, Mapping):
         raise PayloadError(f"should be a mapping, found {type(data).__name__}", "data")
@@ -143,7 +141,7 @@ def _checked_text(text: str, path: str) -> str:
 
 
 def decode(node: Node) -> Any:
-    # A changed class, or a zone that this machine lacks, matters only to that key's reader.
+    # A value that no longer loads, as when its class has changed, fails only code that reads it.
     with suppress(ValueError):
         match node:
             case str() | int() | float() | None:

@@ -53,11 +53,12 @@ def _convert(value: Any, target: Any) -> Any:
     if type(value) is target or target in (Any, object):
         return value
     if target is None or target is NoneType:
-        return _require(value is None, None)
+        _require(value is None)
+        return None
     if target in SCALARS:
         return _scalar(value, target)
     if isinstance(target, type) and issubclass(target, Enum):
-        _require(not isinstance(value, Enum), None)
+        _require(not isinstance(value, Enum))
         return parse_enum(_text(value), target)
     if origin is Annotated:
         return _convert(value, arguments[0])
@@ -66,7 +67,8 @@ def _convert(value: Any, target: Any) -> Any:
     if origin is Literal:
         fits = (choice for choice in _by_type(value, arguments) if _reads_as(value, choice))
         choice = next(fits, ...)
-        return _require(choice is not ..., choice)
+        _require(choice is not ...)
+        return choice
     if kind := _CONTAINERS.get(origin or target):
         return _container(value, kind, arguments)
     if serializer := serializer_for(target):
@@ -83,10 +85,9 @@ def _type_name(target: Any) -> str:
     return target.__name__ if isinstance(target, type) else str(target)
 
 
-def _require(condition: bool, result: Any) -> Any:
+def _require(condition: bool) -> None:
     if not condition:
         raise ValueError
-    return result
 
 
 def _text(value: object) -> str:
@@ -102,7 +103,7 @@ def _scalar(value: object, target: type) -> Any:
         value = value.value
     if isinstance(value, float) and target is int:
         value = Decimal(value)  # A large float's shortest spelling is not its value.
-    _require(target is not bytes or isinstance(value, str | bytes), None)
+    _require(target is not bytes or isinstance(value, str | bytes))
     return SCALARS[target].parse(_text(value))
 
 
@@ -130,16 +131,16 @@ def _container(value: Any, kind: type, arguments: tuple[Any, ...]) -> Any:
     if isinstance(value, str):
         value = msgspec.json.decode(value)
     if kind is dict:
-        _require(isinstance(value, dict), None)
+        _require(isinstance(value, dict))
         key_type, item_type = arguments or (Any, Any)
         result = {_convert(key, key_type): _convert(item, item_type) for key, item in value.items()}
     else:
-        _require(isinstance(value, list | tuple | set | frozenset), None)
+        _require(isinstance(value, list | tuple | set | frozenset))
         is_fixed = kind is tuple and arguments and arguments[-1] is not ...
         types = arguments if is_fixed else (arguments[:1] or (Any,)) * len(value)
         result = kind(_convert(item, each) for item, each in zip(value, types, strict=True))
-    _require(len(result) == len(value), None)
-    # The stored one itself if nothing was converted, so that changes to it can be saved.
+    _require(len(result) == len(value))
+    # Return the stored container if nothing was converted, so that changes to it can be saved.
     is_as_stored = type(value) is kind and _identities(result) == _identities(value)
     return value if is_as_stored else result
 

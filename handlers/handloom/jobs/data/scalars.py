@@ -1,12 +1,14 @@
-"""String forms of scalars: independent of locale, exact, and including what .NET writes.
+"""String forms of scalars, which are exact and independent of locale.
 
-Every parser raises `ValueError` for text that it cannot read without loss.
+Decimals and zoned times are spelt as in payloads. Reading is more lenient than it is there, since
+people and other programs write job data, but raises `ValueError` wherever it would lose something.
 """
 
 import math
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum, Flag
@@ -19,28 +21,20 @@ from uuid import UUID
 import msgspec
 
 from handloom._util.durations import to_seconds
-from handloom.serialization.scalars import read_datetime, read_time, write_datetime, write_time
+from handloom.jobs.data import dotnet
+from handloom.serialization import scalars as payload
 
 E = TypeVar("E", bound=Enum)
 
 _MAX_DIGITS = 4300  # Python's own limit on turning text into an int.
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.ASCII | re.I)
-_TIMESPAN = re.compile(r"(-?)(?:(\d+)[.:])?(\d\d?):(\d\d):(\d\d)(?:\.(\d{1,7}))?", re.ASCII)
-_UUID = re.compile(r"[{(]?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})[})]?", re.I)
-
-
-def _parse_bool(text: str) -> bool:
-    return bool(("false", "true").index(text.lower()))
 
 
 def _parse_decimal(text: str) -> Decimal:
-    # Decimal() alone would also take underscores and the digits of other scripts.
+    # A payload's reader would also take the digits of other scripts, and a signalling NaN.
     if not _NUMBER.fullmatch(text):
         raise ValueError(text)
-    try:
-        return Decimal(text)
-    except ArithmeticError:
-        raise ValueError(text) from None
+    return payload.read_decimal(text, "it")
 
 
 def _parse_int(text: str) -> int:
@@ -66,63 +60,37 @@ def _parse_float(text: str) -> float:
     return nearest
 
 
-def _parse_uuid(text: str) -> UUID:
-    if found := _UUID.fullmatch(text):
-        return UUID(found[1])
-    raise ValueError(text)
-
-
 def _write_datetime(moment: datetime) -> str:
-    written = write_datetime(moment, "it")
+    written = payload.write_datetime(moment, "it")
     return written if isinstance(written, str) else moment.isoformat()
 
 
-def _starting(pattern: str, text: str) -> str:
-    """Python would read "12" as a time and "20260822" as a date; here those are numbers."""
-    if not re.match(pattern, text):
-        raise ValueError(text)
-    return text
-
-
 def _parse_datetime(text: str) -> datetime:
-    if text.endswith("]"):
-        return read_datetime(text, "it")
-    return datetime.fromisoformat(_starting(r"\d{4}-", text))
+    _require_start(r"\d{4}-", text)
+    return payload.read_datetime(text, "it") if text[-1] == "]" else datetime.fromisoformat(text)
 
 
 def _parse_date(text: str) -> date:
-    return date.fromisoformat(_starting(r"\d{4}-", text))
+    _require_start(r"\d{4}-", text)
+    return date.fromisoformat(text)
 
 
 def _parse_time(text: str) -> time:
-    if text.endswith("]"):
-        return read_time(text, "it")
-    return time.fromisoformat(_starting(r"\d\d:", text))
+    _require_start(r"\d\d:", text)
+    return payload.read_time(text, "it") if text[-1] == "]" else time.fromisoformat(text)
 
 
-def _write_timedelta(span: timedelta) -> str:
-    """Write `[-][d.]hh:mm:ss[.fffffff]`, as .NET's TimeSpan does."""
-    sign, span = "-" * (span.days < 0), abs(span)
-    days = f"{span.days}." if span.days else ""
-    clock = (datetime.min + timedelta(seconds=span.seconds)).time()
-    fraction = f".{span.microseconds:06}0" if span.microseconds else ""
-    return f"{sign}{days}{clock}{fraction}"
+def _require_start(pattern: str, text: str) -> None:
+    """Python would read "12" as a time and "20260822" as a date; here those are numbers."""
+    if not re.match(pattern, text):
+        raise ValueError(text)
 
 
 def _parse_timedelta(text: str) -> timedelta:
     """A bare number is refused: it would be seconds to Python and days to .NET."""
-    found = _TIMESPAN.fullmatch(text)
-    if found is None:
-        if "P" in text:
-            return msgspec.convert(text, timedelta)
-        return timedelta(seconds=to_seconds(text))
-    hours, minutes, seconds = map(int, found.group(3, 4, 5))
-    clock = time(hours, minutes, seconds, int((found[6] or "").ljust(6, "0")[:6]))
-    try:
-        span = timedelta(int(found[2] or 0)) + (datetime.combine(date.min, clock) - datetime.min)
-        return -span if found[1] else span
-    except OverflowError:
-        raise ValueError(text) from None
+    if (span := dotnet.parse_timespan(text)) is not None:
+        return span
+    return msgspec.convert(text, timedelta) if "P" in text else timedelta(seconds=to_seconds(text))
 
 
 class Scalar(NamedTuple):
@@ -133,20 +101,28 @@ class Scalar(NamedTuple):
 
 
 def _trimmed(parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    return lambda text: parse(text.strip())
+    """Let a parser ignore spaces around the text, and fail with `ValueError` alone."""
+
+    def parse_trimmed(text: str) -> Any:
+        with suppress(OverflowError):
+            if (value := parse(text.strip())) is not None:
+                return value
+        raise ValueError(text)
+
+    return parse_trimmed
 
 
 SCALARS: dict[type, Scalar] = {
     str: Scalar("str", str.__str__, str.__str__),
-    bool: Scalar("bool", str, _trimmed(_parse_bool)),
+    bool: Scalar("bool", str, _trimmed(dotnet.parse_boolean)),
     int: Scalar("int", int.__repr__, _trimmed(_parse_int)),
     float: Scalar("float", float.__repr__, _trimmed(_parse_float)),
-    Decimal: Scalar("decimal", Decimal.__str__, _trimmed(_parse_decimal)),
-    UUID: Scalar("uuid", str, _trimmed(_parse_uuid)),
+    Decimal: Scalar("decimal", payload.decimal_text, _trimmed(_parse_decimal)),
+    UUID: Scalar("uuid", str, _trimmed(dotnet.parse_guid)),
     datetime: Scalar("datetime", _write_datetime, _trimmed(_parse_datetime)),
     date: Scalar("date", date.isoformat, _trimmed(_parse_date)),
-    time: Scalar("time", lambda clock: write_time(clock, "it"), _trimmed(_parse_time)),
-    timedelta: Scalar("timedelta", _write_timedelta, _trimmed(_parse_timedelta)),
+    time: Scalar("time", lambda clock: payload.write_time(clock, "it"), _trimmed(_parse_time)),
+    timedelta: Scalar("timedelta", dotnet.write_timespan, _trimmed(_parse_timedelta)),
     bytes: Scalar(
         "bytes", lambda raw: b64encode(raw).decode(), lambda text: b64decode(text, validate=True)
     ),
@@ -176,7 +152,7 @@ def parse_enum(text: str, enum: type[E]) -> E:
     if len(matches := {each for name, each in members.items() if name.casefold() == folded}) == 1:
         return matches.pop()
     if issubclass(enum, Flag):
-        if len(names := re.split(r"[|,]", text)) > 1:
+        if len(names := dotnet.flag_names(text)) > 1:
             return reduce(or_, (parse_enum(name, enum) for name in names))
         return enum(_parse_int(text))
     raise ValueError(text)
