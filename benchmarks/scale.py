@@ -16,6 +16,7 @@ from benchmarks.harness import compare, generated_project, seconds
 from benchmarks.store_features import stores
 from handloom._util.ids import new_ids
 from handloom.stores.records import NewJob, ServedJob, WorkerProfile
+from handloom.stores.session import Session
 
 SOURCE = """
 from handloom import job
@@ -63,7 +64,7 @@ def claim_ten(url):
     with make_app(url) as app:
         app.jobs.plain.enqueue_many_sync(range(10 * (CLAIMS + 1)))
         served = [ServedJob(job.name, job.contract, job.policy) for job in app.registry.jobs()]
-        session = app.store.session(WorkerProfile(served))
+        session = Session(app.store, WorkerProfile(served))
         jobs = session.exchange_sync([], [], 10).jobs
         start = time.perf_counter()
         for _ in range(CLAIMS):

@@ -61,12 +61,12 @@ if TYPE_CHECKING:
         StoreUnavailableError,
         StoreVersionError,
     )
-    from handloom.stores.operations.graphs import ParentGoneError
-    from handloom.stores.operations.graphs.batches import (
+    from handloom.stores.operations.batches import (
         BatchGraph,
         BatchNotFoundError,
         BatchRecord,
     )
+    from handloom.stores.operations.graphs import ParentGoneError
     from handloom.worker import Worker
 else:
     __getattr__ = lazy_exports(
@@ -109,7 +109,7 @@ else:
                 "StoreVersionError"
             ),
             "stores.operations.graphs": "ParentGoneError",
-            "stores.operations.graphs.batches": "BatchGraph BatchNotFoundError BatchRecord",
+            "stores.operations.batches": "BatchGraph BatchNotFoundError BatchRecord",
             "jobs.triggers.records": "Tick TriggerRecord",
             "worker": "Worker",
         },

@@ -1,4 +1,6 @@
 import asyncio
+import inspect
+import pydoc
 import random
 import threading
 import uuid
@@ -6,8 +8,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from handloom import ConfigError, JobNotFoundError
-from handloom.admin import jobs
+from handloom import ConfigError, JobNotFoundError, JobRecord
+from handloom.stores.operations.inspecting import jobs
 from handloom.stores.records import STATES, Failure
 from tests.stores.driver import new_job
 
@@ -300,3 +302,11 @@ def test_throughput_adds_up_attempts_by_the_minute(db, admin, clock):
         (0, 1, 1),
     ]
     assert steps[-1].start == clock.now().replace(second=0)
+
+
+def test_methods_show_their_own_names_and_signatures(admin):
+    assert str(inspect.signature(admin.queues.pause)) == "(name: str) -> None"
+    assert inspect.signature(admin.get_sync).return_annotation is JobRecord
+    assert (admin.list.__qualname__, admin.list.__module__) == ("Admin.list", "handloom.admin")
+    assert inspect.iscoroutinefunction(admin.list)
+    assert "run_now_sync(self, ids: " in pydoc.plain(pydoc.render_doc(type(admin)))

@@ -3,8 +3,9 @@
 from handloom._util.ids import new_id
 from handloom.declarations.policy import JobPolicy
 from handloom.stores.engine.queries import composed, single
-from handloom.stores.operations import lifecycle
+from handloom.stores.operations.inspecting.jobs import history
 from handloom.stores.records import NewJob, ServedJob, Settlement, WorkerProfile
+from handloom.stores.session import Session
 
 
 def new_job(name="job", payload="{}", **options):
@@ -75,7 +76,7 @@ class Driver:
             ServedJob(name, contract, JobPolicy(**options))
             for name, options in (jobs or {"job": policy}).items()
         ]
-        self._workers.append(Worker(self.store.session(WorkerProfile(served, queues, lease))))
+        self._workers.append(Worker(Session(self.store, WorkerProfile(served, queues, lease))))
         return self._workers[-1]
 
     def query(self, sql, **parameters):
@@ -89,4 +90,4 @@ class Driver:
         return self.store.read_sync(single, composed("SELECT count(*) FROM handloom_jobs")())[0][0]
 
     def history(self, id):
-        return self.store.read_sync(lifecycle.history, id)
+        return self.store.read_sync(history, id)

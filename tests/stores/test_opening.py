@@ -191,17 +191,17 @@ def test_a_listener_is_woken_by_another_process(store_url):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems only poll")
-def test_the_bell_reaches_every_listener_also_after_one_has_left():
-    from handloom.stores.backends.sqlite.bell import Bell, Listener
+def test_the_notifier_reaches_every_listener_also_after_one_has_left():
+    from handloom.stores.backends.sqlite.notifier import Listener, Notifier
 
-    bell = Bell(f"test {os.getpid()}")
-    first, *others = listeners = [Listener(bell) for _ in range(3)]
+    notifier = Notifier(f"test {os.getpid()}")
+    first, *others = listeners = [Listener(notifier) for _ in range(3)]
     for listener in listeners:
-        listener.move_up()
+        listener.bind_lowest()
     first.close()
     for listener in others:
-        listener.move_up()
-    bell.ring()
+        listener.bind_lowest()
+    notifier.notify()
     assert [listener.wait(10) for listener in others] == [True, True]
     for listener in others:
         listener.close()

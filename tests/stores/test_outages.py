@@ -10,6 +10,7 @@ from threading import Event, Thread
 import psycopg
 import pytest
 
+from handloom._util.blocking import finish
 from handloom.stores.errors import ForeignConnectionError, StoreBusyError, StoreUnavailableError
 from handloom.stores.operations import common, graphs, inserting
 from handloom.stores.records import Failure
@@ -115,7 +116,7 @@ async def test_callers_who_wait_together_share_one_try_to_connect(sqlite_url, mo
         tries.append(all_are_waiting.wait())
         raise StoreUnavailableError("timed out")
 
-    monkeypatch.setattr(store._database, "connect", connect)
+    monkeypatch.setattr(store.database, "connect", connect)
     reads = [asyncio.create_task(store.read(common.now)) for _ in range(20)]
     await asyncio.sleep(0)
     all_are_waiting.set()
@@ -174,12 +175,7 @@ def test_a_worker_whose_clock_is_off_goes_by_the_servers(postgres_url, monkeypat
 
 def visit(store, connection, jobs):
     """Insert on an application's psycopg connection."""
-    host = store.host_sync()
-    operation, rows = host.visit(inserting.insert(jobs)), None
-    with suppress(StopIteration):
-        while True:
-            cursor = connection.execute(*host.dialect.render(operation.send(rows), "%s"))
-            rows = cursor.fetchall() if cursor.description else []
+    finish(store.borrower.run(connection, inserting.insert(jobs), blocking=True, savepoint=False))
 
 
 def test_a_duplicate_in_an_open_transaction_holds_back_only_its_job(postgres_url):
@@ -236,13 +232,14 @@ def test_an_applications_connection_is_recognised_after_a_restart(private_cluste
     url, other = private_cluster.create_database(), private_cluster.create_database()
     with Driver(Store(url)) as db, Driver(Store(other)) as twin:
         twin.add()
-        db.store.host_sync()
+        with psycopg.connect(url) as own:
+            visit(db.store, own, [new_job()])
         private_cluster.restart()
         with psycopg.connect(url) as own, psycopg.connect(other) as foreign:
             visit(db.store, own, [new_job()])
             with pytest.raises(ForeignConnectionError):
                 visit(db.store, foreign, [new_job()])
-        assert (db.count(), twin.count()) == (1, 1)
+        assert (db.count(), twin.count()) == (2, 1)
 
 
 def test_a_worker_vacuums_once_many_jobs_have_moved_on(postgres_url):

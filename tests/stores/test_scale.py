@@ -23,7 +23,7 @@ def effort(db):
     """Count SQLite's instructions, or the rows and index entries that PostgreSQL reads."""
     counted = [0]
     if db.store.dialect.name == "sqlite":
-        connection = db.store._executor._connection._db
+        connection = db.store.executor._connection._db
         connection.set_progress_handler(lambda: counted.append(counted.pop() + 1), 1)
         yield counted
         connection.set_progress_handler(None, 1)

@@ -1,7 +1,12 @@
+from datetime import timedelta
+from functools import partial
+
 import pytest
 
 from handloom._util.micros import micros
+from handloom.declarations.policy import Backoff
 from handloom.stores.engine.queries import composed, single
+from handloom.stores.errors import StoreError
 from handloom.stores.operations import lifecycle
 from handloom.stores.operations.inserting import insert
 from handloom.stores.records import Failure, Retention, Settlement
@@ -29,7 +34,10 @@ def test_every_attempt_is_kept(db, clock):
 
     assert db.run(lifecycle.outcomes, [id]) == {id: ("succeeded", '"\\u0000"', None)}
     first, second = db.history(id)
-    assert (first.worker, first.finished_at - first.started_at) == (worker.session.id, micros(2))
+    assert (first.worker, first.finished_at - first.started_at) == (
+        worker.session.id,
+        timedelta(seconds=2),
+    )
     assert (first.error, first.traceback) == ("ValueError: boom", "Traceback...")
     assert (second.number, second.outcome, second.worker) == (2, "succeeded", worker.session.id)
 
@@ -147,6 +155,18 @@ def test_an_effect_that_is_refused_fails_only_its_own_attempt(db):
     worker.session.exchange([], settlements, 0).result()
     rows = db.query("SELECT name, state FROM handloom_jobs ORDER BY id")
     assert rows == [("job", "succeeded"), ("job", "failed"), ("child", "pending")]
+
+
+@pytest.mark.parametrize(
+    ("policy", "state", "wait"),
+    [({"backoff": Backoff.fixed(90)}, "scheduled", 90), ({"no_retry_on": StoreError}, "failed", 0)],
+)
+def test_an_effect_that_is_refused_follows_the_jobs_own_policy(db, policy, state, wait):
+    id = db.add()
+    worker = db.worker(**policy)
+    broken = partial(single, composed("SELECT * FROM no_such_table")())
+    worker.settle(*worker.claim(), "succeeded", effects=[broken])
+    assert (db.get(id), db.get(id, "run_at - created_at")) == (state, micros(wait))
 
 
 def test_cancelling_ends_a_queued_job_and_asks_a_running_one_to_stop(db):

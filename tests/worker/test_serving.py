@@ -10,6 +10,7 @@ from handloom import ConfigError, StaleCodeError, StoreError
 from handloom.jobs.triggers.ticker import Ticker
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import WorkerProfile
+from handloom.stores.session import Session
 from tests.stores.driver import new_job
 from tests.worker.conftest import Stage, eventually
 
@@ -81,7 +82,7 @@ async def test_one_worker_of_many_does_not_claim_for_every_announcement(stored, 
     claims, claim = [], Claimer.claim
     monkeypatch.setattr(Claimer, "claim", lambda *given: claims.append(1) or claim(*given))
     for _ in range(100):
-        await asyncio.wrap_future(stored.app.store.session(WorkerProfile([])).renew([]))
+        await asyncio.wrap_future(Session(stored.app.store, WorkerProfile([])).renew([]))
     worker = stored.app.worker(poll="1h")
     running = asyncio.create_task(worker.run())
     await eventually(lambda: claims)

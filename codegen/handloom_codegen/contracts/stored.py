@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TypeAlias
 
-from handloom.admin import jobs
-from handloom.admin.sql import filled, sql
 from handloom.app import BaseApp
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
 from handloom.jobs.data.attempt import AttemptData
 from handloom.jobs.data.injection import inject
-from handloom.stores.engine.queries import single
+from handloom.stores.engine.queries import filled, single
 from handloom.stores.operations import job_data, triggers
 from handloom.stores.operations.common import chunks
+from handloom.stores.operations.inspecting import jobs
+from handloom.stores.operations.inspecting.indexes import sql
 from handloom.stores.records import UNFINISHED, ClaimedJob, ServedJob
 from handloom.stores.store import Store
 
@@ -81,7 +81,7 @@ def _row(name: str, *stored: str | None) -> ClaimedJob:
 
 
 def _jobs(store: Store) -> Iterator[_Page]:
-    columns = "id, name, payload, context, data, instance, trigger_name"
+    columns = "id, name, @payload, context, data, instance, trigger_name"
     select = filled(sql.jobs, columns=columns, where="true")
     ids = store.read_sync(lambda: jobs.ids(state=UNFINISHED, oldest_first=True))
     for chunk in chunks(ids, _PAGE):

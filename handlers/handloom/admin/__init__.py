@@ -1,43 +1,38 @@
 """`app.admin`: the one API under the command line and the dashboard."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from handloom.admin import changes, jobs, status
+from handloom.admin import changes
 from handloom.admin.batches import Batches
-from handloom.admin.filters import JobFilter
+from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.admin.queues import Queues
-from handloom.admin.records import Attempt, JobRecord, JobSummary
-from handloom.admin.twins import OnStore, twins
-
-if TYPE_CHECKING:
-    from handloom.admin.triggers import TriggerAdmin
+from handloom.admin.triggers import TriggerAdmin
+from handloom.stores.operations.inspecting import jobs, status
+from handloom.stores.operations.inspecting.filters import JobFilter
+from handloom.stores.operations.inspecting.records import Attempt, JobRecord, JobSummary
 
 __all__ = ["Admin", "Attempt", "JobFilter", "JobRecord", "JobSummary"]
 
 
-class Admin(OnStore):
+class Admin(StoreApi):
     """Reads and mends what a store holds. It needs none of the application's code."""
 
-    get, get_sync = twins(jobs.get)
-    list, list_sync = twins(jobs.listing)
-    page, page_sync = twins(jobs.page)
-    ids, ids_sync = twins(jobs.ids)
-    counts, counts_sync = twins(jobs.counts)
-    names, names_sync = twins(jobs.names)
+    get, get_sync = async_and_sync(jobs.get)
+    list, list_sync = async_and_sync(jobs.listing)
+    page, page_sync = async_and_sync(jobs.page)
+    ids, ids_sync = async_and_sync(jobs.ids)
+    counts, counts_sync = async_and_sync(jobs.counts)
+    names, names_sync = async_and_sync(jobs.names)
 
-    retry, retry_sync = twins(changes.retry, writes=True)
-    run_now, run_now_sync = twins(changes.run_now, writes=True)
-    cancel, cancel_sync = twins(changes.cancel, writes=True)
-    delete, delete_sync = twins(changes.delete, writes=True)
+    retry, retry_sync = async_and_sync(changes.retry, writes=True)
+    run_now, run_now_sync = async_and_sync(changes.run_now, writes=True)
+    cancel, cancel_sync = async_and_sync(changes.cancel, writes=True)
+    delete, delete_sync = async_and_sync(changes.delete, writes=True)
 
-    now, now_sync = twins(status.now)
-    health, health_sync = twins(status.health)
-    workers, workers_sync = twins(status.workers)
-    stranded, stranded_sync = twins(status.stranded)
-    failures, failures_sync = twins(status.failures)
-    throughput, throughput_sync = twins(status.throughput)
+    now, now_sync = async_and_sync(status.now)
+    health, health_sync = async_and_sync(status.health)
+    workers, workers_sync = async_and_sync(status.workers)
+    stranded, stranded_sync = async_and_sync(status.stranded)
+    failures, failures_sync = async_and_sync(status.failures)
+    throughput, throughput_sync = async_and_sync(status.throughput)
 
     @property
     def queues(self) -> Queues:
@@ -45,8 +40,6 @@ class Admin(OnStore):
 
     @property
     def triggers(self) -> TriggerAdmin:
-        from handloom.admin.triggers import TriggerAdmin
-
         return TriggerAdmin(self.store)
 
     @property

@@ -1,11 +1,11 @@
-"""`app.admin.batches`. Every method has a `_sync` twin."""
+"""`app.admin.batches`. Every method has a `_sync` form."""
 
-from handloom.admin.twins import OnStore, twins
-from handloom.stores.operations.graphs import batches
+from handloom.admin.methods import StoreApi, async_and_sync
+from handloom.stores.operations import batches
 
 
-class Batches(OnStore):
-    get, get_sync = twins(batches.get)
-    list, list_sync = twins(batches.latest)
-    graph, graph_sync = twins(batches.graph)
-    cancel, cancel_sync = twins(batches.cancel, writes=True)
+class Batches(StoreApi):
+    get, get_sync = async_and_sync(batches.get)
+    list, list_sync = async_and_sync(batches.latest)
+    graph, graph_sync = async_and_sync(batches.graph)
+    cancel, cancel_sync = async_and_sync(batches.cancel, writes=True)

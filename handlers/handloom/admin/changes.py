@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from handloom.admin.filters import JobFilter, Selection
-from handloom.admin.jobs import canonical_id
-from handloom.admin.records import JobSummary
 from handloom.errors import ConfigError, JobNotFoundError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, lifecycle
+from handloom.stores.operations.inspecting.filters import JobFilter, Selection
+from handloom.stores.operations.inspecting.jobs import canonical_id
+from handloom.stores.operations.inspecting.records import JobSummary
 from handloom.stores.records import FINISHED, STATES, UNFINISHED, State
 
 

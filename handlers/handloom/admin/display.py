@@ -1,17 +1,19 @@
-"""How the command line and the dashboard both put records into words, or into JSON."""
+"""How the command line and the dashboard both show records, and read a typed time."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import attrs
 import msgspec
 
-from handloom.admin.records import FailureGroup, JobRecord, StrandedJobs
-from handloom.errors import PayloadError
+from handloom._util.durations import to_seconds
+from handloom._util.moments import not_a_time, parse_moment
+from handloom.errors import ConfigError, PayloadError
 from handloom.jobs.triggers.records import TriggerRecord
+from handloom.stores.operations.inspecting.records import FailureGroup, JobRecord, StrandedJobs
 from handloom.stores.records import FINISHED
 
 T = TypeVar("T")
@@ -53,6 +55,17 @@ def relative(moment: datetime, now: datetime) -> str:
 
 def absolute(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    """Read a time as a person types it into a filter: `2h` for two hours ago, or ISO 8601."""
+    examples = "2h (ago) or 2027-03-01T09:00Z"
+    if "-" in text:
+        return parse_moment(text, examples)
+    try:
+        return now - timedelta(seconds=to_seconds(text))
+    except ConfigError:
+        raise not_a_time(text, examples) from None
 
 
 def contents(job: JobRecord) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from handloom._util.ids import new_id
 from handloom._util.micros import to_datetime_or_none
-from handloom.admin.twins import OnStore, twins
+from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.errors import HandloomError
 from handloom.jobs.triggers.firing import job_for
 from handloom.jobs.triggers.records import TriggerRecord
@@ -26,8 +26,8 @@ def _list(
     job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
 ) -> Operation[list[TriggerRecord]]:
     """List triggers by job and name. `after` is the last (job, name) of the page before."""
-    start = max((job or "", ""), tuple(after or ()))
-    rows = yield from triggers.page(start[0], start[1], max(limit, 0) + 1)
+    start_job, start_name = start = max((job or "", ""), tuple(after or ()))
+    rows = yield from triggers.page(start_job, start_name, max(limit, 0) + 1)
     return [
         _record(trigger, last_state)
         for trigger, last_state in rows
@@ -73,13 +73,13 @@ def _run(job: str, name: str, job_id: str) -> Operation[str]:
     return job_id
 
 
-class TriggerAdmin(OnStore):
+class TriggerAdmin(StoreApi):
     """Needs only the store, and none of the application's code."""
 
-    list, list_sync = twins(_list)
-    get, get_sync = twins(_get)
-    pause, pause_sync = twins(_pause, writes=True)
-    resume, resume_sync = twins(_resume, writes=True)
+    list, list_sync = async_and_sync(_list)
+    get, get_sync = async_and_sync(_get)
+    pause, pause_sync = async_and_sync(_pause, writes=True)
+    resume, resume_sync = async_and_sync(_resume, writes=True)
 
     async def run(self, job: str, name: str) -> str:
         """Fire once now, even if paused, and return the job's id. The schedule does not move."""

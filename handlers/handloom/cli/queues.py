@@ -6,10 +6,10 @@ import click
 
 from handloom._util.suggestions import did_you_mean
 from handloom.admin.display import COUNT_CAP, capped, plain, span
-from handloom.admin.records import QueueRecord
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
+from handloom.stores.operations.inspecting.records import QueueRecord
 
 
 @click.group("queues")

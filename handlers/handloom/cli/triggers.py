@@ -10,11 +10,11 @@ import click
 from handloom._util.suggestions import did_you_mean
 from handloom.admin import Admin
 from handloom.admin.display import absolute, describe_trigger, relative, trigger_state
-from handloom.admin.filters import storable
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
 from handloom.jobs.triggers.records import TriggerRecord
+from handloom.stores.operations.inspecting.filters import storable
 
 _SUGGESTIONS_FROM = 1000
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from handloom.admin.records import Throughput
-from handloom.stores.operations.graphs.batches import BatchRecord
+from handloom.stores.operations.batches import BatchRecord
+from handloom.stores.operations.inspecting.records import Throughput
 from handloom.stores.records import FINISHED, State
 
 _PROGRESS_ORDER: tuple[State, ...] = ("succeeded", "skipped", "cancelled", "failed", "running")

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from statistics import fmean
 from typing import NamedTuple
 
-from handloom.stores.operations.graphs.batches import BatchGraph, GraphNode
+from handloom.stores.operations.batches import BatchGraph, GraphNode
 
 WIDTH, HEIGHT = 176, 48
 _COLUMN, _ROW, _MARGIN = WIDTH + 60, HEIGHT + 14, 4

@@ -6,8 +6,9 @@ from typing import Any, cast
 from starlette.requests import Request
 
 from handloom._util.suggestions import did_you_mean
-from handloom.admin.filters import JobFilter, parse_time, storable
+from handloom.admin.display import parse_time
 from handloom.errors import ConfigError
+from handloom.stores.operations.inspecting.filters import JobFilter, storable
 
 FILTERS = tuple(JobFilter.__annotations__)
 PAGE_SIZE = 50

@@ -12,8 +12,8 @@ from starlette.responses import HTMLResponse, Response
 from handloom._util.text import inert, plural
 from handloom.admin import display
 from handloom.admin.changes import CHANGES
-from handloom.admin.jobs import WINDOW
 from handloom.dashboard import charts, graph
+from handloom.stores.operations.inspecting.jobs import WINDOW
 from handloom.stores.records import STATES
 
 

@@ -8,10 +8,10 @@ from starlette.requests import Request
 
 from handloom.admin import Admin
 from handloom.admin.display import COUNT_CAP, describe_trigger
-from handloom.admin.jobs import canonical_id
 from handloom.dashboard.query import FILTERS, job_filter, page_size, read_query
 from handloom.errors import ConfigError, JobNotFoundError
-from handloom.stores.operations.graphs.batches import BatchNotFoundError
+from handloom.stores.operations.batches import BatchNotFoundError
+from handloom.stores.operations.inspecting.jobs import canonical_id
 
 Content: TypeAlias = dict[str, Any]
 View: TypeAlias = Callable[[Admin, Request], Awaitable[Content]]

@@ -47,9 +47,7 @@ async def write_jobs(
     """Store jobs that are in no graph. Return their ids: for a duplicate, the existing job's."""
     if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.insert_sync(jobs) if blocking else await app.store.insert(jobs)
-    from handloom.stores.backends import borrowed
-
-    return await borrowed.insert_on(connection, app.store, jobs, blocking)
+    return await app.store.borrower.insert(connection, jobs, blocking)
 
 
 async def write_graph(
@@ -72,6 +70,4 @@ async def write(
 ) -> T:
     if connection is None or (connection := await joined(app, connection, blocking)) is None:
         return app.store.run_sync(operation) if blocking else await app.store.run(operation)
-    from handloom.stores.backends import borrowed
-
-    return await borrowed.run_on(connection, app.store, operation(), blocking)
+    return await app.store.borrower.run(connection, operation(), blocking)

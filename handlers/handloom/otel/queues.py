@@ -7,9 +7,9 @@ from weakref import WeakSet
 from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Observation
 
-from handloom.admin.records import QueueRecord
 from handloom.app import BaseApp
 from handloom.otel.telemetry import queue_attributes
+from handloom.stores.operations.inspecting.records import QueueRecord
 
 
 class QueueGauges:

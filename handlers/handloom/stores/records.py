@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from handloom.declarations.policy import JobPolicy
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations.job_data import StoredData
 
 State: TypeAlias = Literal[
     "scheduled", "pending", "waiting", "running", "succeeded", "failed", "cancelled", "skipped"
@@ -27,7 +26,7 @@ class NewJob(Struct, gc=False):
     contract: str = ""
     """The fingerprint of the contract that the payload was written under."""
     max_attempts: int = 1
-    """For display: it is the worker's policy that decides."""
+    """It is only shown to operators. The worker's own policy decides when to give up."""
     context: str | None = None
     delay: int = 0
     """Counted from the store's clock. Ignored when `run_at` is given."""
@@ -49,6 +48,14 @@ class NewJob(Struct, gc=False):
     """By default the job is scheduled or pending, as its due time says."""
     error: str | None = None
     """Why a job is stored as skipped."""
+
+
+class StoredData(NamedTuple):
+    input: str | None = None
+    contract: str | None = None
+    """The fingerprint of the contract that the input was written under."""
+    data: str | None = None
+    saved: str | None = None
 
 
 class ClaimedJob(Struct, array_like=True, gc=False):
@@ -148,17 +155,6 @@ class Exchange(NamedTuple):
 class Renewal(NamedTuple):
     lost: list[str]
     cancelled: list[str]
-
-
-class Attempt(NamedTuple):
-    number: int
-    worker: str
-    started_at: int
-    finished_at: int | None
-    outcome: str
-    """A verdict, or `lost` when the worker's lease ran out, or `running`."""
-    error: str | None
-    traceback: str | None
 
 
 class Retention(NamedTuple):

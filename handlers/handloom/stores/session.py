@@ -1,4 +1,4 @@
-"""One worker's dealings with the store."""
+"""What one worker asks of the store: claims, settlements, its lease and the chores."""
 
 import os
 import secrets
@@ -11,8 +11,6 @@ from itertools import count
 from typing import cast
 
 from handloom._util.micros import micros
-from handloom.stores.engine.database import Database
-from handloom.stores.engine.executor import Executor
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError
@@ -26,6 +24,7 @@ from handloom.stores.records import (
     Settlement,
     WorkerProfile,
 )
+from handloom.stores.store import Store
 
 _PRUNE_EVERY = 60
 """Seconds, unless the retention is shorter or there is a backlog."""
@@ -34,9 +33,9 @@ _PRUNE_EVERY = 60
 class Session:
     """Call `exchange`, `maintain` and `leave` one at a time, and `renew` from any thread."""
 
-    def __init__(
-        self, database: Database, executor: Executor, profile: WorkerProfile, id: str | None
-    ) -> None:
+    def __init__(self, store: Store, profile: WorkerProfile, id: str | None = None) -> None:
+        """Begin a worker's session, or take up the one with that `id` in order to end it."""
+        database, executor = store.database, store.executor
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self.workers = 1
         """How many the store had at the last `maintain`."""
@@ -46,7 +45,9 @@ class Session:
         self._lease_executor = executor.sibling()
         self._profile = profile
         self._served = {n: job for job in profile.jobs for n in (*job.policy.aliases, job.name)}
-        self._claimer = Claimer(self.id, self._served, profile.queues)
+        self._claimer = Claimer(
+            self.id, self._served, profile.queues, database.claims_in_one_statement
+        )
         self._tokens = count(secrets.randbits(61))
         self._unanswered: set[int] = set()
         """Tokens of claims that may have been committed although the worker never heard."""
@@ -117,7 +118,7 @@ class Session:
                 yield from self._extend()
                 yield from self._report()
             except StoreBusyError:
-                if not self._database.vouch(self.id, self._profile.lease):
+                if not self._database.extend_backup_lease(self.id, self._profile.lease):
                     raise
             return (yield from leases.check(held))
 
@@ -137,15 +138,15 @@ class Session:
         """Do the store's chores, and return whether more are waiting. Idle, it writes nothing."""
 
         def operation() -> Operation[bool]:
-            for worker in (yield from leases.reap(self.id, self._database.is_vouched_for)):
-                self._database.forget(worker)
+            for worker in (yield from leases.reap(self.id, self._database.has_backup_lease)):
+                self._database.drop_backup_lease(worker)
             [(self.workers,)] = yield leases.sql.workers.alone()
             if (yield from graphs.sweep()):
                 return True
             lanes = yield from self._claimer.survey("scheduled")
             # Under a steady flow of delayed jobs this always holds, so the rest cannot wait for it.
             promoting = any(lane.age >= 0 for lane in lanes)
-            yield from self._database.tidy()
+            yield from self._database.maintain()
             if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
                 return promoting
             if not (has_backlog := (yield from retention.prune(keep))):
@@ -177,10 +178,10 @@ class Session:
             yield leases.sql.remove(workers=[self.id])
             yield from self._report()
 
-        # First, so that no renewal which is still under way can bring the worker back.
+        # This comes first, so that a renewal still under way cannot bring the worker back.
         self.abandon()
         return self._executor.submit(
-            Task(operation, committed=lambda: self._database.forget(self.id))
+            Task(operation, committed=lambda: self._database.drop_backup_lease(self.id))
         )
 
     def abandon(self) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from handloom._util.clock import ManualClock
 from handloom.errors import ConfigError
+from handloom.stores.backends.sqlite.database import FileDatabase, MemoryDatabase
 from handloom.stores.engine.database import Database
 
 DEFAULT_PATIENCE = 10.0
@@ -16,12 +17,8 @@ def locate(url: str, clock: ManualClock | None) -> tuple[Database, float]:
     url, patience = _split_patience(url)
     scheme, _, rest = url.partition("://")
     if url in ("memory://", "sqlite:///:memory:"):
-        from handloom.stores.backends.sqlite.database import MemoryDatabase
-
         return MemoryDatabase(clock), patience
     if scheme == "sqlite" and rest.startswith("/") and rest != "/":
-        from handloom.stores.backends.sqlite.database import FileDatabase
-
         return FileDatabase(Path(rest[1:]).expanduser().resolve(), clock), patience
     # SQLAlchemy's spelling, which names a driver, is often what the environment already holds.
     if re.fullmatch(r"postgres(ql)?(\+\w+)?", scheme) and scheme != url:

@@ -3,10 +3,10 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from handloom.admin.records import JobRecord
 from handloom.app import BaseApp
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
+from handloom.stores.operations.inspecting.records import JobRecord
 from handloom.stores.records import FINISHED, UNFINISHED
 
 _SHOWN = 30

@@ -95,6 +95,7 @@ def give_up(store_url: str, status: int, worker_id: str, ends: list[Settlement])
 
 
 def say_last_words() -> NoReturn:
+    from handloom.stores.session import Session
     from handloom.stores.store import Store
 
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -102,7 +103,7 @@ def say_last_words() -> NoReturn:
     words = msgspec.json.decode(sys.stdin.buffer.read(), type=_LastWords)
     ends = [Settlement(job, verdict, None, why, delay) for job, verdict, why, delay in words.ends]
     try:
-        session = Store(words.store_url).session(WorkerProfile(()), id=words.worker_id)
+        session = Session(Store(words.store_url), WorkerProfile(()), id=words.worker_id)
         session.exchange([], ends, 0).result(LAST_WORDS_TIMEOUT)
         session.leave().result(LAST_WORDS_TIMEOUT)
     except Exception as error:

@@ -16,6 +16,7 @@ from handloom.declarations.policy import declared_queues
 from handloom.jobs.triggers.ticker import Ticker
 from handloom.stores.errors import StoreError
 from handloom.stores.records import ServedJob, Settlement, WorkerProfile
+from handloom.stores.session import Session
 from handloom.worker.bell import Bell
 from handloom.worker.courier import Courier
 from handloom.worker.keeper import Keeper
@@ -67,8 +68,9 @@ class Shift:
             ServedJob(j.name, j.contract, attrs.evolve(j.policy, queue=queues[j.policy.queue.name]))
             for j in jobs
         ]
-        self.session = app.store.session(
-            WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency)
+        self.session = Session(
+            app.store,
+            WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency),
         )
 
     @property

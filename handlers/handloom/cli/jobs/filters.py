@@ -9,9 +9,10 @@ import click
 
 from handloom._util.suggestions import did_you_mean
 from handloom.admin import Admin
-from handloom.admin.filters import JobFilter, parse_time
+from handloom.admin.display import parse_time
 from handloom.cli import output
 from handloom.errors import ConfigError
+from handloom.stores.operations.inspecting.filters import JobFilter
 from handloom.stores.records import STATES
 
 

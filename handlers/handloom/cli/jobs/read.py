@@ -15,11 +15,11 @@ from handloom.admin.display import (
     size,
     span,
 )
-from handloom.admin.indexes import UNLIMITED
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.output import Styled
 from handloom.cli.target import Target, pass_target
+from handloom.stores.operations.inspecting.indexes import UNLIMITED
 
 _REACH = 20_000
 """The most jobs that a table looks through for what no index answers. Starting up costs more."""

@@ -11,7 +11,7 @@ from handloom.jobs.data.errors import MissingInputError
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.limits import check_size, size_of
 from handloom.stores.operations import job_data
-from handloom.stores.operations.job_data import StoredData
+from handloom.stores.records import StoredData
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp

@@ -20,8 +20,8 @@ from handloom.schedules.schedule import Schedule, ScheduleError, utc
 from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, job_data, triggers
-from handloom.stores.operations.job_data import StoredData
 from handloom.stores.operations.triggers import StoredTrigger
+from handloom.stores.records import StoredData
 
 if TYPE_CHECKING:
     from handloom.app import BaseApp

@@ -10,7 +10,7 @@ from handloom.stores.engine.queries import Operation, Rows, Statement
 from handloom.stores.errors import StoreError, StoreUnavailableError
 
 Wake: TypeAlias = Callable[[], float | None]
-"""It may return the seconds for which it need not be called, if it is called once after them."""
+"""Wakes a worker. It may return seconds to pause the calls for; one call must follow the pause."""
 Read: TypeAlias = Callable[[Statement], Rows]
 """Runs a statement on the store's own connection."""
 
@@ -44,10 +44,12 @@ class Database(ABC):
     dialect: Dialect
     description: str
     """Where it is, with no password."""
-    lives_in_connection = False
-    """Whether closing the one connection would lose the data."""
+    in_memory = False
+    """Whether the data lives in one connection, which must stay open and which no other reaches."""
     locks_rows = False
-    """Whether one write can be blocked while others are not."""
+    """Whether writers run side by side. Otherwise, one that writes keeps all the others out."""
+    claims_in_one_statement = False
+    """Whether it has the query `take`. Otherwise, a claim runs `pick` and then `mark`."""
 
     @abstractmethod
     def connect(self, *, create: bool) -> Connection: ...
@@ -64,16 +66,16 @@ class Database(ABC):
         """What `identify` gives for this store, if that can be told without connecting."""
         return None
 
-    def tidy(self) -> Operation[None]:
+    def maintain(self) -> Operation[None]:
         """Look after the database's own housekeeping, where it needs that."""
         yield from ()
 
-    def vouch(self, worker: str, seconds: float) -> bool:
+    def extend_backup_lease(self, worker: str, seconds: float) -> bool:
         """Extend a lease by other means while the database is locked, if there are any."""
         return False
 
-    def is_vouched_for(self, worker: str) -> bool:
+    def has_backup_lease(self, worker: str) -> bool:
         return False
 
-    def forget(self, worker: str) -> None:  # noqa: B027  (optional)
-        """Drop whatever `vouch` left behind."""
+    def drop_backup_lease(self, worker: str) -> None:  # noqa: B027  (optional)
+        """Drop whatever `extend_backup_lease` left behind."""

@@ -71,17 +71,19 @@ class Rendered(NamedTuple):
 
 
 class Dialect:
-    """One store's way of speaking. It knows the clock, which every statement may ask for."""
+    """Renders statements for one store. It holds the clock, since any statement may use `:now`."""
 
     def __init__(self, name: DialectName, clock: ManualClock | None) -> None:
         self.name = name
         self.clock = clock
 
     def render(self, statement: Statement, style: Style) -> Rendered | None:
-        """Return None if this database has nothing to do for the statement."""
+        """Return None if the query is marked `noop` for this database."""
         query, parameters, _ = statement
-        if self.name not in query.text:
-            return None
+        if not query.text.get(self.name):
+            if self.name in query.text:
+                return None
+            raise NotImplementedError(f"the query {query.name!r} is not written for {self.name}")
         sql, names = _compile(query, self.name, style)
         now = self.now()
         values = [now if name == "now" else parameters[name] for name in names]

@@ -1,14 +1,15 @@
 """Runs operations on one connection for any number of threads and event loops.
 
-Work queues up for one thread, which writes all the inserts that it finds in a single commit. A
+Work queues up for one thread, which runs all the tasks that can share a commit together. A
 sync caller who finds the connection idle uses it directly, and so pays for no hand-over.
 """
 
+import asyncio
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from queue import Empty, SimpleQueue
@@ -23,7 +24,6 @@ from handloom.stores.engine.database import (
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task, deliver
 from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
-from handloom.stores.operations import inserting, schema
 
 T = TypeVar("T")
 
@@ -33,10 +33,19 @@ _RECONNECT_PAUSE = 0.1
 
 
 class Executor:
-    def __init__(self, database: Database, *, migrate: bool, patience: float) -> None:
+    """Runs `prepare` when it first connects. With `create`, a missing database file is made."""
+
+    def __init__(
+        self,
+        database: Database,
+        prepare: Callable[[], Operation[list[str]]],
+        *,
+        create: bool,
+        patience: float,
+    ) -> None:
         self._database = database
-        self._migrate = migrate
-        self.prepare = schema.migrate if migrate else schema.require_current
+        self.prepare = prepare
+        self._create = create
         self._patience = patience
         self._connection: Connection | None = None
         self._has_connected = False
@@ -55,17 +64,22 @@ class Executor:
 
     def sibling(self) -> "Executor":
         """An executor with a connection of its own, where the database can have two."""
-        if self._database.lives_in_connection:
+        if self._database.in_memory:
             return self
-        return Executor(self._database, migrate=self._migrate, patience=self._patience)
+        return Executor(self._database, self.prepare, create=self._create, patience=self._patience)
 
     def submit(self, task: Task) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
-        self.put(task, future)
+        self._put(task, future)
         return future
 
-    def put(self, task: Task | None, waiter: Any = None) -> None:
+    def run(self, task: Task) -> "asyncio.Future[Any]":
+        future = asyncio.get_running_loop().create_future()
+        self._put(task, future)
+        return future
+
+    def _put(self, task: Task | None, waiter: Any = None) -> None:
         if task is not None:
             task.waiter = waiter
         self._queue.put(task)
@@ -79,13 +93,13 @@ class Executor:
         unfinished = [task]
         if self._queue.empty() and self._turn.acquire(blocking=False):
             try:
-                unfinished = self._attempt(unfinished)
+                unfinished = self._try_once(unfinished)
             finally:
                 self._turn.release()
         if unfinished:
             done = threading.Lock()
             done.acquire()
-            self.put(task, done)
+            self._put(task, done)
             done.acquire()
         if task.error is not None:
             raise task.error
@@ -97,10 +111,10 @@ class Executor:
             self._disconnect()
             self._has_connected = False
         if self._serving:
-            self.put(None)
+            self._put(None)
 
     def _disconnect(self) -> None:
-        if self._connection is not None and not self._database.lives_in_connection:
+        if self._connection is not None and not self._database.in_memory:
             self._connection.close()
             self._connection = None
 
@@ -127,10 +141,10 @@ class Executor:
             groups = [[task] for task in tasks if not task.shares_commit]
             unreachable = None
             for group in [together, *groups] if together else groups:
-                # Once for all who wait, since each try may take the whole connect timeout.
+                # One try serves all who wait, since each may take the whole connect timeout.
                 unreachable = unreachable or self._try_to_connect()
                 unfinished = (
-                    self._recover(group, unreachable) if unreachable else self._attempt(group)
+                    self._recover(group, unreachable) if unreachable else self._try_once(group)
                 )
                 deliver([task for task in group if task.is_done])
                 for task in unfinished:
@@ -139,7 +153,7 @@ class Executor:
         if reconnecting:
             time.sleep(_RECONNECT_PAUSE)
 
-    def _attempt(self, tasks: list[Task]) -> list[Task]:
+    def _try_once(self, tasks: list[Task]) -> list[Task]:
         """Run tasks in one transaction, and return those that should be tried again."""
         first = tasks[0]
         sent = False
@@ -149,7 +163,9 @@ class Executor:
             if len(tasks) == 1:
                 first.succeed(_perform(connection, first.start(), write=first.write))
             else:
-                self._insert_together(connection, tasks)
+                results = _perform(connection, first.start_together(tasks), write=True)
+                for task, result in zip(tasks, results, strict=True):
+                    task.succeed(result)
         except Exception as error:
             if isinstance(error, ConnectionLostError):
                 self._disconnect()
@@ -157,14 +173,6 @@ class Executor:
                     task.doubt(sent)
             return self._recover(tasks, error)
         return []
-
-    def _insert_together(self, connection: Connection, tasks: Sequence[Task]) -> None:
-        jobs = [job for task in tasks for job in task.jobs]
-        ids = _perform(connection, inserting.insert(jobs, alone=True), write=True)
-        end = 0
-        for task in tasks:
-            start, end = end, end + len(task.jobs)
-            task.succeed(ids[start:end])
 
     def _recover(self, tasks: list[Task], error: Exception) -> list[Task]:
         blocked = isinstance(error, StoreBusyError)
@@ -194,9 +202,9 @@ class Executor:
         return None
 
     def _connect(self) -> Connection:
-        connection = self._database.connect(create=self._migrate)
+        connection = self._database.connect(create=self._create)
         try:
-            # Not on a reconnection: code that is running outlives a newer version's migrations.
+            # A reconnection skips this, so that running code survives a newer version's migrations.
             if not self._has_connected:
                 self.migrated += _perform(connection, self.prepare(), write=True)
         except BaseException:

@@ -10,9 +10,10 @@ the same one runs on the store's connection or the application's, sync or async:
         return dict(rows)
 
 A file in `sql/` holds one topic. `-- name: states` opens a query that every database runs, and
-`-- name: states sqlite` or `postgres` one for that database alone. Where a database has no query
-of that name, the statement does nothing and returns no rows. These flags may follow:
+`-- name: states sqlite` or `postgres` one for that database alone. To run a query on a database
+that lacks it is an error. These flags may follow:
 
+    noop       this database has nothing to do, so there is no SQL and no rows come back
     counted    it returns one row: the number of rows that it changed
     prepared   PostgreSQL plans it once; for hot queries whose plan suits a table of any size
     wakes      it makes work available, so on SQLite idle workers are woken after the commit
@@ -81,10 +82,31 @@ def read_queries(path: Path) -> dict[str, Query]:
         name, *words = header.split()
         query = queries.setdefault(name, Query(name))
         text = re.sub(r"^ *--.*\n", "", body, flags=re.MULTILINE).strip().removesuffix(";")
+        if bool(text) == ("noop" in words):
+            raise ValueError(f"{path.name}: {name} should have either SQL or the flag `noop`")
         for dialect in [each for each in DIALECTS if each in words] or DIALECTS:
             query.text[dialect] = text
         query.flags.update(words)
     return queries
+
+
+@cache
+def read_migration(path: Path) -> list[Query]:
+    """A migration's steps. One that is written for one database does nothing on the other."""
+    steps = []
+    for query in read_queries(path).values():
+        step = Query(query.name)
+        step.text, step.flags = dict.fromkeys(DIALECTS, "") | query.text, query.flags
+        steps.append(step)
+    return steps
+
+
+@lru_cache(maxsize=256)
+def filled(template: Query, **fragments: str) -> Query:
+    """Fill in a query's {blanks}, with fragments of our own and never with a user's text."""
+    query = Query(template.name)
+    query.text = {dialect: text.format(**fragments) for dialect, text in template.text.items()}
+    return query
 
 
 @lru_cache(maxsize=512)

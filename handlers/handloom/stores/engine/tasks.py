@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from handloom.stores.engine.queries import Operation
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import inserting
-from handloom.stores.records import NewJob
 
 
 class Task:
     """An operation that is started anew for each try."""
 
-    jobs: Sequence[NewJob] = ()
     shares_commit = False
+    """Whether it may run in one transaction with others, through `start_together`."""
     in_doubt = False
     """Whether an earlier try may have been committed."""
     is_done = False
@@ -42,6 +40,11 @@ class Task:
 
     def start(self) -> Operation[Any]:
         return self._operation()
+
+    @classmethod
+    def start_together(cls, tasks: Sequence[Self]) -> Operation[Sequence[Any]]:
+        """One operation that does the work of all these tasks, and returns the result of each."""
+        raise NotImplementedError
 
     def doubt(self, may_have_written: bool) -> None:
         if may_have_written:
@@ -69,18 +72,6 @@ class Task:
             self.waiter.set_result(self.result)
         else:
             self.waiter.set_exception(self.error)
-
-
-class Insertion(Task):
-    shares_commit = True
-
-    def __init__(self, jobs: Sequence[NewJob]) -> None:
-        self.jobs = jobs
-
-    def start(self) -> Operation[list[str]]:
-        if self.in_doubt:
-            return inserting.insert_again(self.jobs)
-        return inserting.insert(self.jobs, alone=True)
 
 
 def deliver(tasks: Sequence[Task]) -> None:

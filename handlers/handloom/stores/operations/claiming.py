@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import starmap
 from operator import attrgetter
-from typing import TypeAlias
 
 import msgspec
 
@@ -18,25 +17,36 @@ from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common, job_data
 from handloom.stores.operations.common import Lane
 from handloom.stores.operations.limits import Limits
-from handloom.stores.operations.sharing import Strand, Turns, share
+from handloom.stores.operations.sharing import Strand, StrandId, Turns, share
 from handloom.stores.records import ClaimedJob, ServedJob, State
 
 sql = Queries("claiming")
 
 _ROUNDS = 4
-"""Of survey and take in one claim. Strands that ran out leave their places to the next round."""
+"""The most times that one claim surveys and takes. A further round fills places left empty."""
 _PROMOTED_AT_ONCE = 2000
-"""Per lane and round: more than a claim takes, and few enough to keep the transaction short."""
+"""Due jobs made pending per lane and round: more than a claim takes, yet a short transaction."""
 _SHALLOW = 4
 """A strand's jobs are counted this far, so that many small strands are served in one round."""
 _BLOCKED_WAIT = 0.1
 """Seconds until another look at work that is held back, since nobody announces its release."""
-_TOP = (2**63 - 1, "\U0010ffff")
+_TOP_PRIORITY, _TOP_KEY = 2**63 - 1, "\U0010ffff"
 
 # Not strict, because SQLite has no booleans.
 _decode_jobs = msgspec.json.Decoder(list[ClaimedJob], strict=False).decode
-_Found: TypeAlias = tuple[int, str, str | None, str | None, tuple[int, int]]
-"""A strand's priority, key, instance and mutex, with its oldest due time and its depth."""
+
+
+class _Found(msgspec.Struct, array_like=True, gc=False):
+    """A strand, as the query `strands` gives it."""
+
+    priority: int
+    key: str
+    instance: str | None
+    mutex: str | None
+    front: tuple[int, int]
+    """When its oldest job fell due, and how many jobs it has, up to `_SHALLOW`."""
+
+
 _decode_strands = msgspec.json.Decoder(list[_Found]).decode
 
 
@@ -44,8 +54,13 @@ class Claimer:
     """Claims for one worker."""
 
     def __init__(
-        self, worker: str, served: Mapping[str, ServedJob], queues: Sequence[str] | None
+        self,
+        worker: str,
+        served: Mapping[str, ServedJob],
+        queues: Sequence[str] | None,
+        in_one_statement: bool,
     ) -> None:
+        self._in_one_statement = in_one_statement
         self._worker = worker
         self._served = served
         self._queues = queues
@@ -58,7 +73,7 @@ class Claimer:
         return (
             job is not None
             and (not self._queues or lane.queue in self._queues)
-            and not (lane.lane.startswith("refused ") and f" {job.contract} " in lane.lane)
+            and job.contract not in common.refused_by(lane.lane)
         )
 
     def survey(self, *states: State) -> Operation[list[Lane]]:
@@ -76,7 +91,7 @@ class Claimer:
     ) -> Operation[tuple[list[ClaimedJob], float | None]]:
         """Return the jobs taken, and the seconds until another claim may find more."""
         jobs: list[ClaimedJob] = []
-        held_back: set[tuple[object, ...]] = set()
+        held_back: set[StrandId] = set()
         self._turns.alternate()
         for _ in range(_ROUNDS):
             places = slots + ahead - len(jobs)
@@ -84,7 +99,7 @@ class Claimer:
             lanes = [lane for lane in surveyed if not lane.paused]
             waits = [max(-lane.age / 1e6, 0) for lane in lanes if lane.state == "scheduled"]
             found = yield from self._strands(lanes, places + len(held_back))
-            strands = [strand for strand in found if strand[:5] not in held_back]
+            strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands, slots - len(jobs))
             quotas = share(strands, places, allowances, self._turns)
             taken = yield from self._take(token, quotas, held_back)
@@ -115,13 +130,14 @@ class Claimer:
                 limits = self._limits.of(name, queue)
                 strands.append(Strand(name, queue, lane, 0, "", rank, oldest, None, limits))
                 continue
-            for priority, key, instance, mutex, (oldest, count) in (
-                yield from self._walk(name, queue, lane, wanted)
-            ):
+            for found in (yield from self._walk(name, queue, lane, wanted)):
+                oldest, count = found.front
                 depth = count if count < _SHALLOW else None
-                limits = self._limits.of(name, queue, instance, mutex)
+                limits = self._limits.of(name, queue, found.instance, found.mutex)
                 strands.append(
-                    Strand(name, queue, lane, priority, key, rank, oldest, depth, limits)
+                    Strand(
+                        name, queue, lane, found.priority, found.key, rank, oldest, depth, limits
+                    )
                 )
         return strands
 
@@ -133,21 +149,21 @@ class Claimer:
             [(text,)] = yield sql.strands.alone(**page, limit=wanted, priority=priority, strand=key)
             return _decode_strands(text)
 
-        found = yield from below(*_TOP)
+        found = yield from below(_TOP_PRIORITY, _TOP_KEY)
         if len(found) < wanted:
             return found
         exclusive = self._served[name].policy.exclusive
-        if exclusive or any(mutex is not None for _, _, _, mutex, _ in found):
+        if exclusive or any(each.mutex is not None for each in found):
             # Strands that wait for a running job must not hide all those behind them.
             wanted += yield from self._limits.occupied(name)
-            found = yield from below(*_TOP)
-        priority = min(found, default=_TOP)[0]
+            found = yield from below(_TOP_PRIORITY, _TOP_KEY)
+        priority = min((each.priority for each in found), default=_TOP_PRIORITY)
         if key := self._turns.resume_below(priority):
             found += yield from below(priority, key)
-        return list({strand[:2]: strand for strand in found}.values())
+        return list({(each.priority, each.key): each for each in found}.values())
 
     def _take(
-        self, token: int, quotas: dict[Strand, int], held_back: set[tuple[object, ...]]
+        self, token: int, quotas: dict[Strand, int], held_back: set[StrandId]
     ) -> Operation[list[ClaimedJob]]:
         """Take the shares, one statement for each size. Note the strands that gave nothing."""
         by_size: defaultdict[int, list[Strand]] = defaultdict(list)
@@ -157,18 +173,19 @@ class Claimer:
         claim = {"token": token, "worker": self._worker}
         for size, strands in by_size.items():
             shares = {
-                "plain": [strand[:2] for strand in strands if not strand.lane],
-                "ranked": [strand[:5] for strand in strands if strand.lane],
+                "plain": [(strand.name, strand.queue) for strand in strands if not strand.lane],
+                "ranked": [strand.id for strand in strands if strand.lane],
                 "each": size,
             }
-            # A database does it either in one statement or in two.
-            taken = list(starmap(ClaimedJob, (yield sql.take.alone(**shares, **claim))))
-            for batch, picks in (yield sql.pick(**shares, **claim)):
+            if self._in_one_statement:
+                taken = list(starmap(ClaimedJob, (yield sql.take.alone(**shares, **claim))))
+            else:
+                [(batch, picks)] = yield sql.pick(**shares, **claim)
                 taken = _read_batch(batch)
                 yield sql.mark(picks=picks, **claim)
             jobs += taken
             if not taken:
-                held_back.update(strand[:5] for strand in strands)
+                held_back.update(strand.id for strand in strands)
         if any(strand.limits for strand in quotas):
             yield from self._limits.record_starts(jobs)
         return jobs

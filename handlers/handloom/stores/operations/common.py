@@ -11,7 +11,7 @@ T = TypeVar("T")
 sql = Queries("common")
 
 CHUNK = 5000
-"""Rows to a statement: enough to make its fixed cost vanish, few enough to bound its memory."""
+"""The most rows in a statement: enough to hide its fixed cost, few enough to bound its memory."""
 
 
 class Lane(NamedTuple):
@@ -21,10 +21,16 @@ class Lane(NamedTuple):
     name: str
     queue: str
     lane: str
+    """Empty for plain jobs. Otherwise `ranked`, `linked`, or what `refused_by` reads."""
     oldest: int
     age: int
-    """Of the oldest job. Negative when it is not due yet."""
+    """Microseconds since the oldest job fell due or finished. Negative when it is not due yet."""
     paused: bool
+
+
+def refused_by(lane: str) -> list[str]:
+    """The contracts whose workers could not read the jobs with this value in the `lane` column."""
+    return lane.split(" ")[1:-1] if lane.startswith("refused ") else []
 
 
 def now() -> Operation[int]:
@@ -48,7 +54,7 @@ def survey(*states: State) -> Operation[list[Lane]]:
     return [Lane(*row) for row in rows]
 
 
-def attempt(operation: Operation[object]) -> Operation[Exception | None]:
+def isolated(operation: Operation[object]) -> Operation[Exception | None]:
     """Run an operation that may fail by itself: undo its writes and return its error."""
     yield sql.savepoint()
     failure = None

@@ -1,11 +1,13 @@
 """Writing new jobs."""
 
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from msgspec.structs import asdict, astuple
 
 from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries, Statement
+from handloom.stores.engine.tasks import Task
 from handloom.stores.operations import common
 from handloom.stores.records import NewJob
 
@@ -14,7 +16,31 @@ sql = Queries("inserting")
 _STATEMENT_CHARACTERS = 16_000_000
 """Far below what either database takes as one value, even once it is escaped."""
 _OPTIONS = NewJob.__struct_fields__.index("delay")
+_SHARED = NewJob.__struct_fields__.index("name")
 _NO_OPTIONS = astuple(NewJob("", None, ""))[_OPTIONS:]
+
+
+class Insertion(Task):
+    """An enqueue on the store's own connection. Those that wait together share one commit."""
+
+    shares_commit = True
+
+    def __init__(self, jobs: Sequence[NewJob]) -> None:
+        self.jobs = jobs
+
+    def start(self) -> Operation[list[str]]:
+        if self.in_doubt:
+            return insert_again(self.jobs)
+        return insert(self.jobs, alone=True)
+
+    @classmethod
+    def start_together(cls, tasks: Sequence[Self]) -> Operation[list[list[str]]]:
+        ids = yield from insert([job for task in tasks for job in task.jobs], alone=True)
+        results, end = [], 0
+        for task in tasks:
+            start, end = end, end + len(task.jobs)
+            results.append(ids[start:end])
+        return results
 
 
 def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str]]:
@@ -55,8 +81,8 @@ def _are_alike(jobs: Sequence[NewJob]) -> bool:
     first = jobs[0]
     if first.unique_key is not None or first.state == "skipped":
         return False
-    shared = astuple(first)[2:]
-    return not [job for job in jobs if astuple(job)[2:] != shared]
+    shared = astuple(first)[_SHARED:]
+    return not [job for job in jobs if astuple(job)[_SHARED:] != shared]
 
 
 def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:

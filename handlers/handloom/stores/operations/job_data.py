@@ -2,22 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
 
 from handloom.stores.engine.queries import Operation, Queries
-
-if TYPE_CHECKING:
-    from handloom.stores.records import ClaimedJob, ServedJob
+from handloom.stores.records import ClaimedJob, ServedJob, StoredData
 
 sql = Queries("job_data")
-
-
-class StoredData(NamedTuple):
-    input: str | None = None
-    contract: str | None = None
-    """The fingerprint of the contract that the input was written under."""
-    data: str | None = None
-    saved: str | None = None
 
 
 def configure(job: str, instance: str | None, given: StoredData) -> Operation[None]:
@@ -29,7 +18,7 @@ def save(job: str, instance: str | None, saved: str) -> Operation[None]:
     yield sql.save(job=job, instance=instance or "", saved=saved)
 
 
-def attach(jobs: Sequence["ClaimedJob"], served: Mapping[str, "ServedJob"]) -> Operation[None]:
+def attach(jobs: Sequence[ClaimedJob], served: Mapping[str, ServedJob]) -> Operation[None]:
     """Give claimed jobs what is stored for them.
 
     A statement of its own, after the claim, is sure to see what an exclusive job last saved. Each

@@ -1,11 +1,19 @@
-"""What an application or an operator does to stored jobs. Each returns the ids that it changed."""
+"""Changing the state of stored jobs, and telling their triggers and graphs.
+
+`cancel`, `retry`, `run_now` and `delete` each return the ids that they changed.
+"""
 
 from collections.abc import Sequence
 
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, transitions
-from handloom.stores.operations.transitions import Event, Row, sql
-from handloom.stores.records import FINISHED, Attempt, State
+from handloom.stores.operations import common, graphs, transitions, triggers
+from handloom.stores.operations.transitions import Change, Event, Row, sql
+from handloom.stores.records import FINISHED, State
+
+
+def apply(events: Sequence[Event]) -> Operation[None]:
+    """Take locked jobs through the state machine, with all that follows from it."""
+    yield from _announce((yield from transitions.apply(events)))
 
 
 def cancel(ids: Sequence[str]) -> Operation[list[str]]:
@@ -13,7 +21,7 @@ def cancel(ids: Sequence[str]) -> Operation[list[str]]:
     rows = [row for row in (yield from _lock(ids)) if row.state not in FINISHED]
     if running := [row.id for row in rows if row.state == "running"]:
         yield sql.request_cancel(ids=running)
-    yield from transitions.apply([Event(r, "cancelled") for r in rows if r.state != "running"])
+    yield from apply([Event(r, "cancelled") for r in rows if r.state != "running"])
     return [row.id for row in rows]
 
 
@@ -22,7 +30,7 @@ def retry(ids: Sequence[str]) -> Operation[list[str]]:
     rows = [row for row in (yield from _lock(ids)) if row.state in FINISHED - {"succeeded"}]
     revived = [row.id for row in rows]
     yield sql.revive(ids=revived)
-    yield from transitions.announce([(row, "pending") for row in rows])
+    yield from _announce([(row, "pending") for row in rows])
     yield from common.wake()
     return revived
 
@@ -38,26 +46,15 @@ def delete(ids: Sequence[str]) -> Operation[list[str]]:
     """Remove finished jobs."""
     rows = [row for row in (yield from _lock(ids)) if row.state in FINISHED]
     deleted = [row.id for row in rows]
-    yield from erase(deleted)
-    yield from transitions.announce([(row, None) for row in rows])
+    yield from transitions.erase(deleted)
+    yield from _announce([(row, None) for row in rows])
     return deleted
-
-
-def erase(ids: Sequence[str]) -> Operation[None]:
-    """Remove jobs and their history, and tell nobody."""
-    for chunk in common.chunks(ids):
-        yield sql.erase_jobs(ids=chunk)
-        yield sql.erase_attempts(ids=chunk)
 
 
 def outcomes(ids: Sequence[str]) -> Operation[dict[str, tuple[State, str | None, str | None]]]:
     """The state, result and last error of each job that exists."""
     rows = yield sql.outcomes.alone(ids=list(ids))
     return {id: (state, result, error) for id, state, result, error in rows}
-
-
-def history(id: str) -> Operation[list[Attempt]]:
-    return [Attempt(*row) for row in (yield sql.history.alone(id=id))]
 
 
 def pause_queue(name: str) -> Operation[None]:
@@ -69,8 +66,18 @@ def resume_queue(name: str) -> Operation[None]:
     yield from common.wake()
 
 
-def _lock(ids: Sequence[str]) -> Operation[list[Row]]:
-    from handloom.stores.operations import graphs
+def _announce(changes: Sequence[Change]) -> Operation[None]:
+    """Tell triggers and graphs that their jobs finished, were revived or were deleted."""
+    if fired := [
+        (row.name, row.trigger_name)
+        for row, state in changes
+        if row.trigger_name is not None and state in FINISHED
+    ]:
+        yield from triggers.on_finished(fired)
+    if linked := {row.id: state for row, state in changes if row.linked}:
+        yield from graphs.changed(linked)
 
+
+def _lock(ids: Sequence[str]) -> Operation[list[Row]]:
     yield from graphs.lock()
     return (yield from transitions.lock_rows(ids))

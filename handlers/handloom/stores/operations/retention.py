@@ -2,7 +2,7 @@
 
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common, graphs, lifecycle
+from handloom.stores.operations import common, graphs, transitions
 from handloom.stores.records import FINISHED, Retention
 
 sql = Queries("retention")
@@ -22,7 +22,7 @@ def prune(retention: Retention) -> Operation[bool]:
         before = succeeded_before if state == "succeeded" else others_before
         if room and not lane and oldest <= before:
             rows = yield sql.expired(state=state, name=name, queue=queue, before=before, limit=room)
-            yield from lifecycle.erase([id for (id,) in rows])
+            yield from transitions.erase([id for (id,) in rows])
             room -= len(rows)
     if room:
         room -= yield from graphs.purge(succeeded_before, others_before, room)

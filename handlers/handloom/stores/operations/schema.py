@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from handloom.stores.engine.queries import Operation, Queries, read_queries
+from handloom.stores.engine.queries import Operation, Queries, read_migration
 from handloom.stores.errors import StoreVersionError
 from handloom.stores.operations import common
 
@@ -45,7 +45,7 @@ def migrate() -> Operation[list[str]]:
     yield sql.set_up()
     names = yield from missing()
     for name in names:
-        for query in read_queries(migrations()[name]).values():
+        for query in read_migration(migrations()[name]):
             yield query()
         yield sql.record(name=name)
     return names

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 from handloom._util.micros import micros
-from handloom.declarations.policy import Backoff
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common, graphs, transitions
+from handloom.stores.operations import common, graphs, lifecycle, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
 
 sql = Queries("settling")
 
 _WORTH_A_COMMIT = 200
-"""Successes. So many gain more from starting at once than from sharing the claim's commit."""
+"""From this many successes on, they are committed at once rather than with the claim after them."""
 _is_linked = attrgetter("linked")
 
 
@@ -26,7 +25,7 @@ def settle(
     if any(each.follow_ups or each.job.linked for each in settlements) or any(
         map(_is_linked, succeeded)
     ):
-        # Before any row, as everyone else takes it.
+        # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
@@ -59,7 +58,7 @@ def settle(
         )
         for each in held
     ]
-    yield from transitions.apply(events)
+    yield from lifecycle.apply(events)
     return lost
 
 
@@ -68,17 +67,16 @@ def _with_effects(
 ) -> Operation[list[Settlement]]:
     """Write what the attempts leave behind. One whose writes are refused fails by itself."""
     busy = [each for each in settlements if each.effects or each.follow_ups]
-    if not busy or (yield from common.attempt(_effects(busy))) is None:
+    if not busy or (yield from common.isolated(_effects(busy))) is None:
         return settlements
     failed: dict[str, Settlement] = {}
     for each in busy:
-        if error := (yield from common.attempt(_effects([each]))):
+        if error := (yield from common.isolated(_effects([each]))):
             job = each.job
-            spent = job.attempt >= served[job.name].policy.max_attempts
-            verdict: Verdict = "failed" if spent else "retried"
+            delay = served[job.name].policy.retry_delay(job.attempt, error)
+            verdict: Verdict = "failed" if delay is None else "retried"
             failure = Failure(type(error).__name__, str(error))
-            delay = micros(Backoff.exponential()(job.attempt))
-            failed[job.id] = Settlement(job, verdict, failure=failure, delay=delay)
+            failed[job.id] = Settlement(job, verdict, failure=failure, delay=micros(delay or 0))
     return [failed.get(each.job.id, each) for each in settlements]
 
 
@@ -88,4 +86,6 @@ def _effects(settlements: list[Settlement]) -> Operation[None]:
             yield from effect()
     successes = [each for each in settlements if each.verdict == "succeeded"]
     if follow_ups := [follow_up for each in successes for follow_up in each.follow_ups]:
-        yield from graphs.follow(follow_ups)
+        unwanted = yield from graphs.follow(follow_ups)
+        if unwanted:
+            yield from lifecycle.cancel(unwanted)

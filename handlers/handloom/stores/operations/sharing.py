@@ -1,14 +1,28 @@
 """Dividing a claim among the strands that have work. Plain arithmetic, with no database."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from handloom.stores.engine.dialects import SEPARATOR
 
+StrandId: TypeAlias = tuple[str, str, str, int, str]
+
+
+class Allowance(Struct, frozen=True, gc=False):
+    """A limit on how many jobs may run or start, which several strands may draw on."""
+
+    kind: Literal["slots", "queue", "rate", "concurrency", "instance", "mutex"]
+    owner: str = ""
+    """The name of the queue or the job."""
+    part: str = ""
+    """Which of the job's instances or mutexes."""
+
 
 class Strand(NamedTuple):
-    """Pending jobs that no rule tells apart, and that therefore start oldest first."""
+    """The jobs of a lane with one priority, group, instance and mutex. They start oldest first."""
 
     name: str
     queue: str
@@ -20,12 +34,17 @@ class Strand(NamedTuple):
     oldest: int
     depth: int | None
     """How many jobs it has, if they are few."""
-    limits: tuple[Hashable, ...]
+    limits: tuple[Allowance, ...]
     """The allowances that each of its jobs draws on."""
+
+    @property
+    def id(self) -> StrandId:
+        """The columns that find its jobs."""
+        return self.name, self.queue, self.lane, self.priority, self.key
 
 
 class Turns:
-    """Where the round of the strands stands, for each priority. It goes down by key, and wraps.
+    """Which strand was served last at each priority. Turns go down by key, and then start over.
 
     Claims alternate between a round of the groups and a round of all strands. The first keeps a
     group with very many instances from delaying the others, and the second reaches each instance.
@@ -52,7 +71,7 @@ class Turns:
 
 
 def share(
-    strands: Sequence[Strand], places: int, allowances: dict[Hashable, int], turns: Turns
+    strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], turns: Turns
 ) -> dict[Strand, int]:
     """How many jobs to take from each strand: the highest rank first, and evenly within a rank."""
     quotas: dict[Strand, int] = {}
@@ -66,10 +85,10 @@ def share(
         reverse=True,
     )
     for _, peers in groupby(in_turn, _rank):
-        hungry = list(peers)
-        while hungry and places:
-            portion = max(places // len(hungry), 1)
-            offered, hungry = hungry, []
+        wanting = list(peers)
+        while wanting and places:
+            portion = max(places // len(wanting), 1)
+            offered, wanting = wanting, []
             for strand in offered:
                 had = quotas.get(strand, 0)
                 left = places if strand.depth is None else strand.depth - had
@@ -80,7 +99,7 @@ def share(
                     for key in strand.limits:
                         allowances[key] -= given
                     turns.served(strand)
-                    hungry.append(strand)
+                    wanting.append(strand)
     return quotas
 
 

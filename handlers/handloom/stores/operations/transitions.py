@@ -1,7 +1,7 @@
-"""The state machine: where a job goes when an attempt ends, and who is told."""
+"""The state machine: where a job goes when an attempt ends, or when it is cancelled."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from handloom._util.ids import new_id
 from handloom.stores.engine.queries import Operation, Queries
@@ -11,7 +11,7 @@ from handloom.stores.records import FINISHED, Failure, State, Verdict
 sql = Queries("lifecycle")
 
 SUMMARY_CHARACTERS = 1000
-"""Of an error, on the job's row. Its attempt has the whole text."""
+"""How much of an error is kept on the job's row. Its history has the whole text."""
 
 _UNSPENT = frozenset({"snoozed", "released", "refused", "lost"})
 _ENDINGS: dict[str, State] = {state: state for state in FINISHED}
@@ -37,6 +37,10 @@ class Row(NamedTuple):
     trigger_name: str | None
 
 
+Change: TypeAlias = tuple[Row, State | None]
+"""A job as it was, and its new state. `None` stands for deleted."""
+
+
 class Event(NamedTuple):
     """What happened to a job, which the caller has locked."""
 
@@ -46,7 +50,7 @@ class Event(NamedTuple):
     delay: int = 0
     result: str | None = None
     contract: str = ""
-    """Of the worker that refused it."""
+    """The contract of the worker that refused the job."""
 
 
 class _Move(NamedTuple):
@@ -70,32 +74,24 @@ def lock_rows(ids: Iterable[str]) -> Operation[list[Row]]:
     return rows
 
 
-def apply(events: Sequence[Event]) -> Operation[None]:
+def apply(events: Sequence[Event]) -> Operation[list[Change]]:
+    """Move the jobs and write their history. Return those that finished, for `lifecycle`."""
     moves = [_decide(event) for event in events]
     for chunk in common.chunks(moves):
         yield sql.move(moves=chunk)
-    if attempts := [_attempt(event) for event in events if _enters_history(event)]:
+    if attempts := [_history_row(event) for event in events if _enters_history(event)]:
         yield sql.record_attempts(attempts=attempts)
     if any(move.state not in FINISHED for move in moves):
         yield from common.wake()
     outcomes = zip(events, moves, strict=True)
-    yield from announce([(event.row, to.state) for event, to in outcomes if to.state in FINISHED])
+    return [(event.row, move.state) for event, move in outcomes if move.state in FINISHED]
 
 
-def announce(changes: Sequence[tuple[Row, State | None]]) -> Operation[None]:
-    """Tell triggers and graphs that their jobs finished, were revived or were deleted (None)."""
-    if fired := [
-        (row.name, row.trigger_name)
-        for row, state in changes
-        if row.trigger_name is not None and state in FINISHED
-    ]:
-        from handloom.stores.operations import triggers
-
-        yield from triggers.on_finished(fired)
-    if linked := {row.id: state for row, state in changes if row.linked}:
-        from handloom.stores.operations import graphs
-
-        yield from graphs.changed(linked)
+def erase(ids: Sequence[str]) -> Operation[None]:
+    """Remove jobs and their history, and tell nobody."""
+    for chunk in common.chunks(ids):
+        yield sql.erase_jobs(ids=chunk)
+        yield sql.erase_attempts(ids=chunk)
 
 
 def _decide(event: Event) -> _Move:
@@ -116,7 +112,8 @@ def _decide(event: Event) -> _Move:
         refused_by = f"{refused_by or ''}{event.contract} "
     losses = row.losses + (outcome == "lost")
     if outcome in ("retried", "snoozed"):
-        # It left its worker alive, so it is no suspect. One loss stays, as `succeed` must know.
+        # The job left its worker alive, so it is no longer suspected of crashes. One loss stays,
+        # because the query `succeed` must know that the job was claimed under another token.
         losses = min(losses, 1)
     return _Move(
         id=row.id,
@@ -139,7 +136,7 @@ def _enters_history(event: Event) -> bool:
     return event.row.state == "running" and event.outcome != "succeeded" and not uneventful
 
 
-def _attempt(event: Event) -> tuple[object, ...]:
+def _history_row(event: Event) -> tuple[object, ...]:
     row, failure = event.row, event.failure
     error, traceback = (_describe(failure), failure.traceback) if failure else (None, None)
     whose = (row.id, new_id(), row.attempt, row.worker, row.started_at)

@@ -1,6 +1,7 @@
 """Stored triggers. What a tick means is decided in `handloom.jobs.triggers`."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -72,7 +73,8 @@ class Outlook(NamedTuple):
 
 def outlook() -> Operation[Outlook]:
     rows = yield sql.earliest()
-    return Outlook(rows[0][0], {job: due_at for _, job, due_at in rows if job is not None})
+    now, _, _ = rows[0]
+    return Outlook(now, {job: due_at for _, job, due_at in rows if job is not None})
 
 
 def take_due(
@@ -80,19 +82,20 @@ def take_due(
 ) -> Operation[list[tuple[StoredTrigger, str | None]]]:
     """Lock due triggers that nobody else holds. Each comes with an unfinished job's id, if any."""
     rows = yield sql.take_due(job=job, horizon=horizon, most=most)
-    return [(StoredTrigger(*row[:-1]), row[-1]) for row in rows]
+    return [(StoredTrigger(*columns), job_id) for *columns, job_id in rows]
 
 
 def take(jobs: Sequence[str], name: str) -> Operation[StoredTrigger | None]:
     """Lock a trigger and return it, from under the first of a job's names that has it."""
-    found = {row[0]: row for row in (yield sql.take(jobs=jobs, name=name))}
-    return next((StoredTrigger(*found[job]) for job in jobs if job in found), None)
+    rows = yield sql.take(jobs=jobs, name=name)
+    found = {trigger.job: trigger for trigger in starmap(StoredTrigger, rows)}
+    return next((found[job] for job in jobs if job in found), None)
 
 
 def page(job: str, name: str, most: int) -> Operation[list[tuple[StoredTrigger, str | None]]]:
     """List triggers from a job and name onwards, each with the state of its last job."""
     rows = yield sql.page(job=job, name=name, most=most)
-    return [(StoredTrigger(*row[:-1]), row[-1]) for row in rows]
+    return [(StoredTrigger(*columns), state) for *columns, state in rows]
 
 
 def put(trigger: StoredTrigger, *, replace: bool = True) -> Operation[bool]:
@@ -139,7 +142,7 @@ class Declared(NamedTuple):
 def take_declarations(jobs: Sequence[str]) -> Operation[dict[str, Declared]]:
     # A lock on the rows would not cover those that do not exist yet.
     yield from common.lock("declared schedules")
-    return {row[0]: Declared(*row) for row in (yield sql.declarations(jobs=jobs))}
+    return {each.job: each for each in starmap(Declared, (yield sql.declarations(jobs=jobs)))}
 
 
 def declare(rows: Sequence[Declared]) -> Operation[None]:

@@ -7,6 +7,9 @@ SELECT 1;
 -- name: wake postgres
 SELECT CAST(pg_notify('handloom', '') AS text);
 
+-- name: lock sqlite noop
+-- SQLite has one writer at a time, so a write transaction holds every lock.
+
 -- name: lock postgres
 SELECT CAST(pg_advisory_xact_lock(hashtextextended('handloom ' || :key, 0)) AS text);
 

@@ -88,8 +88,10 @@ SELECT 1 FROM handloom_batches WHERE id = :id AND stopping;
 INSERT INTO handloom_loose_edges (child, place, parent, seen)
 SELECT * FROM @rows(:rows, child text, place bigint, parent text, seen text) AS r;
 
--- name: any_loose_edge postgres prepared
+-- name: any_loose_edge sqlite noop
 -- SQLite has one writer at a time, so every edge is tied as it is written.
+
+-- name: any_loose_edge postgres prepared
 SELECT 1 FROM handloom_loose_edges ORDER BY child LIMIT 1;
 
 -- name: loose_edges

@@ -8,7 +8,7 @@ ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded
 -- name: extend counted
 UPDATE handloom_workers SET seen_at = :now, expires_at = :now + :lease WHERE id = :worker;
 
--- name: notable
+-- name: lost_or_cancelled
 -- Only the exceptions come back, so that renewing a thousand healthy jobs fetches nothing.
 SELECT held.id, coalesce((SELECT token = held.token FROM handloom_jobs WHERE id = held.id), false)
 FROM @rows(:held, id text, token bigint) AS held
@@ -29,6 +29,9 @@ SELECT id FROM handloom_workers WHERE expires_at <= :now AND id <> :worker;
 
 -- name: lock_expired
 SELECT id FROM handloom_workers WHERE id @in(:workers) AND expires_at <= :now @skip_locked;
+
+-- name: await_claims sqlite noop
+-- SQLite has one writer at a time, so no claim can be under way.
 
 -- name: await_claims postgres
 -- A claim shares its worker's row until it commits, even if its connection has gone.

@@ -1,3 +1,6 @@
+-- name: contended sqlite noop
+-- SQLite has one writer at a time, so no other claim can be under way.
+
 -- name: contended postgres
 -- Whoever holds a limit's lock is claiming under it at this moment, so there is no use in waiting.
 SELECT value FROM json_array_elements_text(CAST(:keys AS text)::json)

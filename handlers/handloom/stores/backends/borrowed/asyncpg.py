@@ -5,17 +5,17 @@ from typing import Any
 
 from asyncpg import Connection
 
-from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T
+from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write
 from handloom.stores.engine.queries import Rows
 
 
-def start(connection: object, errand: Errand[T]) -> Awaitable[T] | None:
+def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
     if not isinstance(connection, Connection):  # A pool's proxy passes for one.
         return None
-    errand.needs_a_loop(connection)
+    write.refuse_if_blocking(connection)
 
     async def execute(sql: str, values: Sequence[Any]) -> Rows:
         return [tuple(record) for record in await connection.fetch(sql, *values)]
 
     in_transaction = connection.is_in_transaction()
-    return errand.run(Borrowed("postgres", "$1", execute, in_transaction, autocommit=True))
+    return write.run(Borrowed("postgres", "$1", execute, in_transaction, autocommit=True))

@@ -8,25 +8,31 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils.connection import ConnectionProxy
 
 from handloom._util.blocking import finish
-from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T, fetch, transaction_state
+from handloom.stores.backends.borrowed.transaction import (
+    Borrowed,
+    T,
+    Write,
+    fetch,
+    transaction_state,
+)
 
 
-def start(connection: object, errand: Errand[T]) -> Awaitable[T] | None:
+def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
     if not isinstance(connection, BaseDatabaseWrapper | ConnectionProxy):
         return None
-    if errand.blocking:
-        return _run(connection, errand)
+    if write.blocking:
+        return _run(connection, write)
     # This is the thread on which the request's ORM calls, and so its transaction, run.
-    return sync_to_async(lambda: finish(_run(connection, errand)))()
+    return sync_to_async(lambda: finish(_run(connection, write)))()
 
 
-async def _run(connection: Any, errand: Errand[T]) -> T:
+async def _run(connection: Any, write: Write[T]) -> T:
     database = "postgres" if connection.vendor == "postgresql" else connection.vendor
     connection.ensure_connection()
     in_transaction = (
         database in ("sqlite", "postgres") and transaction_state(connection.connection)[0]
     )
-    return await errand.run(
+    return await write.run(
         Borrowed(
             database,
             "%s",

@@ -7,19 +7,25 @@ from typing import Any
 from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.rows import tuple_row
 
-from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T, fetch, transaction_state
+from handloom.stores.backends.borrowed.transaction import (
+    Borrowed,
+    T,
+    Write,
+    fetch,
+    transaction_state,
+)
 from handloom.stores.engine.queries import Rows
 
 
-def start(connection: object, errand: Errand[T]) -> Awaitable[T] | None:
+def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
     if isinstance(connection, AsyncConnection):
-        errand.needs_a_loop(connection)
+        write.refuse_if_blocking(connection)
         execute = partial(_execute_async, connection)
     elif isinstance(connection, Connection):
         execute = partial(_execute, connection)
     else:
         return None
-    return errand.run(Borrowed("postgres", "%s", execute, *transaction_state(connection)))
+    return write.run(Borrowed("postgres", "%s", execute, *transaction_state(connection)))
 
 
 async def _execute(connection: Connection[Any], sql: str, values: Sequence[Any]) -> Rows:

@@ -7,25 +7,25 @@ from sqlalchemy import Connection
 from sqlalchemy.orm import Session, scoped_session
 
 from handloom._util.blocking import finish
-from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T, transaction_state
+from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, transaction_state
 from handloom.stores.engine.dialects import Style
 from handloom.stores.engine.queries import Rows
 
 
-def start(connection: Any, errand: Errand[T]) -> Awaitable[T] | None:
+def start(connection: Any, write: Write[T]) -> Awaitable[T] | None:
     if isinstance(connection, Connection | Session | scoped_session):
-        return _run(connection, errand)
+        return _run(connection, write)
     # The async classes are known by what they do, since importing them needs greenlet.
     if hasattr(connection, "session_factory"):
         connection = connection()
     if not hasattr(connection, "run_sync"):
         return None
-    errand.needs_a_loop(connection)
-    running: Awaitable[T] = connection.run_sync(lambda inner: finish(_run(inner, errand)))
+    write.refuse_if_blocking(connection)
+    running: Awaitable[T] = connection.run_sync(lambda inner: finish(_run(inner, write)))
     return running
 
 
-async def _run(source: Connection | Session | scoped_session[Session], errand: Errand[T]) -> T:
+async def _run(source: Connection | Session | scoped_session[Session], write: Write[T]) -> T:
     connection = source if isinstance(source, Connection) else source.connection()
     if not connection.in_transaction():
         connection.begin()  # As any statement would, but before its event hooks are asked about.
@@ -43,4 +43,4 @@ async def _run(source: Connection | Session | scoped_session[Session], errand: E
         style, state = "$1", (driver.is_in_transaction(), pooled.autocommit)
     else:
         state = transaction_state(driver) if database in ("sqlite", "postgres") else (False, False)
-    return await errand.run(Borrowed(database, style, execute, *state))
+    return await write.run(Borrowed(database, style, execute, *state))

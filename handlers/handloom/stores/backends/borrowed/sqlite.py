@@ -3,13 +3,19 @@
 import sqlite3
 from collections.abc import Awaitable
 
-from handloom.stores.backends.borrowed.borrowed import Borrowed, Errand, T, fetch, transaction_state
+from handloom.stores.backends.borrowed.transaction import (
+    Borrowed,
+    T,
+    Write,
+    fetch,
+    transaction_state,
+)
 
 
-def start(connection: object, errand: Errand[T]) -> Awaitable[T] | None:
+def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
     if not isinstance(connection, sqlite3.Connection):
         return None
-    return errand.run(
+    return write.run(
         Borrowed(
             "sqlite",
             "?1",

@@ -29,16 +29,17 @@ _DEFAULTS = {
 }
 _TICK = 0.25
 """Seconds between a listener's checks that it should stop, and between wake-ups behind a pooler."""
-_SHORTEST_ABSENCE = 0.02
-"""Seconds. Leaving for less would cost the server more than it saves."""
+_SHORTEST_PAUSE = 0.02
+"""Seconds. To stop listening for less would cost the server more than it saves."""
 _DEAD_ROWS = 20_000
-"""About as many as add a fifth of a millisecond to a claim."""
+"""Dead rows at which to vacuum. So many add about a fifth of a millisecond to a claim."""
 _VACUUM_PAUSE = 5
-"""Seconds, at the least."""
+"""The fewest seconds between two vacuums."""
 
 
 class PostgresDatabase(Database):
     locks_rows = True
+    claims_in_one_statement = True
 
     def __init__(self, url: str, clock: ManualClock | None) -> None:
         self.dialect = Dialect("postgres", clock)
@@ -64,7 +65,7 @@ class PostgresDatabase(Database):
                 if is_pooled(connection):
                     break
                 while not stop.is_set():
-                    stop.wait(_listen_while_heeded(connection, wake, stop))
+                    stop.wait(_listen_until_pause(connection, wake, stop))
             stop.wait(_TICK)
         # A pooler would hand the listening session to others.
         while not stop.wait(_TICK):
@@ -74,7 +75,7 @@ class PostgresDatabase(Database):
         [(identity,)] = yield schema.sql.identity.alone()
         return identity
 
-    def tidy(self) -> Operation[None]:
+    def maintain(self) -> Operation[None]:
         """Vacuum sooner than autovacuum, which looks once a minute.
 
         Until then every claim steps over the index entries of all the jobs that have moved on.
@@ -94,12 +95,12 @@ class PostgresDatabase(Database):
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._parameters)
 
 
-def _listen_while_heeded(connection: psycopg.Connection[Any], wake: Wake, stop: Event) -> float:
-    """Return the seconds to stay away: each listener adds to what a notification costs."""
+def _listen_until_pause(connection: psycopg.Connection[Any], wake: Wake, stop: Event) -> float:
+    """Listen until `wake` asks for a pause, and return it: each listener slows a notification."""
     connection.execute("LISTEN handloom")
     wake()  # For what was announced while nobody listened.
     pause = 0.0
-    while pause < _SHORTEST_ABSENCE and not stop.is_set():
+    while pause < _SHORTEST_PAUSE and not stop.is_set():
         if list(connection.notifies(timeout=_TICK, stop_after=1)):
             pause = wake() or 0.0
     connection.execute("UNLISTEN handloom")

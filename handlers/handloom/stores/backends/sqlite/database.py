@@ -8,8 +8,8 @@ from pathlib import Path
 
 from handloom._util.clock import ManualClock
 from handloom._util.micros import micros
-from handloom.stores.backends.sqlite.bell import Bell, Listener
 from handloom.stores.backends.sqlite.connection import SqliteConnection
+from handloom.stores.backends.sqlite.notifier import Listener, Notifier
 from handloom.stores.engine.database import Database, Read, Wake
 from handloom.stores.engine.dialects import Dialect
 from handloom.stores.engine.queries import Operation, Queries
@@ -19,12 +19,12 @@ from handloom.stores.operations import schema
 sql = Queries("upkeep")
 
 _POLL = 0.05
-"""Seconds between looks for commits that rang no bell, such as the application's own."""
+"""Seconds between looks for commits that sent no notification, such as the application's own."""
 
 
 class MemoryDatabase(Database):
     description = "memory://"
-    lives_in_connection = True
+    in_memory = True
 
     def __init__(self, clock: ManualClock | None) -> None:
         self.dialect = Dialect("sqlite", clock)
@@ -55,14 +55,14 @@ class FileDatabase(Database):
         self.dialect = Dialect("sqlite", clock)
         self.description = f"sqlite:///{path}"
         self._path = path
-        self._bell = Bell(str(path))
+        self._notifier = Notifier(str(path))
 
     def connect(self, *, create: bool) -> SqliteConnection:
         if create:
             self._create()
         elif not self._path.exists():
             raise StoreError(f"there is no store at {self._path}")
-        return SqliteConnection(str(self._path), self.dialect, self._bell.ring)
+        return SqliteConnection(str(self._path), self.dialect, self._notifier.notify)
 
     def _create(self) -> None:
         """Make the file readable by its owner only. SQLite gives its side files the same mode."""
@@ -74,15 +74,15 @@ class FileDatabase(Database):
             raise StoreError(f"cannot create the store {self._path}: {error.strerror}") from None
 
     def listen(self, wake: Wake, stop: threading.Event, read: Read) -> None:
-        with closing(Listener(self._bell)) as listener:
+        with closing(Listener(self._notifier)) as listener:
             seen = None
             while True:
-                listener.move_up()
-                rang = listener.wait(_POLL)
+                listener.bind_lowest()
+                notified = listener.wait(_POLL)
                 if stop.is_set():
                     return
                 with suppress(StoreError):
-                    if rang or seen != (seen := read(sql.data_version.alone())):
+                    if notified or seen != (seen := read(sql.data_version.alone())):
                         wake()
 
     def identify(self) -> Operation[object]:
@@ -92,27 +92,27 @@ class FileDatabase(Database):
     def known_identity(self) -> object:
         return self._path
 
-    def vouch(self, worker: str, seconds: float) -> bool:
+    def extend_backup_lease(self, worker: str, seconds: float) -> bool:
         # The lease's end is the time stamp of an empty file, which takes no lock to change.
         until = (self._now() + micros(seconds)) * 1000
         try:
-            self._voucher(worker).touch(0o600)
-            os.utime(self._voucher(worker), ns=(until, until))
+            self._lease_file(worker).touch(0o600)
+            os.utime(self._lease_file(worker), ns=(until, until))
         except OSError:
             return False
         return True
 
-    def is_vouched_for(self, worker: str) -> bool:
+    def has_backup_lease(self, worker: str) -> bool:
         try:
-            return self._voucher(worker).stat().st_mtime_ns // 1000 > self._now()
+            return self._lease_file(worker).stat().st_mtime_ns // 1000 > self._now()
         except OSError:
             return False
 
-    def forget(self, worker: str) -> None:
+    def drop_backup_lease(self, worker: str) -> None:
         with suppress(OSError):
-            self._voucher(worker).unlink()
+            self._lease_file(worker).unlink()
 
-    def _voucher(self, worker: str) -> Path:
+    def _lease_file(self, worker: str) -> Path:
         return Path(f"{self._path}-lease-{worker}")
 
     def _now(self) -> int:

@@ -2,19 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from msgspec.structs import astuple
 
 from handloom._util.ids import new_id
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common
-from handloom.stores.operations.graphs.policy import SKIP_REASON, Node, Verdict, outcome_of
+from handloom.stores.operations.graphs.policy import SKIP_REASON, Decision, Node, outcome_of
 from handloom.stores.records import State
 
 sql = Queries("graphs")
 
 Outcomes: TypeAlias = Mapping[str, State | None]
+
+
+class _Totals(NamedTuple):
+    """A graph's size and counts, or what to add to them."""
+
+    graph: str
+    size: int
+    unsettled: int
+    succeeded: int
 
 
 def lock() -> Operation[None]:
@@ -27,12 +36,12 @@ class Edit:
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
-        self.moves: dict[str, Verdict] = {}
+        self.moves: dict[str, Decision] = {}
         """The jobs whose state is to change."""
         self._stored: dict[str, Node] = {}
         self._extensions: dict[str, list[Node]] = defaultdict(list)
         self._edges: list[tuple[str, int, str]] = []
-        self._merged: list[Sequence[Any]] = []
+        self._merged: list[tuple[str, int, int, int]] = []
 
     def load(self, ids: Iterable[str]) -> Operation[None]:
         if missing := [each for each in ids if each not in self.nodes]:
@@ -42,14 +51,13 @@ class Edit:
     def children(self, ids: Iterable[str]) -> Operation[list[tuple[str, Node]]]:
         """Return the stored edges from these nodes, each as its parent's id and its child."""
         rows = yield sql.children(ids=list(ids))
-        return [(row[0], self._keep(row[1:])) for row in rows]
+        return [(parent, self._keep(child)) for parent, *child in rows]
 
     def _keep(self, row: Sequence[Any]) -> Node:
-        node = self.nodes.get(row[0])
-        if node is None:
-            node = self.nodes[row[0]] = Node(*row)
-            self._stored[node.id] = Node(*row)
-        return node
+        node = Node(*row)
+        if node.id not in self.nodes:
+            self.nodes[node.id], self._stored[node.id] = node, Node(*row)
+        return self.nodes[node.id]
 
     def gather(self, ids: Sequence[str]) -> Operation[str]:
         """Bring stored jobs and batches into one graph, and return its id.
@@ -73,12 +81,12 @@ class Edit:
         if len(graphs) < 2:
             return graphs.pop() if graphs else new_id()
         # The largest keeps its id, so no node is moved more than log n times.
-        *others, largest = sorted((yield sql.graphs(ids=list(graphs))), key=lambda row: row[1])
-        graph: str = largest[0]
-        ids = [row[0] for row in others]
+        totals = map(_Totals._make, (yield sql.graphs(ids=list(graphs))))
+        *others, largest = sorted(totals, key=lambda each: each.size)
+        graph, ids = largest.graph, [each.graph for each in others]
         yield sql.move_nodes(graph=graph, ids=ids)
         yield sql.delete_graphs(ids=ids)
-        self._merged += [(graph, *row[1:]) for row in others]
+        self._merged += [each._replace(graph=graph) for each in others]
         for node in (*self.nodes.values(), *self._stored.values()):
             node.graph = graph
         return graph
@@ -103,17 +111,17 @@ class Edit:
         """Release or skip a waiting job if its parents say so. Return the outcome it now has."""
         if node.gate == "batch":
             return node.batch_outcome()
-        if node.released or node.outcome or (verdict := node.verdict()) == "wait":
+        if node.released or node.outcome or (decision := node.decision()) == "wait":
             return node.outcome
-        self.moves[node.id] = verdict
-        node.released = verdict == "run"
+        self.moves[node.id] = decision
+        node.released = decision == "run"
         return None if node.released else "skipped"
 
     def revive(self, node: Node) -> State | None:
         """Let a skipped job wait again if it may yet run. Return the outcome it now has."""
         if node.gate == "batch":
             return None if node.unsettled else node.outcome
-        if node.released or node.outcome != "skipped" or node.verdict() == "skip":
+        if node.released or node.outcome != "skipped" or node.decision() == "skip":
             return node.outcome
         self.moves[node.id] = "wait"
         return None
@@ -168,8 +176,8 @@ class Edit:
 
     def _move_jobs(self) -> Operation[None]:
         moved = defaultdict(list)
-        for job_id, verdict in self.moves.items():
-            moved[verdict].append(job_id)
+        for job_id, decision in self.moves.items():
+            moved[decision].append(job_id)
         if "wait" in moved:
             yield sql.hold_jobs(ids=moved["wait"])
         if "skip" in moved:

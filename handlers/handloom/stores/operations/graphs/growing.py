@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from handloom.errors import HandloomError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, inserting, lifecycle
+from handloom.stores.operations import common, inserting
 from handloom.stores.operations.graphs.edit import Edit, lock, sql
 from handloom.stores.operations.graphs.policy import SKIP_REASON, Follow, Node, When, outcome_of
 from handloom.stores.records import ClaimedJob, NewJob, State
@@ -56,12 +56,16 @@ def add(
     yield from growth.store()
 
 
-def follow(additions: Sequence[Addition]) -> Operation[None]:
-    """Store the follow-ups of attempts that succeeded, before `changed` hears of the successes."""
+def follow(additions: Sequence[Addition]) -> Operation[list[str]]:
+    """Store the follow-ups of attempts that succeeded, before `changed` hears of the successes.
+
+    Return the ids of those that joined a batch which is being cancelled, for the caller to cancel.
+    """
     by_job = defaultdict(list)
     for addition in additions:
         by_job[addition.follows and addition.follows.id].append(addition)
     plain: list[NewJob] = []
+    unwanted: list[str] = []
     for group in by_job.values():
         awaited = {each for addition in group for each in addition.parents}
         linked = []
@@ -72,12 +76,13 @@ def follow(additions: Sequence[Addition]) -> Operation[None]:
             else:
                 linked.append(addition)
         if linked and (source := linked[0].follows):
-            yield from _extend(source, linked)
+            unwanted += yield from _extend(source, linked)
     if plain:
         yield from inserting.insert(plain)
+    return unwanted
 
 
-def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[None]:
+def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[list[str]]:
     yield from lock()
     growth = _Growth({})
     attached = any(addition.follow != "detached" for addition in additions)
@@ -99,7 +104,7 @@ def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[None]:
             continue
         for job in addition.jobs:
             job.batch_id = source.batch_id
-        # The running job has succeeded, so as a parent it changes no verdict.
+        # The running job has succeeded, so as a parent it changes no decision.
         for node in growth.place(addition._replace(parents=[source.id, *addition.parents])):
             if source.batch_id:
                 growth.connect(node, growth.nodes[source.batch_id])
@@ -109,8 +114,7 @@ def _extend(source: ClaimedJob, additions: list[Addition]) -> Operation[None]:
                 for continuation in continuations:
                     growth.connect(node, continuation)
     yield from growth.store()
-    if members and (yield sql.is_stopping(id=source.batch_id)):
-        yield from lifecycle.cancel(members)
+    return members if members and (yield sql.is_stopping(id=source.batch_id)) else []
 
 
 def require(ids: list[str]) -> Operation[dict[str, State | None]]:
@@ -126,7 +130,7 @@ def require(ids: list[str]) -> Operation[dict[str, State | None]]:
 
 
 class _Growth(Edit):
-    """An edit that makes jobs. Their parents come before them, so no verdict needs spreading."""
+    """An edit that makes jobs. Their parents come before them, so no decision needs spreading."""
 
     def __init__(self, seen: dict[str, State | None]) -> None:
         super().__init__()

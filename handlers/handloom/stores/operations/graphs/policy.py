@@ -8,7 +8,7 @@ from handloom.stores.records import FINISHED, State
 
 When: TypeAlias = Literal["success", "failure", "complete"]
 Follow: TypeAlias = Literal["detached", "beside", "before"]
-Verdict: TypeAlias = Literal["wait", "run", "skip"]
+Decision: TypeAlias = Literal["wait", "run", "skip"]
 
 SKIP_REASON = "its parents did not end as its `when=` requires"
 
@@ -24,7 +24,7 @@ class Node(Struct, array_like=True, gc=False):
     graph: str
     gate: When | Literal["batch"] = "success"
     extends: str | None = None
-    """The job that added this one with `follow="before"`. Who waits for that waits for this."""
+    """The job that added this one with `follow="before"`. Its continuations wait for both."""
     released: bool = False
     """Whether the job has passed its gate, after which its parents have no say in its state."""
     outcome: State | None = None
@@ -47,7 +47,7 @@ class Node(Struct, array_like=True, gc=False):
         self.count(old, -1)
         self.count(new)
 
-    def verdict(self) -> Verdict:
+    def decision(self) -> Decision:
         """What the parents, as they stand, mean for this job."""
         if self.gate == "success" and (self.failed or self.cancelled or self.skipped):
             return "skip"

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import lifecycle
+from handloom.stores.operations import transitions
 from handloom.stores.operations.graphs.edit import Edit, lock, sql
 from handloom.stores.operations.graphs.policy import Node
 from handloom.stores.records import State
@@ -71,12 +71,12 @@ def purge(succeeded_before: int, others_before: int, limit: int) -> Operation[in
         return 0
     yield from lock()
     graphs = yield from _expired(succeeded_before, others_before, limit)
-    ids = [row[0] for row in (yield sql.delete_nodes(ids=graphs))]
+    ids = [id for (id,) in (yield sql.delete_nodes(ids=graphs))]
     yield sql.delete_graphs(ids=graphs)
     yield sql.delete_edges(ids=ids)
     yield sql.delete_loose_edges_of(ids=ids)
     yield sql.delete_batches(ids=ids)
-    yield from lifecycle.erase(ids)
+    yield from transitions.erase(ids)
     return len(ids)
 
 

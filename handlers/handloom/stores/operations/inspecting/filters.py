@@ -1,12 +1,11 @@
 """How a caller says which jobs it means."""
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypedDict
 
-from handloom._util.durations import to_seconds
 from handloom._util.micros import from_datetime
-from handloom._util.moments import check_aware, not_a_time, parse_moment
+from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError
 from handloom.stores.records import STATES, State
@@ -70,17 +69,6 @@ class Selection:
     def conditions(self, *, besides: Collection[str] = ()) -> str:
         keys = sorted(key for key in self.values if key not in besides)
         return " AND ".join(f"({_CONDITIONS[key]})" for key in keys) or "true"
-
-
-def parse_time(text: str, now: datetime) -> datetime:
-    """Read a time as a person types it into a filter: `2h` for two hours ago, or ISO 8601."""
-    examples = "2h (ago) or 2027-03-01T09:00Z"
-    if "-" in text:
-        return parse_moment(text, examples)
-    try:
-        return now - timedelta(seconds=to_seconds(text))
-    except ConfigError:
-        raise not_a_time(text, examples) from None
 
 
 def storable(what: str, text: object) -> str:

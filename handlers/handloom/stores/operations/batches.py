@@ -1,6 +1,7 @@
 """Stored batches, as an operator sees and stops them."""
 
 from datetime import datetime
+from itertools import starmap
 from typing import Literal
 
 from msgspec import Struct
@@ -92,7 +93,7 @@ def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
     """Return a batch's first `limit` members, and the edges between them."""
     yield from get(batch_id, cap=0)
     rows = yield sql.members(id=batch_id, limit=limit + 1)
-    nodes = {row[0]: GraphNode(*row) for row in rows[:limit]}
+    nodes = {node.id: node for node in starmap(GraphNode, rows[:limit])}
     edges = yield sql.edges_among(ids=list(nodes), limit=limit)
     among = {(parent, child) for parent, child in edges if parent in nodes}
     return BatchGraph(list(nodes.values()), sorted(among), truncated=len(rows) > limit)
@@ -103,5 +104,5 @@ def cancel(batch_id: str) -> Operation[int]:
     yield from lock()
     yield from get(batch_id, cap=0)
     yield sql.stop(id=batch_id)
-    members = [row[0] for row in (yield sql.unfinished_members(id=batch_id))]
+    members = [id for (id,) in (yield sql.unfinished_members(id=batch_id))]
     return len((yield from lifecycle.cancel(members)))

@@ -7,20 +7,21 @@ import msgspec
 
 from handloom._util.durations import Duration, to_seconds
 from handloom._util.micros import micros, to_datetime
-from handloom.admin import indexes
-from handloom.admin.filters import Selection
-from handloom.admin.records import (
+from handloom.errors import ConfigError
+from handloom.stores.engine.queries import Operation, filled
+from handloom.stores.operations import common
+from handloom.stores.operations.inspecting import indexes
+from handloom.stores.operations.inspecting.filters import Selection
+from handloom.stores.operations.inspecting.indexes import sql
+from handloom.stores.operations.inspecting.records import (
     FailureGroup,
     Health,
+    QueueRecord,
     StrandedJobs,
     Throughput,
     WorkerRecord,
 )
-from handloom.admin.sql import filled, sql
-from handloom.errors import ConfigError
-from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common
-from handloom.stores.records import State
+from handloom.stores.records import STATES, State
 
 QUEUED: tuple[State, ...] = ("pending", "scheduled")
 """Due jobs may be in either: one becomes pending only once a worker that serves it has looked."""
@@ -45,13 +46,42 @@ def workers() -> Operation[list[WorkerRecord]]:
     ]
 
 
+def queues(*, cap: int | None = None) -> Operation[list[QueueRecord]]:
+    """Return every queue by name. Counts are exact, unless `cap` says where to stop counting."""
+    limit = cap or indexes.UNLIMITED
+    now = yield from common.now()
+    lanes = yield from common.survey(*STATES)
+    live = yield from workers()
+    paused = {name for [name] in (yield sql.paused_queues())}
+    served = {name for worker in live for name in worker.queues or ()}
+    just_after_now = to_datetime(now + 1)
+    records = []
+    for name in sorted({lane.queue for lane in lanes} | paused | served):
+        own = [lane for lane in lanes if lane.queue == name]
+        due = [lane for lane in own if lane.state in QUEUED and lane.oldest <= now]
+        later = [lane for lane in own if lane.state == "scheduled"]
+        running = [lane for lane in own if lane.state == "running"]
+        counts = []
+        for selection, among in (
+            (Selection({"until": just_after_now}), due),
+            (Selection({"since": just_after_now}), later),
+            (Selection({}), running),
+        ):
+            counts.append((yield from indexes.of_lanes(selection, among).count(limit)))
+        depth, scheduled, busy = counts
+        oldest = to_datetime(min(lane.oldest for lane in due)) if due else None
+        serving = sum(worker.serves(name) for worker in live)
+        records.append(QueueRecord(name, name in paused, depth, scheduled, busy, oldest, serving))
+    return records
+
+
 def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
     """Return the queued jobs that no live worker can run, by name and queue."""
     live = yield from workers()
     stuck: dict[tuple[str, str, bool], list[common.Lane]] = defaultdict(list)
     for lane in (yield from common.survey(*QUEUED)):
         served = any(lane.name in each.jobs and each.serves(lane.queue) for each in live)
-        refused = lane.lane.startswith("refused ")
+        refused = bool(common.refused_by(lane.lane))
         if refused or not served:
             stuck[lane.name, lane.queue, refused].append(lane)
     limit = indexes.share(cap, len(stuck)) if cap else indexes.UNLIMITED
@@ -84,7 +114,8 @@ def _failure_group(name: str, error_type: str, limit: int) -> Operation[FailureG
     latest = sorted((yield query(ids=[key.id for key in keys])), reverse=True)
     if not latest:
         return None  # They were all retried or deleted a moment ago.
-    messages = [text for text, _ in Counter(row[2] for row in latest if row[2]).most_common()]
+    errors = Counter(error for _, _, error in latest if error)
+    messages = [text for text, _ in errors.most_common()]
     moment, job_id, _ = latest[0]
     return FailureGroup(
         name, error_type, count, count == limit, messages, to_datetime(moment), job_id

@@ -25,8 +25,8 @@ class Borrowed(NamedTuple):
     """Whether a statement outside a transaction commits by itself."""
 
 
-class Errand(Generic[T]):
-    """One operation, on its way to a connection."""
+class Write(Generic[T]):
+    """One operation, which a driver's adapter runs once it has described the connection."""
 
     def __init__(
         self, dialect: Dialect, operation: Operation[T], blocking: bool, savepoint: bool
@@ -36,7 +36,7 @@ class Errand(Generic[T]):
         self._savepoint = savepoint
         self.blocking = blocking
 
-    def needs_a_loop(self, connection: object) -> None:
+    def refuse_if_blocking(self, connection: object) -> None:
         if self.blocking:
             raise ConfigError(
                 f"{type(connection).__name__} is async, so it cannot serve a blocking call; "

@@ -1,5 +1,5 @@
 -- What operators read. No query here may cost more as the store grows, but for an exact count.
--- {braces} are filled in with fragments of our own, by handloom.admin.sql.
+-- {braces} are filled in with fragments of our own, by `queries.filled`.
 
 -- name: keys sqlite
 -- The first jobs of several runs of one index. SQLite leaves a run as soon as its next entry would

@@ -10,11 +10,12 @@ from typing import NamedTuple, Self
 
 from msgspec import Struct
 
-from handloom.admin.filters import Selection
-from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError
-from handloom.stores.engine.queries import Operation, Query
+from handloom.stores.engine.queries import Operation, Queries, Query, filled
 from handloom.stores.operations.common import Lane, survey
+from handloom.stores.operations.inspecting.filters import Selection
+
+sql = Queries("inspecting")
 
 UNLIMITED = 2**62
 
@@ -22,6 +23,7 @@ PROBE = 1000
 """How far each index is counted to find the one with the fewest jobs to look through."""
 
 _FULL_SHARES = 5
+"""Up to this many runs or groups each get the whole of a limit. More of them share it."""
 
 _LANE = "j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane"
 _ERROR = "j.state = 'failed' AND j.name = r.name AND coalesce(j.error_type, '') = :error_type"
@@ -125,7 +127,7 @@ def share(limit: int, among: int) -> int:
 
 def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:
     runs = [
-        lane[:4]
+        (lane.state, lane.name, lane.queue, lane.lane)
         for lane in found
         if selection.allows("name", lane.name) and selection.allows("queue", lane.queue)
     ]

@@ -1,34 +1,46 @@
 """Reading jobs: one, a page, a list, or how many."""
 
 import re
-from collections.abc import Sequence
 from typing import Any, Unpack
 
 from handloom._util.micros import to_datetime, to_datetime_or_none
-from handloom.admin import indexes
-from handloom.admin.filters import JobFilter, Selection
-from handloom.admin.indexes import UNLIMITED, Key
-from handloom.admin.records import Attempt, JobRecord, JobSummary, Names, Page
-from handloom.admin.sql import filled, sql
 from handloom.errors import ConfigError, JobNotFoundError
-from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, lifecycle
+from handloom.stores.engine.queries import Operation, filled
+from handloom.stores.operations import common, transitions
+from handloom.stores.operations.inspecting import indexes
+from handloom.stores.operations.inspecting.filters import JobFilter, Selection
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, Key, sql
+from handloom.stores.operations.inspecting.records import (
+    Attempt,
+    JobRecord,
+    JobSummary,
+    Names,
+    Page,
+)
 from handloom.stores.records import STATES
-from handloom.stores.records import Attempt as StoredAttempt
 
 WINDOW = 1000
 """The most jobs that one page looks through for what no index answers, by default."""
 
-# Both are in the order of their record's fields.
-_SUMMARY = (
-    "id, name, state, queue, priority, attempt, max_attempts, group_key, batch_id, trigger_name, "
-    "error, lane LIKE 'refused %', cancel_requested, substr(@payload, 1, 160), "
-    "created_at, run_at, tick_at, started_at, finished_at"
-)
-_RECORD = (
-    f"{_SUMMARY}, instance, unique_key, @payload, "
-    "CAST(context AS text), CAST(data AS text), CAST(result AS text)"
-)
+# The SQL for each field of a record.
+_SUMMARY = {
+    **{name: name for name in ("id", "name", "state", "queue", "priority", "attempt")},
+    **{name: name for name in ("max_attempts", "batch_id", "error", "cancel_requested")},
+    **{name: name for name in ("created_at", "tick_at", "started_at", "finished_at")},
+    "scheduled_at": "run_at",
+    "group": "group_key",
+    "trigger": "trigger_name",
+    "waiting_for_code": "lane",
+    "preview": "substr(@payload, 1, 160)",
+}
+_RECORD = {
+    **_SUMMARY,
+    **{name: f"CAST({name} AS text)" for name in ("context", "data", "result")},
+    "instance": "instance",
+    "unique": "unique_key",
+    "payload": "@payload",
+}
+_TIMES = [name for name in _SUMMARY if name.endswith("_at")]
 
 
 def canonical_id(job_id: str) -> str:
@@ -68,7 +80,7 @@ def page(
     keys = yield from index.keys(limit + 1, after, oldest_first, stop=stop)
     last = keys[limit - 1] if len(keys) > limit else stop
     rows = yield from _rows(_SUMMARY, [key.id for key in keys[:limit]], selection)
-    return Page([JobSummary(*row) for row in rows], str(last) if last else None)
+    return Page([JobSummary(**row) for row in rows], str(last) if last else None)
 
 
 def ids(
@@ -108,31 +120,38 @@ def names() -> Operation[Names]:
     return Names(sorted({lane.name for lane in lanes}), sorted({lane.queue for lane in lanes}))
 
 
-def _rows(columns: str, job_ids: list[str], selection: Selection) -> Operation[list[list[Any]]]:
+def history(job_id: str) -> Operation[list[Attempt]]:
+    """Return a job's attempts, oldest first."""
+    rows = yield transitions.sql.history.alone(id=job_id)
+    return [
+        Attempt(number, worker, to_datetime(started), to_datetime_or_none(finished), *ending)
+        for number, worker, started, finished, *ending in rows
+    ]
+
+
+def _rows(
+    columns: dict[str, str], job_ids: list[str], selection: Selection
+) -> Operation[list[dict[str, Any]]]:
     """Read jobs in the order of their ids, less any that stopped matching a moment ago."""
-    query = filled(sql.jobs, columns=columns, where=selection.conditions())
-    rows = {row[0]: row for row in (yield query(ids=job_ids, **selection.values))}
-    return [_converted(rows[id_]) for id_ in job_ids if id_ in rows]
-
-
-def _converted(row: Sequence[Any]) -> list[Any]:
-    flags, times = map(bool, row[11:13]), map(to_datetime_or_none, row[14:19])
-    return [*row[:11], *flags, row[13], *times, *row[19:]]
+    query = filled(sql.jobs, columns=", ".join(columns.values()), where=selection.conditions())
+    found = {}
+    for row in (yield query(ids=job_ids, **selection.values)):
+        job = dict(zip(columns, row, strict=True))
+        job["waiting_for_code"] = bool(common.refused_by(job["waiting_for_code"]))
+        job["cancel_requested"] = bool(job["cancel_requested"])
+        for name in _TIMES:
+            job[name] = to_datetime_or_none(job[name])
+        found[job["id"]] = job
+    return [found[id_] for id_ in job_ids if id_ in found]
 
 
 def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
     records = []
     for row in (yield from _rows(_RECORD, job_ids, selection)):
-        attempts = [_attempt(each) for each in (yield from lifecycle.history(row[0]))]
-        row += [attempts, [attempt.error for attempt in attempts if attempt.error]]
-        records.append(JobRecord(*row))
+        attempts = yield from history(row["id"])
+        errors = [attempt.error for attempt in attempts if attempt.error]
+        records.append(JobRecord(**row, attempts=attempts, errors=errors))
     return records
-
-
-def _attempt(stored: StoredAttempt) -> Attempt:
-    number, worker, started, finished, outcome, error, traceback = stored
-    times = to_datetime(started), to_datetime_or_none(finished)
-    return Attempt(number, worker, *times, outcome, error, traceback)
 
 
 def _checked(limit: int) -> int:

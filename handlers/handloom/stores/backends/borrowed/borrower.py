@@ -1,0 +1,99 @@
+"""Checks that the application's connection leads to the store, and hands it to an adapter."""
+
+from importlib import import_module
+
+from handloom.errors import ConfigError
+from handloom.stores.backends.borrowed.transaction import T, Write
+from handloom.stores.engine.database import Database
+from handloom.stores.engine.executor import Executor
+from handloom.stores.engine.queries import Operation
+from handloom.stores.engine.tasks import Task
+from handloom.stores.errors import ForeignConnectionError
+from handloom.stores.operations import inserting
+from handloom.stores.records import NewJob
+
+# Going by the package that a class comes from, no library is imported that is not in use already.
+_ADAPTERS = {
+    "sqlite3": "sqlite",
+    "psycopg": "psycopg",
+    "asyncpg": "asyncpg",
+    "sqlalchemy": "sqlalchemy",
+    "django": "django",
+}
+_CONFLICTS = ("40001", "40P01")
+"""PostgreSQL's serialization failure and deadlock."""
+
+
+class Borrower:
+    """Writes to one store through the application's connections."""
+
+    def __init__(self, database: Database, executor: Executor) -> None:
+        self._database = database
+        self._executor = executor
+        self._identity = database.known_identity()
+
+    async def run(
+        self, connection: object, operation: Operation[T], blocking: bool, savepoint: bool = True
+    ) -> T:
+        """Run all of an operation or none of it, and leave the commit to the application."""
+        for cls in type(connection).__mro__:
+            if adapter := _ADAPTERS.get(cls.__module__.partition(".")[0]):
+                if self._identity is None:
+                    ask = self._identify()
+                    self._identity = (
+                        self._executor.run_sync(ask) if blocking else await self._executor.run(ask)
+                    )
+                write = Write(self._database.dialect, self._checked(operation), blocking, savepoint)
+                running = import_module(f"{__package__}.{adapter}").start(connection, write)
+                if running is None:
+                    break
+                result: T = await running
+                return result
+        raise ConfigError(
+            f"cannot enqueue on a {type(connection).__module__}.{type(connection).__qualname__}; "
+            "give a sqlite3, psycopg, asyncpg, SQLAlchemy or Django connection, or a SQLAlchemy "
+            "session (not a pool, an engine, a cursor or a transaction)"
+        )
+
+    async def insert(self, connection: object, jobs: list[NewJob], blocking: bool) -> list[str]:
+        """Insert jobs. A unique key never costs the application its transaction."""
+        has_keys = any(job.unique_key for job in jobs)
+        # One plain job is one statement, and many savepoints in a transaction slow PostgreSQL down.
+        savepoint = has_keys or len(jobs) > 1 or not self._database.locks_rows
+        try:
+            return await self.run(connection, inserting.insert(jobs), blocking, savepoint)
+        except Exception as error:
+            if not (has_keys and _is_conflict(error)):
+                raise
+        # The key's holder is newer than this transaction's snapshot, or is waiting for it. Either
+        # way it cannot be held back, and a second job is safer than a missed change.
+        for job in jobs:
+            job.unique_key = None
+        return await self.run(connection, inserting.insert(jobs), blocking)
+
+    def _identify(self) -> Task:
+        return Task(self._database.identify, write=False)
+
+    def _checked(self, operation: Operation[T]) -> Operation[T]:
+        """The operation, after a check that the connection leads to the store's database."""
+        found = yield from self._database.identify()
+        if self._database.known_identity() is None:
+            if found != self._identity:  # It changes when the server restarts.
+                self._identity = self._executor.run_sync(self._identify())
+        elif found == self._identity:
+            # The store may never have been opened, and cannot be while the application holds
+            # SQLite's one write lock.
+            yield from self._executor.prepare()
+        if found != self._identity:
+            raise ForeignConnectionError(
+                "the connection leads to another database than the store "
+                f"({self._database.description}), so no worker would see the job"
+            )
+        return (yield from operation)
+
+
+def _is_conflict(error: BaseException | None) -> bool:
+    # SQLAlchemy and Django raise errors of their own from the driver's.
+    while error is not None and getattr(error, "sqlstate", None) not in _CONFLICTS:
+        error = error.__cause__
+    return error is not None

@@ -1,0 +1,1 @@
+"""What operators read through `app.admin`: jobs by filter, queues, workers and failures."""
