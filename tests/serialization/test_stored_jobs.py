@@ -30,6 +30,7 @@ def test_compat_lists_the_unfinished_jobs_and_triggers_that_would_fail(make_proj
     Order = project.module("jobs").Order
     with project.App(store_url) as app:
         app.jobs.ship.enqueue_many_sync([Order(count) for count in range(250)])
+        app.jobs.ship.enqueue_sync(Order(1, "SQLite keeps a long payload apart. " * 100))
         app.jobs.ship.enqueue_sync(Order("finished")).cancel_sync()
         narrowed = app.jobs.ship.enqueue_sync(Order("two"), delay="1h")
         removed = app.jobs.bill.enqueue_sync(1)
@@ -47,7 +48,7 @@ def test_compat_lists_the_unfinished_jobs_and_triggers_that_would_fail(make_proj
     *listed, summary = result.stdout.splitlines()
     errors = dict(line.split(": ", 1) for line in listed)
     assert result.returncode == 1
-    assert summary == "4 of 255 unfinished jobs and triggers would fail."
+    assert summary == "4 of 256 unfinished jobs and triggers would fail."
     assert errors[f"job {narrowed.id} (ship)"] == 'payload.count should be int, found "two"'
     assert "no job has this name" in errors[f"job {removed.id} (bill)"]
     assert "days" in errors[f"job {mistyped.id} (report)"]

@@ -1,4 +1,4 @@
-"""The SQL files, and what the store assumes of the drivers that run them."""
+"""The SQL files, and the queries that only one database has."""
 
 from pathlib import Path
 

@@ -85,7 +85,7 @@ CHANGES = {
 }
 
 CHUNK = 500
-"""Jobs to a transaction in a bulk change, so that workers and producers get their turn."""
+"""The most jobs in one transaction of a bulk change, so that other writers get their turn."""
 
 
 def chunks(ids: list[str]) -> list[Sequence[str]]:

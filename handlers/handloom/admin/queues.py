@@ -1,4 +1,4 @@
-"""Queues. One exists while a job, a worker or a pause names it."""
+"""`app.admin.queues`. A queue exists while a job, a worker or a pause names it."""
 
 from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.errors import ConfigError

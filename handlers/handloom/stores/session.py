@@ -27,7 +27,7 @@ from handloom.stores.records import (
 from handloom.stores.store import Store
 
 _PRUNE_EVERY = 60
-"""Seconds, unless the retention is shorter or there is a backlog."""
+"""Seconds between removals of old jobs, unless the retention is shorter or there is a backlog."""
 
 
 class Session:
@@ -38,7 +38,7 @@ class Session:
         database, executor = store.database, store.executor
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self.workers = 1
-        """How many the store had at the last `maintain`."""
+        """How many workers the store had at the last `maintain`."""
         self._database = database
         self._executor = executor
         # A long transaction of this process must not keep its lease from being renewed.

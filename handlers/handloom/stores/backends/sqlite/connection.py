@@ -13,7 +13,7 @@ from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableE
 
 OLDEST_VERSION = (3, 35)
 _LOCK_WAIT = 0.05
-"""Seconds. SQLite looks at a lock less and less often, so many short waits beat a long one."""
+"""Seconds to wait for a lock. SQLite looks less and less often, so short waits beat a long one."""
 
 
 class SqliteConnection:

@@ -42,7 +42,7 @@ def _tie(edges: list[_LooseEdge]) -> Operation[int]:
     graph = yield from edit.gather(ends)
     missing = [each for each in ends if each not in edit.nodes]
     locked = dict((yield sql.states(ids=missing))) if missing else {}
-    # They were read in the order of their key, so their children have no others up to here.
+    # The edges were read in key order, so these children have no unread edge before the last one.
     children = list({edge.child for edge in edges})
     yield sql.delete_loose_edges(ids=children, child=edges[-1].child, place=edges[-1].place)
     if for_later := [edge for edge in edges if edge.parent in locked]:
