@@ -20,7 +20,7 @@ from tests.support.postgres import Cluster
 def direct_call():
     with dispatch.project() as (app, code):
         names = vars(code) | {"app": app}
-        names["pipeline"] = app.registry.handler("find-user").pipeline
+        names["pipeline"] = app._wiring.registry.handler("find-user").pipeline
 
         def timed(statement):
             return lambda: timeit.timeit(statement, globals=names, number=100_000) * 10

@@ -58,7 +58,7 @@ def job_cost(App: type, prepare: Callable[[object], None] = lambda app: None) ->
 def look_up_cost(App: type) -> float:
     """Nanoseconds to find that nothing observes, which each enqueue and attempt does once."""
     app, times = App(), range(200_000)
-    return seconds(lambda: [app.observer for _ in times]) / len(times) * 1e9
+    return seconds(lambda: [app._wiring.current_observer() for _ in times]) / len(times) * 1e9
 
 
 def record_cost(make_record: Callable[..., logging.LogRecord]) -> float:

@@ -124,7 +124,7 @@ class Handloom(Queue):
             self.enqueue = self.job.enqueue
 
     async def install(self):
-        self.app.store.migrate_sync()
+        self.app._wiring.storage.store.migrate_sync()
 
     def payload(self, fields):
         return importlib.import_module(f"{PACKAGE}.jobs").Order(**fields)

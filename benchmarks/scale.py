@@ -45,9 +45,9 @@ def make_app(url):
 def filled(url, rows=ROWS, **fields):
     with make_app(url) as app:
         app.admin.queues.pause_sync("paused")
-        contract = app.registry.job("plain").contract
+        contract = app._wiring.registry.job("plain").contract
         for _ in range(rows // AT_ONCE):
-            app.store.insert_sync(
+            app._wiring.storage.store.insert_sync(
                 [NewJob(id, "1", contract=contract, **fields) for id in new_ids(AT_ONCE)]
             )
     return url
@@ -63,8 +63,10 @@ def start_and_run_one(url):
 def claim_ten(url):
     with make_app(url) as app:
         app.jobs.plain.enqueue_many_sync(range(10 * (CLAIMS + 1)))
-        served = [ServedJob(job.name, job.contract, job.policy) for job in app.registry.jobs()]
-        session = Session(app.store, WorkerProfile(served))
+        served = [
+            ServedJob(job.name, job.contract, job.policy) for job in app._wiring.registry.jobs()
+        ]
+        session = Session(app._wiring.storage.store, WorkerProfile(served))
         jobs = session.exchange_sync([], [], 10).jobs
         start = time.perf_counter()
         for _ in range(CLAIMS):

@@ -59,7 +59,7 @@ def make_app(url):
 
 def enqueue_and_drain(new_url, enqueue, size):
     with make_app(new_url()) as app:
-        app.store.migrate_sync()
+        app._wiring.storage.store.migrate_sync()
         start = time.perf_counter()
         enqueue(app.jobs, size)
         asyncio.run(app.worker(concurrency=100).drain())

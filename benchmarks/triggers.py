@@ -21,7 +21,7 @@ from cronsim import CronSim
 from benchmarks.harness import compare, generated_project, seconds
 from handloom import Cron, Every
 from handloom._util.clock import ManualClock
-from handloom.jobs.triggers.ticker import Ticker
+from handloom.worker.ticker import Ticker
 
 JOBS = """
 from handloom import job
@@ -80,7 +80,7 @@ async def idle_share(app: Any) -> float:
 
 
 def measure(app: Any, clock: ManualClock, count: int) -> None:
-    ticker = Ticker(app, app.registry.jobs())
+    ticker = Ticker(app._wiring, app._wiring.registry.jobs())
     ticker.reconcile()
 
     def poll() -> float:

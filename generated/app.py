@@ -8,10 +8,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from handloom.app import BaseApp
-from handloom.dispatch.namespaces import Member, Namespace
-from handloom.dispatch.registry import Manifest
-from handloom.dispatch.scope import BaseScope
+from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace
 
 if TYPE_CHECKING:
     from generated.invokers.shop_customers import GetCustomerInvoker, SendWelcomeInvoker
@@ -34,62 +31,59 @@ if TYPE_CHECKING:
 
 
 class Handlers(Namespace):
-    cancel_order: Member[CancelOrderInvoker] = Member(
+    cancel_order: Lazy[CancelOrderInvoker] = Lazy(
         "generated.invokers.shop_orders",
         "CancelOrderInvoker",
     )
-    charge_card: Member[ChargeCardInvoker] = Member(
+    charge_card: Lazy[ChargeCardInvoker] = Lazy(
         "generated.invokers.shop_orders",
         "ChargeCardInvoker",
     )
-    get_customer: Member[GetCustomerInvoker] = Member(
+    get_customer: Lazy[GetCustomerInvoker] = Lazy(
         "generated.invokers.shop_customers",
         "GetCustomerInvoker",
     )
-    place_order: Member[PlaceOrderInvoker] = Member(
+    place_order: Lazy[PlaceOrderInvoker] = Lazy(
         "generated.invokers.shop_orders",
         "PlaceOrderInvoker",
     )
-    reserve_stock: Member[ReserveStockInvoker] = Member(
+    reserve_stock: Lazy[ReserveStockInvoker] = Lazy(
         "generated.invokers.shop_orders",
         "ReserveStockInvoker",
     )
-    sales_report: Member[SalesReportInvoker] = Member(
+    sales_report: Lazy[SalesReportInvoker] = Lazy(
         "generated.invokers.shop_reports",
         "SalesReportInvoker",
     )
-    send_welcome: Member[SendWelcomeInvoker] = Member(
+    send_welcome: Lazy[SendWelcomeInvoker] = Lazy(
         "generated.invokers.shop_customers",
         "SendWelcomeInvoker",
     )
-    ship_order: Member[ShipOrderInvoker] = Member(
-        "generated.invokers.shop_orders",
-        "ShipOrderInvoker",
-    )
+    ship_order: Lazy[ShipOrderInvoker] = Lazy("generated.invokers.shop_orders", "ShipOrderInvoker")
 
 
 class Jobs(Namespace):
-    cancel_order: Member[CancelOrderScheduler] = Member(
+    cancel_order: Lazy[CancelOrderScheduler] = Lazy(
         "generated.schedulers.shop_orders",
         "CancelOrderScheduler",
     )
-    charge_card: Member[ChargeCardScheduler] = Member(
+    charge_card: Lazy[ChargeCardScheduler] = Lazy(
         "generated.schedulers.shop_orders",
         "ChargeCardScheduler",
     )
-    reserve_stock: Member[ReserveStockScheduler] = Member(
+    reserve_stock: Lazy[ReserveStockScheduler] = Lazy(
         "generated.schedulers.shop_orders",
         "ReserveStockScheduler",
     )
-    sales_report: Member[SalesReportScheduler] = Member(
+    sales_report: Lazy[SalesReportScheduler] = Lazy(
         "generated.schedulers.shop_reports",
         "SalesReportScheduler",
     )
-    send_welcome: Member[SendWelcomeScheduler] = Member(
+    send_welcome: Lazy[SendWelcomeScheduler] = Lazy(
         "generated.schedulers.shop_customers",
         "SendWelcomeScheduler",
     )
-    ship_order: Member[ShipOrderScheduler] = Member(
+    ship_order: Lazy[ShipOrderScheduler] = Lazy(
         "generated.schedulers.shop_orders",
         "ShipOrderScheduler",
     )
@@ -126,21 +120,21 @@ class Scope(BaseScope):
 
     @property
     def handlers(self) -> Handlers:
-        return Handlers(self.app, self)
+        return Handlers(self._state.wiring, self._state)
 
     @property
     def jobs(self) -> Jobs:
-        return Jobs(self.app, self)
+        return Jobs(self._state.wiring, self._state)
 
 
 class App(BaseApp[Scope]):
-    manifest = MANIFEST
-    scope_class = Scope
+    _manifest = MANIFEST
+    _scope_class = Scope
 
     @cached_property
     def handlers(self) -> Handlers:
-        return Handlers(self, None)
+        return Handlers(self._wiring, None)
 
     @cached_property
     def jobs(self) -> Jobs:
-        return Jobs(self, None)
+        return Jobs(self._wiring, None)

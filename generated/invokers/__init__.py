@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom._util.lazy import lazy_exports
+from handloom.runtime import export_lazily
 
 if TYPE_CHECKING:
     from generated.invokers.shop_customers import GetCustomerInvoker, SendWelcomeInvoker
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, {
+    export_lazily(__name__, {
         "shop_orders": "CancelOrderInvoker ChargeCardInvoker PlaceOrderInvoker ReserveStockInvoker ShipOrderInvoker",
         "shop_customers": "GetCustomerInvoker SendWelcomeInvoker",
         "shop_reports": "SalesReportInvoker",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.dispatch.invokers import Invoker
+from handloom.runtime import Invoker
 
 if TYPE_CHECKING:
     from shop.customers import Customer, GetCustomer, Welcome

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.dispatch.invokers import Invoker, SyncInvoker
+from handloom.runtime import Invoker, SyncInvoker
 
 if TYPE_CHECKING:
     from handloom import JobHandle

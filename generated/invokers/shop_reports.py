@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from handloom.dispatch.invokers import Invoker
+from handloom.runtime import Invoker
 
 
 class SalesReportInvoker(Invoker[None, None]):

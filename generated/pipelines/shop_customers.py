@@ -11,9 +11,15 @@ from generated.serializers.shop_customers_welcome import WELCOME_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo
-from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ComponentSpec, HandlerSpec
+from handloom.runtime import (
+    ComponentSpec,
+    ContextBinding,
+    HandlerBinding,
+    HandlerSpec,
+    JobBinding,
+    Provider,
+    expect,
+)
 from shop.customers import Customer, Customers, GetCustomer, SendWelcome, Welcome
 from shop.mail import Mailer
 from shop.pipeline import Audit
@@ -22,7 +28,7 @@ from shop.tenants import Tenant, TenantContext
 if TYPE_CHECKING:
     from collections.abc import Awaitable
 
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(
@@ -39,7 +45,11 @@ expect(
 expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
-def run_get_customer(scope: Scope, request: GetCustomer.Query, nested: bool) -> Awaitable[Customer]:
+def run_get_customer(
+    scope: AppScope,
+    request: GetCustomer.Query,
+    nested: bool,
+) -> Awaitable[Customer]:
     audit: Audit[GetCustomer.Query, Customer] = Audit(
         GET_CUSTOMER.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -48,7 +58,11 @@ def run_get_customer(scope: Scope, request: GetCustomer.Query, nested: bool) -> 
     return audit.handle(request, handler.handle)
 
 
-GET_CUSTOMER: HandlerBinding = HandlerBinding("get-customer", GetCustomer, run_get_customer)
+GET_CUSTOMER: HandlerBinding = HandlerBinding(
+    name="get-customer",
+    handler=GetCustomer,
+    pipeline=run_get_customer,
+)
 
 
 expect(
@@ -67,7 +81,7 @@ expect(
 )
 
 
-def run_send_welcome(scope: Scope, request: Welcome, nested: bool) -> Awaitable[None]:
+def run_send_welcome(scope: AppScope, request: Welcome, nested: bool) -> Awaitable[None]:
     audit: Audit[Welcome, None] = Audit(
         SEND_WELCOME.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -77,17 +91,17 @@ def run_send_welcome(scope: Scope, request: Welcome, nested: bool) -> Awaitable[
 
 
 SEND_WELCOME: JobBinding = JobBinding(
-    "send-welcome",
-    SendWelcome,
-    run_send_welcome,
+    name="send-welcome",
+    handler=SendWelcome,
+    pipeline=run_send_welcome,
     is_async=True,
     contract="1de5489171f4fd34",
     payload=WELCOME_SERIALIZER,
     context=[
         ContextBinding(
-            "tenant",
-            Provider(TenantContext, shop_tenants.provide_tenant_context),
-            SERIALIZER,
+            key="tenant",
+            extractor=Provider(TenantContext, shop_tenants.provide_tenant_context),
+            snapshot=SERIALIZER,
             required=True,
         ),
     ],

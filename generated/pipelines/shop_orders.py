@@ -12,9 +12,16 @@ from generated.serializers.shop_orders_receipt import RECEIPT_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo, JobDetails, JobHandle
-from handloom.dispatch.bindings import ContextBinding, HandlerBinding, JobBinding, Provider
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ComponentSpec, HandlerSpec
+from handloom.runtime import (
+    ComponentSpec,
+    ContextBinding,
+    HandlerBinding,
+    HandlerSpec,
+    JobBinding,
+    Provider,
+    expect,
+    public_scope,
+)
 from shop.customers import Customers
 from shop.mail import Mailer
 from shop.orders import (
@@ -32,7 +39,7 @@ from shop.tenants import Tenant, TenantContext
 if TYPE_CHECKING:
     from collections.abc import Awaitable
 
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(
@@ -52,7 +59,7 @@ expect(
 expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
-def run_cancel_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None]:
+def run_cancel_order(scope: AppScope, request: Order, nested: bool) -> Awaitable[None]:
     audit: Audit[Order, None] = Audit(
         CANCEL_ORDER.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -65,17 +72,17 @@ def run_cancel_order(scope: Scope, request: Order, nested: bool) -> Awaitable[No
 
 
 CANCEL_ORDER: JobBinding = JobBinding(
-    "cancel-order",
-    CancelOrder,
-    run_cancel_order,
+    name="cancel-order",
+    handler=CancelOrder,
+    pipeline=run_cancel_order,
     is_async=True,
     contract="000fe6257aacf9f1",
     payload=ORDER_SERIALIZER,
     context=[
         ContextBinding(
-            "tenant",
-            Provider(TenantContext, shop_tenants.provide_tenant_context),
-            SERIALIZER,
+            key="tenant",
+            extractor=Provider(TenantContext, shop_tenants.provide_tenant_context),
+            snapshot=SERIALIZER,
             required=True,
         ),
     ],
@@ -98,7 +105,7 @@ expect(
 )
 
 
-def run_charge_card(scope: Scope, request: Order, nested: bool) -> Awaitable[Receipt]:
+def run_charge_card(scope: AppScope, request: Order, nested: bool) -> Awaitable[Receipt]:
     audit: Audit[Order, Receipt] = Audit(
         CHARGE_CARD.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -108,18 +115,18 @@ def run_charge_card(scope: Scope, request: Order, nested: bool) -> Awaitable[Rec
 
 
 CHARGE_CARD: JobBinding = JobBinding(
-    "charge-card",
-    ChargeCard,
-    run_charge_card,
+    name="charge-card",
+    handler=ChargeCard,
+    pipeline=run_charge_card,
     is_async=True,
     contract="851db561284b424d",
     payload=ORDER_SERIALIZER,
     result=RECEIPT_SERIALIZER,
     context=[
         ContextBinding(
-            "tenant",
-            Provider(TenantContext, shop_tenants.provide_tenant_context),
-            SERIALIZER,
+            key="tenant",
+            extractor=Provider(TenantContext, shop_tenants.provide_tenant_context),
+            snapshot=SERIALIZER,
             required=True,
         ),
     ],
@@ -139,16 +146,20 @@ expect(
 )
 
 
-def run_place_order(scope: Scope, request: Order, nested: bool) -> Awaitable[JobHandle[Receipt]]:
+def run_place_order(scope: AppScope, request: Order, nested: bool) -> Awaitable[JobHandle[Receipt]]:
     audit: Audit[Order, JobHandle[Receipt]] = Audit(
         PLACE_ORDER.info(nested),
         shop_tenants.provide_tenant(scope),
     )
-    handler = PlaceOrder(scope)
+    handler = PlaceOrder(public_scope(scope))
     return audit.handle(request, handler.handle)
 
 
-PLACE_ORDER: HandlerBinding = HandlerBinding("place-order", PlaceOrder, run_place_order)
+PLACE_ORDER: HandlerBinding = HandlerBinding(
+    name="place-order",
+    handler=PlaceOrder,
+    pipeline=run_place_order,
+)
 
 
 expect(
@@ -166,7 +177,7 @@ expect(
 )
 
 
-def run_reserve_stock(scope: Scope, request: Order, nested: bool) -> None:
+def run_reserve_stock(scope: AppScope, request: Order, nested: bool) -> None:
     audit: Audit[Order, None] = Audit(
         RESERVE_STOCK.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -176,17 +187,17 @@ def run_reserve_stock(scope: Scope, request: Order, nested: bool) -> None:
 
 
 RESERVE_STOCK: JobBinding = JobBinding(
-    "reserve-stock",
-    ReserveStock,
-    run_reserve_stock,
+    name="reserve-stock",
+    handler=ReserveStock,
+    pipeline=run_reserve_stock,
     is_async=False,
     contract="6661bfc64b5e266d",
     payload=ORDER_SERIALIZER,
     context=[
         ContextBinding(
-            "tenant",
-            Provider(TenantContext, shop_tenants.provide_tenant_context),
-            SERIALIZER,
+            key="tenant",
+            extractor=Provider(TenantContext, shop_tenants.provide_tenant_context),
+            snapshot=SERIALIZER,
             required=True,
         ),
     ],
@@ -209,7 +220,7 @@ expect(
 )
 
 
-def run_ship_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None]:
+def run_ship_order(scope: AppScope, request: Order, nested: bool) -> Awaitable[None]:
     audit: Audit[Order, None] = Audit(
         SHIP_ORDER.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -222,17 +233,17 @@ def run_ship_order(scope: Scope, request: Order, nested: bool) -> Awaitable[None
 
 
 SHIP_ORDER: JobBinding = JobBinding(
-    "ship-order",
-    ShipOrder,
-    run_ship_order,
+    name="ship-order",
+    handler=ShipOrder,
+    pipeline=run_ship_order,
     is_async=True,
     contract="a9740cb2243247d6",
     payload=ORDER_SERIALIZER,
     context=[
         ContextBinding(
-            "tenant",
-            Provider(TenantContext, shop_tenants.provide_tenant_context),
-            SERIALIZER,
+            key="tenant",
+            extractor=Provider(TenantContext, shop_tenants.provide_tenant_context),
+            snapshot=SERIALIZER,
             required=True,
         ),
     ],

@@ -10,9 +10,7 @@ from typing import Any, TYPE_CHECKING
 from generated.serializers.value_int import SERIALIZER
 from generated.services import shop_mail, shop_tenants
 from handloom import HandlerInfo
-from handloom.dispatch.bindings import DataField, JobBinding
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ComponentSpec, HandlerSpec
+from handloom.runtime import ComponentSpec, DataField, HandlerSpec, JobBinding, expect
 from shop.mail import Mailer
 from shop.pipeline import Audit
 from shop.reports import SalesReport
@@ -21,7 +19,7 @@ from shop.tenants import Tenant
 if TYPE_CHECKING:
     from collections.abc import Awaitable
 
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(
@@ -38,7 +36,7 @@ expect(
 expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
-def run_sales_report(scope: Scope, request: None, nested: bool) -> Awaitable[None]:
+def run_sales_report(scope: AppScope, request: None, nested: bool) -> Awaitable[None]:
     audit: Audit[None, None] = Audit(
         SALES_REPORT.info(nested),
         shop_tenants.provide_tenant(scope),
@@ -48,9 +46,9 @@ def run_sales_report(scope: Scope, request: None, nested: bool) -> Awaitable[Non
 
 
 SALES_REPORT: JobBinding = JobBinding(
-    "sales-report",
-    SalesReport,
-    run_sales_report,
+    name="sales-report",
+    handler=SalesReport,
+    pipeline=run_sales_report,
     is_async=True,
     contract="0cb17525f9d93b1a",
     data_fields=[DataField("lookback_days", int, required=False, serializer=SERIALIZER)],

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom._util.lazy import lazy_exports
+from handloom.runtime import export_lazily
 
 if TYPE_CHECKING:
     from generated.schedulers.shop_customers import SendWelcomeScheduler
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, {
+    export_lazily(__name__, {
         "shop_orders": "CancelOrderScheduler ChargeCardScheduler ReserveStockScheduler ShipOrderScheduler",
         "shop_reports": "SalesReportScheduler SalesReportData",
         "shop_customers": "SendWelcomeScheduler",

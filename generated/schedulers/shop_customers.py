@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.jobs.scheduler import Scheduler
+from handloom.runtime import Scheduler
 
 if TYPE_CHECKING:
     from shop.customers import Welcome

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from handloom.jobs.scheduler import NoPayloadScheduler
+from handloom.runtime import NoPayloadScheduler
 
 
 SalesReportData = TypedDict("SalesReportData", {"lookback_days": "int"}, total=False)

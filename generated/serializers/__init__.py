@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from handloom.serialization.index import Index
+from handloom.runtime import Index
 
 
 index = Index(
@@ -16,6 +16,7 @@ index = Index(
         "shop.orders.Order": "shop_orders_order:ORDER_SERIALIZER",
         "shop.orders.Receipt": "shop_orders_receipt:RECEIPT_SERIALIZER",
     },
+    interface=2,
 )
 
 register = index.register

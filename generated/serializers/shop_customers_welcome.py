@@ -7,16 +7,12 @@ from __future__ import annotations
 
 from typing import Any, TYPE_CHECKING
 
-from handloom.serialization import Serializer
-from handloom.serialization.records import Record
-from handloom.serialization.scalars import write_int, write_str
-from handloom.serialization.shortcuts import Shortcut
-from handloom.serialization.wire import Wire
+from handloom.runtime import Record, Serializer, Shortcut, Wire, write_int, write_str
 from msgspec import UNSET, UnsetType
 from shop.customers import Welcome
 
 if TYPE_CHECKING:
-    from handloom.serialization.problems import Place
+    from handloom.runtime import Place
 
 
 class WelcomeWire(Wire):

@@ -8,21 +8,22 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 
-from handloom.serialization import Serializer
-from handloom.serialization.records import Record
-from handloom.serialization.scalars import (
+from handloom.runtime import (
+    Record,
+    Serializer,
+    Shortcut,
+    Text,
+    Wire,
     decimal_text,
     read_decimal,
     write_decimal,
     write_int,
     write_str,
 )
-from handloom.serialization.shortcuts import Shortcut
-from handloom.serialization.wire import Text, Wire
 from shop.orders import Line
 
 if TYPE_CHECKING:
-    from handloom.serialization.problems import Place
+    from handloom.runtime import Place
 
 
 class LineWire(Wire):

@@ -10,16 +10,20 @@ from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
 from generated.serializers.shop_orders_line import LINE, LINE_SHORTCUT, LineWire, write_line
-from handloom.serialization import Serializer
-from handloom.serialization.problems import mismatch
-from handloom.serialization.records import Record
-from handloom.serialization.scalars import decimal_text, write_int, write_uuid
-from handloom.serialization.shortcuts import Shortcut
-from handloom.serialization.wire import Wire
+from handloom.runtime import (
+    Record,
+    Serializer,
+    Shortcut,
+    Wire,
+    decimal_text,
+    mismatch,
+    write_int,
+    write_uuid,
+)
 from shop.orders import Line, Order
 
 if TYPE_CHECKING:
-    from handloom.serialization.problems import Place
+    from handloom.runtime import Place
 
 
 class OrderWire(Wire):

@@ -9,15 +9,21 @@ from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
-from handloom.serialization import Serializer
-from handloom.serialization.records import Record
-from handloom.serialization.scalars import decimal_text, read_decimal, write_decimal, write_uuid
-from handloom.serialization.shortcuts import Shortcut
-from handloom.serialization.wire import Text, Wire
+from handloom.runtime import (
+    Record,
+    Serializer,
+    Shortcut,
+    Text,
+    Wire,
+    decimal_text,
+    read_decimal,
+    write_decimal,
+    write_uuid,
+)
 from shop.orders import Receipt
 
 if TYPE_CHECKING:
-    from handloom.serialization.problems import Place
+    from handloom.runtime import Place
 
 
 class ReceiptWire(Wire):

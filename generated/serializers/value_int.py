@@ -5,8 +5,7 @@
 
 from __future__ import annotations
 
-from handloom.serialization import Serializer
-from handloom.serialization.scalars import unchanged, write_int
+from handloom.runtime import Serializer, unchanged, write_int
 
 
 SERIALIZER: Serializer[int] = Serializer(int, int, write_int, unchanged)

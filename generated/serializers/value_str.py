@@ -5,8 +5,7 @@
 
 from __future__ import annotations
 
-from handloom.serialization import Serializer
-from handloom.serialization.scalars import unchanged, write_str
+from handloom.runtime import Serializer, unchanged, write_str
 
 
 SERIALIZER: Serializer[str] = Serializer(str, str, write_str, unchanged)

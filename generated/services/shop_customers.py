@@ -7,26 +7,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.dispatch.bindings import Provider
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ServiceSpec
+from handloom.runtime import Provider, ServiceSpec, expect
 from shop.customers import Customers
 
 if TYPE_CHECKING:
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(Customers, ServiceSpec(lifetime="singleton", kind="sync", provides=[Customers]))
 
 
-def build_customers(scope: Scope) -> Customers:
+def build_customers(scope: AppScope) -> Customers:
     return Customers()
 
 
-def provide_customers(scope: Scope) -> Customers:
+def provide_customers(scope: AppScope) -> Customers:
     instances: dict[object, Customers] = scope.instances
     if Customers not in instances:
-        return instances.setdefault(Customers, scope.app.singletons.once_sync(Customers, build_customers))
+        return instances.setdefault(Customers, scope.wiring.singletons.once_sync(Customers, build_customers))
     return instances[Customers]
 
 

@@ -8,14 +8,12 @@ from __future__ import annotations
 from typing import Any, TYPE_CHECKING
 
 from generated.services import shop_tenants
-from handloom.dispatch.bindings import Provider
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ServiceSpec
+from handloom.runtime import Provider, ServiceSpec, expect
 from shop.mail import ConsoleMailer, Mailer
 from shop.tenants import Tenant
 
 if TYPE_CHECKING:
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(
@@ -24,14 +22,14 @@ expect(
 )
 
 
-def provide_console_mailer(scope: Scope) -> ConsoleMailer:
+def provide_console_mailer(scope: AppScope) -> ConsoleMailer:
     instances: dict[object, ConsoleMailer] = scope.instances
     if ConsoleMailer not in instances:
         return instances.setdefault(ConsoleMailer, ConsoleMailer(shop_tenants.provide_tenant(scope)))
     return instances[ConsoleMailer]
 
 
-def provide_mailer(scope: Scope) -> Mailer:
+def provide_mailer(scope: AppScope) -> Mailer:
     instances: dict[object, Mailer] = scope.instances
     if Mailer not in instances:
         return instances.setdefault(Mailer, provide_console_mailer(scope))

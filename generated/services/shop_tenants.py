@@ -7,13 +7,11 @@ from __future__ import annotations
 
 from typing import Any, TYPE_CHECKING
 
-from handloom.dispatch.bindings import Provider
-from handloom.staleness.comparer import expect
-from handloom.staleness.components import ExtractorSpec, ServiceSpec
+from handloom.runtime import ExtractorSpec, Provider, ServiceSpec, expect
 from shop.tenants import Tenant, TenantContext
 
 if TYPE_CHECKING:
-    from generated.app import Scope
+    from handloom.runtime import AppScope
 
 
 expect(
@@ -26,14 +24,14 @@ expect(
 )
 
 
-def provide_tenant(scope: Scope) -> Tenant:
+def provide_tenant(scope: AppScope) -> Tenant:
     instances: dict[object, Tenant] = scope.instances
     if Tenant not in instances:
         return instances.setdefault(Tenant, Tenant())
     return instances[Tenant]
 
 
-def provide_tenant_context(scope: Scope) -> TenantContext:
+def provide_tenant_context(scope: AppScope) -> TenantContext:
     instances: dict[object, TenantContext] = scope.instances
     if TenantContext not in instances:
         return instances.setdefault(TenantContext, TenantContext(provide_tenant(scope)))

@@ -5,7 +5,7 @@ Each name is imported when it is first used, so that the command and the mypy pl
 
 from typing import TYPE_CHECKING
 
-from handloom._util.lazy import lazy_exports
+from handloom._util.lazy import export_lazily
 
 if TYPE_CHECKING:
     from handloom._util.clock import ManualClock
@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from handloom.schedules.rrule import RRule
     from handloom.schedules.schedule import Schedule, ScheduleError
     from handloom.serialization import Serializer
-    from handloom.serialization.hooks import converter
+    from handloom.serialization.converter import converter
     from handloom.serialization.markers import Json, RenamedFrom, retired_fields
     from handloom.stores.errors import (
         ForeignConnectionError,
@@ -69,7 +69,7 @@ if TYPE_CHECKING:
     from handloom.stores.operations.graphs import ParentGoneError
     from handloom.worker import Worker
 else:
-    __getattr__ = lazy_exports(
+    export_lazily(
         __name__,
         {
             "admin": "Admin Attempt JobRecord",
@@ -102,7 +102,7 @@ else:
             "schedules.rrule": "RRule",
             "schedules.schedule": "Schedule ScheduleError",
             "serialization": "Serializer",
-            "serialization.hooks": "converter",
+            "serialization.converter": "converter",
             "serialization.markers": "Json RenamedFrom retired_fields",
             "stores.errors": (
                 "ForeignConnectionError StoreBusyError StoreError StoreUnavailableError "

@@ -7,15 +7,13 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from inspect import iscoroutinefunction, isroutine
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from handloom.app import BaseApp
-from handloom.dispatch.scope import BaseScope
+from handloom.dispatch.scope import ScopeState
 from handloom.stores.operations import common
 from handloom.web import failure_of
-
-if TYPE_CHECKING:
-    from handloom.worker.options import WorkerOptions
+from handloom.worker.options import WorkerOptions
 
 __all__ = ["ScopeMiddleware", "lifespan"]
 
@@ -60,7 +58,7 @@ def has_sync_route(request: Message) -> bool:
 
 async def _close(request: Message, error: BaseException | None) -> None:
     """Keep a sync route's blocking clean-ups, such as a commit, off the event loop."""
-    scope: BaseScope = request["handloom.scope"]
+    scope: ScopeState = request["handloom.scope"]._state
     if scope.has_only_sync_cleanups() and has_sync_route(request):
         await asyncio.to_thread(scope.close_sync, error)
     else:
@@ -72,7 +70,7 @@ class _Response:
 
     def __init__(self, request: Message, send: Send) -> None:
         self._request = request
-        self._scope: BaseScope = request["handloom.scope"]
+        self._scope: ScopeState = request["handloom.scope"]._state
         self._send = send
         self._status = 200
         self._held_start: Message | None = None
@@ -111,7 +109,7 @@ def lifespan(
     @asynccontextmanager
     async def run(_application: object = None) -> AsyncIterator[None]:
         async with app:
-            if worker is False or app.clock is not None:
+            if worker is False or app._wiring.storage.clock is not None:
                 yield
             else:
                 async with _working(app, {} if worker is True else worker):
@@ -124,8 +122,8 @@ def lifespan(
 async def _working(app: BaseApp, options: WorkerOptions) -> AsyncIterator[None]:
     worker = app.worker(**options)
     # Stale code or a wrong store should stop the start-up, not leave a server with no worker.
-    _ = worker.jobs, await app.middleware(), await app.listeners()
-    await app.store.read(common.now)
+    _ = worker.jobs, await app._wiring.middleware(), await app._wiring.listeners()
+    await app._wiring.storage.store.read(common.now)
 
     async def work() -> None:
         try:

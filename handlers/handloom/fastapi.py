@@ -16,9 +16,11 @@ from handloom.app import BaseApp
 from handloom.asgi import ScopeMiddleware, has_sync_route, lifespan
 from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
 from handloom.dispatch.keys import key_of
-from handloom.dispatch.scope import BaseScope
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import BaseScheduler
+from handloom.jobs.scope import BaseScope, public_scope
+from handloom.jobs.wiring import Wiring
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -73,27 +75,29 @@ def _dependency(wanted: Any) -> Callable[[HTTPConnection], Awaitable[Any]]:
         )
 
     async def dependency(connection: HTTPConnection) -> Any:
-        scope: BaseScope | None = connection.scope.get("handloom.scope")
-        if scope is None:
+        if "handloom.scope" not in connection.scope:
             raise ConfigError("this request has no scope; call handloom.fastapi.setup(api, app)")
+        scope: ScopeState[Wiring] = connection.scope["handloom.scope"]._state
         if _is_one_of(wanted, *_CALLERS):
-            return wanted(scope.app, scope)
+            return wanted(scope.wiring, scope)
         if _is_one_of(wanted, BaseScope):
-            return scope
+            return public_scope(scope)
         if _is_one_of(wanted, BaseApp):
-            return scope.app
+            return scope.wiring.app
         if has_sync_route(connection.scope) and _may_block(scope, wanted):
             # Outside the routes' limit on threads: while this waits for a pool's connection, the
             # request that has one may still need a thread to finish on.
-            return await to_thread.run_sync(scope.get, wanted, limiter=CapacityLimiter(1))
-        return await scope.aget(wanted)
+            return await to_thread.run_sync(
+                scope.wiring.get, scope, wanted, limiter=CapacityLimiter(1)
+            )
+        return await scope.wiring.aget(scope, wanted)
 
     return dependency
 
 
-def _may_block(scope: BaseScope, service: Any) -> bool:
+def _may_block(scope: ScopeState[Wiring], service: Any) -> bool:
     key = key_of(service)
-    return key not in scope.instances and not scope.app.registry.provider(key).is_async
+    return key not in scope.instances and not scope.wiring.registry.provider(key).is_async
 
 
 def _is_one_of(kind: object, *bases: type) -> bool:

@@ -223,7 +223,7 @@ async def test_parents_finishing_on_many_workers_release_a_child_once(
     workers = [open_app(store_url).worker(concurrency=3) for _ in range(3)]
     children = [step(f"child {n}", after=parents[n::5]) for n in range(5)]
     await asyncio.gather(*(worker.drain() for worker in workers), *children)
-    await workers[0].app.worker().drain()
+    await workers[0].drain()
     assert sorted(journal.ran) == [f"child {n}" for n in range(5)] + ["parent"] * 300
 
 

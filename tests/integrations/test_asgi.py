@@ -126,7 +126,7 @@ async def test_concurrent_requests_each_give_their_own_tenant_to_their_jobs(make
     welcomes = {(entry[1], entry[2]) for entry in journal.entries if entry[0] == "welcome"}
     assert welcomes == {(f"Welcome(user={user}, tags=())", f"t{user}") for user in range(12)}
     assert journal.entries[-1] == ["shut down"]
-    assert not app.store_is_open
+    assert not app._wiring.storage.is_open
 
 
 async def test_clean_ups_see_failure_and_run_before_the_client_hears(make_api, journal):

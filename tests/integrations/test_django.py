@@ -61,7 +61,10 @@ def test_a_test_database_in_memory_has_a_store_in_memory(site):
 
 
 def test_any_program_can_import_the_app(site):
-    program = "from mysite.main import app; print(app.jobs.route_ticket.serializer, app.store_url)"
+    program = (
+        "from mysite.main import app\n"
+        "print(app.jobs.route_ticket.serializer, app._wiring.storage.url)"
+    )
     ran = python(site, "-c", program)
     assert f"sqlite:///{site.resolve()}/tickets.db" in ran.stdout, ran.stderr
 

@@ -166,7 +166,11 @@ def test_a_borrowed_app_never_reaches_its_store_and_is_given_back(project, jobs,
         assert harness.enqueued(jobs.Onboard) == [1]
     assert list(tmp_path.iterdir()) == []
     with app:
-        assert (app.overrides, app.clock, app.admin.list_sync()) == ({}, None, [])
+        assert (app._wiring.overrides, app._wiring.storage.clock, app.admin.list_sync()) == (
+            {},
+            None,
+            [],
+        )
     assert (tmp_path / "real.db").exists()
     with pytest.raises(ConfigError, match="closed"):
         harness.drain_sync()

@@ -155,7 +155,7 @@ assert not [name for name in sys.modules if name.startswith("opentelemetry")]
 from opentelemetry import metrics
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
-assert app.observer is None
+assert app._wiring.current_observer() is None
 
 metrics.set_meter_provider(MeterProvider([reader := InMemoryMetricReader()]))
 app.jobs.onboard.enqueue_sync(1)

@@ -39,7 +39,7 @@ async def test_a_field_with_no_default_needs_its_key(app, run):
 
 @pytest.mark.parametrize("as_strings", [False, True])
 async def test_a_field_may_have_any_storable_type(app, run, jobs, as_strings):
-    app.data_as_strings = as_strings
+    app._wiring.storage.data_as_strings = as_strings
     data = {
         "colour": jobs.Colour.RED,
         "cursor": jobs.Cursor(1),

@@ -80,7 +80,7 @@ async def test_a_stored_class_name_is_never_imported_and_a_moved_class_still_rea
         "colour": ["enum", "os:system", "RED"],
     }
     rewrite = composed("UPDATE handloom_jobs SET data = :data")
-    await app.store.run(single, rewrite(data=json.dumps(stored)))
+    await app._wiring.storage.store.run(single, rewrite(data=json.dumps(stored)))
     await app.worker().drain()
     [seen] = jobs.seen
     assert "tabnanny" not in sys.modules

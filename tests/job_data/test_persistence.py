@@ -51,7 +51,7 @@ async def test_nothing_is_written_when_nothing_changed(app, fire):
     await app.jobs.saves.configure(data=JobData(tags={"a", "b", "c"}, n=1))
     await fire(lambda data: data.update(n=1))
     saved = composed("SELECT saved FROM handloom_job_data")
-    assert [*map(tuple, await app.store.read(single, saved()))] == [(None,)]
+    assert [*map(tuple, await app._wiring.storage.store.read(single, saved()))] == [(None,)]
 
 
 @pytest.mark.parametrize(("job", "expected"), [("saves", "{}"), ("always_saves", "{'n': 1}")])
@@ -68,7 +68,7 @@ async def test_configure_resets_no_saved_key_and_still_sets_the_others(app, fire
 
 
 async def test_strings_mode_saves_strings(app, fire):
-    app.data_as_strings = True
+    app._wiring.storage.data_as_strings = True
     await fire(lambda data: data.update(n=1))
     assert await fire() == "{'n': '1'}"
 

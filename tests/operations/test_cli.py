@@ -273,7 +273,7 @@ def test_stored_escapes_never_reach_a_terminal(cli, project, app, sample, drain)
         for json_option in ((), ("--json",))
     ]
     outputs += [cli("queues", "pause", ESCAPES).output, cli("queues", "list").output]
-    coloured = on_a_terminal(project, app.store_url, "jobs", "show", job_id, columns=200)
+    coloured = on_a_terminal(project, app._wiring.storage.url, "jobs", "show", job_id, columns=200)
     assert "\x1b[31mfailed" in coloured
     for printed in (*outputs, re.sub(r"\x1b\[[0-9;]*m", "", coloured)):
         assert "[2J" in printed
@@ -283,7 +283,7 @@ def test_stored_escapes_never_reach_a_terminal(cli, project, app, sample, drain)
 
 @pytest.mark.parametrize(("columns", "lines_a_row"), [(110, 1), (80, 2)])
 def test_a_table_fits_its_terminal_and_keeps_ids_whole(project, app, failed, columns, lines_a_row):
-    printed = on_a_terminal(project, app.store_url, "jobs", "list", columns=columns)
+    printed = on_a_terminal(project, app._wiring.storage.url, "jobs", "list", columns=columns)
     lines = re.sub(r"\x1b\[[0-9;]*m", "", printed).splitlines()
     assert [line[:32] for line in lines[lines_a_row::lines_a_row]] == failed[::-1]
     assert max(map(len, lines)) <= columns
@@ -291,7 +291,9 @@ def test_a_table_fits_its_terminal_and_keeps_ids_whole(project, app, failed, col
 
 
 def test_long_work_shows_progress_on_a_terminal(project, app, failed):
-    printed = on_a_terminal(project, app.store_url, "jobs", "delete", "--all", "-y", columns=80)
+    printed = on_a_terminal(
+        project, app._wiring.storage.url, "jobs", "delete", "--all", "-y", columns=80
+    )
     assert "100%" in printed
     assert printed.endswith("3 jobs deleted.\n")
 
@@ -311,7 +313,7 @@ def test_bash_completes_verbs_options_and_job_names(project):
 
 def test_text_that_the_output_cannot_encode_is_spelt_out(project, app, sample):
     app.jobs.send_letter.enqueue_sync(sample.Letter("日本"))
-    command = ("handloom", "jobs", "list", "--store", app.store_url)
+    command = ("handloom", "jobs", "list", "--store", app._wiring.storage.url)
     assert r"\u65e5\u672c" in project.run(*command, env={"PYTHONIOENCODING": "cp1252"}).stdout
 
 
@@ -325,7 +327,12 @@ def test_bytes_that_are_not_text_fail_only_their_own_job(
     damaged = app.jobs.ship.enqueue_sync(sample.Order(1, (sample.Line("x" * length),)))
     healthy = app.jobs.ship.enqueue_sync(sample.Order(2))
     table, key = ("handloom_payloads", "job_id") if length > 1 else ("handloom_jobs", "id")
-    with closing(sqlite3.connect(app.store.description.removeprefix("sqlite:///"))) as db, db:
+    with (
+        closing(
+            sqlite3.connect(app._wiring.storage.store.description.removeprefix("sqlite:///"))
+        ) as db,
+        db,
+    ):
         change = f"UPDATE {table} SET {column} = CAST(? AS {kind}) WHERE {key} = ?"
         assert db.execute(change, [b'{"carrier":"\xff"}', damaged.id]).rowcount == 1
 

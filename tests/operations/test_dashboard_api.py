@@ -208,7 +208,15 @@ async def test_an_unreachable_store_is_a_page_that_says_so(project, tmp_path):
 
 
 def test_the_command_serves_on_loopback_to_whoever_has_its_token(project, app, ids):
-    command = ("handloom", "dashboard", "--port", 0, "--read-only", "--store", app.store_url)
+    command = (
+        "handloom",
+        "dashboard",
+        "--port",
+        0,
+        "--read-only",
+        "--store",
+        app._wiring.storage.url,
+    )
     with project.start(*command) as server:
         try:
             printed = server.stdout.readline()

@@ -13,8 +13,8 @@ from handloom import (
     ScheduleError,
     UnknownTriggerError,
 )
-from handloom.jobs.triggers.ticker import Ticker
 from handloom.stores.engine.queries import composed, single
+from handloom.worker.ticker import Ticker
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ async def test_misfires(app, after, clock, misfire, outage, expected):
 
 
 def ticker_of(app):
-    ticker = Ticker(app, [app.registry.job("tick")])
+    ticker = Ticker(app._wiring, [app._wiring.registry.job("tick")])
     ticker.reconcile()
     return ticker
 
@@ -183,7 +183,7 @@ async def test_queued_ticks_run_one_at_a_time_in_order(app, after, clock):
     await app.jobs.slow.add_trigger("hourly", Every("1h"), overlap="queue")
     for _ in range(2):
         clock.advance("1h")
-        Ticker(app, [app.registry.job("slow")]).fire_due()
+        Ticker(app._wiring, [app._wiring.registry.job("slow")]).fire_due()
     assert await after("1h") == ["02 01:00:00", "end", "02 02:00:00", "end", "02 03:00:00", "end"]
 
 
@@ -267,7 +267,7 @@ async def test_a_broken_trigger_holds_up_no_other(app, after, timetable):
     await app.jobs.tick.add_trigger("broken", Every("30m"))
     await app.jobs.tick.add_trigger("sound", Every("1h"))
     damage = composed("UPDATE handloom_triggers SET timetable = :text WHERE name = 'broken'")
-    await app.store.run(single, damage(text=timetable))
+    await app._wiring.storage.store.run(single, damage(text=timetable))
     assert await after("1h") == ["02 01:00:00"]
     broken, sound = await app.admin.triggers.list("tick")
     assert broken.error and not sound.error
@@ -282,7 +282,7 @@ async def test_a_worker_leaves_the_triggers_of_jobs_it_does_not_serve(app, after
 
 
 async def test_more_triggers_than_fit_one_transaction_all_fire_once(app, clock, monkeypatch):
-    monkeypatch.setattr("handloom.jobs.triggers.ticker._BATCH", 4)
+    monkeypatch.setattr("handloom.worker.ticker._BATCH", 4)
     for number in range(9):
         await app.jobs.tick.add_trigger(f"t{number}", Every("1h"))
     clock.advance("1h")

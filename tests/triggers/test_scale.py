@@ -51,14 +51,16 @@ def postgres_rows(url, sql, values):
 @pytest.fixture
 def work_of(app, store_url):
     style, count = ("?1", sqlite_steps) if store_url.startswith("sqlite") else ("%s", postgres_rows)
-    return lambda operation: count(store_url, *app.store.dialect.render(next(operation), style))
+    return lambda operation: count(
+        store_url, *app._wiring.storage.store.dialect.render(next(operation), style)
+    )
 
 
 async def test_100_000_triggers_cost_an_idle_worker_no_more_than_100(app, after, work_of):
     await app.jobs.tick.add_trigger("t", Every("1h"))
     costs = []
     for first, last in ((1, 99), (100, 99_999)):
-        await app.store.run(single, composed(COPY)(first=first, last=last))
+        await app._wiring.storage.store.run(single, composed(COPY)(first=first, last=last))
         assert await after("1m") == []
         costs.append(work_of(triggers.outlook()))
     assert 0 < costs[1] <= costs[0]

@@ -24,7 +24,7 @@ async def test_a_job_knows_its_details(either):
         record.queue,
     )
     assert (details.attempt, details.batch_id, execution.trigger) == (1, None, None)
-    assert details.created_at == details.scheduled_at == either.app.clock.now()
+    assert details.created_at == details.scheduled_at == either.app._wiring.storage.clock.now()
 
 
 async def test_each_attempt_has_a_new_scope_that_sees_its_failure(either):
@@ -76,7 +76,7 @@ async def test_a_job_chooses_when_to_come_back(either, signal, spent):
     assert (record.state, record.attempt) == ("scheduled", spent)
     assert record.scheduled_at - record.created_at == timedelta(minutes=10)
 
-    either.app.clock.advance("10m")
+    either.app._wiring.storage.clock.advance("10m")
     await either.app.worker().drain()
     record = await either.app.admin.get(record.id)
     assert (record.state, record.attempt) == ("succeeded", spent + 1)

@@ -7,10 +7,10 @@ import time
 import pytest
 
 from handloom import ConfigError, StaleCodeError, StoreError
-from handloom.jobs.triggers.ticker import Ticker
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import WorkerProfile
 from handloom.stores.session import Session
+from handloom.worker.ticker import Ticker
 from tests.stores.driver import new_job
 from tests.worker.conftest import Stage, eventually
 
@@ -82,14 +82,18 @@ async def test_one_worker_of_many_does_not_claim_for_every_announcement(stored, 
     claims, claim = [], Claimer.claim
     monkeypatch.setattr(Claimer, "claim", lambda *given: claims.append(1) or claim(*given))
     for _ in range(100):
-        await asyncio.wrap_future(Session(stored.app.store, WorkerProfile([])).renew([]))
+        await asyncio.wrap_future(
+            Session(stored.app._wiring.storage.store, WorkerProfile([])).renew([])
+        )
     worker = stored.app.worker(poll="1h")
     running = asyncio.create_task(worker.run())
     await eventually(lambda: claims)
 
     began = time.monotonic()
     for _ in range(100):
-        await asyncio.to_thread(stored.app.store.insert_sync, [new_job("another worker's")])
+        await asyncio.to_thread(
+            stored.app._wiring.storage.store.insert_sync, [new_job("another worker's")]
+        )
     assert len(claims) <= 12 + (time.monotonic() - began) * 10
 
     await stored.enqueue(lambda execution: None)
@@ -103,7 +107,7 @@ async def test_drain_waits_for_a_job_that_another_worker_runs(stage):
     handle = await stage.enqueue(lambda execution: release.wait())
     first = asyncio.create_task(stage.app.worker().drain())
     await eventually(lambda: stage.events)
-    stage.app.clock = None
+    stage.app._wiring.storage.clock = None
     second = asyncio.create_task(stage.app.worker().drain())
     assert not (await asyncio.wait([second], timeout=0.2))[0]
 

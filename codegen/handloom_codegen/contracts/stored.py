@@ -35,7 +35,7 @@ _Page: TypeAlias = dict[str, ClaimedJob]
 
 
 def try_reading(app: BaseApp, store: Store) -> Iterator[ReadResult]:
-    bindings = {name: job for job in app.registry.jobs() for name in job.names}
+    bindings = {name: job for job in app._wiring.registry.jobs() for name in job.names}
     served = {name: ServedJob(job.name, job.contract, job.policy) for name, job in bindings.items()}
     for page in chain(_jobs(store), _triggers(store)):
         known = [row for row in page.values() if row.name in bindings]
@@ -53,7 +53,7 @@ def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:
     if job is None:
         raise UnknownJobError("no job has this name, or has it as an alias")
     envelope.read(job, row.context)
-    attempt = AttemptData(app, job, row, row.stored)
+    attempt = AttemptData(app._wiring.storage, job, row, row.stored)
     if job.payload:
         job.payload.loads(attempt.input()[0])
     elif row.payload is not None:

@@ -6,7 +6,7 @@ from handloom._util.project import Project
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import Module, bracketed, call, indent, literal
+from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler
 from handloom_codegen.wiring.plan import Plan
@@ -19,24 +19,24 @@ class Scope({BaseScope}):
 
     @property
     def handlers(self) -> Handlers:
-        return Handlers(self.app, self)
+        return Handlers(self._state.wiring, self._state)
 
     @property
     def jobs(self) -> Jobs:
-        return Jobs(self.app, self)"""
+        return Jobs(self._state.wiring, self._state)"""
 
 _APP = """\
 class App({BaseApp}[Scope]):
-    manifest = MANIFEST
-    scope_class = Scope
+    _manifest = MANIFEST
+    _scope_class = Scope
 
     @{cached_property}
     def handlers(self) -> Handlers:
-        return Handlers(self, None)
+        return Handlers(self._wiring, None)
 
     @{cached_property}
     def jobs(self) -> Jobs:
-        return Jobs(self, None)"""
+        return Jobs(self._wiring, None)"""
 
 
 def emit_app(
@@ -62,14 +62,14 @@ def emit_app(
         "listeners": _texts(map(services.place, program.listeners)),
         "settings": _mapping({name: _texts(getattr(project, name)) for name in settings}),
     }
-    manifest = module.use(Ref("handloom.dispatch.registry", "Manifest"))
+    manifest = module.use(runtime("Manifest"))
     module.add(
         call(f"MANIFEST = {manifest}", [f"{name}={value}" for name, value in fields.items()])
     )
-    module.add(_SCOPE.format(BaseScope=module.use(Ref("handloom.dispatch.scope", "BaseScope"))))
+    module.add(_SCOPE.format(BaseScope=module.use(runtime("BaseScope"))))
     module.add(
         _APP.format(
-            BaseApp=module.use(Ref("handloom.app", "BaseApp")),
+            BaseApp=module.use(runtime("BaseApp")),
             cached_property=module.use(Ref("functools", "cached_property")),
         )
     )
@@ -89,11 +89,11 @@ def _write_namespace(
 ) -> None:
     lines = []
     for handler in handlers:
-        member = module.use(Ref("handloom.dispatch.namespaces", "Member"))
+        lazy = module.use(runtime("Lazy"))
         ref = classes[handler.name]
-        target = f"{handler.attribute}: {member}[{module.mention(ref)}] = {member}"
+        target = f"{handler.attribute}: {lazy}[{module.mention(ref)}] = {lazy}"
         lines.append(call(target, [literal(ref.module), literal(ref.name)], column=4))
-    base = module.use(Ref("handloom.dispatch.namespaces", "Namespace"))
+    base = module.use(runtime("Namespace"))
     module.add(f"class {name}({base}):", *map(indent, lines or ["pass"]))
 
 

@@ -4,7 +4,7 @@ They import the user's types for type checkers only, so a job's module can impor
 """
 
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.source import Module, bracketed, literal
+from handloom_codegen.emit.source import Module, bracketed, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Type
 from handloom_codegen.program import Handler, HandlerKind
@@ -41,7 +41,7 @@ class Callers:
 
     def _write_invoker(self, handler: Handler) -> None:
         module = self._invokers.module_for(handler.ref)
-        base = module.use(Ref("handloom.dispatch.invokers", INVOKERS[handler.kind]))
+        base = module.use(runtime(INVOKERS[handler.kind]))
         arguments = [_quoted(module, handler.request or NONE), _quoted(module, handler.response)]
         lines = [
             bracketed(f"class {self.invokers[handler.name].name}({base}[", arguments, "]):"),
@@ -54,7 +54,7 @@ class Callers:
     def _write_scheduler(self, job: Handler, data: Ref | None) -> None:
         module = self._schedulers.module_for(job.ref)
         base = "Scheduler" if job.request else "NoPayloadScheduler"
-        base = module.use(Ref("handloom.jobs.scheduler", base))
+        base = module.use(runtime(base))
         arguments = [_quoted(module, each) for each in (job.request, job.response) if each]
         if data:
             typed_dict = module.use(Ref("typing", "TypedDict"))

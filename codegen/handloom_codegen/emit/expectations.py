@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
-from handloom_codegen.emit.source import Module, bracketed, call, literal
+from handloom_codegen.emit.source import Module, bracketed, call, literal, runtime
 from handloom_codegen.model import types
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
@@ -19,7 +19,7 @@ def expectations(module: Module, plan: Plan, components: Iterable[Component]) ->
     specs: dict[Ref, list[str]] = defaultdict(list)
     for component in components:
         specs[component.ref].append(_spec(module, plan, component))
-    expect = module.use(Ref("handloom.staleness.comparer", "expect"))
+    expect = module.use(runtime("expect"))
     return [call(expect, [module.use(ref), *dict.fromkeys(specs[ref])]) for ref in specs]
 
 
@@ -75,7 +75,7 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
     in_order = sorted(expected, key=expected.__getitem__)
     options["parameters"] = _mapping([f"{literal(name)}: {expected[name][1]}" for name in in_order])
     arguments = [f"{name}={value}" for name, value in options.items() if value]
-    return call(module.use(Ref("handloom.staleness.components", spec)), arguments, column=5)
+    return call(module.use(runtime(spec)), arguments, column=5)
 
 
 def _mapping(entries: list[str]) -> str:

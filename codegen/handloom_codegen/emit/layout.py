@@ -14,6 +14,7 @@ from handloom_codegen.emit.source import (
     file_stem,
     indent,
     literal,
+    runtime,
     snake_case,
 )
 from handloom_codegen.model.refs import Ref
@@ -54,14 +55,14 @@ class Part:
             by_module[file_stem(ref.module)].append(self.index.mention(ref))
         if not by_module:
             return
-        homes = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
-        lazy = self.index.use(Ref("handloom._util.lazy", "lazy_exports"))
+        modules = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
+        lazy = self.index.use(runtime("export_lazily"))
         exported = sorted(literal(name) for names in by_module.values() for name in names)
         self.index.add(
             bracketed("__all__ = [", exported, "]"),
             "",
             "if not TYPE_CHECKING:",
-            indent(bracketed(f"__getattr__ = {lazy}(__name__, {{", homes, "})", column=4)),
+            indent(bracketed(f"{lazy}(__name__, {{", modules, "})", column=4)),
         )
 
     def files(self) -> dict[str, str]:

@@ -4,7 +4,15 @@ from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, snake_case
+from handloom_codegen.emit.source import (
+    Module,
+    bracketed,
+    call,
+    indent,
+    literal,
+    runtime,
+    snake_case,
+)
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
 from handloom_codegen.program import Behavior, Handler, HandlerKind
@@ -78,7 +86,7 @@ class Pipelines:
             rest = "handler.handle"
         method = f"{self._local(module, outer)}.{handler.kind.value}"
         if handler.kind is HandlerKind.STREAM:
-            through = module.use(Ref("handloom.dispatch.invokers", "stream_through"))
+            through = module.use(runtime("stream_through"))
             return call(through, [method, "request", rest], column=24)
         return call(method, ["request", rest], column=24)
 
@@ -89,25 +97,29 @@ class Pipelines:
         return self._locals[key]
 
     def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
-        def runtime(class_name: str) -> str:
-            return module.use(Ref("handloom.dispatch.bindings", class_name))
+        def imported(class_name: str) -> str:
+            return module.use(runtime(class_name))
 
         def serializer(type_: Type) -> str:
             return module.use(self._serializers.serializer(type_))
 
-        arguments = [literal(handler.name), module.use(handler.ref), function]
+        arguments = [
+            f"name={literal(handler.name)}",
+            f"handler={module.use(handler.ref)}",
+            f"pipeline={function}",
+        ]
         if not handler.job:
             return call(
-                f"{name}: {runtime('HandlerBinding')} = {runtime('HandlerBinding')}", arguments
+                f"{name}: {imported('HandlerBinding')} = {imported('HandlerBinding')}", arguments
             )
 
         context = [
             call(
-                runtime("ContextBinding"),
+                imported("ContextBinding"),
                 [
-                    literal(use.extractor.key),
-                    self._services.provider(module, use.extractor),
-                    serializer(use.extractor.snapshot),
+                    f"key={literal(use.extractor.key)}",
+                    f"extractor={self._services.provider(module, use.extractor)}",
+                    f"snapshot={serializer(use.extractor.snapshot)}",
                     f"required={use.required}",
                 ],
                 column=8,
@@ -116,7 +128,7 @@ class Pipelines:
         ]
         data = [
             call(
-                runtime("DataField"),
+                imported("DataField"),
                 [
                     literal(field.name),
                     module.expression(field.type),
@@ -136,4 +148,4 @@ class Pipelines:
             "data_fields": data and bracketed("[", data, "]", column=16),
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
-        return call(f"{name}: {runtime('JobBinding')} = {runtime('JobBinding')}", arguments)
+        return call(f"{name}: {imported('JobBinding')} = {imported('JobBinding')}", arguments)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.source import Module, bracketed, call, indent, snake_case
+from handloom_codegen.emit.source import Module, bracketed, call, indent, runtime, snake_case
 from handloom_codegen.model.classes import class_facts
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
@@ -14,7 +14,7 @@ from handloom_codegen.program import Behavior, Component, Service
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Source
 
-PROVIDER = Ref("handloom.dispatch.bindings", "Provider")
+PROVIDER = runtime("Provider")
 
 
 class Services:
@@ -87,7 +87,7 @@ class Services:
         return call(module.use(component.ref), [*arguments, *extra], column=column)
 
     def scope_type(self, module: Module) -> str:
-        return module.mention(Ref(f"{self._plan.package}.app", "Scope"))
+        return module.mention(runtime("AppScope"))
 
     def _excuse_private_fields(self, module: Module) -> None:
         if module not in self._excused:
@@ -172,7 +172,7 @@ class Services:
         if is_async or component.ref in self._once:
             build = module.names.claim(f"build_{snake_case(component.ref.name)}")
             module.add(self._signature(module, build, component, type_), indent(f"return {value}"))
-            owner = "scope.app.singletons" if component.ref in self._once else "scope"
+            owner = "scope.wiring.singletons" if component.ref in self._once else "scope"
             value = f"await {owner}.once" if is_async else f"{owner}.once_sync"
             value += f"({key}, {build})"
         self._write_provider(module, self._builders[component.ref], component, key, type_, value)
@@ -212,7 +212,7 @@ class Services:
                 classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
                 # What outlives scopes must use whichever one is current at each call.
                 scope = "None" if consumer.ref in self._once else "scope"
-                return f"{module.use(classes[handler.name])}(scope.app, {scope})"
+                return f"{module.use(classes[handler.name])}(scope.wiring, {scope})"
             case Ambient.DETAILS | Ambient.EXECUTION:
                 execution = f'scope.require_execution("{consumer.ref.qualname}")'
                 return f"{execution}.details" if source is Ambient.DETAILS else execution
@@ -223,8 +223,8 @@ class Services:
             case Ambient.HANDLER_INFO:
                 return f"{binding}.info(nested)"
             case Ambient.APP:
-                return "scope.app"
-        return "scope"
+                return "scope.wiring.app"
+        return f"{module.use(runtime('public_scope'))}(scope)"
 
 
 def _reach(module: Module, function: Ref) -> str:

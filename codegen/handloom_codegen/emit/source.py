@@ -22,6 +22,11 @@ ANY = Ref("typing", "Any")
 Imports: TypeAlias = dict[Ref, str]
 
 
+def runtime(name: str) -> Ref:
+    """Generated code imports all that it needs of Handloom from one module."""
+    return Ref("handloom.runtime", name)
+
+
 def literal(value: object) -> str:
     """Spell text or another constant in ASCII, which is the same bytes on every Python."""
     source = ascii(value)

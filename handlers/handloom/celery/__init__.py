@@ -19,9 +19,11 @@ def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = 
     Args:
         jobs: The names of the jobs to move. The others stay on the app's store. Default: all.
     """
-    names = app.registry.job_names if jobs is None else strings(jobs)
-    bindings = [app.registry.job(name) for name in names]
+    wiring = app._wiring
+    names = wiring.registry.job_names if jobs is None else strings(jobs)
+    bindings = [wiring.registry.job(name) for name in names]
     for binding in bindings:
         check_policy(binding)
-    app.engine = engine = CeleryEngine(app, celery, frozenset(names))
+    wiring.engine = engine = CeleryEngine(wiring, celery, frozenset(names))
+    wiring.storage.before_opening = engine.check_store_is_of_use
     register_tasks(engine, bindings)

@@ -11,11 +11,11 @@ from celery import Celery
 
 from handloom._util.durations import Duration
 from handloom._util.micros import micros, to_datetime
-from handloom.app import BaseApp
 from handloom.celery.limits import CeleryUnsupportedError, check_options
 from handloom.celery.message import Message
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
+from handloom.jobs.wiring import Wiring
 from handloom.stores.records import NewJob
 
 LONGEST_HOLD = 600
@@ -38,8 +38,8 @@ def now() -> int:
 
 
 class CeleryEngine:
-    def __init__(self, app: BaseApp, celery: Celery, job_names: frozenset[str]) -> None:
-        self.app = app
+    def __init__(self, wiring: Wiring, celery: Celery, job_names: frozenset[str]) -> None:
+        self.wiring = wiring
         self.celery = celery
         self.job_names = job_names
 
@@ -52,10 +52,11 @@ class CeleryEngine:
             self._publish_together(messages)
         elif messages:
             await asyncio.to_thread(self._publish_together, messages)
-        return [_SentJob(row.id, self.app, job) for row in rows]
+        return [_SentJob(row.id, self.wiring.storage, job) for row in rows]
 
     def check_store_is_of_use(self) -> None:
-        if self.job_names.issuperset(self.app.registry.job_names):
+        """Raise if the store would hold no jobs, so that nothing reads or waits on it in vain."""
+        if self.job_names.issuperset(self.wiring.registry.job_names):
             raise CeleryUnsupportedError(
                 "job state (app.admin, app.worker(), a handle's result() and cancel()), graphs "
                 "(batches, parent_results) or triggers (remove_trigger)",

@@ -8,12 +8,12 @@ from contextvars import Context
 
 from celery.exceptions import SoftTimeLimitExceeded
 
-from handloom.app import BaseApp
 from handloom.celery.limits import CeleryUnsupportedError
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
+from handloom.jobs.wiring import Wiring
 from handloom.stores.records import ClaimedJob
-from handloom.worker.attempt import Attempt
+from handloom.worker.attempt import RunningAttempt
 from handloom.worker.options import Settings
 from handloom.worker.pipeline import Pipeline
 from handloom.worker.settlements import settlement_of
@@ -22,15 +22,15 @@ from handloom.worker.settlements import settlement_of
 class Runner:
     """The loop outlives each task, since async singletons are tied to it."""
 
-    def __init__(self, app: BaseApp) -> None:
-        self._app = app
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
         self._starting = threading.Lock()
         # By process id: a forked child inherits its parent's loop, but not the thread.
         self._started: dict[int, tuple[asyncio.AbstractEventLoop, Pipeline]] = {}
 
     def attempt(self, binding: JobBinding, job: ClaimedJob) -> Outcome:
         loop, pipeline = self._start()
-        attempt = Attempt(self._app, binding, job)
+        attempt = RunningAttempt(self._wiring, binding, job)
         while True:
             running = Context().run(asyncio.run_coroutine_threadsafe, _run(pipeline, attempt), loop)
             try:
@@ -38,7 +38,7 @@ class Runner:
             except SoftTimeLimitExceeded as limit:  # Raised here, by a signal handler.
                 attempt.interrupt("shutdown")
                 if (outcome := running.result()).kind == "released":
-                    return pipeline.judge(Attempt(self._app, binding, job), limit)
+                    return pipeline.outcome_of(RunningAttempt(self._wiring, binding, job), limit)
             if outcome.kind != "refired":
                 return outcome
             attempt = attempt.refired()
@@ -48,7 +48,7 @@ class Runner:
             if os.getpid() not in self._started:
                 loop = asyncio.new_event_loop()
                 threading.Thread(target=_turn, args=[loop], name="handloom", daemon=True).start()
-                building = Pipeline.of(self._app, Settings())
+                building = Pipeline.of(self._wiring, Settings())
                 try:
                     pipeline = asyncio.run_coroutine_threadsafe(building, loop).result()
                 except BaseException:
@@ -61,7 +61,7 @@ class Runner:
         if started := self._started.pop(os.getpid(), None):
             loop, pipeline = started
             try:
-                asyncio.run_coroutine_threadsafe(self._app.close(), loop).result()
+                asyncio.run_coroutine_threadsafe(self._wiring.close(), loop).result()
             finally:
                 loop.call_soon_threadsafe(pipeline.close)
                 loop.call_soon_threadsafe(loop.stop)
@@ -75,12 +75,12 @@ def _turn(loop: asyncio.AbstractEventLoop) -> None:
     loop.close()
 
 
-async def _run(pipeline: Pipeline, attempt: Attempt) -> Outcome:
+async def _run(pipeline: Pipeline, attempt: RunningAttempt) -> Outcome:
     attempt.task = asyncio.current_task()
     try:
         outcome = await pipeline.run(attempt)
     except BaseException as error:
-        outcome = pipeline.judge(attempt, error)
+        outcome = pipeline.outcome_of(attempt, error)
     if outcome.succeeded and attempt.follow_ups:
         refusal = CeleryUnsupportedError(f"follow= in {attempt.binding.name}")
         outcome = Outcome("failed", error=refusal)

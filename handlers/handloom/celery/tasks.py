@@ -15,10 +15,10 @@ from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
-from handloom.worker.attempt import Attempt
+from handloom.worker.attempt import RunningAttempt
+from handloom.worker.outcomes import outcome_of
 from handloom.worker.quarantine import SUSPECT_AFTER
 from handloom.worker.settlements import settlement_of
-from handloom.worker.verdicts import judge
 
 log = logging.getLogger("handloom.worker")
 
@@ -27,7 +27,7 @@ OTHER_CODE_WAIT = 10
 
 
 def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
-    runner = Runner(engine.app)
+    runner = Runner(engine.wiring)
     for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
         signal.connect(runner.close)
     for job in jobs:
@@ -86,13 +86,13 @@ class _Consumer:
         if isinstance(message, list):
             self._engine.unpack(message)
             return
-        attempt = Attempt(self._engine.app, self._job, message.claimed())
+        attempt = RunningAttempt(self._engine.wiring, self._job, message.claimed())
         # As on a store, a crash is blamed on the job only once it has happened again and again.
         if isinstance(error, exceptions.WorkerLostError) and message.losses < SUSPECT_AFTER:
             message.losses += 1
             outcome = Outcome("released", reason="its process died")
         else:
-            outcome = judge(attempt, error, max_refires=0)
+            outcome = outcome_of(attempt, error, max_refires=0)
         settlement_of(attempt, outcome)  # For the log line.
         self._send_on(message, outcome)
 

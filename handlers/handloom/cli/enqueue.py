@@ -31,7 +31,7 @@ def _json_object(ctx: click.Context, param: click.Parameter, text: str | None) -
 
 def _job_names(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     with suppress(HandloomError, click.ClickException):
-        names = Target(ctx.params.get("app")).load_app().registry.job_names
+        names = Target(ctx.params.get("app")).load_app()._wiring.registry.job_names
         return [name for name in names if name.startswith(start)]
     return []
 
@@ -79,9 +79,9 @@ def command(
     if options["delay"] is not None and options["at"] is not None:
         raise click.UsageError("Give --delay or --at, not both.")
     app = target.load_app()
-    job = app.registry.job(name)
+    job = app._wiring.registry.job(name)
     snapshots = _snapshots(job, context)
-    values = _payloads(app, job, payload, file)
+    values = _payloads(job, payload, file, app._wiring.storage.max_job_bytes)
     options["data"] = JobData(data) if data else None
     with output.progress() as bar:
         bar.add_task("Storing", total=None)
@@ -90,7 +90,7 @@ def command(
     output.report(sentence, {"ids": ids}, as_json)
 
 
-def _payloads(app: BaseApp, job: JobBinding, payload: str | None, file: str | None) -> list[Any]:
+def _payloads(job: JobBinding, payload: str | None, file: str | None, max_bytes: int) -> list[Any]:
     if job.payload is None:
         if payload is not None or file:
             raise click.UsageError(f"{job.name} takes no payload.")
@@ -98,16 +98,16 @@ def _payloads(app: BaseApp, job: JobBinding, payload: str | None, file: str | No
     if payload is not None:
         if payload.endswith((".jsonl", ".ndjson", ".json")):
             raise click.UsageError(f"PAYLOAD is JSON itself; for a file, pass --file {payload!r}.")
-        return [payloads.load(payload, job.payload, app.max_job_bytes)]
+        return [payloads.load(payload, job.payload, max_bytes)]
     if file is None:
         raise click.UsageError(
             f"{job.name} needs a PAYLOAD or --file; `handloom schema {job.name}` shows its shape."
         )
     if file == "-":
-        return payloads.read_payloads(sys.stdin.buffer, "stdin", job.payload, app.max_job_bytes)
+        return payloads.read_payloads(sys.stdin.buffer, "stdin", job.payload, max_bytes)
     with output.progress() as bar, open(file, "rb") as source:
         watched = bar.wrap_file(source, Path(file).stat().st_size, description="Checking")
-        return payloads.read_payloads(watched, file, job.payload, app.max_job_bytes)
+        return payloads.read_payloads(watched, file, job.payload, max_bytes)
 
 
 def _snapshots(job: JobBinding, given: dict[str, Any]) -> envelope.Snapshots:
@@ -128,9 +128,9 @@ async def _enqueue(
     options: dict[str, Any],
 ) -> list[str]:
     kind = NoPayloadScheduler if job.payload is None else Scheduler
-    async with app, app.scope() as scope:
+    async with app, app._wiring.new_scope() as scope:
         await envelope.restore(snapshots, scope)
-        scheduler = type(kind.__name__, (kind,), {"job_name": job.name})(app, scope)
+        scheduler = type(kind.__name__, (kind,), {"job_name": job.name})(app._wiring, scope)
         if job.payload is None or len(values) == 1:
             return [(await scheduler.enqueue(*values, **options)).id]
         return [handle.id for handle in await scheduler.enqueue_many(values, **options)]

@@ -33,7 +33,7 @@ class Target(NamedTuple):
         sys.path[:0] = [str(root) for root in roots if str(root) not in sys.path]
         app = _import_app(self.app or _default_app(project))
         if self.store:
-            app.use_store(self.store)
+            app._wiring.storage.use(self.store)
         return app
 
     def store_url(self) -> str:
@@ -42,7 +42,7 @@ class Target(NamedTuple):
             return self.store
         # An App may name its own store, so the environment counts only where there is no App.
         if self.app or find_project(Path.cwd()):
-            return self.load_app().store_url
+            return self.load_app()._wiring.storage.url
         if url := os.environ.get("HANDLOOM_STORE"):
             return url
         raise click.UsageError(

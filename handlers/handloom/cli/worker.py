@@ -21,6 +21,7 @@ from handloom.stores.errors import StoreUnavailableError
 from handloom.worker import Worker
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals, run_to_the_end
+from handloom.worker.supervisor import Supervisor
 
 log = logging.getLogger("handloom.worker")
 
@@ -56,8 +57,6 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
         _serve(_ready_worker(target, options), drain=drain, supervised=False, announce=True)
         return
 
-    from handloom.worker.supervisor import Supervisor
-
     serve = partial(_serve_supervised, target, options, drain, reload)
     supervisor = Supervisor(serve, processes or 1, draining=drain, lease=settings.lease)
     if reload:
@@ -65,7 +64,7 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
         sys.exit(supervisor.run_reloading(_source_changes()))
     # What is wrong with the app or the store is said once, here, and not by every process.
     worker = _ready_worker(target, options)
-    worker.app.close_sync()
+    worker._wiring.close_sync()
     sys.exit(supervisor.run(on_ready=lambda: click.echo(_banner(worker, processes))))
 
 
@@ -74,7 +73,7 @@ def _ready_worker(target: Target, options: WorkerOptions) -> Worker:
     worker = app.worker(**options)
     _log_to_terminal()
     _ = worker.jobs  # Stale code or a wrong tag is refused before the store is touched.
-    app.store.migrate_sync()
+    app._wiring.storage.store.migrate_sync()
     return worker
 
 
@@ -86,8 +85,8 @@ def _serve(worker: Worker, *, drain: bool, supervised: bool, announce: bool) -> 
 
     async def serve() -> None:
         # A supervised process that ends for a stuck job has not finished draining.
-        end_process = partial(give_up, worker.app.store_url, int(supervised))
-        async with worker.app:
+        end_process = partial(give_up, worker._wiring.storage.url, int(supervised))
+        async with worker._wiring.app:
             await worker.serve(drain=drain, give_up=end_process, replaceable=supervised)
 
     with on_stop_signals(stop):
@@ -120,7 +119,7 @@ def _banner(worker: Worker, processes: int | None = None) -> str:
     if len(names) > NAMES_SHOWN:
         names[NAMES_SHOWN:] = [f"and {len(names) - NAMES_SHOWN} more"]
     facts = {
-        "store": worker.app.store.description,
+        "store": worker._wiring.storage.store.description,
         "jobs": ", ".join(names) or "none",
         "queues": ", ".join(q if q in declared else f"{q} (no job declares it)" for q in queues),
         "concurrency": f"{settings.concurrency}"

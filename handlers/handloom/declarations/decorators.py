@@ -15,6 +15,7 @@ from typing import (
 import attrs
 
 from handloom._util.durations import Duration
+from handloom._util.signatures import shows_options
 from handloom.declarations.policy import (
     BackoffFunction,
     ErrorTypes,
@@ -143,6 +144,7 @@ def job(target: Class, /) -> Class: ...
 def job(
     *, name: str | None = None, tags: Iterable[str] = (), **options: Unpack[JobOptions]
 ) -> Marker: ...
+@shows_options(JobOptions)
 def job(
     target: type | None = None,
     /,

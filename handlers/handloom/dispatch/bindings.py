@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from inspect import iscoroutinefunction
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 
 from handloom.declarations.behaviors import HandlerInfo
 from handloom.declarations.decorators import declaration_of
 from handloom.declarations.policy import JobPolicy
-from handloom.dispatch.scope import FRAME, BaseScope
+from handloom.dispatch.scope import FRAME, ScopeState
 from handloom.errors import ScopeError
-
-if TYPE_CHECKING:
-    from handloom.serialization import Serializer
+from handloom.serialization import Serializer
 
 Pipeline: TypeAlias = Callable[[Any, Any, bool], Any]
 """Builds a handler and its behaviors in a scope and calls them, given the request and whether
@@ -34,13 +32,13 @@ class Provider:
     def _is_async(self) -> bool:
         return iscoroutinefunction(self.function)
 
-    async def provide(self, scope: BaseScope) -> Any:
+    async def provide(self, scope: ScopeState) -> Any:
         return await self.function(scope) if self.is_async else self.function(scope)
 
-    def provide_sync(self, scope: BaseScope) -> Any:
+    def provide_sync(self, scope: ScopeState) -> Any:
         if not self.is_async:
             return self.function(scope)
-        for built in (scope.instances, scope.app.singletons.instances):
+        for built in (scope.instances, scope.wiring.singletons.instances):
             if self.key in built:
                 return built[self.key]
         name = getattr(self.key, "__name__", self.key)
@@ -108,7 +106,7 @@ class JobBinding(HandlerBinding):
         """Every name that its stored rows may have."""
         return (self.name, *self.policy.aliases)
 
-    async def run(self, scope: BaseScope, request: Any) -> Any:
+    async def run(self, scope: ScopeState, request: Any) -> Any:
         """Run an async job's behaviors and handler, exactly as a direct call does."""
         token = FRAME.set((scope, True, None))
         try:
@@ -116,18 +114,19 @@ class JobBinding(HandlerBinding):
         finally:
             FRAME.reset(token)
 
-    def run_sync(self, scope: BaseScope, request: Any) -> Any:
+    def run_sync(self, scope: ScopeState, request: Any) -> Any:
         token = FRAME.set((scope, True, None))
         try:
             return self.pipeline(scope, request, False)
         finally:
             FRAME.reset(token)
 
-    def injected_data(self, scope: BaseScope) -> Mapping[str, Any]:
+    def injected_data(self, scope: ScopeState) -> Mapping[str, Any]:
         """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""
         execution = scope.execution
         if execution is not None and execution.details.job_name == self.name:
-            return execution.injected
+            injected: Mapping[str, Any] = execution.injected
+            return injected
         if missing := [field.name for field in self.data_fields if field.required]:
             raise ScopeError(
                 f"{self.name} was called directly, so it has no job data for "

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from handloom.dispatch.bindings import ContextBinding, JobBinding
-from handloom.dispatch.scope import BaseScope
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import MissingContextError, PayloadError
 
 log = logging.getLogger("handloom")
@@ -22,12 +22,12 @@ _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_keys = msgspec.json.Decoder(list[str]).decode
 
 
-async def capture(job: JobBinding, scope: BaseScope) -> str | None:
+async def capture(job: JobBinding, scope: ScopeState) -> str | None:
     """Return the envelope of a job enqueued in this scope, or `None` if it would be empty."""
     return _seal(job, [await context.extractor.provide(scope) for context in job.context])
 
 
-def capture_sync(job: JobBinding, scope: BaseScope) -> str | None:
+def capture_sync(job: JobBinding, scope: ScopeState) -> str | None:
     return _seal(job, [context.extractor.provide_sync(scope) for context in job.context])
 
 
@@ -70,14 +70,14 @@ def readable(envelope: str) -> str:
     return msgspec.json.encode(slices).decode()
 
 
-async def restore(snapshots: Snapshots, scope: BaseScope) -> None:
+async def restore(snapshots: Snapshots, scope: ScopeState) -> None:
     for context, snapshot in snapshots:
         restoring = (await context.extractor.provide(scope)).restore(snapshot)
         if restoring is not None and isawaitable(restoring):
             await restoring
 
 
-def restore_sync(snapshots: Snapshots, scope: BaseScope) -> None:
+def restore_sync(snapshots: Snapshots, scope: ScopeState) -> None:
     for context, snapshot in snapshots:
         context.extractor.provide_sync(scope).restore(snapshot)
 

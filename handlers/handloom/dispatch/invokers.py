@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from handloom.declarations.behaviors import StreamNext
-from handloom.dispatch.scope import FRAME, BaseScope, Frame, frame_of
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
+from handloom.dispatch.container import Container
+from handloom.dispatch.scope import FRAME, Frame, ScopeState, frame_of
 
 Req = TypeVar("Req")
 Res = TypeVar("Res")
@@ -19,14 +17,14 @@ Res = TypeVar("Res")
 class _Caller:
     handler_name: ClassVar[str]
 
-    def __init__(self, app: BaseApp, scope: BaseScope | None) -> None:
-        self._app = app
+    def __init__(self, container: Container, scope: ScopeState | None) -> None:
+        self._container = container
         self._scope = scope
-        self._pipeline = app.registry.handler(self.handler_name).pipeline
+        self._pipeline = container.registry.handler(self.handler_name).pipeline
 
-    def _join(self) -> tuple[BaseScope | None, bool]:
+    def _join(self) -> tuple[ScopeState | None, bool]:
         """Return the scope that this call shares, if any, and whether the call is nested."""
-        frame = frame_of(self._app)
+        frame = frame_of(self._container)
         scope = self._scope or (frame[0] if frame else None)
         if scope is None:
             return None, False
@@ -40,8 +38,8 @@ class Invoker(_Caller, Generic[Req, Res]):
     async def __call__(self, request: Req, /) -> Res:
         outer = FRAME.get()
         shared, nested = self._join() if outer or self._scope else (None, False)
-        app = self._app
-        scope = shared or app.scope_class(app, app.overrides.copy())
+        container = self._container
+        scope = shared or ScopeState(container, container.overrides.copy())
         token = FRAME.set((scope, True, outer))
         try:
             response: Res = await self._pipeline(scope, request, nested)
@@ -65,8 +63,8 @@ class SyncInvoker(_Caller, Generic[Req, Res]):
     def __call__(self, request: Req, /) -> Res:
         outer = FRAME.get()
         shared, nested = self._join() if outer or self._scope else (None, False)
-        app = self._app
-        scope = shared or app.scope_class(app, app.overrides.copy())
+        container = self._container
+        scope = shared or ScopeState(container, container.overrides.copy())
         token = FRAME.set((scope, True, outer))
         try:
             response: Res = self._pipeline(scope, request, nested)
@@ -92,10 +90,10 @@ class StreamInvoker(_Caller, Generic[Req, Res]):
         return self._stream(request, *self._join())
 
     async def _stream(
-        self, request: Req, shared: BaseScope | None, nested: bool
+        self, request: Req, shared: ScopeState | None, nested: bool
     ) -> AsyncGenerator[Res, None]:
         outer = FRAME.get()
-        scope = shared or self._app.scope()
+        scope = shared or self._container.new_scope()
         scope.check_open()
         frame: Frame | None = (scope, True, outer)
 

@@ -1,13 +1,10 @@
 """The objects behind `.handlers` and `.jobs`."""
 
-from __future__ import annotations
-
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.scope import BaseScope
+from handloom.dispatch.container import Container
+from handloom.dispatch.scope import ScopeState
 
 T = TypeVar("T")
 
@@ -15,11 +12,11 @@ T = TypeVar("T")
 class Namespace:
     """Invokers or schedulers, tied to one scope or else to whichever is current."""
 
-    def __init__(self, app: BaseApp, scope: BaseScope | None) -> None:
-        self.__owner__ = (app, scope)  # Any plainer name could be some job's.
+    def __init__(self, container: Container, scope: ScopeState | None) -> None:
+        self.__owner__ = (container, scope)  # Any plainer name could be some job's.
 
 
-class Member(Generic[T]):
+class Lazy(Generic[T]):
     """An invoker or scheduler that is imported and built when it is first read."""
 
     def __init__(self, module: str, class_name: str) -> None:
@@ -35,6 +32,6 @@ class Member(Generic[T]):
             return self  # type: ignore[return-value]
         if self._class is None:
             self._class = getattr(import_module(self._module), self._class_name)
-        member: T = self._class(*namespace.__owner__)
-        setattr(namespace, self._name, member)
-        return member
+        caller: T = self._class(*namespace.__owner__)
+        setattr(namespace, self._name, caller)
+        return caller

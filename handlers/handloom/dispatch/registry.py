@@ -105,5 +105,6 @@ class Registry:
 
 
 def _is_being_imported(module: str | None) -> bool:
+    # importlib has no public way to tell. Should its flag go, only this error gets less exact.
     spec = getattr(sys.modules.get(module or ""), "__spec__", None)
     return getattr(spec, "_initializing", False)

@@ -1,4 +1,4 @@
-"""A scope: the services of one request, direct call or attempt."""
+"""The state of a scope: the services of one request, direct call or attempt."""
 
 from __future__ import annotations
 
@@ -8,25 +8,19 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Itera
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, cast
+from typing import Any, Generic, Self, TypeAlias, cast
+
+from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
 from handloom._util.loops import in_event_loop
 from handloom.dispatch import cleanup
-from handloom.dispatch.keys import key_of
 from handloom.errors import ScopeError
 
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
-
-    from handloom.app import BaseApp
-    from handloom.jobs.batch import Batch
-    from handloom.jobs.execution import Execution
-
 T = TypeVar("T")
+Wiring = TypeVar("Wiring", default=Any, covariant=True)
 
-Frame: TypeAlias = "tuple[BaseScope, bool, Frame | None]"
+Frame: TypeAlias = "tuple[ScopeState, bool, Frame | None]"
 """An open scope, whether a handler is running in it, and the frame that it hides."""
 
 FRAME: ContextVar[Frame | None] = ContextVar("handloom_scope", default=None)
@@ -37,59 +31,35 @@ _CLOSED = (
 )
 
 
-def frame_of(app: BaseApp) -> Frame | None:
-    """Return the innermost frame of this app: a process may have several apps."""
+def frame_of(wiring: object) -> Frame | None:
+    """Return the innermost frame of one app: a process may have several apps."""
     frame = FRAME.get()
-    while frame is not None and frame[0].app is not app:
+    while frame is not None and frame[0].wiring is not wiring:
         frame = frame[2]
     return frame
 
 
-class BaseScope:
-    """Holds scoped services, and cleans them up in reverse order when it closes."""
+class ScopeState(Generic[Wiring]):
+    """What generated code and the runtime work on. Applications get a `Scope` around it."""
 
     # One is made for every call, so what most never set is a class attribute.
     closed = False
     connection: object = None
     """The application's connection or session, whose transaction enqueues join."""
-    execution: Execution | None = None
-    """The attempt that this scope was opened for, if any."""
+    execution: Any = None
+    """The `Execution` of the attempt that this scope was opened for, if any."""
     on_own_thread: Callable[[Callable[[], Any]], Any] | None = None
     """Set for a sync job, whose services are built on its thread whoever asks for them."""
+    public: Any = None
+    """The `Scope` around this, once someone has asked for it."""
     cleanups: list[cleanup.Factory] | None = None
     _outer: Frame | None = None
 
-    def __init__(self, app: BaseApp, instances: dict[Any, Any]) -> None:
-        self.app = app
+    def __init__(self, wiring: Wiring, instances: dict[Any, Any]) -> None:
+        self.wiring = wiring
+        """The `Container` that made this scope."""
         self.instances = instances
         """What has been built or supplied, by type."""
-
-    def get(self, service: TypeForm[T], /) -> T:
-        """Return this scope's instance of a service, building it if need be."""
-        self.check_open()
-        if (key := key_of(service)) in self.instances:
-            return cast("T", self.instances[key])
-        provide = partial(self.app.registry.provider(key).provide_sync, self)
-        return cast("T", self.on_own_thread(provide) if self.on_own_thread else provide())
-
-    async def aget(self, service: TypeForm[T], /) -> T:
-        """Like `get`, and also for a service that needs an async factory."""
-        self.check_open()
-        key = key_of(service)
-        if key in self.instances or not self.app.registry.provider(key).is_async:
-            return self.get(service)
-        return cast("T", await self.app.registry.provider(key).function(self))
-
-    def use_connection(self, connection: object) -> None:
-        """Make every enqueue in this scope join the transaction of a connection or session."""
-        self.check_open()
-        self.connection = connection
-
-    def batch(self, *, connection: object = None) -> Batch:
-        """Start a batch, whose jobs are written in one transaction when its block ends."""
-        from handloom.jobs.batch import Batch
-
-        return Batch(self.app, self, connection)
 
     def check_open(self) -> None:
         if self.closed:
@@ -111,11 +81,11 @@ class BaseScope:
             if self.cleanups:
                 await cleanup.finish_all(self.cleanups, error)
         finally:
-            self.closed = True
+            self.closed, self.public = True, None  # The two would keep each other alive.
 
     def close_sync(self, error: BaseException | None = None) -> None:
         if not self.cleanups:
-            self.closed = True
+            self.closed, self.public = True, None
         elif self.has_only_sync_cleanups():
             finish(self.close(error))
         elif not in_event_loop():
@@ -200,13 +170,13 @@ class BaseScope:
     @contextmanager
     def _building_alone(self) -> Iterator[None]:
         """Hide the asker's scope from a singleton, or the tasks that it starts would keep it."""
-        token = FRAME.set(None if self is self.app.singletons else FRAME.get())
+        token = FRAME.set(None if self is cast("Any", self.wiring).singletons else FRAME.get())
         try:
             yield
         finally:
             FRAME.reset(token)
 
-    def require_execution(self, needed_by: str) -> Execution:
+    def require_execution(self, needed_by: str) -> Any:
         if self.execution is None:
             raise ScopeError(
                 f"{needed_by} needs a running job, but was called directly; enqueue it, or "

@@ -10,8 +10,8 @@ from django.db import connections
 from django.utils.connection import ConnectionProxy
 
 from handloom._util.loops import in_event_loop
-from handloom.app import BaseApp
-from handloom.jobs.writing import Undecided
+from handloom.jobs.storage import Undecided
+from handloom.jobs.wiring import Wiring
 
 
 def store_url(alias: str) -> str:
@@ -39,8 +39,8 @@ def store_url(alias: str) -> str:
 class OpenTransaction(Undecided):
     """Gives the connection that an enqueue joins, if it is inside a transaction."""
 
-    def __init__(self, app: BaseApp, alias: str) -> None:
-        self._app = app
+    def __init__(self, wiring: Wiring, alias: str) -> None:
+        self._wiring = wiring
         self._alias = alias
         self._connection = ConnectionProxy(connections, alias)
 
@@ -61,5 +61,5 @@ class OpenTransaction(Undecided):
         if database.connection is None or (database.autocommit and not database.in_atomic_block):
             return None
         # No connection of Django's can reach a store in memory.
-        in_memory = not self._app.engine and self._app.store.description == "memory://"
+        in_memory = not self._wiring.engine and self._wiring.storage.store.in_memory
         return None if in_memory else self._connection

@@ -7,12 +7,12 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import close_old_connections, connections, reset_queries
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from handloom.app import BaseApp
+from handloom.jobs.wiring import Wiring
 
 
 class JobConnections:
-    def __init__(self, app: BaseApp) -> None:
-        self._app = app
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
         self._of_first_thread = connections.all()
 
     def around_sync(self) -> Iterator[None]:
@@ -37,7 +37,7 @@ class JobConnections:
 
     def _of_a_test(self) -> list[BaseDatabaseWrapper]:
         """A `TestCase` never commits, so a harness's jobs see its rows only on its connections."""
-        in_test = self._app.clock is not None
+        in_test = self._wiring.storage.clock is not None
         return [each for each in self._of_first_thread if in_test and each.in_atomic_block]
 
 

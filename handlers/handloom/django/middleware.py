@@ -7,7 +7,7 @@ from typing import Any
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
 from django.http import HttpRequest
 
-from handloom.dispatch.scope import FRAME, BaseScope
+from handloom.dispatch.scope import FRAME, ScopeState
 from handloom.django.wiring import project_app
 from handloom.web import failure_of
 
@@ -30,9 +30,9 @@ class ScopeMiddleware:
 
     def __call__(self, request: HttpRequest) -> Any:
         scope = vars(request)["handloom"] = self._app.scope()
-        return (self._serve if self._is_async else self._serve_sync)(request, scope)
+        return (self._serve if self._is_async else self._serve_sync)(request, scope._state)
 
-    def _serve_sync(self, request: HttpRequest, scope: BaseScope) -> Any:
+    def _serve_sync(self, request: HttpRequest, scope: ScopeState) -> Any:
         with _inside(scope):
             try:
                 response = self._get_response(request)
@@ -43,7 +43,7 @@ class ScopeMiddleware:
                 scope.close_sync(failure_of(response.status_code))
             return response
 
-    async def _serve(self, request: HttpRequest, scope: BaseScope) -> Any:
+    async def _serve(self, request: HttpRequest, scope: ScopeState) -> Any:
         with _inside(scope):
             try:
                 response = await self._get_response(request)
@@ -56,7 +56,7 @@ class ScopeMiddleware:
 
 
 @contextmanager
-def _inside(scope: BaseScope) -> Iterator[None]:
+def _inside(scope: ScopeState) -> Iterator[None]:
     outer = FRAME.get()
     scope.activate()
     try:
@@ -65,14 +65,14 @@ def _inside(scope: BaseScope) -> Iterator[None]:
         FRAME.set(outer)
 
 
-async def _close(scope: BaseScope, error: BaseException | None) -> None:
+async def _close(scope: ScopeState, error: BaseException | None) -> None:
     if scope.has_only_sync_cleanups():
         await sync_to_async(scope.close_sync)(error)  # They may use the ORM, which a loop may not.
     else:
         await scope.close(error)
 
 
-def _hand_to_stream(response: Any, scope: BaseScope) -> bool:
+def _hand_to_stream(response: Any, scope: ScopeState) -> bool:
     is_file = getattr(response, "file_to_stream", None) is not None
     if not response.streaming or is_file or response.status_code >= 400:
         return False
@@ -83,12 +83,12 @@ def _hand_to_stream(response: Any, scope: BaseScope) -> bool:
     return True
 
 
-def _stream_sync(chunks: Iterator[bytes], scope: BaseScope) -> Iterator[bytes]:
+def _stream_sync(chunks: Iterator[bytes], scope: ScopeState) -> Iterator[bytes]:
     with scope:
         yield from chunks
 
 
-async def _stream(chunks: AsyncIterator[bytes], scope: BaseScope) -> AsyncIterator[bytes]:
+async def _stream(chunks: AsyncIterator[bytes], scope: ScopeState) -> AsyncIterator[bytes]:
     with _inside(scope):
         try:
             async for chunk in chunks:

@@ -31,9 +31,10 @@ def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
     if database not in settings.DATABASES:
         raise ImproperlyConfigured(f"Handloom is to use {database!r}, which is not in DATABASES")
     connected.append(app)
-    app.default_store = partial(databases.store_url, database)
-    app.default_connection = databases.OpenTransaction(app, database)
-    jobs = JobConnections(app)
+    wiring = app._wiring
+    wiring.storage.default_url = partial(databases.store_url, database)
+    wiring.storage.default_connection = databases.OpenTransaction(wiring, database)
+    jobs = JobConnections(wiring)
     app.include(Extension(around_sync=jobs.around_sync, around_async=jobs.around_async))
     _close_with_the_test_database(app, database)
     if not apps.loading:

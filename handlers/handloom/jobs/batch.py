@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from handloom._util.blocking import finish
 from handloom._util.ids import new_id
+from handloom.dispatch.container import Container
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
-from handloom.jobs import writing
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.scope import BaseScope
-    from handloom.stores.operations.graphs import Addition
+from handloom.jobs.storage import Storage
+from handloom.stores.operations import batches
+from handloom.stores.operations.graphs import Addition
 
 
 class Batch:
@@ -22,10 +21,13 @@ class Batch:
     failed, is otherwise cancelled if any was, and otherwise succeeds.
     """
 
-    def __init__(self, app: BaseApp, scope: BaseScope | None, connection: object = None) -> None:
+    def __init__(
+        self, container: Container, storage: Storage, scope: ScopeState | None, connection: object
+    ) -> None:
         self.id = new_id()
-        self.app = app
+        self.storage = storage
         self.is_open = False
+        self._container = container
         self._scope = scope
         self._connection = connection
         self._additions: list[Addition] = []
@@ -36,17 +38,17 @@ class Batch:
 
     async def cancel(self) -> int:
         """Cancel the members that have not finished, and return how many those were."""
-        return await self.app.admin.batches.cancel(self._stored_id())
+        return await self.storage.store.run(batches.cancel, self._stored_id())
 
     def cancel_sync(self) -> int:
-        return self.app.admin.batches.cancel_sync(self._stored_id())
+        return self.storage.store.run_sync(batches.cancel, self._stored_id())
 
     def _stored_id(self) -> str:
         if self.is_open:
             raise ConfigError(f"{self!r} is not stored yet; raise in its block to discard it")
         return self.id
 
-    def add(self, addition: Addition, scope: BaseScope | None) -> None:
+    def add(self, addition: Addition, scope: ScopeState | None) -> None:
         """Take the rows of one enqueue, made in `scope`. Schedulers call this."""
         if not self.is_open:
             raise ConfigError(f"{self!r} is not open; enqueue inside `with app.batch() as batch:`")
@@ -61,12 +63,12 @@ class Batch:
         self._additions.append(addition)
 
     def _joined_connection(self) -> object:
-        return writing.connection_for(self.app, self._scope, self._connection)
+        return self.storage.connection_for(self._scope, self._connection)
 
     def __enter__(self) -> Self:
         if self._entered:
             raise ConfigError(f"{self!r} has been used; make another with app.batch()")
-        self._scope = self._scope or self.app.current_scope()
+        self._scope = self._scope or self._container.current_scope()
         if self._scope is not None:
             self._scope.check_open()
         self._entered = self.is_open = True
@@ -87,4 +89,4 @@ class Batch:
         additions, self._additions, self.is_open = self._additions, [], False
         if error is None:
             connection = self._joined_connection()
-            await writing.write_graph(self.app, additions, self.id, connection, blocking)
+            await self.storage.write_graph(additions, self.id, connection, blocking)

@@ -20,6 +20,3 @@ class Engine(Protocol):
 
     def check_not_carried(self, job: JobBinding, feature: str) -> None:
         """Raise if it carries the job, whose runs would then never meet what the store holds."""
-
-    def check_store_is_of_use(self) -> None:
-        """Raise if the store would hold no jobs, so that nothing reads or waits on it in vain."""

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from handloom._util.blocking import finish
 from handloom.dispatch import envelope
+from handloom.dispatch.bindings import JobBinding
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
-from handloom.jobs import rows, writing
+from handloom.jobs import rows
+from handloom.jobs.execution import current_execution
 from handloom.jobs.handle import JobHandle, read_result
 from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.dispatch.scope import BaseScope
-    from handloom.schedules.schedule import Schedule
-    from handloom.stores.engine.queries import Operation
-    from handloom.stores.records import NewJob
+from handloom.jobs.placement import place
+from handloom.jobs.triggers.definitions import add_trigger, configure, remove_trigger
+from handloom.jobs.wiring import Wiring
+from handloom.schedules.schedule import Schedule
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations.graphs.reading import parent_results
+from handloom.stores.records import NewJob
 
 T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
@@ -31,12 +33,12 @@ NO_INPUT: Any = object()
 class BaseScheduler(Generic[Result]):
     """One job of one app. With no scope of its own, it uses the one that is open when called."""
 
-    __slots__ = ("_app", "_scope")
+    __slots__ = ("_scope", "_wiring")
 
     job_name: ClassVar[str]
 
-    def __init__(self, app: BaseApp, scope: BaseScope | None = None) -> None:
-        self._app = app
+    def __init__(self, wiring: Wiring, scope: ScopeState | None = None) -> None:
+        self._wiring = wiring
         self._scope = scope
 
     def __repr__(self) -> str:
@@ -46,7 +48,7 @@ class BaseScheduler(Generic[Result]):
         """Return the handle of a job that was enqueued earlier, perhaps by another process."""
         if not isinstance(job_id, str) or not job_id.isalnum():
             raise ConfigError(f"{job_id!r:.80} is not a job's id")
-        return JobHandle(job_id, self._app, self._job)
+        return JobHandle(job_id, self._wiring.storage, self._job)
 
     async def parent_results(self) -> list[Result]:
         """Inside a job: what those of its parents returned that ran this job and succeeded.
@@ -67,11 +69,11 @@ class BaseScheduler(Generic[Result]):
 
     @property
     def _job(self) -> JobBinding:
-        return self._app.registry.job(self.job_name)
+        return self._wiring.registry.job(self.job_name)
 
-    def _current_scope(self) -> BaseScope | None:
+    def _current_scope(self) -> ScopeState | None:
         if self._scope is None:
-            return self._app.current_scope()
+            return self._wiring.current_scope()
         self._scope.check_open()
         return self._scope
 
@@ -82,15 +84,15 @@ class BaseScheduler(Generic[Result]):
         options: EnqueueOptions[Any],
         blocking: bool,
     ) -> list[JobHandle[Result]]:
-        app, job, scope = self._app, self._job, self._current_scope()
+        storage, job, scope = self._wiring.storage, self._job, self._current_scope()
         columns: dict[str, Any] = {}
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
-            columns = rows.columns(app, job, options)
+            columns = rows.columns(storage, job, options)
         context = await self._capture(scope, blocking) if job.context else None
-        jobs = rows.build(job, payloads, context, columns, app.max_job_bytes)
+        jobs = rows.build(job, payloads, context, columns, storage.max_job_bytes)
         storing = self._store(jobs, payloads, unique, options, scope, blocking)
-        observer = app.observer
+        observer = self._wiring.current_observer()
         return await (observer.enqueue(jobs, storing) if observer and jobs else storing)
 
     async def _store(
@@ -99,37 +101,35 @@ class BaseScheduler(Generic[Result]):
         payloads: Sequence[object],
         unique: str | Callable[[Any], str] | None,
         options: EnqueueOptions[Any],
-        scope: BaseScope | None,
+        scope: ScopeState | None,
         blocking: bool,
     ) -> list[JobHandle[Result]]:
-        app, job = self._app, self._job
-        if app.engine and job.name in app.engine.job_names:
-            connection = writing.connection_for(app, scope, options.get("connection"))
-            connection = await writing.joined(app, connection, blocking)
+        storage, engine, job = self._wiring.storage, self._wiring.engine, self._job
+        if engine and job.name in engine.job_names:
+            connection = storage.connection_for(scope, options.get("connection"))
+            connection = await storage.joined(connection, blocking)
             given = {**options, "unique": unique, "connection": connection}
-            return await app.engine.send(job, jobs, given, blocking)
+            return await engine.send(job, jobs, given, blocking)
 
         if options and (
             options.get("when") not in (None, "success")
             or any(options.get(name) is not None for name in ("after", "batch", "follow"))
         ):
-            from handloom.jobs.placement import place
-
             if unique is not None:
                 raise ConfigError(
                     "unique= cannot go with after=, batch= or follow=: "
                     "an existing job could not take the new one's place in the graph"
                 )
-            holder = await place(app, scope, jobs, options, blocking)
-            return [JobHandle(each.id, app, job, holder) for each in jobs]
+            holder = await place(storage, scope, jobs, options, blocking)
+            return [JobHandle(each.id, storage, job, holder) for each in jobs]
 
         if unique is not None:
             rows.set_unique_keys(jobs, payloads, unique)
-        connection = writing.connection_for(app, scope, options.get("connection"))
-        ids = await writing.write_jobs(app, jobs, connection, blocking) if jobs else []
-        return [JobHandle(each, app, job) for each in ids]
+        connection = storage.connection_for(scope, options.get("connection"))
+        ids = await storage.write_jobs(jobs, connection, blocking) if jobs else []
+        return [JobHandle(each, storage, job) for each in ids]
 
-    async def _capture(self, scope: BaseScope | None, blocking: bool) -> str | None:
+    async def _capture(self, scope: ScopeState | None, blocking: bool) -> str | None:
         job = self._job
         if scope is not None:
             return (
@@ -138,20 +138,17 @@ class BaseScheduler(Generic[Result]):
                 else await envelope.capture(job, scope)
             )
         if blocking:
-            with self._app.scope() as fresh:
+            with self._wiring.new_scope() as fresh:
                 return envelope.capture_sync(job, fresh)
-        async with self._app.scope() as fresh:
+        async with self._wiring.new_scope() as fresh:
             return await envelope.capture(job, fresh)
 
     async def _parent_results(self, blocking: bool) -> list[Result]:
-        from handloom.jobs.execution import current_execution
-        from handloom.stores.operations.graphs.reading import parent_results
-
-        job, store, execution = self._job, self._app.store, current_execution()
+        job, execution = self._job, current_execution()
         if execution is None:
             raise ConfigError("parent_results() works only inside a running job")
         read = partial(parent_results, execution.job.id, job.names)
-        texts = store.read_sync(read) if blocking else await store.read(read)
+        texts = await self._wiring.storage.read(read, blocking)
         return [cast("Result", read_result(job, text)) for text in texts]
 
     async def _add_trigger(
@@ -162,31 +159,25 @@ class BaseScheduler(Generic[Result]):
         options: TriggerOptions[Any],
         blocking: bool,
     ) -> None:
-        from handloom.jobs.triggers.definitions import add_trigger
-
         job, scope = self._job, self._current_scope()
-        if self._app.engine:
-            self._app.engine.check_not_carried(job, "add_trigger()")
+        if self._wiring.engine:
+            self._wiring.engine.check_not_carried(job, "add_trigger()")
         rows.check_options(options, TriggerOptions.__optional_keys__)
         payload = self._encode(input)
         context = await self._capture(scope, blocking) if job.context else None
         write = add_trigger(
-            self._app, job, name, schedule, payload=payload, context=context, **options
+            self._wiring.storage, job, name, schedule, payload=payload, context=context, **options
         )
         await self._run(write, blocking)
 
     async def _remove_trigger(self, name: str, blocking: bool) -> bool:
-        from handloom.jobs.triggers.definitions import remove_trigger
-
         return await self._run(remove_trigger(self._job, name), blocking)
 
     async def _configure(self, input: object, options: DataOptions[Any], blocking: bool) -> None:
-        from handloom.jobs.triggers.definitions import configure
-
-        if self._app.engine:
-            self._app.engine.check_not_carried(self._job, "configure()")
+        if self._wiring.engine:
+            self._wiring.engine.check_not_carried(self._job, "configure()")
         rows.check_options(options, DataOptions.__optional_keys__)
-        write = configure(self._app, self._job, payload=self._encode(input), **options)
+        write = configure(self._wiring.storage, self._job, payload=self._encode(input), **options)
         await self._run(write, blocking)
 
     def _encode(self, input: object) -> str | None:
@@ -198,5 +189,5 @@ class BaseScheduler(Generic[Result]):
         )
 
     async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
-        connection = writing.connection_for(self._app, self._current_scope())
-        return await writing.write(self._app, write, connection, blocking)
+        storage = self._wiring.storage
+        return await storage.write(write, storage.connection_for(self._current_scope()), blocking)

@@ -7,22 +7,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
+
+from typing_extensions import TypeForm
 
 from handloom._util.micros import to_datetime
+from handloom.dispatch.bindings import JobBinding
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ScopeError
 from handloom.jobs.cancellation import Cancellation
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
-
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.dispatch.scope import BaseScope
-    from handloom.jobs.data.attempt import AttemptData
-    from handloom.jobs.data.job_data import JobData
-    from handloom.jobs.triggers.records import Tick
-    from handloom.stores.records import ClaimedJob
+from handloom.jobs.data.attempt import AttemptData
+from handloom.jobs.data.job_data import JobData
+from handloom.jobs.scope import BaseScope, public_scope
+from handloom.jobs.storage import Storage
+from handloom.jobs.triggers.records import Tick
+from handloom.stores.records import ClaimedJob
 
 T = TypeVar("T")
 
@@ -55,13 +54,13 @@ class Execution:
     _request = _UNREAD
     _details: JobDetails | None = None
 
-    def __init__(self, app: BaseApp, binding: JobBinding, job: ClaimedJob) -> None:
-        self.app = app
+    def __init__(self, storage: Storage, binding: JobBinding, job: ClaimedJob) -> None:
+        self.storage = storage
         self.binding = binding
         self.job = job
         self.follow_ups: list[Any] = []
         """Work that is stored only if the attempt succeeds."""
-        self._scope: BaseScope | None = None
+        self._scope: ScopeState | None = None
         self._shared: dict[str, Any] = {}
 
     @property
@@ -78,7 +77,7 @@ class Execution:
         """The scope that the job's services live in. It opens after the listeners' `before`."""
         if self._scope is None:
             raise ScopeError("the attempt's scope is not open; listeners run outside it")
-        return self._scope
+        return cast("BaseScope", public_scope(self._scope))
 
     @property
     def cancellation(self) -> Cancellation:
@@ -96,8 +95,6 @@ class Execution:
     @property
     def trigger(self) -> Tick | None:
         """The trigger that made this firing and the time of its tick, if one did."""
-        from handloom.jobs.triggers.records import Tick
-
         name, at = self.job.trigger_name, self.job.tick_at
         return None if name is None or at is None else Tick(name, to_datetime(at))
 
@@ -114,9 +111,7 @@ class Execution:
     @property
     def attempt_data(self) -> AttemptData:
         if "data" not in self._shared:
-            from handloom.jobs.data.attempt import AttemptData
-
-            data = AttemptData(self.app, self.binding, self.job, self.job.stored)
+            data = AttemptData(self.storage, self.binding, self.job, self.job.stored)
             self._shared.setdefault("data", data)
         return cast("AttemptData", self._shared["data"])
 

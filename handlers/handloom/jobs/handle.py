@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Generic, cast
+from typing import Generic, cast
 
 from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
 from handloom._util.durations import Duration, to_seconds
+from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, HandloomError
 from handloom.jobs.batch import Batch
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.jobs.execution import Execution
-    from handloom.stores.records import State
+from handloom.jobs.execution import Execution
+from handloom.jobs.results import wait_for
+from handloom.jobs.storage import Storage
+from handloom.stores.operations import lifecycle
+from handloom.stores.records import State
 
 Result = TypeVar("Result", covariant=True, default=object)
 
@@ -39,13 +39,17 @@ class JobFailed(HandloomError):
 class JobHandle(Generic[Result]):
     """One job's id, with its typed result. Handles of the same job are equal."""
 
-    __slots__ = ("_holder", "_job", "app", "id")
+    __slots__ = ("_holder", "_job", "id", "storage")
 
     def __init__(
-        self, job_id: str, app: BaseApp, job: JobBinding, holder: Batch | Execution | None = None
+        self,
+        job_id: str,
+        storage: Storage,
+        job: JobBinding,
+        holder: Batch | Execution | None = None,
     ) -> None:
         self.id = job_id
-        self.app = app
+        self.storage = storage
         self._job = job
         self._holder = holder
 
@@ -78,24 +82,20 @@ class JobHandle(Generic[Result]):
         return finish(self._result(timeout, blocking=True))
 
     async def _result(self, timeout: Duration | None, blocking: bool) -> Result:
-        from handloom.jobs.results import wait_for
-
         seconds = None if timeout is None else to_seconds(timeout)
-        state, text, error = await wait_for(self.app.store, self._stored_id(), seconds, blocking)
+        state, text, error = await wait_for(
+            self.storage.store, self._stored_id(), seconds, blocking
+        )
         if state != "succeeded":
             raise JobFailed(self.id, self._job.name, state, error)
         return cast("Result", read_result(self._job, text))
 
     async def cancel(self) -> bool:
         """Cancel the job, or ask it to stop if it is running. False if it had finished."""
-        from handloom.stores.operations import lifecycle
-
-        return bool(await self.app.store.run(lifecycle.cancel, [self._stored_id()]))
+        return bool(await self.storage.store.run(lifecycle.cancel, [self._stored_id()]))
 
     def cancel_sync(self) -> bool:
-        from handloom.stores.operations import lifecycle
-
-        return bool(self.app.store.run_sync(lifecycle.cancel, [self._stored_id()]))
+        return bool(self.storage.store.run_sync(lifecycle.cancel, [self._stored_id()]))
 
     def _stored_id(self) -> str:
         if holder := self.held_by:

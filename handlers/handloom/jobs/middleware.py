@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
-if TYPE_CHECKING:
-    from handloom.jobs.execution import Execution
-    from handloom.jobs.outcome import Outcome, Veto
+from handloom.jobs.execution import Execution
+from handloom.jobs.outcome import Outcome, Veto
 
 JobNext: TypeAlias = Callable[[], Awaitable[None]]
 

@@ -10,7 +10,7 @@ from handloom.stores.records import NewJob
 
 
 class Observer(Protocol):
-    """Set as `app.observer`, it surrounds each enqueue and each attempt."""
+    """Surrounds each enqueue and each attempt."""
 
     async def enqueue(
         self, rows: Sequence[NewJob], storing: Awaitable[list[JobHandle[Any]]]

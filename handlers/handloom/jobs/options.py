@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING, Generic, TypedDict, TypeVar
+from typing import Generic, TypedDict, TypeVar
 
-if TYPE_CHECKING:
-    from handloom._util.durations import Duration
-    from handloom.declarations.policy import Misfire, Overlap
-    from handloom.jobs.batch import Batch
-    from handloom.jobs.data.job_data import JobData
-    from handloom.jobs.handle import JobHandle
-    from handloom.schedules.exclusions import Exclude
-    from handloom.stores.operations.graphs.policy import Follow, When
+from handloom._util.durations import Duration
+from handloom.declarations.policy import Misfire, Overlap
+from handloom.jobs.batch import Batch
+from handloom.jobs.data.job_data import JobData
+from handloom.jobs.handle import JobHandle
+from handloom.schedules.exclusions import Exclude
+from handloom.stores.operations.graphs.policy import Follow, When
 
 Data = TypeVar("Data")
 

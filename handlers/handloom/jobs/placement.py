@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from handloom.declarations.policy import check_choice
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
-from handloom.jobs import writing
 from handloom.jobs.batch import Batch
 from handloom.jobs.execution import Execution, current_execution
 from handloom.jobs.handle import JobHandle
+from handloom.jobs.options import EnqueueOptions
+from handloom.jobs.storage import Storage
 from handloom.stores.operations import graphs
 from handloom.stores.operations.graphs.policy import Follow, When
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.scope import BaseScope
-    from handloom.jobs.options import EnqueueOptions
-    from handloom.stores.records import NewJob
+from handloom.stores.records import NewJob
 
 
 async def place(
-    app: BaseApp,
-    scope: BaseScope | None,
+    storage: Storage,
+    scope: ScopeState | None,
     jobs: list[NewJob],
     options: EnqueueOptions[Any],
     blocking: bool,
@@ -37,7 +34,7 @@ async def place(
         raise ConfigError(f"when={when!r} needs after=, the jobs or batch that it is about")
     if batch is not None and follow is not None:
         raise ConfigError("give either batch= or follow=; a follow-up joins its job's own batch")
-    holder = _attempt(app, follow) if follow is not None else _batch(app, batch)
+    holder = _attempt(storage, follow) if follow is not None else _batch(storage, batch)
     if holder is not None and options.get("connection") is not None:
         raise ConfigError(
             "a follow-up is written with its attempt's outcome, so it takes no connection="
@@ -51,34 +48,29 @@ async def place(
         holder.follow_ups.append(addition._replace(follow=follow, follows=holder.job))
     elif holder is not None:
         # A parent of another store would otherwise be found out only as the batch is written.
-        if foreign := [parent.id for parent in parents if parent.app is not app]:
-            find = partial(graphs.require, foreign)
-            app.store.read_sync(find) if blocking else await app.store.read(find)
+        if foreign := [parent.id for parent in parents if parent.storage is not storage]:
+            await storage.read(partial(graphs.require, foreign), blocking)
         holder.add(addition, scope)
     elif jobs:
-        connection = writing.connection_for(app, scope, options.get("connection"))
-        await writing.write_graph(app, [addition], None, connection, blocking)
+        connection = storage.connection_for(scope, options.get("connection"))
+        await storage.write_graph([addition], None, connection, blocking)
     return holder
 
 
-def _share_a_store(one: BaseApp, other: BaseApp) -> bool:
-    return one is other or one.store_url == other.store_url != "memory://"
-
-
-def _attempt(app: BaseApp, follow: Follow) -> Execution:
+def _attempt(storage: Storage, follow: Follow) -> Execution:
     check_choice("follow", follow, get_args(Follow))
     execution = current_execution()
     if execution is None or execution.finished:
         raise ConfigError("follow= works only inside a running job; elsewhere, use after=")
-    if not _share_a_store(app, execution.app):
+    if not storage.is_shared_with(execution.storage):
         raise ConfigError("follow= cannot add a job to another store than the running job's")
     return execution
 
 
-def _batch(app: BaseApp, batch: Batch | None) -> Batch | None:
+def _batch(storage: Storage, batch: Batch | None) -> Batch | None:
     if not isinstance(batch, Batch | None):
         raise ConfigError(f"batch= takes what app.batch() returns, found {batch!r}")
-    if batch is not None and not _share_a_store(app, batch.app):
+    if batch is not None and not storage.is_shared_with(batch.storage):
         raise ConfigError(f"{batch!r} belongs to another store")
     return batch
 

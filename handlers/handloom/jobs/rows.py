@@ -5,21 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from handloom._util.durations import to_seconds
 from handloom._util.ids import new_ids
 from handloom._util.micros import from_datetime, micros, to_datetime
 from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
+from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
+from handloom.jobs.data import codec
+from handloom.jobs.options import EnqueueOptions
+from handloom.jobs.storage import Storage
 from handloom.stores.records import NewJob
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.jobs.options import EnqueueOptions
 
 
 def check_options(given: Mapping[str, object], known: Iterable[str]) -> None:
@@ -28,7 +27,7 @@ def check_options(given: Mapping[str, object], known: Iterable[str]) -> None:
             raise TypeError(f"unexpected keyword argument {name!r}{did_you_mean(name, known)}")
 
 
-def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict[str, Any]:
+def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> dict[str, Any]:
     """Return the fields of `NewJob` that the options set."""
     found: dict[str, Any] = {}
     delay, at = options.get("delay"), options.get("at")
@@ -46,9 +45,7 @@ def columns(app: BaseApp, job: JobBinding, options: EnqueueOptions[Any]) -> dict
         limits.check_names(group=group, instance=instance)
         found["group_key"], found["instance"] = _plain(group), _plain(instance)
     if (data := options.get("data")) is not None:
-        from handloom.jobs.data import codec
-
-        found["data"] = codec.dumps(data, job.data_fields, as_strings=app.data_as_strings)
+        found["data"] = codec.dumps(data, job.data_fields, as_strings=storage.data_as_strings)
     return found
 
 

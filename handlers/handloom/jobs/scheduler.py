@@ -6,18 +6,17 @@ Every async method has a `_sync` twin that takes the same arguments and blocks.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Generic, Never, Unpack, cast
+from typing import Generic, Never, Unpack, cast
 
 from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
+from handloom._util.signatures import shows_options
 from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
-
-if TYPE_CHECKING:
-    from handloom.schedules.schedule import Schedule
-    from handloom.serialization import Serializer
+from handloom.schedules.schedule import Schedule
+from handloom.serialization import Serializer
 
 Payload = TypeVar("Payload")
 Result = TypeVar("Result", covariant=True, default=object)
@@ -33,6 +32,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     def serializer(self) -> Serializer[Payload]:
         return cast("Serializer[Payload]", self._job.payload)
 
+    @shows_options(EnqueueOptions)
     async def enqueue(
         self,
         payload: Payload,
@@ -47,6 +47,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         """
         return (await self._enqueue((payload,), unique, options, False))[0]
 
+    @shows_options(EnqueueOptions)
     def enqueue_sync(
         self,
         payload: Payload,
@@ -56,6 +57,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> JobHandle[Result]:
         return finish(self._enqueue((payload,), unique, options, True))[0]
 
+    @shows_options(EnqueueOptions)
     async def enqueue_many(
         self,
         payloads: Iterable[Payload],
@@ -66,6 +68,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         """Store a job for each payload, all or none. `unique` gives each payload's key."""
         return await self._enqueue(_listed(payloads), unique, options, False)
 
+    @shows_options(EnqueueOptions)
     def enqueue_many_sync(
         self,
         payloads: Iterable[Payload],
@@ -75,6 +78,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> list[JobHandle[Result]]:
         return finish(self._enqueue(_listed(payloads), unique, options, True))
 
+    @shows_options(TriggerOptions)
     async def add_trigger(
         self,
         name: str,
@@ -89,6 +93,7 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         """
         await self._add_trigger(name, schedule, input, options, False)
 
+    @shows_options(TriggerOptions)
     def add_trigger_sync(
         self,
         name: str,
@@ -99,12 +104,14 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> None:
         finish(self._add_trigger(name, schedule, input, options, True))
 
+    @shows_options(DataOptions)
     async def configure(
         self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
     ) -> None:
         """Set the input and data that all the job's firings share. What is not given is kept."""
         await self._configure(input, options, False)
 
+    @shows_options(DataOptions)
     def configure_sync(
         self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
     ) -> None:
@@ -116,32 +123,38 @@ class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
 
     __slots__ = ()
 
+    @shows_options(EnqueueOptions)
     async def enqueue(
         self, *, unique: str | None = None, **options: Unpack[EnqueueOptions[Data]]
     ) -> JobHandle[Result]:
         """Store one job, and return its handle once it is durable."""
         return (await self._enqueue((None,), unique, options, False))[0]
 
+    @shows_options(EnqueueOptions)
     def enqueue_sync(
         self, *, unique: str | None = None, **options: Unpack[EnqueueOptions[Data]]
     ) -> JobHandle[Result]:
         return finish(self._enqueue((None,), unique, options, True))[0]
 
+    @shows_options(TriggerOptions)
     async def add_trigger(
         self, name: str, schedule: Schedule, **options: Unpack[TriggerOptions[Data]]
     ) -> None:
         """Store a recurring trigger, in place of any of that name, with the present context."""
         await self._add_trigger(name, schedule, NO_INPUT, options, False)
 
+    @shows_options(TriggerOptions)
     def add_trigger_sync(
         self, name: str, schedule: Schedule, **options: Unpack[TriggerOptions[Data]]
     ) -> None:
         finish(self._add_trigger(name, schedule, NO_INPUT, options, True))
 
+    @shows_options(DataOptions)
     async def configure(self, **options: Unpack[DataOptions[Data]]) -> None:
         """Set the data that all the job's firings share."""
         await self._configure(NO_INPUT, options, False)
 
+    @shows_options(DataOptions)
     def configure_sync(self, **options: Unpack[DataOptions[Data]]) -> None:
         finish(self._configure(NO_INPUT, options, True))
 

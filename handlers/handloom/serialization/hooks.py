@@ -3,16 +3,9 @@
 from importlib import import_module
 from typing import Any, get_origin
 
-import cattrs
-
 from handloom.serialization.likeness import differs
 from handloom.serialization.problems import Place, mismatch, refusal
 from handloom.staleness.comparer import expect
-from handloom.staleness.hooks import HooksSpec
-
-converter = cattrs.Converter()
-"""Decorate a function with its `register_unstructure_hook`, and one with its
-`register_structure_hook`, to store a type that Handloom does not know."""
 
 
 class Hooked:
@@ -20,6 +13,10 @@ class Hooked:
 
     def __init__(self, declared: Any, cls: Any, modules: tuple[str, ...]) -> None:
         """`modules` are those whose import registers the hooks."""
+        # Only a custom type pays for importing cattrs.
+        from handloom.serialization.converter import converter
+        from handloom.staleness.hooks import HooksSpec
+
         for module in modules:
             import_module(module)
         self._declared = declared

@@ -10,6 +10,7 @@ import msgspec
 
 from handloom.errors import StaleCodeError
 from handloom.serialization.serializer import Serializer
+from handloom.staleness.interface import require_interface
 
 if TYPE_CHECKING:
     from cattrs import BaseConverter
@@ -21,9 +22,13 @@ class Index:
     """The record serializers of one generated package, as `module:NAME` by class name.
 
     A generic class has one for each set of type arguments that the application uses.
+
+    The output of every release builds this before it imports anything else, so this is where
+    output from another one is refused. The first imported it from here, and named no `interface`.
     """
 
-    def __init__(self, package: str, serializers: Mapping[str, str]) -> None:
+    def __init__(self, package: str, serializers: Mapping[str, str], *, interface: int = 1) -> None:
+        require_interface(interface)
         self._package = package
         self._serializers = serializers
         _indexes[package] = self

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from handloom._util.lazy import lazy_exports
+from handloom._util.lazy import export_lazily
 
 if TYPE_CHECKING:
     from handloom.testing.harness import Harness
     from handloom.testing.runs import Run
 else:
-    __getattr__ = lazy_exports(__name__, {"harness": "Harness", "runs": "Run"})
+    export_lazily(__name__, {"harness": "Harness", "runs": "Run"})
 
 __all__ = ["Harness", "Run"]

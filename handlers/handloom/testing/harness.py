@@ -12,10 +12,12 @@ from handloom._util.clock import ManualClock
 from handloom._util.durations import LONGEST, Duration, to_seconds
 from handloom._util.loops import in_event_loop
 from handloom._util.micros import micros
+from handloom._util.signatures import shows_options
 from handloom.app import BaseApp
 from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.keys import keyed
 from handloom.errors import ConfigError, UnknownJobError
+from handloom.jobs.storage import Storage
 from handloom.stores.store import Store
 from handloom.testing import queued, timeline
 from handloom.testing.runs import Expected, Recorder, Run, raise_unexpected, require_expected
@@ -36,6 +38,19 @@ class HandlesNothing(Protocol):
     def handle(self) -> object: ...
 
 
+class _TestStorage(Storage):
+    """An app's own rules for writing, on the harness's store and clock."""
+
+    def __init__(self, own: Storage, url: str, store: Store) -> None:
+        vars(self).update(vars(own))
+        self._url, self._store, self._test_store, self.clock = url, store, store, store.clock
+        self.joins_transactions = not store.in_memory
+
+    def _open(self) -> Store:
+        # A web framework's shutdown closes the app, and the test still has to see its jobs.
+        return self._test_store
+
+
 class Harness(Generic[App]):
     """Stores jobs, and runs them only when the test says so. Use `with` or `async with`.
 
@@ -49,6 +64,7 @@ class Harness(Generic[App]):
         worker: As for `app.worker()`, but `concurrency` is 1, so jobs run in a repeatable order.
     """
 
+    @shows_options(WorkerOptions)
     def __init__(
         self,
         app: type[App] | App,
@@ -73,18 +89,12 @@ class Harness(Generic[App]):
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._has_loop = False
         self._store = Store(store, clock=self.clock)
-        self._own_state = vars(self.app).copy()
+        self._wiring = wiring = self.app._wiring
+        self._own_wiring = vars(wiring).copy()
         self._is_open = True
-        self._borrow(store, overrides)
-
-    def _borrow(self, url: str, overrides: Mapping[Any, object] | None) -> None:
-        app, store = self.app, self._store
-        app.clock, app.engine = self.clock, None
-        app.joins_transactions = store.description != "memory://"
-        app.overrides = {**app.overrides, **keyed(overrides)}
-        app.singletons = app.scope()
-        # A web framework's shutdown closes the app, and the test still has to see its jobs.
-        vars(app).update(_url=url, _store=store, _open_store=lambda: store)
+        wiring.storage, wiring.engine = _TestStorage(wiring.storage, store, self._store), None
+        wiring.overrides = {**wiring.overrides, **keyed(overrides)}
+        wiring.reset_singletons()
 
     @property
     def runs(self) -> list[Run]:
@@ -185,7 +195,7 @@ class Harness(Generic[App]):
         return queued.read(self.app, self.clock.now(), binding, finished)
 
     def _binding(self, job: type) -> JobBinding:
-        for binding in self.app.registry.jobs():
+        for binding in self._wiring.registry.jobs():
             if binding.handler is job:
                 return binding
         raise UnknownJobError(
@@ -219,8 +229,7 @@ class Harness(Generic[App]):
             yield
         finally:
             self._store.close()
-            vars(self.app).clear()
-            vars(self.app).update(self._own_state)
+            vars(self._wiring).update(self._own_wiring)
 
     def __enter__(self) -> Self:
         return self

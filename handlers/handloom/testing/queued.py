@@ -35,7 +35,7 @@ def read(app: BaseApp, now: datetime, job: JobBinding | None, finished: bool) ->
 
 
 def _decoded(app: BaseApp, now: datetime, record: JobRecord) -> Queued:
-    job = app.registry.job(record.name)
+    job = app._wiring.registry.job(record.name)
     payload = job.payload.loads(record.payload) if job.payload and record.payload else None
     snapshots = envelope.read(job, record.context) if record.context else []
     delay = timedelta() if record.state in FINISHED else max(record.scheduled_at - now, timedelta())

@@ -7,20 +7,22 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from handloom.declarations.signals import Unschedule
 from handloom.dispatch import envelope
+from handloom.dispatch.bindings import JobBinding
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import MissingContextError, PayloadError
 from handloom.jobs.cancellation import JobInterrupted, Reason
+from handloom.jobs.data.injection import inject
 from handloom.jobs.execution import Execution
+from handloom.jobs.triggers.definitions import unschedule
+from handloom.jobs.wiring import Wiring
+from handloom.stores.engine.queries import Operation
+from handloom.stores.records import ClaimedJob
 
-if TYPE_CHECKING:
-    from handloom.declarations.signals import Unschedule
-    from handloom.dispatch.scope import BaseScope
-    from handloom.stores.engine.queries import Operation
 
-
-class Attempt(Execution):
+class RunningAttempt(Execution):
     task: asyncio.Task[None] | None = None
     started_at = 0.0
     times_out_at = math.inf
@@ -36,15 +38,19 @@ class Attempt(Execution):
     """What the transaction that settles the attempt must also do."""
     _snapshots: envelope.Snapshots | None = None
 
-    def refired(self) -> Attempt:
+    def __init__(self, wiring: Wiring, binding: JobBinding, job: ClaimedJob) -> None:
+        Execution.__init__(self, wiring.storage, binding, job)
+        self.wiring = wiring
+
+    def refired(self) -> RunningAttempt:
         """Return the same attempt with nothing left of this run of it."""
-        again = Attempt(self.app, self.binding, self.job)
+        again = RunningAttempt(self.wiring, self.binding, self.job)
         again.refire_count = self.refire_count + 1
         if self.binding.policy.persist_data == "always":  # its changes count even after a failure
             again._shared["data"] = self.attempt_data
         return again
 
-    def misreading(self) -> str | None:
+    def why_unreadable(self) -> str | None:
         """Say what today's code cannot read in a job that was written under another contract."""
         job, binding = self.job, self.binding
         configured = job.stored if job.stored and job.stored.input else None
@@ -68,8 +74,8 @@ class Attempt(Execution):
             self._snapshots = envelope.read(self.binding, self.job.context)
         return self._snapshots
 
-    def open_scope(self) -> BaseScope:
-        scope = self._scope = self.app.scope()
+    def open_scope(self) -> ScopeState:
+        scope = self._scope = self.wiring.new_scope()
         scope.execution = self
         scope.activate()
         return scope
@@ -80,8 +86,6 @@ class Attempt(Execution):
             self.cancellation.raise_if_set()
         request, binding = self.request(), self.binding
         if binding.data_fields or binding.policy.on_mismatch:
-            from handloom.jobs.data.injection import inject
-
             self.injected = inject(binding, self.data)
         return request
 
@@ -90,7 +94,7 @@ class Attempt(Execution):
         if self.interrupted_at:
             self.raise_if_interrupted()
         if serializer := self.binding.result:
-            stored, limit = serializer.dumps(result, "result"), self.app.max_job_bytes
+            stored, limit = serializer.dumps(result, "result"), self.storage.max_job_bytes
             if len(stored) > limit:
                 problem = f"takes {len(stored):,} bytes, past the limit of {limit:,}; return an id"
                 raise PayloadError(problem, "result")
@@ -98,8 +102,6 @@ class Attempt(Execution):
         self.result, self.returned = result, True
 
     def unschedule(self, signal: Unschedule) -> None:
-        from handloom.jobs.triggers.definitions import unschedule
-
         if effect := unschedule(self.binding, self.job.trigger_name, signal.all_triggers):
             self.effects += (effect,)
 
@@ -116,7 +118,7 @@ class Attempt(Execution):
         """Close the attempt, and break its cycles so that it is freed without a collection."""
         self.finished = True
         if self._scope is not None:
-            self._scope.execution = None
+            self._scope.execution = self._scope.public = None
             self._scope = None
 
     def interrupt(self, reason: Reason) -> None:

@@ -1,27 +1,38 @@
 """Puts the running job's name, id, queue and attempt on every log record made inside it."""
 
 import logging
-from functools import cache, wraps
+from functools import cache
 from typing import Any
 
 from handloom.jobs.execution import running
 
+_FIELDS = ("job_name", "job_id", "job_queue", "job_attempt")
+
+
+class _Attributes(dict[str, Any]):
+    """A record's attributes, among which a job's own `extra={"job_id": ...}` may replace ours.
+
+    logging refuses a key of `extra=` that it finds `in` them.
+    """
+
+    def __contains__(self, key: object) -> bool:
+        return key not in _FIELDS and super().__contains__(key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # Whoever unpickles a record need not have Handloom.
+
 
 @cache
 def add_job_fields() -> None:
-    # Not a record factory: logging refuses an `extra=` key that a factory has set, so a job's own
-    # `extra={"job_id": ...}` would raise. And not a filter, which sees only one logger or handler.
-    make_record = logging.Logger.makeRecord
+    # A filter would not do, as it sees only the records of one logger or one handler.
+    make_record = logging.getLogRecordFactory()
 
-    @wraps(make_record)
     def make_job_record(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)
         if execution := running.get():
-            job, give = execution.job, vars(record).setdefault
-            give("job_name", execution.binding.name)
-            give("job_id", job.id)
-            give("job_queue", job.queue)
-            give("job_attempt", job.attempt)
+            job = execution.job
+            values = execution.binding.name, job.id, job.queue, job.attempt
+            record.__dict__ = _Attributes(zip(_FIELDS, values, strict=True), **vars(record))
         return record
 
-    logging.Logger.makeRecord = make_job_record  # type: ignore[method-assign]
+    logging.setLogRecordFactory(make_job_record)

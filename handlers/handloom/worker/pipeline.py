@@ -9,22 +9,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from inspect import isawaitable
 from time import monotonic
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from handloom.declarations.signals import Unschedule
-from handloom.dispatch import envelope
 from handloom.errors import HandloomError
 from handloom.jobs.execution import running
+from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
 from handloom.jobs.outcome import Outcome, Veto
-from handloom.worker import sync_jobs, verdicts
-from handloom.worker.attempt import Attempt
+from handloom.jobs.wiring import Wiring
+from handloom.worker import outcomes, scoping
+from handloom.worker.attempt import RunningAttempt
 from handloom.worker.logs import add_job_fields
 from handloom.worker.options import Settings
 from handloom.worker.threads import JobThreads
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
 
 log = logging.getLogger("handloom.worker")
 
@@ -39,28 +35,24 @@ class Pipeline:
         self._threads = JobThreads(single_call=not middleware)
 
     @classmethod
-    async def of(cls, app: BaseApp, settings: Settings) -> Self:
-        """Compose the app's own middleware and listeners with, inside them, its libraries'."""
+    async def of(cls, wiring: Wiring, settings: Settings) -> Self:
         add_job_fields()
-        _ = app.observer  # Found now, it reports on the queues of a worker that has run nothing.
-        middleware, listeners = await app.middleware(), await app.listeners()
-        for extension in app.extensions:
-            middleware += extension.middleware
-            listeners += extension.listeners
-        return cls(middleware, [*listeners, *settings.listeners], settings.max_refires)
+        wiring.current_observer()  # Found now, it reports on the queues of a worker that is idle.
+        listeners = [*await wiring.listeners(), *settings.listeners]
+        return cls(await wiring.middleware(), listeners, settings.max_refires)
 
     def close(self) -> None:
         self._threads.close()
 
-    async def run(self, attempt: Attempt) -> Outcome:
+    async def run(self, attempt: RunningAttempt) -> Outcome:
         """Make an attempt, in a task of its own with an empty `Context`."""
         running.set(attempt)
         may_be_foreign = attempt.job.contract != attempt.binding.contract or attempt.job.stored
-        if may_be_foreign and (problem := attempt.misreading()):
+        if may_be_foreign and (problem := attempt.why_unreadable()):
             return Outcome("refused", reason=problem)
         outcome = await self._tell_before(attempt) if self._listeners else None
         if outcome is None:
-            if observer := attempt.app.observer:
+            if observer := attempt.wiring.current_observer():
                 outcome = await observer.attempt(attempt, partial(self._fire, attempt))
             else:
                 outcome = await self._fire(attempt)
@@ -69,7 +61,7 @@ class Pipeline:
             await self._tell_after(attempt, outcome)
         return outcome
 
-    async def _tell_before(self, attempt: Attempt) -> Outcome | None:
+    async def _tell_before(self, attempt: RunningAttempt) -> Outcome | None:
         attempt.cancellable = True
         try:
             for listener in self._listeners:
@@ -78,12 +70,12 @@ class Pipeline:
                 if isinstance(answer, Veto):
                     return Outcome("skipped", reason=answer.reason)
         except BaseException as error:
-            return self.judge(attempt, error)
+            return self.outcome_of(attempt, error)
         finally:
             attempt.cancellable = False
         return None
 
-    async def _tell_after(self, attempt: Attempt, outcome: Outcome) -> None:
+    async def _tell_after(self, attempt: RunningAttempt, outcome: Outcome) -> None:
         for listener in self._listeners:
             try:
                 if isawaitable(answer := listener.after(attempt, outcome)):
@@ -91,7 +83,7 @@ class Pipeline:
             except BaseException:
                 log.exception("%s.after raised for job %s", type(listener).__name__, attempt.job.id)
 
-    async def _fire(self, attempt: Attempt) -> Outcome:
+    async def _fire(self, attempt: RunningAttempt) -> Outcome:
         """Everything inside the timer and the retry boundary."""
         binding = attempt.binding
         policy = binding.policy
@@ -104,15 +96,15 @@ class Pipeline:
         try:
             if attempt.interrupted_at:
                 attempt.cancellation.raise_if_set()
+            surround = self._surround if self._middleware else None
             if binding.is_async:
-                await self._run_in_scope(attempt)
+                await scoping.run_in_scope(attempt, scoping.ON_LOOP, surround)
             else:
-                surround = partial(self._surround, attempt) if self._middleware else None
-                await sync_jobs.run_in_scope(attempt, self._threads, surround)
+                await scoping.run_sync_job(attempt, self._threads, surround)
             if policy.persist_data:
                 attempt.save_data(succeeded=True)
         except BaseException as error:
-            return self.judge(attempt, error)
+            return self.outcome_of(attempt, error)
         finally:
             attempt.cancellable = False
             if timer:
@@ -122,28 +114,9 @@ class Pipeline:
             return Outcome("skipped", reason="the job owes a result, and did not return one")
         return Outcome("succeeded", attempt.result)
 
-    async def _run_in_scope(self, attempt: Attempt) -> None:
-        scope = attempt.open_scope()
-        try:
-            try:
-                for extension in attempt.app.extensions:
-                    if extension.around_async:
-                        await scope.enter(extension.around_async())
-                if attempt.binding.context or attempt.job.context:
-                    await envelope.restore(attempt.snapshots(), scope)
-                if self._middleware:
-                    await self._surround(attempt, partial(_handle, attempt))
-                else:
-                    await _handle(attempt)
-            except Unschedule as signal:
-                attempt.unschedule(signal)
-            attempt.check_data()
-        except BaseException as error:
-            await scope.close(error)
-            raise
-        await scope.close()
-
-    async def _surround(self, attempt: Attempt, handle: Callable[[], Awaitable[None]]) -> None:
+    async def _surround(
+        self, attempt: RunningAttempt, handle: Callable[[], Awaitable[None]]
+    ) -> None:
         """Call `handle` inside the middleware, the first of them outermost."""
         for middleware in reversed(self._middleware):
             handle = partial(middleware.invoke, attempt, _once(handle, middleware))
@@ -151,18 +124,14 @@ class Pipeline:
         if attempt.interrupted_at and not attempt.returned:
             attempt.raise_if_interrupted()
 
-    def judge(self, attempt: Attempt, error: BaseException) -> Outcome:
-        outcome = verdicts.judge(attempt, error, self._max_refires)
+    def outcome_of(self, attempt: RunningAttempt, error: BaseException) -> Outcome:
+        outcome = outcomes.outcome_of(attempt, error, self._max_refires)
         if attempt.binding.policy.persist_data == "always" and outcome.kind != "released":
             try:
                 attempt.save_data(succeeded=False)
             except Exception as problem:
                 log.error("The data of job %s was not saved: %s", attempt.job.id, problem)
         return outcome
-
-
-async def _handle(attempt: Attempt) -> None:
-    attempt.keep(await attempt.binding.run(attempt.scope, attempt.prepare()))
 
 
 def _once(rest: JobNext, middleware: JobMiddleware) -> JobNext:

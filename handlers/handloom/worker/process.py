@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, NoReturn
 import msgspec
 
 from handloom.stores.records import ClaimedJob, Failure, Settlement, Verdict, WorkerProfile
+from handloom.stores.session import Session
+from handloom.stores.store import Store
 
 CANNOT_SERVE = 78
 """The exit status (EX_CONFIG) by which a process tells its supervisor not to replace it."""
@@ -21,7 +23,7 @@ CANNOT_SERVE = 78
 ENDED = 79
 """By this one it says that its work is over. Not 0, which a job may give to `os._exit`."""
 
-LAST_WORDS_TIMEOUT = 5.0
+SETTLE_TIMEOUT = 5.0
 
 ECHO = 0.5
 """A signal this soon after another is the same one, sent to a process and again to its group."""
@@ -69,7 +71,7 @@ def run_to_the_end(main: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-class _LastWords(NamedTuple):
+class _FinalSettlement(NamedTuple):
     store_url: str
     worker_id: str
     status: int
@@ -85,27 +87,24 @@ def give_up(store_url: str, status: int, worker_id: str, ends: list[Settlement])
     brief = [(end.job, end.verdict, end.failure, end.delay) for end in ends]
     # Through a nameless file, since the URL may hold a password.
     with tempfile.TemporaryFile() as file:
-        file.write(msgspec.json.encode(_LastWords(store_url, worker_id, status, brief)))
+        file.write(msgspec.json.encode(_FinalSettlement(store_url, worker_id, status, brief)))
         file.seek(0)
         os.dup2(file.fileno(), 0)
     with suppress(OSError, ValueError):
         sys.stdout.flush()
-    program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.say_last_words()"
+    program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.settle_and_exit()"
     os.execv(sys.executable, [sys.executable, "-c", program])
 
 
-def say_last_words() -> NoReturn:
-    from handloom.stores.session import Session
-    from handloom.stores.store import Store
-
+def settle_and_exit() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    words = msgspec.json.decode(sys.stdin.buffer.read(), type=_LastWords)
-    ends = [Settlement(job, verdict, None, why, delay) for job, verdict, why, delay in words.ends]
+    final = msgspec.json.decode(sys.stdin.buffer.read(), type=_FinalSettlement)
+    ends = [Settlement(job, verdict, None, why, delay) for job, verdict, why, delay in final.ends]
     try:
-        session = Session(Store(words.store_url), WorkerProfile(()), id=words.worker_id)
-        session.exchange([], ends, 0).result(LAST_WORDS_TIMEOUT)
-        session.leave().result(LAST_WORDS_TIMEOUT)
+        session = Session(Store(final.store_url), WorkerProfile(()), id=final.worker_id)
+        session.exchange([], ends, 0).result(SETTLE_TIMEOUT)
+        session.leave().result(SETTLE_TIMEOUT)
     except Exception as error:
         print(f"The jobs go back when their lease ends: {error!r}", file=sys.stderr, flush=True)
-    os._exit(words.status)
+    os._exit(final.status)

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from handloom.stores.records import ClaimedJob
-
-if TYPE_CHECKING:
-    from handloom.stores.session import Session
+from handloom.stores.session import Session
 
 SUSPECT_AFTER = 2
 """One lost worker is any crash or deploy, and its jobs should rerun at once and side by side."""

@@ -4,19 +4,21 @@ import logging
 import os
 import traceback
 from itertools import filterfalse
+from pathlib import Path
 
-import handloom
 from handloom._util.micros import micros
 from handloom._util.text import inert
 from handloom.jobs.outcome import Outcome, OutcomeKind
 from handloom.stores.records import Failure, Settlement, Verdict
-from handloom.worker.attempt import Attempt
+from handloom.worker.attempt import RunningAttempt
 
 log = logging.getLogger("handloom.worker")
 
 MESSAGE_LIMIT = 4_000
 TRACEBACK_LIMIT = 32_000
 LOG_LIMIT = 300
+
+_OUR_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
 _VERDICTS: dict[OutcomeKind, Verdict] = {
     "succeeded": "succeeded",
@@ -30,7 +32,7 @@ _VERDICTS: dict[OutcomeKind, Verdict] = {
 }
 
 
-def settlement_of(attempt: Attempt, outcome: Outcome) -> Settlement:
+def settlement_of(attempt: RunningAttempt, outcome: Outcome) -> Settlement:
     failure = None
     if outcome.failed and outcome.error is not None:
         failure = describe(outcome.error)
@@ -69,7 +71,7 @@ def describe(error: BaseException) -> Failure:
 
 
 def _is_ours(frame: traceback.FrameSummary) -> bool:
-    return frame.filename.startswith(os.path.dirname(handloom.__file__) + os.sep)
+    return frame.filename.startswith(_OUR_FOLDER)
 
 
 def _clipped(text: str, limit: int) -> str:
@@ -87,7 +89,7 @@ def _line(failure: Failure) -> str:
     return inert(": ".join(filter(None, [failure.type, _clipped(failure.message, LOG_LIMIT)])))
 
 
-def _log_failure(attempt: Attempt, outcome: Outcome, failure: Failure) -> None:
+def _log_failure(attempt: RunningAttempt, outcome: Outcome, failure: Failure) -> None:
     retrying = outcome.kind == "retrying"
     log.log(
         logging.WARNING if retrying else logging.ERROR,

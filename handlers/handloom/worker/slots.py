@@ -8,17 +8,14 @@ from collections.abc import Callable, Mapping
 from contextvars import Context
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING
 
+from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
+from handloom.jobs.wiring import Wiring
 from handloom.stores.records import ClaimedJob, Settlement
-from handloom.worker.attempt import Attempt
+from handloom.worker.attempt import RunningAttempt
+from handloom.worker.pipeline import Pipeline
 from handloom.worker.settlements import settlement_of
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.worker.pipeline import Pipeline
 
 
 class Slots:
@@ -29,7 +26,7 @@ class Slots:
 
     def __init__(
         self,
-        app: BaseApp,
+        wiring: Wiring,
         bindings: Mapping[str, JobBinding],
         pipeline: Pipeline,
         size: int,
@@ -38,7 +35,7 @@ class Slots:
         self.loop = asyncio.get_running_loop()
         self.size = size
         self.waiting: deque[ClaimedJob] = deque()
-        self.running: set[Attempt] = set()
+        self.running: set[RunningAttempt] = set()
         self.succeeded: deque[ClaimedJob] = deque()
         """Successes that leave nothing else to store."""
         self.settlements: deque[Settlement] = deque()
@@ -46,7 +43,7 @@ class Slots:
         """Seconds that finished attempts have spent in slots, in all."""
         self.low_water = 0
         """`on_room` is called when a job ends and no more than this many are waiting."""
-        self._app = app
+        self._wiring = wiring
         self._bindings = bindings
         self._pipeline = pipeline
         self._on_room = on_room
@@ -58,9 +55,9 @@ class Slots:
                 job = self.waiting.popleft()
             except IndexError:  # handed back in this very moment
                 return
-            self._start(Attempt(self._app, self._bindings[job.name], job))
+            self._start(RunningAttempt(self._wiring, self._bindings[job.name], job))
 
-    def _start(self, attempt: Attempt) -> None:
+    def _start(self, attempt: RunningAttempt) -> None:
         attempt.started_at = monotonic()
         # A task of its own, and not one per slot: libraries keep state by `current_task()`.
         attempt.task = asyncio.Task(
@@ -68,14 +65,14 @@ class Slots:
         )
         self.running.add(attempt)
 
-    async def _work(self, attempt: Attempt) -> None:
+    async def _work(self, attempt: RunningAttempt) -> None:
         try:
             outcome = await self._pipeline.run(attempt)
         except BaseException as error:  # from an observer, or a hook in a foreign job's decoding
-            outcome = self._pipeline.judge(attempt, error)
+            outcome = self._pipeline.outcome_of(attempt, error)
         self._end(attempt, outcome)
 
-    def _end(self, attempt: Attempt, outcome: Outcome) -> None:
+    def _end(self, attempt: RunningAttempt, outcome: Outcome) -> None:
         attempt.task = None
         self.running.remove(attempt)
         self.busy_time += monotonic() - attempt.started_at
@@ -94,14 +91,14 @@ class Slots:
         if len(self.waiting) <= self.low_water:
             self._on_room()
 
-    def _loop_is_closing(self, attempt: Attempt) -> bool:
+    def _loop_is_closing(self, attempt: RunningAttempt) -> bool:
         """`asyncio.run` ends by cancelling all tasks at once, which is no job's failure."""
         return bool(self._owner and self._owner.cancelling() and not attempt.interrupted_at)
 
     def release_the_unstarted(self) -> None:
         """Account for tasks that were cancelled before their first step, and so never run."""
 
-        def release(attempt: Attempt, _: object) -> None:
+        def release(attempt: RunningAttempt, _: object) -> None:
             if attempt in self.running:
                 self._end(attempt, Outcome("released"))
 

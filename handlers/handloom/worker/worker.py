@@ -2,35 +2,40 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from handloom._util.suggestions import did_you_mean
+from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
+from handloom.jobs.wiring import Wiring
+from handloom.stores.errors import StoreError
+from handloom.worker.claim_loop import ClaimLoop
+from handloom.worker.lease_keeper import LeaseKeeper
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.pipeline import Pipeline
 from handloom.worker.process import on_stop_signals, run_to_the_end
-from handloom.worker.shift import GiveUp, Shift
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
+from handloom.worker.run import GiveUp, WorkerRun
 
 
 class Worker:
     """Runs an app's jobs. See `WorkerOptions` for what `app.worker(...)` takes."""
 
-    def __init__(self, app: BaseApp, **options: Unpack[WorkerOptions]) -> None:
-        self.app = app
+    def __init__(self, wiring: Wiring, **options: Unpack[WorkerOptions]) -> None:
+        self._wiring = wiring
         self.settings = Settings(**options)
         self._stopped = False
-        self._shifts: set[Shift] = set()
+        self._runs: set[WorkerRun] = set()
 
     @cached_property
     def jobs(self) -> list[JobBinding]:
         """The jobs that it serves. Raises `StaleCodeError` if the generated code is out of date."""
-        jobs, tags = self.app.registry.jobs(), self.settings.tags
+        jobs, tags = self._wiring.registry.jobs(), self.settings.tags
         known = {tag for job in jobs for tag in job.tags}
         for tag in tags:
             if tag not in known:
@@ -60,8 +65,8 @@ class Worker:
         """
         grace = 0 if self._stopped else self.settings.grace
         self._stopped = True
-        for shift in list(self._shifts):
-            shift.stop(grace)
+        for run in list(self._runs):
+            run.stop(grace)
 
     async def serve(
         self, *, drain: bool, give_up: GiveUp | None = None, replaceable: bool = False
@@ -74,12 +79,58 @@ class Worker:
                 has ignored its cancellation signal for the grace period.
         """
         jobs = self.jobs
-        with closing(await Pipeline.of(self.app, self.settings)) as pipeline:
-            shift = Shift(self.app, jobs, pipeline, self.settings, draining=drain)
-            self._shifts.add(shift)
+        with closing(await Pipeline.of(self._wiring, self.settings)) as pipeline:
+            run = WorkerRun(self._wiring, jobs, pipeline, self.settings, draining=drain)
+            self._runs.add(run)
             if self._stopped:
-                shift.stop()
+                run.stop()
             try:
-                await shift.work(give_up, replaceable=replaceable)
+                await _work(run, give_up, replaceable)
             finally:
-                self._shifts.remove(shift)
+                self._runs.remove(run)
+
+
+async def _work(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
+    ended = asyncio.wrap_future(_in_thread("claims", lambda: _serve(run, give_up, replaceable)))
+    try:
+        await asyncio.shield(ended)
+    except asyncio.CancelledError:
+        run.stop()
+        run.slots.release_the_unstarted()
+        # This wait is not shielded, so a second cancellation leaves the rest to the threads.
+        await ended
+        raise
+
+
+def _serve(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
+    claim_loop, lease_keeper = ClaimLoop(run), LeaseKeeper(run, give_up, replaceable)
+    keeping = _in_thread("lease", lease_keeper.run)
+    unsubscribe = run.storage.store.subscribe(claim_loop.notify)
+    try:
+        claim_loop.run()
+    finally:
+        unsubscribe()
+        lease_keeper.stop()
+        keeping.result()
+        if run.slots.running:  # The loop was closed under them, and a thread may still run.
+            run.session.abandon()
+        else:
+            with suppress(StoreError):  # The lease runs out by itself.
+                run.session.leave().result()
+
+
+def _in_thread(role: str, function: Callable[[], None]) -> Future[None]:
+    """Unlike an executor's, this thread does not hold up the interpreter's exit."""
+    ended: Future[None] = Future()
+    ended.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            function()
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=run, name=f"handloom-{role}", daemon=True).start()
+    return ended

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from msgspec import msgpack
 
+from handloom.staleness.interface import INTERFACE
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
@@ -124,8 +125,9 @@ class SerializerEmitter:
             f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
         ]
         index = module.use(runtime("index", "Index"))
+        arguments = ["__name__", bracketed("{", entries, "}", column=20), f"interface={INTERFACE}"]
         module.add(
-            f"index = {call(index, ['__name__', bracketed('{', entries, '}', column=20)])}",
+            f"index = {call(index, arguments)}",
             "",
             "register = index.register",
         )

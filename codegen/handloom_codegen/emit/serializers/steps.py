@@ -50,13 +50,13 @@ _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"
 """The scalars that msgspec reads strictly by itself. The others travel as text."""
 
 _NEXT_ITEM = "(at, len(items))"
-_TEXT = Ref("handloom.serialization.wire", "Text")
+_TEXT = Ref("handloom.runtime", "Text")
 UNSET = Ref("msgspec", "UNSET")
 
 
 @cache
 def runtime(module: str, name: str) -> Ref:
-    return Ref(f"handloom.serialization.{module}", name)
+    return Ref("handloom.runtime", name)
 
 
 def either(first: str, condition: str, second: str) -> str:
@@ -103,7 +103,7 @@ class Steps:
         self._functions.append("\n".join([f"{signature} -> {returns}:", *map(indent, body)]))
 
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
-        cls = self.module.use(Ref("handloom.serialization", "Serializer"))
+        cls = self.module.use(Ref("handloom.runtime", "Serializer"))
         arguments = [self.evaluated(type_), self.form(shape)]
         arguments += (self.writer(shape), self.reader(shape))
         target = f"{ref.name}: {cls}[{self.module.annotation(type_)}] = {cls}"

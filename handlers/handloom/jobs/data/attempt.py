@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
+from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.data import codec
 from handloom.jobs.data.errors import MissingInputError
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.limits import check_size, size_of
+from handloom.jobs.storage import Storage
+from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import job_data
-from handloom.stores.records import StoredData
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.stores.engine.queries import Operation
-    from handloom.stores.records import ClaimedJob
+from handloom.stores.records import ClaimedJob, StoredData
 
 # Saved in place of a key that the job deleted, so that the configured value does not show through.
 _REMOVED = ["removed"]
@@ -27,9 +23,9 @@ class AttemptData:
     """Decodes each map only if it is asked for, and each into objects of its own."""
 
     def __init__(
-        self, app: BaseApp, binding: JobBinding, job: ClaimedJob, stored: StoredData | None
+        self, storage: Storage, binding: JobBinding, job: ClaimedJob, stored: StoredData | None
     ) -> None:
-        self._app = app
+        self._storage = storage
         self._binding = binding
         self._job = job
         self._stored = stored or StoredData()
@@ -63,7 +59,7 @@ class AttemptData:
 
         Only changed keys are saved, so that the others go on following `configure`.
         """
-        binding, app = self._binding, self._app
+        binding, storage = self._binding, self._storage
         persist = binding.policy.persist_data
         if not (persist == "always" or (persist and succeeded)) or "job_data" not in vars(self):
             return None
@@ -73,13 +69,13 @@ class AttemptData:
         for key, node in after.items():
             # As JSON, since Python takes 1, 1.0 and True for equal.
             if key not in before or codec.to_json(node) != codec.to_json(before[key]):
-                changes[key] = codec.string_form(node, key) if app.data_as_strings else node
+                changes[key] = codec.string_form(node, key) if storage.data_as_strings else node
         if not changes:
             return None
         configured = codec.parse(self._stored.data)
         saved = codec.parse(self._stored.saved) | changes
         text = codec.to_json({k: v for k, v in saved.items() if v != _REMOVED or k in configured})
-        check_size(app.max_job_bytes, size_of(text))
+        check_size(storage.max_job_bytes, size_of(text))
         return partial(job_data.save, binding.name, self._job.instance, text)
 
     def _job_nodes(self) -> dict[str, codec.Node]:

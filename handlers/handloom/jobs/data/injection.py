@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from handloom._util.suggestions import did_you_mean
+from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.data.conversion import read
 from handloom.jobs.data.errors import DataMismatchError, JobDataTypeError
-
-if TYPE_CHECKING:
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.jobs.data.job_data import JobData
+from handloom.jobs.data.job_data import JobData
 
 log = logging.getLogger("handloom")
 

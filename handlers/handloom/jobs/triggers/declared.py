@@ -9,19 +9,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from handloom._util.micros import micros
+from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.triggers.definitions import define, put
 from handloom.schedules.schedule import Schedule, ScheduleError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, triggers
 from handloom.stores.operations.triggers import Declared
-
-if TYPE_CHECKING:
-    from handloom.dispatch.bindings import JobBinding
 
 log = logging.getLogger("handloom")
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
 from handloom._util.micros import from_datetime, to_datetime
 from handloom.declarations.policy import JobPolicy, Misfire, Overlap
+from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
 from handloom.jobs.data import codec
 from handloom.jobs.limits import check_names, check_priority, check_size, size_of
+from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.firing import LATE
 from handloom.schedules.exclusions import Exclude
 from handloom.schedules.schedule import Schedule, ScheduleError, utc
@@ -23,16 +25,12 @@ from handloom.stores.operations import common, job_data, triggers
 from handloom.stores.operations.triggers import StoredTrigger
 from handloom.stores.records import StoredData
 
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-
 T = TypeVar("T")
 Write: TypeAlias = Callable[[], Operation[T]]
 
 
 def add_trigger(
-    app: BaseApp,
+    storage: Storage,
     binding: JobBinding,
     name: str,
     schedule: Schedule,
@@ -60,8 +58,8 @@ def add_trigger(
     if not isinstance(calendar, Exclude | None):
         raise ScheduleError(f"A calendar is an Exclude(...), not {calendar!r}")
     start, end = start and utc(start, "start"), end and utc(end, "end")
-    stored_data = codec.dumps(data, binding.data_fields, as_strings=app.data_as_strings)
-    check_size(app.max_job_bytes, size_of(payload, context, stored_data))
+    stored_data = codec.dumps(data, binding.data_fields, as_strings=storage.data_as_strings)
+    check_size(storage.max_job_bytes, size_of(payload, context, stored_data))
     trigger = replace(
         define(binding, name, schedule, calendar, start, end, misfire, overlap),
         payload=payload,
@@ -89,7 +87,7 @@ def unschedule(
 
 
 def configure(
-    app: BaseApp,
+    storage: Storage,
     binding: JobBinding,
     *,
     payload: str | None = None,
@@ -99,8 +97,10 @@ def configure(
     check_names(instance=instance)
     stored_data = None
     if data is not None:
-        stored_data = codec.dumps(data, binding.data_fields, as_strings=app.data_as_strings) or "{}"
-    check_size(app.max_job_bytes, size_of(payload, stored_data))
+        stored_data = (
+            codec.dumps(data, binding.data_fields, as_strings=storage.data_as_strings) or "{}"
+        )
+    check_size(storage.max_job_bytes, size_of(payload, stored_data))
     given = StoredData(payload, None if payload is None else binding.contract, stored_data)
     return partial(job_data.configure, binding.name, instance, given)
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from datetime import datetime
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import attrs
 
-if TYPE_CHECKING:
-    from handloom.declarations.policy import Misfire, Overlap
-    from handloom.schedules.timetable import Timetable
+from handloom.declarations.policy import Misfire, Overlap
+from handloom.schedules.timetable import Timetable
 
 
 @attrs.frozen

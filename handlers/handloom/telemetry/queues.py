@@ -7,14 +7,15 @@ from weakref import WeakSet
 from opentelemetry import metrics
 from opentelemetry.metrics import CallbackOptions, Observation
 
-from handloom.app import BaseApp
-from handloom.otel.telemetry import queue_attributes
+from handloom.admin import Admin
+from handloom.jobs.wiring import Wiring
 from handloom.stores.operations.inspecting.records import QueueRecord
+from handloom.telemetry.observer import queue_attributes
 
 
 class QueueGauges:
     def __init__(self, meter: metrics.Meter) -> None:
-        self.apps: WeakSet[BaseApp] = WeakSet()
+        self.apps: WeakSet[Wiring] = WeakSet()
         meter.create_observable_gauge(
             "handloom.queue.depth", [self._depths], "{job}", "Jobs that are due and not started."
         )
@@ -23,19 +24,20 @@ class QueueGauges:
         )
 
     def _depths(self, _: CallbackOptions) -> Iterator[Observation]:
-        for _app, queue in self._queues(cap=None):
+        for _admin, queue in self._queues(cap=None):
             yield Observation(queue.depth, queue_attributes(queue.name))
 
     def _ages(self, _: CallbackOptions) -> Iterator[Observation]:
-        for app, queue in self._queues(cap=1):
+        for admin, queue in self._queues(cap=1):
             due_at = queue.oldest_due_at
-            age = (app.admin.now_sync() - due_at).total_seconds() if due_at else 0.0
+            age = (admin.now_sync() - due_at).total_seconds() if due_at else 0.0
             yield Observation(age, queue_attributes(queue.name))
 
-    def _queues(self, cap: int | None) -> Iterator[tuple[BaseApp, QueueRecord]]:
+    def _queues(self, cap: int | None) -> Iterator[tuple[Admin, QueueRecord]]:
         for app in list(self.apps):
-            if app.store_is_open:  # Collecting must not create a store, or reopen one.
-                yield from ((app, queue) for queue in app.admin.queues.list_sync(cap=cap))
+            if app.storage.is_open:  # Collecting must not create a store, or reopen one.
+                admin = Admin(app.storage.store)
+                yield from ((admin, queue) for queue in admin.queues.list_sync(cap=cap))
 
 
 @cache

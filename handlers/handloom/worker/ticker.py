@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from handloom._util.micros import micros
 from handloom._util.text import inert
+from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.triggers import declared
 from handloom.jobs.triggers.firing import fire
+from handloom.jobs.wiring import Wiring
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, inserting, triggers
-
-if TYPE_CHECKING:
-    from handloom.app import BaseApp
-    from handloom.dispatch.bindings import JobBinding
-    from handloom.stores.operations.triggers import StoredTrigger
-    from handloom.stores.records import NewJob
+from handloom.stores.operations.triggers import StoredTrigger
+from handloom.stores.records import NewJob
 
 log = logging.getLogger("handloom")
 
@@ -30,9 +27,9 @@ _RETRY_BROKEN = micros(10)  # Another worker may be able to read what this one c
 class Ticker:
     """Fires the triggers of the given jobs, and leaves all others alone. Its methods block."""
 
-    def __init__(self, app: BaseApp, bindings: Iterable[JobBinding]) -> None:
-        self._app = app
-        self._store = app.store
+    def __init__(self, wiring: Wiring, bindings: Iterable[JobBinding]) -> None:
+        self._wiring = wiring
+        self._store = wiring.storage.store
         self._declaring = list(bindings)
         self._bindings = {name: job for job in self._declaring for name in job.names}
         self._watched_since = self._declared_at = 0
@@ -53,7 +50,7 @@ class Ticker:
         if due := [job for job, at in due_at.items() if at <= horizon]:
             while due:
                 jobs, due = self._store.run_sync(self._fire_batch, due, horizon)
-                if observer := self._app.observer:
+                if observer := self._wiring.current_observer():
                     observer.fired(jobs)
             now, due_at = self._outlook()
         first = min(due_at.values(), default=now + micros(_POLL))

@@ -3,12 +3,12 @@
 from handloom.declarations.signals import RefireNow, Snooze
 from handloom.errors import HandloomError
 from handloom.jobs.outcome import Outcome
-from handloom.worker.attempt import Attempt
+from handloom.worker.attempt import RunningAttempt
 
 
-def judge(attempt: Attempt, error: BaseException, max_refires: int) -> Outcome:
+def outcome_of(attempt: RunningAttempt, error: BaseException, max_refires: int) -> Outcome:
     if attempt.interrupted_at:
-        return judge_interrupted(attempt, error)
+        return outcome_of_interruption(attempt, error)
     if isinstance(error, Snooze):
         return Outcome("snoozed", error=error, delay=error.after)
     if isinstance(error, RefireNow):
@@ -19,7 +19,7 @@ def judge(attempt: Attempt, error: BaseException, max_refires: int) -> Outcome:
     return _failure(attempt, error)
 
 
-def judge_interrupted(attempt: Attempt, error: BaseException | None) -> Outcome:
+def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None) -> Outcome:
     """Go by why the job was told to stop, whatever it raised in stopping."""
     reason = attempt.cancellation.reason
     if reason == "timeout":
@@ -30,7 +30,7 @@ def judge_interrupted(attempt: Attempt, error: BaseException | None) -> Outcome:
     return Outcome("cancelled" if reason == "cancelled" else "released", error=error, reason=reason)
 
 
-def _failure(attempt: Attempt, error: BaseException) -> Outcome:
+def _failure(attempt: RunningAttempt, error: BaseException) -> Outcome:
     delay = attempt.binding.policy.retry_delay(attempt.job.attempt, error)
     if delay is None:
         return Outcome("failed", error=error)

@@ -10,16 +10,14 @@ import logging
 from collections import deque
 from contextlib import suppress
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
-from handloom.worker.announcements import Announcements
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import Quarantine
-
-if TYPE_CHECKING:
-    from handloom.worker.shift import Shift
+from handloom.worker.run import WorkerRun
+from handloom.worker.wakeups import Wakeups
 
 T = TypeVar("T")
 
@@ -34,12 +32,12 @@ DRAIN_POLL = 0.05
 OUTAGE_POLL = 0.25
 
 
-class Courier:
-    def __init__(self, shift: Shift) -> None:
-        self._shift = shift
-        self._session, self._slots, self._settings = shift.session, shift.slots, shift.settings
+class ClaimLoop:
+    def __init__(self, run: WorkerRun) -> None:
+        self._run = run
+        self._session, self._slots, self._settings = run.session, run.slots, run.settings
         self._prefetch = Prefetch(self._slots.size)
-        self._announcements = Announcements()
+        self._wakeups = Wakeups()
         self._quarantine = Quarantine(self._session, patience=self._settings.lease)
         self._held = 0
         """Claimed jobs whose outcome has not been collected from the slots."""
@@ -52,19 +50,19 @@ class Courier:
 
     def notify(self) -> float:
         """Learn, on any thread, that work may be due. Return the seconds until that is heeded."""
-        if not self._announcements.heard:
-            self._announcements.heard = True
-            self._shift.bell.ring()
-        return self._announcements.heed_at - monotonic()
+        if not self._wakeups.heard:
+            self._wakeups.heard = True
+            self._run.notifier.notify()
+        return self._wakeups.ignore_until - monotonic()
 
     def run(self) -> None:
-        """Serve until the shift is over and every job that it held is settled."""
-        shift = self._shift
-        shift.ticker.reconcile()  # outside the retries, so that a wrong URL is an error
+        """Serve until the run is over and every job that it held is settled."""
+        run = self._run
+        run.ticker.reconcile()  # outside the retries, so that a wrong URL is an error
         while not self._slots.loop.is_closed():
             try:
                 pause = self._step()
-                if self._store_is_down and not shift.stopping:  # which may not have asked it
+                if self._store_is_down and not run.stopping:  # which may not have asked it
                     self._store_is_down = False
                     log.warning("The store is back")
             except StoreUnavailableError as error:
@@ -76,25 +74,25 @@ class Courier:
                 self._abort()
                 raise
             settled = not (self._succeeded or self._settlements)
-            if shift.stopping and not self._held and (settled or shift.overdue):
+            if run.stopping and not self._held and (settled or run.overdue):
                 return
-            shift.bell.wait(pause)
+            run.notifier.wait(pause)
 
     def _abort(self) -> None:
         """Stop the running jobs, and settle what has ended so that leaving does not repeat it."""
         self._slots.waiting.clear()
-        self._shift.stop()
+        self._run.stop()
         while self._slots.running and not self._slots.loop.is_closed():
-            self._shift.bell.wait(OUTAGE_POLL)
+            self._run.notifier.wait(OUTAGE_POLL)
         self._collect()
         with suppress(StoreError):
             self._exchange(0, 0)
 
     def _step(self) -> float:
         """Do what is due, and return the seconds until something else will be."""
-        shift, waiting = self._shift, self._slots.waiting
+        run, waiting = self._run, self._slots.waiting
         self._collect()
-        if shift.stopping:
+        if run.stopping:
             self._hand_back([*_take_all(waiting), *self._quarantine.empty()])
             self._exchange(0, 0)
             return OUTAGE_POLL
@@ -108,9 +106,9 @@ class Courier:
             self._exchange(*self._room())
         if suspect := self._quarantine.advance(self._held):
             self._deliver([suspect])
-        if shift.draining and not self._held:
+        if run.draining and not self._held:
             if self._is_drained():
-                shift.stop()
+                run.stop()
             self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
         wake_at = min(self._tick_at, self._maintain_at)
         if any(self._room()) and len(waiting) <= self._slots.low_water:
@@ -124,7 +122,7 @@ class Courier:
             unfinished = self._session.maintain(retention).result()
             self._maintain_at = monotonic() + min(settings.poll, HORIZON if unfinished else 1)
         if monotonic() >= self._tick_at:
-            pause = self._shift.ticker.fire_due()
+            pause = self._run.ticker.fire_due()
             self._tick_at = monotonic() + pause
 
     def _collect(self) -> None:
@@ -142,20 +140,20 @@ class Courier:
 
     def _room(self) -> tuple[int, int]:
         """Return how many jobs to claim for free slots, and how many ahead of those."""
-        if self._quarantine.active or not (self._loop_is_live and self._shift.lease_is_safe):
+        if self._quarantine.active or not (self._loop_is_live and self._run.lease_is_safe):
             return 0, 0
         free = self._slots.size - self._held
         return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
 
     def _next_claim_at(self) -> float:
-        return min(self._claim_at, self._announcements.claim_at)
+        return min(self._claim_at, self._wakeups.claim_at)
 
     def _exchange(self, slots: int, ahead: int) -> None:
         claim_is_due = slots + ahead and monotonic() >= self._next_claim_at()
         if not (self._succeeded or self._settlements or claim_is_due):
             return
         # First, so that an announcement which comes during the exchange is not lost.
-        self._announcements.note_claiming()
+        self._wakeups.note_claiming()
         self._claim_at = monotonic() + self._settings.poll
         try:
             reply = self._session.exchange_sync(self._succeeded, self._settlements, slots, ahead)
@@ -164,7 +162,7 @@ class Courier:
             raise
         self._succeeded, self._settlements = [], []
         self._held += len(reply.jobs)
-        self._announcements.note_claimed(len(reply.jobs), self._session.workers)
+        self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
             jobs = reply.jobs
             self._prefetch.note_claimed(jobs)
@@ -172,7 +170,7 @@ class Courier:
                 self._prefetch.reset()  # a worker may be about to die, so hold few
                 jobs, surplus = self._quarantine.screen(jobs)
                 self._hand_back(surplus)
-                self._shift.bell.ring()
+                self._run.notifier.notify()
             self._deliver(jobs)
         if len(reply.jobs) < slots:
             self._prefetch.reset()
@@ -184,7 +182,7 @@ class Courier:
             log.warning("The outcome of job %s was dropped: its lease had been lost", job_id)
 
     def _deliver(self, jobs: list[ClaimedJob]) -> None:
-        if self._shift.stopping:  # since the claim was sent
+        if self._run.stopping:  # since the claim was sent
             self._hand_back(jobs)
             return
         self._claimed_at = monotonic()
@@ -193,13 +191,13 @@ class Courier:
 
     def _note_loop_is_live(self) -> None:
         self._loop_is_live = True
-        self._shift.bell.ring()
+        self._run.notifier.notify()
 
     def _is_drained(self) -> bool:
-        self._shift.ticker.fire_due()
+        self._run.ticker.fire_due()
         if not self._session.has_work().result():
             return True
-        if self._shift.app.clock is None:
+        if self._run.storage.clock is None:
             return False
         # Under a manual clock, what a rate holds back now stays held back however long we wait.
         self._claim_at = 0.0

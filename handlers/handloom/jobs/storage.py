@@ -1,0 +1,138 @@
+"""Where an app's rows go: to its store, or into the application's own transaction."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from handloom._util.clock import ManualClock
+from handloom.dispatch.scope import ScopeState
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import graphs
+from handloom.stores.records import NewJob
+from handloom.stores.store import Store
+
+T = TypeVar("T")
+
+
+class Undecided(ABC):
+    """A default connection that cannot tell, without waiting, whether it is in a transaction."""
+
+    @abstractmethod
+    async def decide(self, blocking: bool) -> object:
+        """Return the connection to join, or `None`."""
+
+
+class Storage:
+    """One app's store, opened on first use, and the rules for what is written to it."""
+
+    def __init__(
+        self,
+        url: str | None,
+        default_url: Callable[[], str],
+        *,
+        max_job_bytes: int,
+        data_as_strings: bool,
+        clock: ManualClock | None,
+    ) -> None:
+        self.max_job_bytes = max_job_bytes
+        self.data_as_strings = data_as_strings
+        self.clock = clock
+        self.default_url = default_url
+        """Finds the store when neither the app nor the environment names one."""
+        self.default_connection: Callable[[], object] | None = None
+        """Finds the connection that an enqueue joins when neither it nor its scope names one."""
+        self.before_opening: Callable[[], None] | None = None
+        """May raise, to say why this app has no use for a store."""
+        self.joins_transactions = True
+        """Off under a test harness whose store is in memory, which no connection can reach."""
+        self._url = url
+        self._store: Store | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def url(self) -> str:
+        if self._url is not None:
+            return self._url
+        return os.environ.get("HANDLOOM_STORE") or self.default_url()
+
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            with self._opening:
+                self._store = self._store or self._open()
+        return self._store
+
+    @property
+    def is_open(self) -> bool:
+        return self._store is not None
+
+    def _open(self) -> Store:
+        if self.before_opening:
+            self.before_opening()
+        return Store(self.url, clock=self.clock)
+
+    def use(self, url: str) -> None:
+        """Switch to another store."""
+        self._url = url
+        self.close_sync()
+
+    async def close(self) -> None:
+        """Close the store. Later use opens it anew."""
+        store, self._store = self._store, None
+        if store:
+            await store.aclose()
+
+    def close_sync(self) -> None:
+        store, self._store = self._store, None
+        if store:
+            store.close()
+
+    def is_shared_with(self, other: "Storage") -> bool:
+        return self is other or self.url == other.url != "memory://"
+
+    def connection_for(self, scope: ScopeState | None, given: object = None) -> object:
+        """Return the connection whose transaction a write joins, if there is one."""
+        if given is not None:
+            return given
+        if scope is not None and scope.connection is not None:
+            return scope.connection
+        return self.default_connection() if self.default_connection else None
+
+    async def joined(self, connection: object, blocking: bool) -> object:
+        """Decide, just before a write, whether it joins the connection that was found for it."""
+        if not self.joins_transactions:
+            return None
+        if isinstance(connection, Undecided):
+            return await connection.decide(blocking)
+        return connection
+
+    async def write_jobs(self, jobs: list[NewJob], connection: object, blocking: bool) -> list[str]:
+        """Store jobs that are in no graph. Return their ids, or those of jobs they duplicate."""
+        if connection is None or (connection := await self.joined(connection, blocking)) is None:
+            return self.store.insert_sync(jobs) if blocking else await self.store.insert(jobs)
+        return await self.store.borrower.insert(connection, jobs, blocking)
+
+    async def write_graph(
+        self,
+        additions: Sequence[graphs.Addition],
+        batch_id: str | None,
+        connection: object,
+        blocking: bool,
+    ) -> None:
+        # Where writers do not lock rows, the caller's transaction keeps all others out as it is.
+        may_lock = connection is None or not self.store.locks_rows
+        add = partial(graphs.add, additions, batch_id, may_lock=may_lock)
+        await self.write(add, connection, blocking)
+
+    async def write(
+        self, operation: Callable[[], Operation[T]], connection: object, blocking: bool
+    ) -> T:
+        if connection is None or (connection := await self.joined(connection, blocking)) is None:
+            return self.store.run_sync(operation) if blocking else await self.store.run(operation)
+        return await self.store.borrower.run(connection, operation(), blocking)
+
+    async def read(self, operation: Callable[[], Operation[T]], blocking: bool) -> T:
+        return self.store.read_sync(operation) if blocking else await self.store.read(operation)

@@ -1,0 +1,75 @@
+"""One run of a worker, from its first claim to its last settlement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import TypeAlias
+
+import attrs
+
+from handloom.declarations.policy import declared_queues
+from handloom.dispatch.bindings import JobBinding
+from handloom.jobs.wiring import Wiring
+from handloom.stores.records import ServedJob, Settlement, WorkerProfile
+from handloom.stores.session import Session
+from handloom.worker.notifier import Notifier
+from handloom.worker.options import Settings
+from handloom.worker.pipeline import Pipeline
+from handloom.worker.slots import Slots
+from handloom.worker.ticker import Ticker
+
+GiveUp: TypeAlias = Callable[[str, list[Settlement]], None]
+"""Ends the process, given its worker's id and what to settle once its threads are gone."""
+
+TIME_TO_OBEY = 1.0
+"""Seconds that interrupted jobs get, after the grace period, to unwind and be handed back."""
+
+
+class WorkerRun:
+    """What its three parts share: the slots on the event loop, and two threads.
+
+    The claim loop moves jobs to and from the store. The lease keeper watches the lease and the
+    deadlines. They run apart, because the claim loop may be waiting on a store that is silent.
+    """
+
+    def __init__(
+        self,
+        wiring: Wiring,
+        jobs: Sequence[JobBinding],
+        pipeline: Pipeline,
+        settings: Settings,
+        *,
+        draining: bool,
+    ) -> None:
+        self.storage = wiring.storage
+        self.settings = settings
+        self.draining = draining
+        self.lease_is_safe = True
+        self.stopping = False
+        self.grace_ends_at = float("inf")
+        self.notifier = Notifier()
+        """Wakes the claim loop."""
+        by_name = {name: job for job in jobs for name in job.names}
+        self.slots = Slots(wiring, by_name, pipeline, settings.concurrency, self.notifier.notify)
+        self.ticker = Ticker(wiring, jobs)
+        # Also those of jobs that it does not serve, or a tag could lift a queue's limit.
+        queues = declared_queues(job.policy.queue for job in wiring.registry.jobs())
+        served = [
+            ServedJob(j.name, j.contract, attrs.evolve(j.policy, queue=queues[j.policy.queue.name]))
+            for j in jobs
+        ]
+        self.session = Session(
+            wiring.storage.store,
+            WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency),
+        )
+
+    @property
+    def overdue(self) -> bool:
+        return monotonic() > self.grace_ends_at + TIME_TO_OBEY
+
+    def stop(self, grace: float = 0) -> None:
+        """Claim no more, and interrupt what still runs after `grace` seconds. Safe anywhere."""
+        self.grace_ends_at = min(self.grace_ends_at, monotonic() + grace)
+        self.stopping = True
+        self.notifier.notify()
