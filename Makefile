@@ -23,6 +23,7 @@ lint: $(VENV)/dev
 
 chaos: $(VENV)/dev
 	$(BIN)/python -m tests.worker.chaos
+	$(BIN)/python -m tests.released.large_migration
 
 bench: $(PEERS)/ready
 	$(PEERS)/bin/python -m benchmarks $(ONLY)

@@ -95,24 +95,36 @@ def test_eight_processes_open_one_new_store_at_once(store_url):
 
 
 def test_a_store_is_migrated_step_by_step_and_only_when_allowed(store_url, monkeypatch):
-    first, *later = schema.migrations()
+    first, *later = schema.steps()
     with monkeypatch.context() as patch:
         only_first = {first: schema.migrations()[first]}
         patch.setattr(schema, "migrations", lambda: only_first)
         with Driver(Store(store_url)) as old:
-            id = old.add()
+            old.query(
+                "INSERT INTO handloom_jobs (id, state, name, queue, contract, max_attempts,"
+                " created_at, run_at) VALUES ('old', 'pending', 'job', 'default', '', 1, 0, 0)"
+            )
     with pytest.raises(StoreVersionError, match="handloom migrate"):
         Driver(Store(store_url, migrate=False)).count()
     with Driver(Store(store_url)) as new:
         assert new.store.migrate_sync() == later
-        assert ids(new.worker().claim()) == [id]
+        assert ids(new.worker().claim()) == ["old"]
 
 
-def test_a_store_that_is_newer_than_the_code_is_refused(db):
-    db.query("INSERT INTO handloom_migrations VALUES ('9999_future', 0)")
-    db.store.close()
-    with pytest.raises(StoreVersionError, match=r"9999_future.*upgrade Handloom"):
-        db.add()
+@pytest.mark.parametrize("flag", ["", "breaking"])
+def test_only_a_breaking_migration_locks_older_code_out(store_url, tmp_path, monkeypatch, flag):
+    future = tmp_path / "9999_future.sql"
+    future.write_text(f"-- name: table {flag}\nCREATE TABLE handloom_future (id bigint);")
+    migrations = {**schema.migrations(), future.stem: future}
+    with monkeypatch.context() as patch, Driver(Store(store_url)) as newer:
+        patch.setattr(schema, "migrations", lambda: migrations)
+        newer.add()
+    with Driver(Store(store_url)) as older:
+        if flag:
+            with pytest.raises(StoreVersionError, match=r"9999_future.*upgrade Handloom"):
+                older.count()
+        else:
+            assert (older.count(), older.store.migrate_sync()) == (1, [])
 
 
 def test_every_migration_has_something_for_both_databases():

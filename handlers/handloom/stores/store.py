@@ -31,9 +31,11 @@ class Store:
     def __init__(self, url: str, *, clock: ManualClock | None = None, migrate: bool = True) -> None:
         self.database, patience = locate(url, clock)
         prepare = schema.migrate if migrate else schema.require_current
-        self.executor = Executor(self.database, prepare, create=migrate, patience=patience)
+        in_steps = partial(schema.migrate_in_steps, self.database, patience)
+        on_connect = in_steps if migrate else lambda perform: perform(prepare())
+        self.executor = Executor(self.database, on_connect, create=migrate, patience=patience)
         self._reader = self.executor.sibling()
-        self.borrower = Borrower(self.database, self.executor)
+        self.borrower = Borrower(self.database, self.executor, prepare)
         """Writes inside the application's own transaction."""
         self.clock = clock
         self.dialect = self.database.dialect

@@ -6,7 +6,7 @@ from threading import Event
 from typing import Protocol, TypeAlias
 
 from handloom.stores.engine.dialects import Dialect
-from handloom.stores.engine.queries import Operation, Rows, Statement
+from handloom.stores.engine.queries import Operation, Query, Rows, Statement
 from handloom.stores.errors import StoreError, StoreUnavailableError
 
 Wake: TypeAlias = Callable[[], float | None]
@@ -65,6 +65,10 @@ class Database(ABC):
     def known_identity(self) -> object | None:
         """What `identify` gives for this store, if that can be told without connecting."""
         return None
+
+    def build_index(self, create: Query, patience: float) -> bool:
+        """Run a CREATE INDEX while writes go on, or return False if the database cannot."""
+        return False
 
     def maintain(self) -> Operation[None]:
         """Look after the database's own housekeeping, where it needs that."""

@@ -9,11 +9,11 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from handloom.stores.engine.database import (
     Connection,
@@ -26,6 +26,8 @@ from handloom.stores.engine.tasks import Task, deliver
 from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
 
 T = TypeVar("T")
+Perform: TypeAlias = Callable[[Operation[list[str]]], list[str]]
+"""Runs an operation on a new connection, as one transaction."""
 
 _IDLE_SECONDS = 5
 """The thread ends after this long without work, so that a forgotten store can be collected."""
@@ -38,13 +40,13 @@ class Executor:
     def __init__(
         self,
         database: Database,
-        prepare: Callable[[], Operation[list[str]]],
+        prepare: Callable[[Perform], Iterable[str]],
         *,
         create: bool,
         patience: float,
     ) -> None:
         self._database = database
-        self.prepare = prepare
+        self._prepare = prepare
         self._create = create
         self._patience = patience
         self._connection: Connection | None = None
@@ -66,7 +68,7 @@ class Executor:
         """An executor with a connection of its own, where the database can have two."""
         if self._database.in_memory:
             return self
-        return Executor(self._database, self.prepare, create=self._create, patience=self._patience)
+        return Executor(self._database, self._prepare, create=self._create, patience=self._patience)
 
     def submit(self, task: Task) -> Future[Any]:
         future: Future[Any] = Future()
@@ -206,7 +208,7 @@ class Executor:
         try:
             # A reconnection skips this, so that running code survives a newer version's migrations.
             if not self._has_connected:
-                self.migrated += _perform(connection, self.prepare(), write=True)
+                self.migrated += self._prepare(partial(_perform, connection, write=True))
         except BaseException:
             connection.close()
             raise

@@ -14,6 +14,7 @@ A file in `sql/` holds one topic. `-- name: states` opens a query that every dat
 that lacks it is an error. These flags may follow:
 
     noop       this database has nothing to do, so there is no SQL and no rows come back
+    breaking   in a migration: older code cannot use the store after it
     counted    it returns one row: the number of rows that it changed
     prepared   PostgreSQL plans it once; for hot queries whose plan suits a table of any size
     wakes      it makes work available, so on SQLite idle workers are woken after the commit

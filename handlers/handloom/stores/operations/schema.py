@@ -1,13 +1,39 @@
-"""Bringing a store's tables up to date. Migrations only go forward, and each is applied once."""
+"""Bringing a store's tables up to date, while older code goes on using them.
 
+A migration is a file in `migrations/`, applied in steps: first all but its indexes, and then each
+index. Write a plain CREATE INDEX; where the database can, it is built while writes go on.
+
+Code refuses a store whose `handloom_migrations` has a name that it does not know, so the latest
+name there marks the oldest code that can use the store. A migration goes there only if one of its
+queries has the flag `breaking`. All other steps go in `handloom_additions`, and lock nobody out.
+"""
+
+import re
+import time
+from collections.abc import Collection, Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from handloom.stores.engine.queries import Operation, Queries, read_migration
+from handloom.stores.engine.database import Database
+from handloom.stores.engine.executor import Perform
+from handloom.stores.engine.queries import Operation, Queries, Query, read_migration
 from handloom.stores.errors import StoreVersionError
 from handloom.stores.operations import common
 
 sql = Queries("schema")
+
+_FIRST_IN_STEPS = "0005"
+"""The first release applied those before it whole, and recorded them as it would breaking ones."""
+_INDEX = re.compile(r"CREATE\s+(UNIQUE\s+)?INDEX\b", re.IGNORECASE)
+_LONGEST_PAUSE = 0.1
+"""Seconds after a step. A writer that waits for SQLite's lock tries again well within that."""
+
+
+class Step(NamedTuple):
+    queries: list[Query]
+    is_breaking: bool = False
+    is_index: bool = False
 
 
 @cache
@@ -16,17 +42,39 @@ def migrations() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.sql"))}
 
 
+def steps() -> dict[str, Step]:
+    """Every migration's steps in order, by the names under which they are recorded."""
+    return {name: step for path in migrations().values() for name, step in _split(path)}
+
+
+@cache
+def _split(path: Path) -> list[tuple[str, Step]]:
+    queries = read_migration(path)
+    if path.stem < _FIRST_IN_STEPS:
+        return [(path.stem, Step(queries, is_breaking=True))]
+    indexes = [query for query in queries if any(map(_INDEX.match, query.text.values()))]
+    rest = [query for query in queries if query not in indexes]
+    return [
+        (path.stem, Step(rest, is_breaking=any("breaking" in query.flags for query in queries))),
+        *((f"{path.stem}/{query.name}", Step([query], is_index=True)) for query in indexes),
+    ]
+
+
 def missing() -> Operation[list[str]]:
-    """The migrations that the store lacks. One that is newer than this code is refused."""
+    """The steps that the store lacks. A store that needs newer code than this is refused."""
+    tables = {name for (name,) in (yield sql.ledgers.alone())}
     applied = set()
-    if (yield sql.is_set_up.alone()):
+    if "handloom_migrations" in tables:
         applied = {name for (name,) in (yield sql.applied.alone())}
     if unknown := applied - migrations().keys():
         raise StoreVersionError(
             f"the store was migrated by a newer version of Handloom (to {max(unknown)}, while "
-            f"this one knows {max(migrations())}); upgrade Handloom"
+            f"this one knows {max(migrations())}) in a way that older ones cannot use; "
+            "upgrade Handloom"
         )
-    return [name for name in migrations() if name not in applied]
+    if "handloom_additions" in tables:
+        applied.update(name for (name,) in (yield sql.added.alone()))
+    return [name for name in steps() if name not in applied]
 
 
 def require_current() -> Operation[list[str]]:
@@ -38,14 +86,36 @@ def require_current() -> Operation[list[str]]:
 
 
 def migrate() -> Operation[list[str]]:
-    """Apply what is missing, and return its names. A store that is current is only read."""
-    if not (yield from missing()):
-        return []
+    """Apply all that is missing in one transaction. A store that is current is only read."""
+    names = yield from missing()
+    return (yield from _apply(names)) if names else []
+
+
+def migrate_in_steps(database: Database, patience: float, perform: Perform) -> Iterator[str]:
+    """Apply what is missing with a transaction for each step, so that writers get in between."""
+    names, known = perform(missing()), steps()
+    if len(names) == len(known):  # Nobody is using a new store.
+        yield from perform(_apply(names))
+        return
+    for name in names:
+        began, step = time.monotonic(), known[name]
+        is_built = step.is_index and database.build_index(step.queries[0], patience)
+        yield from perform(_apply([name], only_record=is_built))
+        time.sleep(min(time.monotonic() - began, _LONGEST_PAUSE))
+
+
+def _apply(wanted: Collection[str], *, only_record: bool = False) -> Operation[list[str]]:
+    """Apply those of the steps that no other process has in the meantime, and return them."""
     yield from common.lock("migrations")
     yield sql.set_up()
-    names = yield from missing()
+    names = [name for name in (yield from missing()) if name in wanted]
     for name in names:
-        for query in read_migration(migrations()[name]):
+        step = steps()[name]
+        for query in () if only_record else step.queries:
             yield query()
-        yield sql.record(name=name)
+        if step.is_breaking:
+            yield sql.record(name=name)
+        else:
+            yield sql.set_up_additions()
+            yield sql.record_addition(name=name)
     return names

@@ -1,10 +1,11 @@
--- name: is_set_up sqlite
-SELECT 1 FROM sqlite_master WHERE name = 'handloom_migrations';
+-- name: ledgers sqlite
+SELECT name FROM sqlite_master WHERE name IN ('handloom_migrations', 'handloom_additions');
 
--- name: is_set_up postgres
+-- name: ledgers postgres
 -- Reading the catalog as a table sees what another session created while we waited for the lock.
-SELECT 1 FROM pg_catalog.pg_class
-WHERE relname = 'handloom_migrations' AND pg_catalog.pg_table_is_visible(oid);
+SELECT CAST(relname AS text) FROM pg_catalog.pg_class
+WHERE relname IN ('handloom_migrations', 'handloom_additions')
+    AND pg_catalog.pg_table_is_visible(oid);
 
 -- name: set_up
 CREATE TABLE IF NOT EXISTS handloom_migrations (
@@ -17,6 +18,27 @@ SELECT name FROM handloom_migrations;
 
 -- name: record
 INSERT INTO handloom_migrations (name, applied_at) VALUES (:name, :now);
+
+-- name: set_up_additions
+CREATE TABLE IF NOT EXISTS handloom_additions (
+    name @key NOT NULL PRIMARY KEY,
+    applied_at bigint NOT NULL
+);
+
+-- name: added
+SELECT name FROM handloom_additions;
+
+-- name: record_addition
+INSERT INTO handloom_additions (name, applied_at) VALUES (:name, :now);
+
+-- name: take_index_turn postgres
+SELECT pg_try_advisory_xact_lock(hashtextextended('handloom indexes', 0));
+
+-- name: index_is_valid postgres
+SELECT indisvalid FROM pg_catalog.pg_index WHERE indexrelid = to_regclass(:name);
+
+-- name: allow_idling postgres
+SET LOCAL idle_in_transaction_session_timeout = 0;
 
 -- name: identity sqlite
 SELECT file FROM pragma_database_list WHERE name = 'main';

@@ -1,5 +1,6 @@
 """Checks that the application's connection leads to the store, and hands it to an adapter."""
 
+from collections.abc import Callable
 from importlib import import_module
 
 from handloom.errors import ConfigError
@@ -27,9 +28,12 @@ _CONFLICTS = ("40001", "40P01")
 class Borrower:
     """Writes to one store through the application's connections."""
 
-    def __init__(self, database: Database, executor: Executor) -> None:
+    def __init__(
+        self, database: Database, executor: Executor, prepare: Callable[[], Operation[object]]
+    ) -> None:
         self._database = database
         self._executor = executor
+        self._prepare = prepare
         self._identity = database.known_identity()
 
     async def run(
@@ -83,7 +87,7 @@ class Borrower:
         elif found == self._identity:
             # The store may never have been opened, and cannot be while the application holds
             # SQLite's one write lock.
-            yield from self._executor.prepare()
+            yield from self._prepare()
         if found != self._identity:
             raise ForeignConnectionError(
                 "the connection leads to another database than the store "

@@ -91,6 +91,16 @@ class PostgresConnection:
         self._transformer.set_pgresult(result)
         return self._transformer.load_rows(0, result.ntuples, tuple)
 
+    def execute_outside_transaction(self, sql: str, patience: float) -> None:
+        """Run a long statement. Behind a pooler, the role's timeouts hold and not `patience`."""
+        try:
+            if not self._pooled:
+                limits = f"SET statement_timeout = 0; SET lock_timeout = {int(patience * 1000) + 1}"
+                self._check(self._pq.exec_(limits.encode()))
+            self._check(self._pq.exec_(sql.encode()))
+        except psycopg.OperationalError as error:
+            raise _lost(error) from None
+
     def commit(self) -> None:
         if not self._in_transaction:
             return

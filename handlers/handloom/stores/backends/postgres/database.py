@@ -1,7 +1,7 @@
 """Reaching PostgreSQL, and listening to it."""
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from threading import Event, Thread
 from typing import Any
 
@@ -11,9 +11,10 @@ from psycopg.conninfo import conninfo_to_dict
 from handloom._util.clock import ManualClock
 from handloom.errors import ConfigError
 from handloom.stores.backends.postgres.connection import PostgresConnection, is_pooled
+from handloom.stores.backends.postgres.indexes import build_concurrently
 from handloom.stores.engine.database import ConnectionLostError, Database, Read, Wake
 from handloom.stores.engine.dialects import Dialect
-from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.engine.queries import Operation, Queries, Query
 from handloom.stores.operations import schema
 
 sql = Queries("upkeep")
@@ -74,6 +75,15 @@ class PostgresDatabase(Database):
     def identify(self) -> Operation[object]:
         [(identity,)] = yield schema.sql.identity.alone()
         return identity
+
+    def build_index(self, create: Query, patience: float) -> bool:
+        if rendered := self.dialect.render(create(), "$1"):
+            with (
+                closing(self.connect(create=False)) as guard,
+                closing(self.connect(create=False)) as builder,
+            ):
+                build_concurrently(rendered.sql, builder, guard, patience)
+        return True
 
     def maintain(self) -> Operation[None]:
         """Vacuum sooner than autovacuum, which looks once a minute.
