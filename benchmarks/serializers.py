@@ -5,6 +5,7 @@ in. cattrs and pydantic check nothing on the way out either, and cattrs coerces 
 """
 
 import importlib
+import time
 import timeit
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -147,7 +148,7 @@ def contestants(
 
 def microseconds(trip: Callable[[], Any]) -> Callable[[], float]:
     number = max(1, int(0.02 / min(timeit.repeat(trip, number=1, repeat=5))))
-    return lambda: timeit.timeit(trip, number=number) / number * 1e6
+    return lambda: timeit.timeit(trip, timer=time.process_time, number=number) / number * 1e6
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any, TYPE_CHECKING
 
-from handloom.runtime import Record, Serializer, Shortcut, Wire, write_int, write_str
+from handloom.runtime import Serializer, StoredClass, Wire, write_int, write_str
 from msgspec import UNSET, UnsetType
 from shop.customers import Welcome
 
@@ -20,14 +20,16 @@ class WelcomeWire(Wire):
     template: str | UnsetType = UNSET
 
 
-WELCOME: Record[Welcome] = Record(
+WELCOME = StoredClass(
     Welcome,
-    {"customer_id": int, "template": str},
+    fields={"customer_id": int, "template": str},
     optional=("template",),
+    built_by="setters",
 )
 
 
-build_welcome = WELCOME.builder()
+set_customer_id = WELCOME.setter("customer_id")
+set_template = WELCOME.setter("template")
 
 
 def write_welcome(value: Any, at: Place) -> WelcomeWire:
@@ -47,16 +49,18 @@ def write_welcome(value: Any, at: Place) -> WelcomeWire:
     )
 
 
-def read_welcome(wire: WelcomeWire, at: Place) -> Welcome:
-    return build_welcome(wire.customer_id, wire.template, at)
-
-
-WELCOME_SHORTCUT = Shortcut(WELCOME, read_welcome, {})
+def read_welcome(wire: WelcomeWire, at: Place) -> Any:
+    if not WELCOME.builds_directly or wire.template is UNSET:
+        return WELCOME.rebuild({"customer_id": wire.customer_id, "template": wire.template}, at)
+    value = next(WELCOME.blanks)
+    set_customer_id(value, wire.customer_id)
+    set_template(value, wire.template)
+    return value
 
 
 WELCOME_SERIALIZER: Serializer[Welcome] = Serializer(
     Welcome,
-    WelcomeWire,
-    write_welcome,
-    WELCOME_SHORTCUT.read,
+    form=WelcomeWire,
+    write=write_welcome,
+    read=read_welcome,
 )

@@ -9,13 +9,14 @@ from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 
 from handloom.runtime import (
-    Record,
     Serializer,
-    Shortcut,
+    StoredClass,
     Text,
     Wire,
     decimal_text,
+    not_decimal,
     read_decimal,
+    to_decimal,
     write_decimal,
     write_int,
     write_str,
@@ -32,10 +33,12 @@ class LineWire(Wire):
     price: Text
 
 
-LINE: Record[Line] = Record(Line, {"sku": str, "quantity": int, "price": Decimal})
+LINE = StoredClass(Line, fields={"sku": str, "quantity": int, "price": Decimal}, built_by="setters")
 
 
-build_line = LINE.builder()
+set_sku = LINE.setter("sku")
+set_quantity = LINE.setter("quantity")
+set_price = LINE.setter("price")
 
 
 def write_line(value: Any, at: Place) -> LineWire:
@@ -56,11 +59,29 @@ def write_line(value: Any, at: Place) -> LineWire:
     )
 
 
-def read_line(wire: LineWire, at: Place) -> Line:
-    return build_line(wire.sku, wire.quantity, read_decimal(wire.price, (at, "price")), at)
+def read_line(wire: LineWire, at: Place) -> Any:
+    if not LINE.builds_directly:
+        return LINE.rebuild(
+            {
+                "sku": wire.sku,
+                "quantity": wire.quantity,
+                "price": read_decimal(wire.price, (at, "price")),
+            },
+            at,
+        )
+    value = next(LINE.blanks)
+    set_sku(value, wire.sku)
+    set_quantity(value, wire.quantity)
+    try:
+        set_price(value, to_decimal(wire.price))
+    except ArithmeticError:
+        raise not_decimal(wire.price, (at, "price")) from None
+    return value
 
 
-LINE_SHORTCUT = Shortcut(LINE, read_line, {"price": read_decimal})
-
-
-LINE_SERIALIZER: Serializer[Line] = Serializer(Line, LineWire, write_line, LINE_SHORTCUT.read)
+LINE_SERIALIZER: Serializer[Line] = Serializer(
+    Line,
+    form=LineWire,
+    write=write_line,
+    read=read_line,
+)

@@ -9,14 +9,14 @@ from decimal import Decimal
 from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
-from generated.serializers.shop_orders_line import LINE, LINE_SHORTCUT, LineWire, write_line
+from generated.serializers.shop_orders_line import LINE, LineWire, read_line, write_line
 from handloom.runtime import (
-    Record,
     Serializer,
-    Shortcut,
+    StoredClass,
     Wire,
     decimal_text,
     mismatch,
+    msgspec_first,
     write_int,
     write_uuid,
 )
@@ -32,10 +32,16 @@ class OrderWire(Wire):
     lines: list[LineWire]
 
 
-ORDER: Record[Order] = Record(Order, {"id": UUID, "customer_id": int, "lines": tuple[Line, ...]})
+ORDER = StoredClass(
+    Order,
+    fields={"id": UUID, "customer_id": int, "lines": tuple[Line, ...]},
+    built_by="setters",
+)
 
 
-build_order = ORDER.builder()
+set_id = ORDER.setter("id")
+set_customer_id = ORDER.setter("customer_id")
+set_lines = ORDER.setter("lines")
 
 
 def write_tuple_of_line(value: Any, at: Place) -> Any:
@@ -69,15 +75,36 @@ def write_order(value: Any, at: Place) -> OrderWire:
     )
 
 
+@msgspec_first(list[Line], classes=[LINE])
+def read_list_of_line(wire: list[LineWire], at: Place) -> Any:
+    return [read_line(item, (at, index)) for index, item in enumerate(wire)]
+
+
 def read_tuple_of_line(wire: list[LineWire], at: Place) -> Any:
-    return tuple(LINE_SHORTCUT.read_all(wire, at))
+    return tuple(read_list_of_line(wire, at))
 
 
-def read_order(wire: OrderWire, at: Place) -> Order:
-    return build_order(wire.id, wire.customer_id, read_tuple_of_line(wire.lines, (at, "lines")), at)
+@msgspec_first(Order, classes=[ORDER, LINE])
+def read_order(wire: OrderWire, at: Place) -> Any:
+    if not ORDER.builds_directly:
+        return ORDER.rebuild(
+            {
+                "id": wire.id,
+                "customer_id": wire.customer_id,
+                "lines": read_tuple_of_line(wire.lines, (at, "lines")),
+            },
+            at,
+        )
+    value = next(ORDER.blanks)
+    set_id(value, wire.id)
+    set_customer_id(value, wire.customer_id)
+    set_lines(value, read_tuple_of_line(wire.lines, (at, "lines")))
+    return value
 
 
-ORDER_SHORTCUT = Shortcut(ORDER, read_order, {"lines": read_tuple_of_line}, (LINE_SHORTCUT,))
-
-
-ORDER_SERIALIZER: Serializer[Order] = Serializer(Order, OrderWire, write_order, ORDER_SHORTCUT.read)
+ORDER_SERIALIZER: Serializer[Order] = Serializer(
+    Order,
+    form=OrderWire,
+    write=write_order,
+    read=read_order,
+)

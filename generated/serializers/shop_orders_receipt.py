@@ -10,13 +10,14 @@ from typing import Any, TYPE_CHECKING
 from uuid import UUID
 
 from handloom.runtime import (
-    Record,
     Serializer,
-    Shortcut,
+    StoredClass,
     Text,
     Wire,
     decimal_text,
+    not_decimal,
     read_decimal,
+    to_decimal,
     write_decimal,
     write_uuid,
 )
@@ -31,10 +32,11 @@ class ReceiptWire(Wire):
     amount: Text
 
 
-RECEIPT: Record[Receipt] = Record(Receipt, {"order_id": UUID, "amount": Decimal})
+RECEIPT = StoredClass(Receipt, fields={"order_id": UUID, "amount": Decimal}, built_by="setters")
 
 
-build_receipt = RECEIPT.builder()
+set_order_id = RECEIPT.setter("order_id")
+set_amount = RECEIPT.setter("amount")
 
 
 def write_receipt(value: Any, at: Place) -> ReceiptWire:
@@ -54,16 +56,24 @@ def write_receipt(value: Any, at: Place) -> ReceiptWire:
     )
 
 
-def read_receipt(wire: ReceiptWire, at: Place) -> Receipt:
-    return build_receipt(wire.order_id, read_decimal(wire.amount, (at, "amount")), at)
-
-
-RECEIPT_SHORTCUT = Shortcut(RECEIPT, read_receipt, {"amount": read_decimal})
+def read_receipt(wire: ReceiptWire, at: Place) -> Any:
+    if not RECEIPT.builds_directly:
+        return RECEIPT.rebuild(
+            {"order_id": wire.order_id, "amount": read_decimal(wire.amount, (at, "amount"))},
+            at,
+        )
+    value = next(RECEIPT.blanks)
+    set_order_id(value, wire.order_id)
+    try:
+        set_amount(value, to_decimal(wire.amount))
+    except ArithmeticError:
+        raise not_decimal(wire.amount, (at, "amount")) from None
+    return value
 
 
 RECEIPT_SERIALIZER: Serializer[Receipt] = Serializer(
     Receipt,
-    ReceiptWire,
-    write_receipt,
-    RECEIPT_SHORTCUT.read,
+    form=ReceiptWire,
+    write=write_receipt,
+    read=read_receipt,
 )

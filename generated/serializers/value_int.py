@@ -8,4 +8,4 @@ from __future__ import annotations
 from handloom.runtime import Serializer, unchanged, write_int
 
 
-SERIALIZER: Serializer[int] = Serializer(int, int, write_int, unchanged)
+SERIALIZER: Serializer[int] = Serializer(int, form=int, write=write_int, read=unchanged)

@@ -8,4 +8,4 @@ from __future__ import annotations
 from handloom.runtime import Serializer, unchanged, write_str
 
 
-SERIALIZER: Serializer[str] = Serializer(str, str, write_str, unchanged)
+SERIALIZER: Serializer[str] = Serializer(str, form=str, write=write_str, read=unchanged)

@@ -22,6 +22,7 @@ from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
 from handloom.jobs.scope import BaseScope, public_scope
 from handloom.jobs.wiring import Wiring
 from handloom.serialization import Serializer
+from handloom.serialization.classes import StoredClass, renamed_field
 from handloom.serialization.containers import (
     check_abstract,
     distinct,
@@ -30,13 +31,14 @@ from handloom.serialization.containers import (
     read_key,
     write_key,
 )
-from handloom.serialization.enums import Flags, Members
-from handloom.serialization.hooks import Hooked
+from handloom.serialization.enums import StoredEnum, StoredFlag
+from handloom.serialization.frozen import msgspec_first
+from handloom.serialization.hooks import HookedType
 from handloom.serialization.index import Index
 from handloom.serialization.problems import Place, deeper, mismatch
-from handloom.serialization.records import Record, one_of
 from handloom.serialization.scalars import (
     decimal_text,
+    not_decimal,
     read_datetime,
     read_decimal,
     read_literal,
@@ -45,6 +47,7 @@ from handloom.serialization.scalars import (
     read_pure_posix_path,
     read_pure_windows_path,
     read_time,
+    to_decimal,
     unchanged,
     write_bool,
     write_bytes,
@@ -65,8 +68,7 @@ from handloom.serialization.scalars import (
     write_timedelta,
     write_uuid,
 )
-from handloom.serialization.shortcuts import Shortcut
-from handloom.serialization.unions import Choice, Member
+from handloom.serialization.unions import Alternative, StoredUnion
 from handloom.serialization.wire import Text, Wire, as_json, parse
 from handloom.staleness.comparer import expect
 from handloom.staleness.components import ComponentSpec, ExtractorSpec, HandlerSpec, ServiceSpec
@@ -74,34 +76,33 @@ from handloom.staleness.components import ComponentSpec, ExtractorSpec, HandlerS
 AppScope: TypeAlias = ScopeState[Wiring]
 
 __all__ = [
+    "Alternative",
     "AppScope",
     "BaseApp",
     "BaseScope",
-    "Choice",
     "ComponentSpec",
     "ContextBinding",
     "DataField",
     "ExtractorSpec",
-    "Flags",
     "HandlerBinding",
     "HandlerSpec",
-    "Hooked",
+    "HookedType",
     "Index",
     "Invoker",
     "JobBinding",
     "Lazy",
     "Manifest",
-    "Member",
-    "Members",
     "Namespace",
     "NoPayloadScheduler",
     "Place",
     "Provider",
-    "Record",
     "Scheduler",
     "Serializer",
     "ServiceSpec",
-    "Shortcut",
+    "StoredClass",
+    "StoredEnum",
+    "StoredFlag",
+    "StoredUnion",
     "StreamInvoker",
     "SyncInvoker",
     "Text",
@@ -115,7 +116,8 @@ __all__ = [
     "export_lazily",
     "in_order",
     "mismatch",
-    "one_of",
+    "msgspec_first",
+    "not_decimal",
     "parse",
     "public_scope",
     "read_datetime",
@@ -128,7 +130,9 @@ __all__ = [
     "read_pure_posix_path",
     "read_pure_windows_path",
     "read_time",
+    "renamed_field",
     "stream_through",
+    "to_decimal",
     "unchanged",
     "write_bool",
     "write_bytes",

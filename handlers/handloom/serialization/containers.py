@@ -7,14 +7,18 @@ from typing import Any
 import msgspec
 
 from handloom.serialization.problems import Place, mismatch, refusal, show
-from handloom.serialization.wire import MAX_DIGITS, Step, check_encodable, encoded, parse
+from handloom.serialization.wire import MAX_DIGITS, Transform, check_encodable, encoded, parse
 
 _INTEGER = re.compile(rf"0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}}")
 _NOT_ITEMS = (str, bytes, bytearray, memoryview, Mapping)
 
 
 def check_abstract(value: Any, declared: type, at: Place) -> None:
-    """Text would arrive as its characters, a mapping as its keys, and an iterator be used up."""
+    """Check a value given for a `Sequence` or the like.
+
+    Text, mappings and iterators are refused as sources of items: text would arrive as its
+    characters, a mapping as its keys, and an iterator would be used up.
+    """
     fits = isinstance(value, declared) and isinstance(value, Collection)
     if not fits or (isinstance(value, _NOT_ITEMS) and not issubclass(declared, Mapping)):
         raise mismatch(f"a {declared.__name__} such as {_example(declared)}", value, at)
@@ -36,7 +40,7 @@ def distinct(made: Any, source: Collection[Any], at: Place) -> Any:
     return made
 
 
-def write_key(write: Step, key: Any, at: Place) -> str:
+def write_key(write: Transform, key: Any, at: Place) -> str:
     """JSON's keys are text, whatever the wire form of the key's type."""
     place: Place = (at, [key])
     wire = write(key, place)
@@ -45,12 +49,12 @@ def write_key(write: Step, key: Any, at: Place) -> str:
     return str(msgspec.to_builtins(wire))
 
 
-def read_key(read: Step, form: Any, key: str | int, at: Place) -> Any:
+def read_key(read: Transform, form: Any, key: str | int, at: Place) -> Any:
     place: Place = (at, [key])
     return read(parse(key, form, place), place)
 
 
-def read_int_key(read: Step, form: Any, text: str, at: Place) -> Any:
+def read_int_key(read: Transform, form: Any, text: str, at: Place) -> Any:
     if not _INTEGER.fullmatch(text):
         raise refusal(f"should have int keys, found {show(text)}", at)
     return read_key(read, form, int(text), at)

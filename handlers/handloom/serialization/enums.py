@@ -9,11 +9,11 @@ from handloom.staleness.comparer import expect
 from handloom.staleness.stored import EnumSpec
 
 
-class Members:
+class StoredEnum:
     """An enum, or the part of one that a `Literal` names, with what is stored for each member."""
 
     def __init__(
-        self, cls: type[Enum], stored: Mapping[str, str | int], *, by_name: bool, whole: bool = True
+        self, cls: type[Enum], *, stored: Mapping[str, str | int], by_name: bool, whole: bool = True
     ) -> None:
         expect(cls, EnumSpec(stored, by_name=by_name, whole=whole))
         name, live = cls.__qualname__, cls.__members__
@@ -34,11 +34,11 @@ class Members:
         return member
 
 
-class Flags(Members):
+class StoredFlag(StoredEnum):
     """A flag is stored as a list of names, so that its bits are free to move."""
 
-    def __init__(self, cls: type[Flag], names: tuple[str, ...]) -> None:
-        super().__init__(cls, {name: name for name in names}, by_name=True)
+    def __init__(self, cls: type[Flag], *, names: tuple[str, ...]) -> None:
+        super().__init__(cls, stored={name: name for name in names}, by_name=True)
 
     def write(self, value: Any, at: Place) -> Any:
         if type(value) is not self._cls:

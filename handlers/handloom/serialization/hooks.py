@@ -3,15 +3,15 @@
 from importlib import import_module
 from typing import Any, get_origin
 
-from handloom.serialization.likeness import differs
+from handloom.serialization.equality import differs
 from handloom.serialization.problems import Place, mismatch, refusal
 from handloom.staleness.comparer import expect
 
 
-class Hooked:
+class HookedType:
     """A type with a pair of hooks. `cls` is the class of its values."""
 
-    def __init__(self, declared: Any, cls: Any, modules: tuple[str, ...]) -> None:
+    def __init__(self, declared: Any, *, cls: Any, modules: tuple[str, ...]) -> None:
         """`modules` are those whose import registers the hooks."""
         # Only a custom type pays for importing cattrs.
         from handloom.serialization.converter import converter
@@ -41,7 +41,7 @@ class Hooked:
             raise refusal(f"was refused by its structure hook: {error!r}", at) from error
 
     def check(self, value: Any, restored: Any, at: Place) -> None:
-        """Hold the hooks to the promise of every other type, as far as the class can compare."""
+        """Refuse a value that the hooks do not restore, as far as its class can compare."""
         if type(restored) is not type(value):
             found = type(value).__qualname__
             raise refusal(f"is a {found} but would arrive as {type(restored).__qualname__}", at)

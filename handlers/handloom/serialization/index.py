@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, get_origin
 
 import msgspec
 
+from handloom._util.pydantic_internals import generic_parts
 from handloom.errors import StaleCodeError
 from handloom.serialization.serializer import Serializer
 from handloom.staleness.interface import require_interface
@@ -34,11 +35,10 @@ class Index:
         _indexes[package] = self
 
     def find(self, declared: Any) -> Serializer[Any] | None:
-        cls = get_origin(declared) or declared
+        cls = generic_parts(declared)[0] or get_origin(declared) or declared
         if not isinstance(cls, type):
             return None
-        # pydantic makes a class of each specialisation, and names it `Page[int]`.
-        name = f"{cls.__module__}.{cls.__qualname__}".partition("[")[0]
+        name = f"{cls.__module__}.{cls.__qualname__}"
         targets = self._serializers.get(name, "").split()
         found = (pkgutil.resolve_name(f"{self._package}.{target}") for target in targets)
         return next((each for each in found if each.type == declared), None)

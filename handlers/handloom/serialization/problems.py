@@ -9,8 +9,9 @@ MAX_DEPTH = 100
 """How often a recursive type, or `Json`, may nest. It keeps well inside Python's own limit."""
 
 Place: TypeAlias = "str | tuple[Place, str | int | list[Any] | None]"
-"""The name of the root, or a place and one step on: a field, an index, `[key]`, or `None` for a
-level of recursion. Pairs cost far less to make than text, which only an error needs."""
+"""Where a value is: the root's name, or the enclosing place paired with a field's name, an index,
+`[key]`, or `None` for a level of recursion. Pairs are far cheaper than text, which only an error
+needs."""
 
 _LONGEST_PATH = 24
 

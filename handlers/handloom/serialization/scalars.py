@@ -26,7 +26,7 @@ from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from handloom.serialization.problems import Place, deeper, mismatch, refusal, show, unknown
-from handloom.serialization.wire import Step
+from handloom.serialization.wire import Transform
 
 T = TypeVar("T")
 
@@ -47,7 +47,7 @@ _EXACTLY = Context(
     clamp=0,
     traps=[InvalidOperation, Rounded, Clamped],
 )
-_to_decimal = _EXACTLY.create_decimal
+to_decimal = _EXACTLY.create_decimal
 decimal_text = _EXACTLY.to_sci_string
 
 
@@ -110,13 +110,13 @@ def write_decimal(value: Any, at: Place) -> Any:
 
 def read_decimal(text: str, at: Place) -> Decimal:
     try:
-        return _to_decimal(text)
+        return to_decimal(text)
     except ArithmeticError:
-        raise mismatch("a decimal number", text, at) from None
+        raise not_decimal(text, at) from None
 
 
-WITHOUT_PLACE: dict[Step, Callable[[Any], Any]] = {read_decimal: _to_decimal}
-"""What does a reader's work without a call of Python, for a caller that catches its errors."""
+def not_decimal(text: str, at: Place) -> Exception:
+    return mismatch("a decimal number", text, at)
 
 
 def write_uuid(value: Any, at: Place) -> Any:
@@ -205,7 +205,7 @@ def read_datetime(text: str, at: Place) -> datetime:
     return value.astimezone(zone)  # The zone's rules have changed since; the instant has not.
 
 
-def _path_steps(cls: type[PurePath]) -> tuple[Step, Step]:
+def _path_transforms(cls: type[PurePath]) -> tuple[Transform, Transform]:
     made = type(cls())
 
     def write(value: Any, at: Place) -> Any:
@@ -216,10 +216,10 @@ def _path_steps(cls: type[PurePath]) -> tuple[Step, Step]:
     return write, lambda text, at: cls(text)
 
 
-write_path, read_path = _path_steps(Path)
-write_pure_path, read_pure_path = _path_steps(PurePath)
-write_pure_posix_path, read_pure_posix_path = _path_steps(PurePosixPath)
-write_pure_windows_path, read_pure_windows_path = _path_steps(PureWindowsPath)
+write_path, read_path = _path_transforms(Path)
+write_pure_path, read_pure_path = _path_transforms(PurePath)
+write_pure_posix_path, read_pure_posix_path = _path_transforms(PurePosixPath)
+write_pure_windows_path, read_pure_windows_path = _path_transforms(PureWindowsPath)
 
 
 def _one_of(choices: tuple[object, ...]) -> str:

@@ -6,11 +6,12 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from handloom.errors import PayloadError
-from handloom.serialization.wire import MAX_DIGITS, Step, check_encodable, encode, explain
+from handloom.serialization.msgspec_internals import explain
+from handloom.serialization.wire import MAX_DIGITS, Transform, check_encodable, encode
 
 T = TypeVar("T")
 
-# An int that is too long covers ten samples in a row, which costs nothing to rule out.
+# Every 400th byte is sampled. An int that is too long shows there as ten digits in a row.
 _SAMPLE_STRIDE = MAX_DIGITS // 10
 _TEN_DIGITS = re.compile(rb"\d{10}")
 _TOO_DEEP = "nests too deeply, or is part of a cycle"
@@ -23,7 +24,7 @@ class Serializer(Generic[T]):
     serializer that exists is not stale.
     """
 
-    def __init__(self, type: Any, form: Any, write: Step, read: Step) -> None:
+    def __init__(self, type: Any, form: Any, write: Transform, read: Transform) -> None:
         self.type = type
         self._form = form
         self._write = write

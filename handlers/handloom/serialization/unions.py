@@ -1,52 +1,53 @@
 """Unions: which member a value is, and which member stored data is."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 from handloom.errors import PayloadError
-from handloom.serialization.likeness import is_alike
+from handloom.serialization.equality import strictly_equal
 from handloom.serialization.problems import OtherCodeError, Place, mismatch, refusal, unknown
-from handloom.serialization.wire import TAG, TAGGED_VALUE, Step, as_json, entries_of, parse
+from handloom.serialization.wire import TAG, TAGGED_VALUE, Transform, as_json, entries_of, parse
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alternative:
+    """One member of a union."""
+
     tag: str
     classes: tuple[Any, ...]
     """The classes of its values."""
     kinds: tuple[type, ...]
     """The classes of its decoded JSON."""
     form: Any
-    write: Step
-    read: Step
-    _: KW_ONLY
+    write: Transform
+    read: Transform
     tagged: bool = False
     native: bool = False
-    """Whether JSON has this type itself, so that it has the first claim on untagged data."""
+    """Whether JSON has this type itself, in which case untagged data is read as it first."""
     record: bool = False
     """A record carries its tag among its fields; anything else is wrapped."""
     former_tags: tuple[str, ...] = ()
-    marks: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    discriminators: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
     """The `Literal` field that tells this record from the others, with its values."""
 
     def load(self, raw: Any, at: Place) -> Any:
         return self.read(parse(raw, self.form, at), at)
 
 
-_Candidates: TypeAlias = tuple[list[Member], list[Member]]
+_Candidates: TypeAlias = tuple[list[Alternative], list[Alternative]]
 
 
-class Choice:
+class StoredUnion:
     """The members of one union. Native members come first, the narrowest of them foremost."""
 
-    def __init__(self, name: str, *members: Member, reads_tags: bool = True) -> None:
+    def __init__(self, name: str, *members: Alternative, reads_tags: bool = True) -> None:
         self._name = name
         self._members = members
-        self._candidates: Callable[[type], _Candidates] = lru_cache(self._sort_out)
-        self._by_kind: dict[type, list[Member]] = {}
-        self._by_tag: dict[str, Member] = {}
+        self._candidates: Callable[[type], _Candidates] = lru_cache(self._find_candidates)
+        self._by_kind: dict[type, list[Alternative]] = {}
+        self._by_tag: dict[str, Alternative] = {}
         for member in members:
             for kind in member.kinds:
                 self._by_kind.setdefault(kind, []).append(member)
@@ -59,7 +60,7 @@ class Choice:
             return wire
         return {TAG: member.tag, **(entries_of(wire) if member.record else {TAGGED_VALUE: wire})}
 
-    def _sort_out(self, cls: type) -> _Candidates:
+    def _find_candidates(self, cls: type) -> _Candidates:
         """The members that are of just this class, and the others that might take it."""
         exact, related = [], []
         for member in self._members:
@@ -71,10 +72,10 @@ class Choice:
                 related.append(member)
         return exact, related
 
-    def _choose(self, value: Any, at: Place) -> tuple[Member, Any]:
+    def _choose(self, value: Any, at: Place) -> tuple[Alternative, Any]:
         exact, related = self._candidates(type(value))
         if type(value) is dict:
-            # Or a tree of TypedDicts would be written once for each member at every level.
+            # Trying every member at every level of a tree of TypedDicts takes exponential time.
             exact = [member for member in exact if not _is_ruled_out(member, value)] or exact
         if len(exact) + len(related) == 1:
             (member,) = exact or related
@@ -128,15 +129,19 @@ class Choice:
         return member.load(rest[TAGGED_VALUE], at)
 
 
-def _is_ruled_out(member: Member, entries: dict[str, Any]) -> bool:
-    marks = member.marks.items()
-    return any(type(x := entries.get(name)) in (str, int) and x not in own for name, own in marks)
+def _is_ruled_out(member: Alternative, entries: dict[str, Any]) -> bool:
+    return any(
+        type(found := entries.get(name)) in (str, int) and found not in values
+        for name, values in member.discriminators.items()
+    )
 
 
-def _most_faithful(accepted: list[tuple[Member, Any]], value: Any, at: Place) -> tuple[Member, Any]:
+def _most_faithful(
+    accepted: list[tuple[Alternative, Any]], value: Any, at: Place
+) -> tuple[Alternative, Any]:
     """Prefer the member that changes no type inside: `list[int]` to `list[float]` for `[1]`."""
     for member, wire in accepted:
-        if is_alike(member.load(as_json(wire, at), at), value):
+        if strictly_equal(member.load(as_json(wire, at), at), value):
             return member, wire
     return accepted[0]
 

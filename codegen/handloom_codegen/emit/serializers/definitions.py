@@ -4,10 +4,11 @@ import keyword
 import re
 
 from handloom.serialization.wire import FIELDS_SET
-from handloom_codegen.emit.serializers.steps import (
+from handloom_codegen.emit.serializers.shapes import (
     UNSET,
-    Steps,
-    either,
+    ShapeWriter,
+    conditional,
+    if_line,
     in_wire_order,
     is_plain_literal,
     may_be_absent,
@@ -28,7 +29,6 @@ from handloom_codegen.shapes.model import (
     Record,
     Scalar,
     Shape,
-    names_in,
     parts_of,
 )
 
@@ -36,96 +36,92 @@ _NOT_READ_BY_MSGSPEC = re.compile(r"Json|time|\w*Path")
 
 
 class DefinitionWriter:
-    def __init__(self, steps: Steps, name: str) -> None:
-        self._steps = steps
-        self._module = steps.module
+    def __init__(self, shapes: ShapeWriter, name: str) -> None:
+        self._shapes = shapes
+        self._module = shapes.module
         self._name = name
-        self._home = steps.homes[name]
-        self._table = self._home.table.name
+        self._own = shapes.symbols[name]
+        self._stored = self._own.stored.name
 
     def write(self) -> None:
-        match definition := self._steps.definitions[self._name]:
+        match definition := self._shapes.definitions[self._name]:
             case Record():
                 self._record(definition)
             case Enumeration():
                 self._enumeration(definition)
             case Alias(target):
-                self._steps.function(
-                    self._home.write.name,
-                    f"value: {self._steps.any}",
-                    self._steps.any,
-                    [*self._descend(), f"return {self._steps.write(target, 'value', 'at')}"],
-                )
+                body = [*self._descend(), f"return {self._shapes.write(target, 'value', 'at')}"]
+                self._shapes.function(self._own.write.name, f"value: {self._shapes.any}", body)
                 self._parsing_reader(target, "{}")
             case Custom():
                 self._custom(definition)
 
     def _descend(self) -> list[str]:
-        if not self._home.is_recursive:
+        if not self._own.is_recursive:
             return []
-        return [f"at = {self._steps.use('problems', 'deeper')}(at)"]
+        return [f"at = {self._shapes.use('deeper')}(at)"]
 
     def _parsing_reader(self, target: Shape, template: str) -> None:
-        """A reader of unchecked JSON, since a form cannot refer to itself through an alias."""
-        steps = self._steps
+        """A reader that checks the JSON itself, since msgspec cannot follow a recursive alias."""
+        shapes = self._shapes
         body = [
-            f"wire = {steps.use('wire', 'parse')}(data, {steps.form(target)}, at)",
-            f"return {template.format(steps.read(target, 'wire', 'at'))}",
+            f"wire = {shapes.use('parse')}(data, {shapes.form(target)}, at)",
+            f"return {template.format(shapes.read(target, 'wire', 'at'))}",
         ]
-        steps.function(self._home.read.name, f"data: {steps.any}", steps.any, body)
+        shapes.function(self._own.read.name, f"data: {shapes.any}", body)
 
     def _custom(self, custom: Custom) -> None:
-        steps, table = self._steps, self._table
+        shapes, stored = self._shapes, self._stored
         assert custom.hook is not None
-        homes = sorted({custom.hook.unstructure.module, custom.hook.structure.module})
-        arguments = [self._module.expression(custom.type), steps.class_of(custom.type)]
-        arguments.append(tuple_of([literal(home) for home in homes]))
-        steps.declarations.append(call(f"{table} = {steps.use('hooks', 'Hooked')}", arguments))
-        restored = f"{self._home.read.name}({steps.use('wire', 'as_json')}(wire, at), at)"
+        modules = sorted({custom.hook.unstructure.module, custom.hook.structure.module})
+        arguments = [self._module.expression(custom.type), f"cls={shapes.class_of(custom.type)}"]
+        arguments.append(f"modules={tuple_of([literal(name) for name in modules])}")
+        shapes.declarations.append(call(f"{stored} = {shapes.use('HookedType')}", arguments))
+        restored = f"{self._own.read.name}({shapes.use('as_json')}(wire, at), at)"
         body = [
             *self._descend(),
-            f"data = {table}.unstructure(value, at)",
-            f"wire = {steps.write(custom.target, 'data', 'at')}",
-            f"{table}.check(value, {restored}, at)",
+            f"data = {stored}.unstructure(value, at)",
+            f"wire = {shapes.write(custom.target, 'data', 'at')}",
+            f"{stored}.check(value, {restored}, at)",
             "return wire",
         ]
-        steps.function(self._home.write.name, f"value: {steps.any}", steps.any, body)
-        self._parsing_reader(custom.target, f"{table}.structure({{}}, at)")
+        shapes.function(self._own.write.name, f"value: {shapes.any}", body)
+        self._parsing_reader(custom.target, f"{stored}.structure({{}}, at)")
 
     def _enumeration(self, enum: Enumeration) -> None:
-        steps = self._steps
+        shapes = self._shapes
         values = list(dict.fromkeys(enum.members.values()))
-        arguments = [steps.class_of(enum.type)]
+        arguments = [shapes.class_of(enum.type)]
         if enum.is_flag:
-            cls, form = "Flags", "list[str]"
-            arguments.append(tuple_of([literal(name) for name in enum.members], column=4))
+            cls, form = "StoredFlag", "list[str]"
+            arguments.append("names=" + tuple_of([literal(x) for x in enum.members], column=10))
         else:
-            cls, form = "Members", "int" if values else "str"
+            cls, form = "StoredEnum", "int" if values else "str"
             if values and is_plain_literal(values):
-                form = steps.literal_form(values)
+                form = shapes.literal_form(values)
             entries = [f"{literal(name)}: {literal(value)}" for name, value in enum.members.items()]
-            arguments += (bracketed("{", entries, "}", column=4), f"by_name={enum.by_name}")
+            arguments += (bracketed("stored={", entries, "}", column=4), f"by_name={enum.by_name}")
             arguments += () if enum.whole else ("whole=False",)
         alias = self._module.mention(Ref("typing", "TypeAlias"))
-        steps.declarations.append(
-            f"{self._home.form.name}: {alias} = {form}\n\n"
-            + call(f"{self._table} = {steps.use('enums', cls)}", arguments)
+        shapes.declarations.append(
+            f"{self._own.form.name}: {alias} = {form}\n\n"
+            + call(f"{self._stored} = {shapes.use(cls)}", arguments)
         )
 
     def _record(self, record: Record) -> None:
         attributes = self._wire_class(record)
-        self._table_of(record)
+        self._own.is_convertible = self._is_convertible_record(record, attributes)
+        self._stored_class(record)
         self._record_writer(record)
         self._record_reader(record, attributes)
-        self._shortcut(record, attributes)
-        self._steps.serializer(self._home.serializer, Named(self._name), record.type)
+        self._shapes.serializer(self._own.serializer, Named(self._name), record.type)
 
     def _wire_class(self, record: Record) -> dict[str, str]:
         """Declare the wire form, and return its attribute for each stored name."""
-        steps = self._steps
-        forms = {each.name: steps.form(each.shape) for each in in_wire_order(record)}
+        shapes = self._shapes
+        forms = {each.name: shapes.form(each.shape) for each in in_wire_order(record)}
         forms |= {name: forms[each.name] for each in record.fields for name in each.former_names}
-        forms |= dict.fromkeys(record.retired, steps.any)
+        forms |= dict.fromkeys(record.retired, shapes.any)
         required = {each.name for each in record.fields if not may_be_absent(each)}
         unset = unset_type = ""
         if len(required) < len(forms):
@@ -143,32 +139,37 @@ class DefinitionWriter:
             if attributes[name] != name:
                 options = [f"name={literal(name)}", *[f"default={default}"] * bool(default)]
                 default = call(self._module.use(Ref("msgspec", "field")), options)
-            form = form if name in required else steps.or_else(form, unset_type)
+            form = form if name in required else shapes.or_else(form, unset_type)
             lines.append(f"{attributes[name]}: {form}{default and f' = {default}'}")
-        header = f"class {self._home.form.name}({steps.use('wire', 'Wire')}):"
-        steps.declarations.append("\n".join([header, *map(indent, lines or ["pass"])]))
+        header = f"class {self._own.form.name}({shapes.use('Wire')}):"
+        shapes.declarations.append("\n".join([header, *map(indent, lines or ["pass"])]))
         return attributes
 
-    def _table_of(self, record: Record) -> None:
-        module = self._module
+    def _stored_class(self, record: Record) -> None:
         fields = [each for each in record.fields if each.name != FIELDS_SET]
-        expected = [f"{literal(x.name)}: {self._steps.evaluated(x.type)}" for x in fields]
-        arguments = [self._steps.evaluated(record.type), bracketed("{", expected, "}", column=4)]
+        expected = [f"{literal(x.name)}: {self._shapes.evaluated(x.type)}" for x in fields]
+        arguments = [
+            self._shapes.evaluated(record.type),
+            bracketed("fields={", expected, "}", column=4),
+        ]
         lists = {"optional": [x.name for x in fields if x.optional], "retired": record.retired}
         arguments += (
             f"{option}={tuple_of([literal(name) for name in names], column=14)}"
             for option, names in lists.items()
             if names
         )
-        if plain := [f"{literal(x.name)}: {cls}" for x in fields if (cls := self._plain(x.shape))]:
-            arguments.append(bracketed("plain={", plain, "}", column=4))
-        cls = self._steps.use("records", "Record")
-        target = f"{self._table}: {cls}[{module.annotation(record.type)}] = {cls}"
-        self._steps.declarations.append(call(target, arguments))
+        if plain := [
+            f"{literal(x.name)}: {cls}" for x in fields if (cls := self._arrives_as(x.shape))
+        ]:
+            arguments.append(bracketed("arrives_as={", plain, "}", column=4))
+        if self._own.built_by:
+            arguments.append(f"built_by={literal(self._own.built_by)}")
+        target = f"{self._stored} = {self._shapes.use('StoredClass')}"
+        self._shapes.declarations.append(call(target, arguments))
 
-    def _plain(self, shape: Shape) -> str:
+    def _arrives_as(self, shape: Shape) -> str:
         """The class that an abstract collection arrives as; nothing for any other shape."""
-        match self._steps.nullable(shape) or shape:
+        match self._shapes.nullable(shape) or shape:
             case Collection(kind, abstract=Ref()):
                 return kind
             case Dictionary(abstract=Ref()):
@@ -176,75 +177,64 @@ class DefinitionWriter:
         return ""
 
     def _record_writer(self, record: Record) -> None:
-        steps, table = self._steps, self._table
-        check = [f"value = {table}.check(value, at)"]
+        shapes, stored = self._shapes, self._stored
+        check = [f"value = {stored}.check(value, at)"]
         if not record.is_dict:
-            check = [f"if type(value) is not {table}.unchecked_class:", indent(check[0])]
+            check = [f"if type(value) is not {stored}.unchecked_class:", indent(check[0])]
         values = [self._write_field(record, each) for each in in_wire_order(record)]
-        form = self._home.form.name
+        form = self._own.form.name
         body = [*self._descend(), *check, call(f"return {form}", values, column=4)]
-        steps.function(self._home.write.name, f"value: {steps.any}", form, body)
+        shapes.function(self._own.write.name, f"value: {shapes.any}", body, returns=form)
 
     def _write_field(self, record: Record, field: Field) -> str:
         name = literal(field.name)
         if field.name == FIELDS_SET:
-            return f"{self._table}.fields_set(value)"
+            return f"{self._stored}.fields_set(value)"
         source = f"value[{name}]" if record.is_dict else f"value.{field.name}"
-        written = self._steps.write(field.shape, source, f"(at, {name})")
+        written = self._shapes.write(field.shape, source, f"(at, {name})")
         if record.stores(field):
             return written
-        return either(self._module.use(UNSET), f"{name} not in value", written)
+        return conditional(self._module.use(UNSET), f"{name} not in value", written)
 
     def _record_reader(self, record: Record, attributes: dict[str, str]) -> None:
-        steps, table = self._steps, self._table
-        builder = self._module.names.claim(f"build_{table.lower()}")
-        steps.declarations.append(f"{builder} = {table}.builder()")
-        body, values = [], []
+        shapes, stored = self._shapes, self._stored
+        body, entries, sources = [], [], {}
+        tests = [f"not {stored}.builds_directly"]
         for field in record.fields:
             source = f"wire.{attributes[field.name]}"
             if field.former_names:
-                stored = (field.name, *field.former_names)
-                entries = [f"{literal(name)}: wire.{attributes[name]}" for name in stored]
+                names = (field.name, *field.former_names)
+                held = [f"{literal(name)}: wire.{attributes[name]}" for name in names]
                 source = self._module.names.claim(f"stored_{attributes[field.name]}")
-                arguments = [bracketed("{", entries, "}"), "at", f"required={not field.optional}"]
-                body.append(
-                    call(f"{source} = {steps.use('records', 'one_of')}", arguments, column=4)
-                )
-            value = steps.read(field.shape, source, f"(at, {literal(field.name)})")
-            if field.optional and value != source:
+                arguments = [bracketed("{", held, "}"), "at", f"required={not field.optional}"]
+                body.append(call(f"{source} = {shapes.use('renamed_field')}", arguments, column=4))
+            sources[field] = source
+            value = shapes.read(field.shape, source, f"(at, {literal(field.name)})")
+            if field.optional:
                 unset = self._module.use(UNSET)
-                value = either(unset, f"{source} is {unset}", value)
-            values.append(value)
-        body.append(call(f"return {builder}", [*values, "at"], column=4))
-        steps.function(
-            self._home.read.name,
-            f"wire: {self._home.form.name}",
-            self._module.annotation(record.type),
-            body,
+                tests.append(f"{source} is {unset}")
+                value = value if value == source else conditional(unset, tests[-1], value)
+            entries.append(f"{literal(field.name)}: {value}")
+        fields = bracketed("{", entries, "}", column=13)
+        rebuild = call(f"return {stored}.rebuild", [fields, "at"], column=8)
+        if self._own.built_by:
+            direct = shapes.build(self._name, sources, "at", blanks=f"{stored}.blanks")
+            body += (if_line(tests, "or"), indent(rebuild), *direct, "return value")
+        else:
+            body.append(rebuild)
+        above = shapes.msgspec_first(Named(self._name))
+        shapes.function(self._own.read.name, f"wire: {self._own.form.name}", body, above=above)
+
+    def _is_convertible_record(self, record: Record, attributes: dict[str, str]) -> bool:
+        return bool(self._own.built_by and not self._own.is_recursive) and all(
+            not x.former_names and attributes[x.name] == x.name and self._is_convertible(x.shape)
+            for x in record.fields
         )
 
-    def _shortcut(self, record: Record, attributes: dict[str, str]) -> None:
-        steps = self._steps
-        if (
-            record.is_dict
-            or self._home.is_recursive
-            or any(x.former_names or attributes[x.name] != x.name for x in record.fields)
-            or not all(self._is_transparent(each.shape) for each in record.fields)
-        ):
-            return
-        unfinished = (each for each in record.fields if not steps.is_final(each.shape))
-        readers = [f"{literal(each.name)}: {steps.reader(each.shape)}" for each in unfinished]
-        arguments = [self._table, self._home.read.name, bracketed("{", readers, "}", column=4)]
-        if parts := [ref for name in names_in(record) if (ref := steps.homes[name].shortcut)]:
-            arguments.append(tuple_of([self._module.use(ref) for ref in parts]))
-        name = self._module.names.claim(f"{self._table}_SHORTCUT")
-        self._home.shortcut = Ref(self._module.name, name)
-        steps.assemblies.append(call(f"{name} = {steps.use('shortcuts', 'Shortcut')}", arguments))
-
-    def _is_transparent(self, shape: Shape) -> bool:
+    def _is_convertible(self, shape: Shape) -> bool:
         """Whether msgspec, given the checked wire form, makes just what our reader would."""
-        if inner := self._steps.nullable(shape):
-            return self._is_transparent(inner)
+        if inner := self._shapes.nullable(shape):
+            return self._is_convertible(inner)
         match shape:
             case Scalar(name):
                 return not _NOT_READ_BY_MSGSPEC.fullmatch(name)
@@ -255,13 +245,13 @@ class DefinitionWriter:
                 | FixedTuple()
                 | Dictionary(Scalar("str"), _, None)
             ):
-                return all(map(self._is_transparent, parts_of(shape)))
-            case Named(name) if isinstance(enum := self._steps.definitions[name], Enumeration):
+                return all(map(self._is_convertible, parts_of(shape)))
+            case Named(name) if isinstance(enum := self._shapes.definitions[name], Enumeration):
                 return (
                     enum.whole and not enum.by_name and is_plain_literal([*enum.members.values()])
                 )
             case Named(name):
-                return self._steps.homes[name].shortcut is not None
+                return self._shapes.symbols[name].is_convertible
         return False
 
 

@@ -1,4 +1,9 @@
-"""Plans the modules of the `serializers` package, and writes its index."""
+"""Plans the modules of the `serializers` package, and writes its index.
+
+Each definition gets a module of its own, so that a job imports only the classes that it stores.
+Those that refer to each other share one, so that imports form no cycle. So do those at the top of
+a very long chain, whose imports would exhaust the stack.
+"""
 
 import pickle
 from collections import defaultdict
@@ -9,11 +14,12 @@ from handloom.staleness.interface import INTERFACE
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
-from handloom_codegen.emit.serializers.homes import Home, stem_of
-from handloom_codegen.emit.serializers.steps import LOCALS, Steps, runtime
-from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal
+from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
+from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
+from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
 from handloom_codegen.program import Handler, Program
@@ -22,20 +28,24 @@ from handloom_codegen.shapes.model import Named, Record, Shape, names_in
 _LONGEST_CHAIN = 24
 """How many modules may import each other in a row, each taking several frames of the stack."""
 
-_WRITTEN = msgpack.Decoder(tuple[str, dict[str, Home]])
+_WRITTEN = msgpack.Decoder(tuple[str, dict[str, Symbols]])
 
 
 class SerializerEmitter:
     def __init__(self, program: Program, package: str, cache: Cache) -> None:
         self._cache = cache
         self._package = f"{package}.serializers"
-        self._shapes = program.shapes
+        self._program = program
         self._contracts = Contracts.of_program(program)
         self._fingerprints = document.fingerprints(self._contracts)
+        self._styles = {
+            name: build_style(program.catalog, program.shapes.definitions[name])
+            for name in self._contracts.types
+        }
         self._file_names = Names(["register", "index"])
         self._texts: dict[str, str] = {}
         self._keys: dict[str, bytes] = {}
-        self._homes: dict[str, Home] = {}
+        self._symbols: dict[str, Symbols] = {}
         self._roots: dict[Shape, Ref] = {}
 
         edges = {name: names_in(each) for name, each in self._contracts.types.items()}
@@ -55,15 +65,17 @@ class SerializerEmitter:
 
     def serializer(self, type_: Type) -> Ref:
         """Where to import the serializer of a job's payload, result, snapshot or data field."""
-        shape = self._shapes.of(type_)
-        if isinstance(shape, Named) and isinstance(self._shapes.definitions[shape.name], Record):
-            return self._homes[shape.name].serializer
+        shape = self._program.shapes.of(type_)
+        if isinstance(shape, Named) and isinstance(
+            self._program.shapes.definitions[shape.name], Record
+        ):
+            return self._symbols[shape.name].serializer
         if shape not in self._roots:
             module = _module(self._claim(f"value_{shape}"), str(plain(type_)))
-            steps = Steps(module, self._shapes.definitions, self._homes)
+            shapes = ShapeWriter(module, self._program.shapes.definitions, self._symbols)
             self._roots[shape] = Ref(module.name, module.names.claim("SERIALIZER"))
-            steps.serializer(self._roots[shape], shape, type_)
-            steps.finish()
+            shapes.serializer(self._roots[shape], shape, type_)
+            shapes.finish()
             self._texts[module.name] = module.render()
         return self._roots[shape]
 
@@ -85,11 +97,13 @@ class SerializerEmitter:
     def _write_component(self, names: list[str], uses: list[str]) -> None:
         """Write the module of some definitions, or take it from an earlier run.
 
-        It follows from its name, the definitions, and the modules of those that they use. The key
-        covers just that, and a pickle, which is never loaded, leaves no field of theirs out.
+        Its text depends only on its name, its definitions and the modules that they use, so those
+        make the cache key. They are pickled, and never loaded, because a pickle omits no field.
         """
         module_name = self._claim(names[0])
-        definitions = [self._shapes.definitions[name] for name in names]
+        definitions = [
+            (self._program.shapes.definitions[name], self._styles[name]) for name in names
+        ]
         below = [self._keys.get(name) for name in uses]
         key = b"serializers" + digest(pickle.dumps((module_name, names, definitions, below)))
         self._keys |= dict.fromkeys(names, key)
@@ -97,40 +111,38 @@ class SerializerEmitter:
         def write() -> bytes:
             module = _module(module_name, names[0])
             self._write_definitions(module, names, is_recursive=names[0] in uses)
-            return msgpack.encode((module.render(), {name: self._homes[name] for name in names}))
+            return msgpack.encode((module.render(), {name: self._symbols[name] for name in names}))
 
-        self._texts[module_name], homes = _WRITTEN.decode(self._cache.remember(key, write))
-        self._homes |= homes
+        self._texts[module_name], symbols = _WRITTEN.decode(self._cache.remember(key, write))
+        self._symbols |= symbols
 
     def _write_definitions(self, module: Module, names: list[str], *, is_recursive: bool) -> None:
-        definitions = self._shapes.definitions
+        definitions = self._program.shapes.definitions
         for name in names:
             title = str(definitions[name].type)
-            self._homes[name] = Home.claim(module, title, is_recursive=is_recursive)
-        steps = Steps(module, definitions, self._homes)
+            self._symbols[name] = Symbols.claim(
+                module, title, is_recursive=is_recursive, built_by=self._styles[name]
+            )
+        shapes = ShapeWriter(module, definitions, self._symbols)
         for name in names:
-            DefinitionWriter(steps, name).write()
-        steps.finish()
+            DefinitionWriter(shapes, name).write()
+        shapes.finish()
 
     def _index(self) -> Module:
         module = Module(self._package, "The serializers of all that jobs store, loaded on demand.")
         by_class = defaultdict(list)
         for name, definition in self._contracts.types.items():
             if isinstance(definition, Record) and isinstance(definition.type, Instance):
-                home = self._homes[name].serializer
-                by_class[definition.type.ref.fullname].append(
-                    f"{file_stem(home.module)}:{home.name}"
-                )
+                ref = self._symbols[name].serializer
+                by_class[definition.type.ref.fullname].append(f"{file_stem(ref.module)}:{ref.name}")
         entries = [
             f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
         ]
-        index = module.use(runtime("index", "Index"))
-        arguments = ["__name__", bracketed("{", entries, "}", column=20), f"interface={INTERFACE}"]
-        module.add(
-            f"index = {call(index, arguments)}",
-            "",
-            "register = index.register",
+        arguments = ["__name__", bracketed("serializers={", entries, "}", column=4)]
+        index = call(
+            f"index = {module.use(runtime('Index'))}", [*arguments, f"interface={INTERFACE}"]
         )
+        module.add(index, "", "register = index.register")
         return module
 
 

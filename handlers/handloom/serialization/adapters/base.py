@@ -1,32 +1,31 @@
-"""What the makers share: the check of a value, and running a class's own code harmlessly."""
+"""What the adapters share: the check of a value, and running a class's own code harmlessly."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
 from inspect import getattr_static
-from pathlib import Path
 from types import NoneType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 from uuid import UUID
 
-import attr
 import msgspec
 
 from handloom.errors import PayloadError
-from handloom.serialization.likeness import differs, is_alike
+from handloom.serialization.attrs_internals import CACHED_HASH, is_from_attrs
+from handloom.serialization.equality import differs, strictly_equal
 from handloom.serialization.problems import Place, mismatch, refusal, show
 
 Fields: TypeAlias = dict[str, Any]
 
-CACHED_HASH = "_attrs_cached_hash"
+BuildStyle: TypeAlias = Literal["assignment", "setters", "constructor"]
+"""How a generated reader builds a value whose class runs no code of its own."""
 
 NOT_REPEATABLE = (TypeError, AttributeError)
 """What a hook raises when handed its own output, as `tags.split(",")` does for a list."""
 
-_ATTRS_SOURCE = str(Path(attr.__file__).parent)
 _IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
 
 
@@ -34,28 +33,11 @@ class Storage(NamedTuple):
     """What the generator knows of how a record's fields are stored."""
 
     optional: tuple[str, ...]
-    plain: Mapping[str, type]
+    arrives_as: Mapping[str, type]
     """The class that each abstract collection arrives as, which its validators must accept."""
 
 
-class Filling(NamedTuple):
-    """Statements that leave a new value in `it`, and the names that they use."""
-
-    statements: list[str]
-    scope: dict[str, Any]
-
-    def compile(self, template: str, **scope: Any) -> Callable[..., Any]:
-        """Define the function `fill`, from source with a line `FILLING` for the statements."""
-        before, after = template.split("FILLING")
-        margin = before[before.rindex("\n") :]
-        scope |= self.scope
-        source = before + margin.join(self.statements) + after
-        exec(compile(source, f"<filling of {scope['cls'].__qualname__}>", "exec"), scope)
-        fill: Callable[..., Any] = scope["fill"]
-        return fill
-
-
-class Maker:
+class Adapter:
     names: tuple[str, ...]
     has_checks = False
     """Whether the class runs code of its own, or a value may hold more or less than its fields."""
@@ -68,16 +50,15 @@ class Maker:
     def may_omit(self, name: str) -> bool:
         raise NotImplementedError
 
-    def make(self, stored: Fields, at: Place) -> Any:
+    def rebuild(self, stored: Fields, at: Place) -> Any:
         raise NotImplementedError
 
-    def is_transparent(self) -> bool:
-        """Whether msgspec can fill in an instance by itself."""
+    def allows(self, style: BuildStyle) -> bool:
+        """Whether a value that is built in this way is what `rebuild` would give."""
         return False
 
-    def filling(self, sources: Sequence[str]) -> Filling | None:
-        """A quicker `make`, from an expression for each field, if there is nothing to check."""
-        return None
+    def msgspec_can_build(self) -> bool:
+        return False
 
     def fields_set(self, value: Any) -> Any:
         return msgspec.UNSET
@@ -97,21 +78,21 @@ class Maker:
             raise refusal("is not set", (at, unset[0]))
         if self.has_checks:
             fields = {name: getattr(value, name) for name in self.names}
-            for name, plain in storage.plain.items():
+            for name, plain in storage.arrives_as.items():
                 if isinstance(fields[name], Mapping if plain is dict else Collection):
                     with suppress(TypeError):  # The field's writer says what is wrong.
                         fields[name] = plain(fields[name])
             if self.changes_fields:
                 with refusing(at):
                     fields = _copied(fields)
-            if lost := self._lost(value, self.make(fields, at)):
+            if lost := self._lost_attributes(value, self.rebuild(fields, at)):
                 raise refusal("is not a field, so it would be lost; declare it", (at, lost[0]))
         return value
 
     def _is_exact(self, value: Any) -> bool:
         return type(value) is self.cls
 
-    def _lost(self, value: Any, rebuilt: Any) -> list[str]:
+    def _lost_attributes(self, value: Any, rebuilt: Any) -> list[str]:
         return [
             name
             for name, held in getattr(value, "__dict__", {}).items()
@@ -127,7 +108,8 @@ def run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[Any
         before = _copied(stored)
         result = run()
         return result, {
-            name: x if is_alike(x, before[name]) else before[name] for name, x in stored.items()
+            name: x if strictly_equal(x, before[name]) else before[name]
+            for name, x in stored.items()
         }
 
 
@@ -147,7 +129,12 @@ def refusing(at: Place) -> Iterator[None]:
         raise refusal(f"is refused by its class: {message}", at) from error
 
 
-def is_customised(cls: type, *methods: str) -> bool:
+def is_handwritten(cls: type, *methods: str) -> bool:
     """Whether any of these methods was written by hand, rather than by the class's library."""
     codes = (getattr(getattr(cls, name, None), "__code__", None) for name in methods)
-    return any(code and not code.co_filename.startswith(("<", _ATTRS_SOURCE)) for code in codes)
+    return any(x and not (x.co_filename.startswith("<") or is_from_attrs(x)) for x in codes)
+
+
+def allocator_of(cls: Any) -> Any:
+    """The built-in `__new__` that makes an empty instance, and runs none of the class's code."""
+    return next(base for base in cls.__mro__ if base.__module__ == "builtins").__new__

@@ -1,15 +1,22 @@
 """TypedDicts, NamedTuples and msgspec structs."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from handloom.serialization.makers.base import Fields, Filling, Maker, Storage, run_own_code
+from handloom.serialization.adapters.base import (
+    Adapter,
+    BuildStyle,
+    Fields,
+    Storage,
+    is_handwritten,
+    run_own_code,
+)
+from handloom.serialization.msgspec_internals import has_default
 from handloom.serialization.problems import Place, mismatch, refusal
 
 
-class TypedDictMaker(Maker):
+class TypedDictAdapter(Adapter):
     has_checks = True
 
     def __init__(self, cls: Any) -> None:
@@ -20,7 +27,7 @@ class TypedDictMaker(Maker):
     def may_omit(self, name: str) -> bool:
         return True  # With postponed annotations, the class itself does not know.
 
-    def make(self, stored: Fields, at: Place) -> Any:
+    def rebuild(self, stored: Fields, at: Place) -> Any:
         return stored
 
     def check(self, value: Any, storage: Storage, at: Place) -> Any:
@@ -35,37 +42,34 @@ class TypedDictMaker(Maker):
         return value
 
 
-class NamedTupleMaker(Maker):
+class NamedTupleAdapter(Adapter):
     def __init__(self, cls: Any) -> None:
         super().__init__(cls)
         self.names = cls._fields
 
-    def filling(self, sources: Sequence[str]) -> Filling | None:
-        items = "".join(f"{source}, " for source in sources)
-        return Filling([f"it = tuple.__new__(cls, ({items}))"], {"cls": self.cls})
+    def allows(self, style: BuildStyle) -> bool:
+        return style == "constructor" and not is_handwritten(self.cls, "__new__", "__init__")
 
     def may_omit(self, name: str) -> bool:
         return name in self.cls._field_defaults
 
-    def make(self, stored: Fields, at: Place) -> Any:
+    def rebuild(self, stored: Fields, at: Place) -> Any:
         return self.cls._make(map((self.cls._field_defaults | stored).get, self.names))
 
 
-class StructMaker(Maker):
+class StructAdapter(Adapter):
     def __init__(self, cls: Any) -> None:
         super().__init__(cls)
         self.names = cls.__struct_fields__
         self.has_checks = self.changes_fields = hasattr(cls, "__post_init__")
 
-    def filling(self, sources: Sequence[str]) -> Filling | None:
-        arguments = ", ".join(map("{}={}".format, self.names, sources))
-        return None if self.has_checks else Filling([f"it = cls({arguments})"], {"cls": self.cls})
+    def allows(self, style: BuildStyle) -> bool:
+        return style == "constructor" and not self.has_checks
 
     def may_omit(self, name: str) -> bool:
-        defaults = dict(zip(self.names[::-1], self.cls.__struct_defaults__[::-1], strict=False))
-        return defaults.get(name, msgspec.NODEFAULT) is not msgspec.NODEFAULT
+        return has_default(self.cls, name)
 
-    def make(self, stored: Fields, at: Place) -> Any:
+    def rebuild(self, stored: Fields, at: Place) -> Any:
         if not self.has_checks:
             return self.cls(**stored)
         value, kept = run_own_code(lambda: self.cls(**stored), stored, at)

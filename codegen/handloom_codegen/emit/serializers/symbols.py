@@ -1,38 +1,38 @@
-"""Where the code for each definition lives.
-
-Each gets a module of its own, so that a job imports only the classes that it stores. Those that
-refer to each other share one, so that the modules import each other in no cycle. So do those
-at the top of a very long chain, whose imports would exhaust the stack.
-"""
+"""The names that generated code defines for each record, enum, alias and hooked type."""
 
 from msgspec import Struct
 
+from handloom.serialization.adapters.base import BuildStyle
 from handloom_codegen.emit.source import Module, snake_case
 from handloom_codegen.model.refs import Ref
 
 _LONGEST_STEM = 60
 
 
-class Home(Struct, array_like=True):
+class Symbols(Struct, array_like=True):
     is_recursive: bool
-    table: Ref
-    """Its `Record`, `Members` or `Hooked`."""
+    built_by: BuildStyle | None
+    stored: Ref
+    """Its `StoredClass`, `StoredEnum` or `HookedType`."""
     form: Ref
     write: Ref
     read: Ref
     serializer: Ref
-    shortcut: Ref | None = None
-    """A record's `Shortcut`, once it is known to have one."""
+    is_convertible: bool = False
+    """Whether it is a record that msgspec would make from its wire form just as our reader does."""
 
     @staticmethod
-    def claim(module: Module, title: str, *, is_recursive: bool) -> "Home":
+    def claim(
+        module: Module, title: str, *, is_recursive: bool, built_by: BuildStyle | None
+    ) -> "Symbols":
         def claim(name: str) -> Ref:
             return Ref(module.name, module.names.claim(name))
 
         stem = stem_of(title)
-        return Home(
+        return Symbols(
             is_recursive,
-            table=claim(stem.upper()),
+            built_by,
+            stored=claim(stem.upper()),
             form=claim(f"{stem.title().replace('_', '')}Wire"),
             write=claim(f"write_{stem}"),
             read=claim(f"read_{stem}"),

@@ -1,4 +1,4 @@
-"""How each library's classes are rebuilt from stored fields without changing them.
+"""An adapter for each library's classes, which rebuilds a value from its stored fields.
 
 Converters are not run again. Validators and post-init hooks are, because they refuse bad data and
 may set up state beside the fields, but whatever they do to a stored field is undone.
@@ -10,25 +10,26 @@ import msgspec
 from typing_extensions import is_typeddict
 
 from handloom.errors import StaleCodeError
-from handloom.serialization.makers.base import Maker
-from handloom.serialization.makers.models import PydanticMaker
-from handloom.serialization.makers.objects import AttrsMaker, DataclassMaker
-from handloom.serialization.makers.plain import NamedTupleMaker, StructMaker, TypedDictMaker
+from handloom.serialization.adapters.base import Adapter
+from handloom.serialization.adapters.objects import AttrsAdapter, DataclassAdapter
+from handloom.serialization.adapters.plain import NamedTupleAdapter, StructAdapter, TypedDictAdapter
 
 
-def maker_for(cls: type) -> Maker:
+def adapter_for(cls: type) -> Adapter:
     pydantic = sys.modules.get("pydantic")
     if is_typeddict(cls):
-        return TypedDictMaker(cls)
+        return TypedDictAdapter(cls)
     if pydantic and issubclass(cls, pydantic.BaseModel):
-        return PydanticMaker(cls)
+        from handloom.serialization.adapters.pydantic_models import PydanticAdapter
+
+        return PydanticAdapter(cls)
     if issubclass(cls, msgspec.Struct):
-        return StructMaker(cls)
+        return StructAdapter(cls)
     for base in cls.__mro__:
         if "__attrs_attrs__" in vars(base):
-            return AttrsMaker(cls)
+            return AttrsAdapter(cls)
         if "__dataclass_fields__" in vars(base):
-            return DataclassMaker(cls)
+            return DataclassAdapter(cls)
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        return NamedTupleMaker(cls)
+        return NamedTupleAdapter(cls)
     raise StaleCodeError(f"{cls.__qualname__} is no longer a class made of fields")

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def is_alike(left: Any, right: Any) -> bool:
+def strictly_equal(left: Any, right: Any) -> bool:
     """Whether two values are equal and of the same types throughout, as `1` and `1.0` are not."""
     if left is right:
         return True
@@ -12,13 +12,13 @@ def is_alike(left: Any, right: Any) -> bool:
     if isinstance(left, dict):
         keys = {key: key for key in right}
         return len(left) == len(right) and all(
-            key in keys and is_alike((key, item), (keys[key], right[key]))
+            key in keys and strictly_equal((key, item), (keys[key], right[key]))
             for key, item in left.items()
         )
     if isinstance(left, set | frozenset):
-        return is_alike(dict.fromkeys(left), dict.fromkeys(right))
+        return strictly_equal(dict.fromkeys(left), dict.fromkeys(right))
     if isinstance(left, list | tuple):
-        return len(left) == len(right) and all(map(is_alike, left, right))
+        return len(left) == len(right) and all(map(strictly_equal, left, right))
     # Two specialisations of one generic record differ only inside.
     return repr(left) == repr(right) and not differs(left, right)
 

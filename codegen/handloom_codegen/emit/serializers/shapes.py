@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from types import NoneType
 
-from handloom_codegen.emit.serializers.homes import Home, stem_of
+from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import (
     ANY,
     LINE_LENGTH,
@@ -16,6 +16,7 @@ from handloom_codegen.emit.source import (
     call,
     indent,
     literal,
+    runtime,
     snake_case,
 )
 from handloom_codegen.model import types
@@ -41,30 +42,44 @@ from handloom_codegen.shapes.model import (
     brief,
     definition_of,
     parts_of,
+    reachable,
 )
 from handloom_codegen.shapes.unions import KINDS, Placed, kinds_of, layout_of
 
-LOCALS = ("at", "data", "fields", "index", "item", "items", "key", "unchecked", "value", "wire")
+LOCALS = (
+    "at",
+    "blanks",
+    "data",
+    "direct",
+    "index",
+    "item",
+    "items",
+    "key",
+    "unchecked",
+    "value",
+    "wire",
+)
 
 _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"}
 """The scalars that msgspec reads strictly by itself. The others travel as text."""
 
 _NEXT_ITEM = "(at, len(items))"
-_TEXT = Ref("handloom.runtime", "Text")
 UNSET = Ref("msgspec", "UNSET")
 
 
-@cache
-def runtime(module: str, name: str) -> Ref:
-    return Ref("handloom.runtime", name)
-
-
-def either(first: str, condition: str, second: str) -> str:
+def conditional(first: str, condition: str, second: str) -> str:
     """A conditional expression, on three lines if it is long."""
     line = f"{first} if {condition} else {second}"
     if len(line) <= LINE_LENGTH - 12 and "\n" not in line:
         return line
     return f"(\n{indent(first)}\n    if {condition}\n{indent(f'else {second}')}\n)"
+
+
+def if_line(tests: Sequence[str], operator: str) -> str:
+    line = f"if {f' {operator} '.join(tests)}:"
+    if len(line) <= LINE_LENGTH - 8:
+        return line
+    return "if (\n" + indent(f"\n{operator} ".join(tests)) + "\n):"
 
 
 def tuple_of(items: Sequence[str], column: int = 0) -> str:
@@ -73,41 +88,49 @@ def tuple_of(items: Sequence[str], column: int = 0) -> str:
     return bracketed("(", items, ")", column=column)
 
 
-class Steps:
-    def __init__(self, module: Module, definitions: Definitions, homes: Mapping[str, Home]) -> None:
+class ShapeWriter:
+    def __init__(
+        self, module: Module, definitions: Definitions, symbols: Mapping[str, Symbols]
+    ) -> None:
         self.module = module
         self.definitions = definitions
-        self.homes = homes
+        self.symbols = symbols
         self._helpers: dict[tuple[str, Shape], str] = {}
         self._layout = cache(lambda union: layout_of(union, definitions))
         # In the order in which they must run: each may need those above it.
         self.declarations: list[str] = []
         self._functions: list[str] = []
-        self.assemblies: list[str] = []
+        self._unions: list[str] = []
         self._serializers: list[str] = []
 
     def finish(self) -> None:
-        for block in (*self.declarations, *self._functions, *self.assemblies, *self._serializers):
+        for block in (*self.declarations, *self._functions, *self._unions, *self._serializers):
             self.module.add(block)
 
-    def use(self, module: str, name: str) -> str:
-        return self.module.use(runtime(module, name))
+    def use(self, name: str) -> str:
+        return self.module.use(runtime(name))
 
     @property
     def any(self) -> str:
         return self.module.use(ANY)
 
-    def function(self, name: str, parameter: str, returns: str, body: Sequence[str]) -> None:
-        place = self.module.mention(runtime("problems", "Place"))
+    def function(
+        self, name: str, parameter: str, body: Sequence[str], *, returns: str = "", above: str = ""
+    ) -> None:
+        place, returns = self.module.mention(runtime("Place")), returns or self.any
         signature = call(f"def {name}", [parameter, f"at: {place}"], column=len(returns) + 5)
-        self._functions.append("\n".join([f"{signature} -> {returns}:", *map(indent, body)]))
+        lines = [above, f"{signature} -> {returns}:", *map(indent, body)]
+        self._functions.append("\n".join(filter(None, lines)))
 
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
-        cls = self.module.use(Ref("handloom.runtime", "Serializer"))
-        arguments = [self.evaluated(type_), self.form(shape)]
-        arguments += (self.writer(shape), self.reader(shape))
+        cls = self.use("Serializer")
+        arguments = [self.evaluated(type_), *self._transforms(shape)]
         target = f"{ref.name}: {cls}[{self.module.annotation(type_)}] = {cls}"
         self._serializers.append(call(target, arguments))
+
+    def _transforms(self, shape: Shape) -> list[str]:
+        form, write, read = self.form(shape), self.writer(shape), self.reader(shape)
+        return [f"form={form}", f"write={write}", f"read={read}"]
 
     def evaluated(self, type_: types.Type) -> str:
         """Spell a type for run time, where a recursive alias may be no more than a string."""
@@ -126,7 +149,7 @@ class Steps:
             case Scalar("None"):
                 return "None"
             case Scalar(name) if shape != JSON:
-                return self.module.use(SCALARS[name] if name in _OWN_FORM else _TEXT)
+                return self.module.use(SCALARS[name]) if name in _OWN_FORM else self.use("Text")
             case Literals() if is_plain_literal(shape.values):
                 return self.literal_form(shape.values)
             case Collection(item=item):
@@ -136,7 +159,7 @@ class Steps:
             case Dictionary(value=value):
                 return f"dict[str, {self.form(value)}]"
             case Named(name) if isinstance(self.definitions[name], Record | Enumeration):
-                return self.module.use(self.homes[name].form)
+                return self.module.use(self.symbols[name].form)
         return self.any
 
     def or_else(self, form: str, other: str) -> str:
@@ -149,22 +172,22 @@ class Steps:
     def write(self, shape: Shape, value: str, at: str) -> str:
         """An expression that checks `value` and gives its wire form."""
         if inner := self.nullable(shape):
-            return either("None", f"{value} is None", self.write(inner, value, at))
+            return conditional("None", f"{value} is None", self.write(inner, value, at))
         if isinstance(shape, Literals):
             choices = tuple_of([literal(each) for each in shape.values])
-            return call(self.use("scalars", "write_literal"), [value, choices, at], column=16)
+            return call(self.use("write_literal"), [value, choices, at], column=16)
         otherwise = f"{self.writer(shape)}({value}, {at})"
-        tests = self._is_usual(shape, value)
+        tests = self._inline_tests(shape, value)
         if not tests:
             return otherwise
-        return either(self._usual(shape, value), " and ".join(tests), otherwise)
+        return conditional(self._inline_form(shape, value), " and ".join(tests), otherwise)
 
-    def _usual(self, shape: Shape, value: str) -> str:
+    def _inline_form(self, shape: Shape, value: str) -> str:
         is_decimal = shape == Scalar("Decimal")
-        return f"{self.use('scalars', 'decimal_text')}({value})" if is_decimal else value
+        return f"{self.use('decimal_text')}({value})" if is_decimal else value
 
-    def _is_usual(self, shape: Shape, value: str) -> list[str]:
-        """The tests by which a scalar needs no writer; none if it always does."""
+    def _inline_tests(self, shape: Shape, value: str) -> list[str]:
+        """The tests under which a scalar needs no call of its writer; none if it always does."""
         if not (isinstance(shape, Scalar) and shape.name in {*_OWN_FORM, "Decimal", "datetime"}):
             return []
         tests = [f"type({value}) is {self.module.use(SCALARS[shape.name])}"]
@@ -179,10 +202,10 @@ class Steps:
         if self.is_final(shape):
             return wire
         if inner := self.nullable(shape):
-            return either("None", f"{wire} is None", self.read(inner, wire, at))
+            return conditional("None", f"{wire} is None", self.read(inner, wire, at))
         if isinstance(shape, Literals):
             choices = tuple_of([literal(each) for each in shape.values])
-            return f"{self.use('scalars', 'read_literal')}({wire}, {choices}, {at})"
+            return f"{self.use('read_literal')}({wire}, {choices}, {at})"
         return f"{self.reader(shape)}({wire}, {at})"
 
     def is_final(self, shape: Shape) -> bool:
@@ -200,33 +223,29 @@ class Steps:
 
     def writer(self, shape: Shape) -> str:
         """The name of a function of `(value, at)`."""
-        return self._step("write", shape, self._write_body)
+        return self._transform("write", shape, self._write_body)
 
     def reader(self, shape: Shape) -> str:
         if self.is_final(shape):
-            return self.use("scalars", "unchanged")
-        match shape:
-            case Collection("list", Named(name)) if shortcut := self.homes[name].shortcut:
-                return f"{self.module.use(shortcut)}.read_all"
-        return self._step("read", shape, self._read_body)
+            return self.use("unchanged")
+        return self._transform("read", shape, self._read_body)
 
-    def _step(self, verb: str, shape: Shape, body: Callable[[Shape], list[str]]) -> str:
+    def _transform(self, verb: str, shape: Shape, body: Callable[[Shape], list[str]]) -> str:
         if isinstance(shape, Scalar):
-            return self.use("scalars", f"{verb}_{snake_case(shape.name)}")
+            return self.use(f"{verb}_{snake_case(shape.name)}")
         if isinstance(shape, Named):
-            home = self.homes[shape.name]
+            symbols = self.symbols[shape.name]
             if isinstance(self.definitions[shape.name], Enumeration):
-                return f"{self.module.use(home.table)}.{verb}"
-            if verb == "read" and home.shortcut:
-                return f"{self.module.use(home.shortcut)}.read"
-            return self.module.use(home.write if verb == "write" else home.read)
+                return f"{self.module.use(symbols.stored)}.{verb}"
+            return self.module.use(symbols.write if verb == "write" else symbols.read)
         if isinstance(shape, Union) and not self.nullable(shape):
-            return f"{self._choice(shape)}.{verb}"
+            return f"{self._union(shape)}.{verb}"
         if (verb, shape) not in self._helpers:
             name = self.module.names.claim(f"{verb}_{stem_of(self._title(shape))}")
             self._helpers[verb, shape] = name
             parameter = f"value: {self.any}" if verb == "write" else f"wire: {self.form(shape)}"
-            self.function(name, parameter, self.any, body(shape))
+            above = self.msgspec_first(shape) if verb == "read" else ""
+            self.function(name, parameter, body(shape), above=above)
         return self._helpers[verb, shape]
 
     def _title(self, shape: Shape) -> str:
@@ -252,15 +271,14 @@ class Steps:
                 each = [self.write(x, f"value[{i}]", f"(at, {i})") for i, x in enumerate(parts)]
                 return [
                     f"if type(value) is not tuple or len(value) != {len(parts)}:",
-                    f'    raise {self.use("problems", "mismatch")}("a tuple of {len(parts)}", '
-                    "value, at)",
+                    f'    raise {self.use("mismatch")}("a tuple of {len(parts)}", value, at)',
                     f"return {tuple_of(each, column=11)}",
                 ]
             case Dictionary(key, value, abstract):
                 if key == STR:
                     text = self.write(key, "key", "(at, [key])")
                 else:
-                    text = f"{self.use('containers', 'write_key')}({self.writer(key)}, key, at)"
+                    text = f"{self.use('write_key')}({self.writer(key)}, key, at)"
                 entries = self._entries(
                     key, text, self.write(value, "item", "(at, [key])"), "value"
                 )
@@ -271,19 +289,19 @@ class Steps:
         """A loop, since a comprehension with `enumerate` takes longer to start than to run."""
         items = "items"
         if shape.kind in ("set", "frozenset"):
-            items = f"{self.use('containers', 'in_order')}(items, at)"
+            items = f"{self.use('in_order')}(items, at)"
         start = [f"items: list[{self.any}] = []"]
         written = self.write(shape.item, "item", _NEXT_ITEM)
         if isinstance(shape.item, Named) and (record := self._flat_record(shape.item.name)):
-            home = self.homes[shape.item.name]
-            start.append(f"unchecked = {self.module.use(home.table)}.unchecked_class")
-            written = self._write_in_place(record, self.module.use(home.form), written)
+            symbols = self.symbols[shape.item.name]
+            start.append(f"unchecked = {self.module.use(symbols.stored)}.unchecked_class")
+            written = self._write_in_place(record, self.module.use(symbols.form), written)
         append = f"items.append{written}" if written[0] == "(" else f"items.append({written})"
         return [*start, "for item in value:", indent(append), f"return {items}"]
 
     def _flat_record(self, name: str) -> Record | None:
         record = self.definitions[name]
-        if not isinstance(record, Record) or record.is_dict or self.homes[name].is_recursive:
+        if not isinstance(record, Record) or record.is_dict or self.symbols[name].is_recursive:
             return None
         shapes = (each.shape for each in record.fields)
         nests = any(isinstance(shape, Collection | Dictionary | FixedTuple) for shape in shapes)
@@ -294,20 +312,20 @@ class Steps:
         values, tests = [], ["type(item) is unchecked"]
         for field in in_wire_order(record):
             source = f"item.{field.name}"
-            if usual := self._is_usual(field.shape, source):
-                values.append(self._usual(field.shape, source))
+            if usual := self._inline_tests(field.shape, source):
+                values.append(self._inline_form(field.shape, source))
                 tests += usual
             else:
                 place = f"({_NEXT_ITEM}, {literal(field.name)})"
                 values.append(self.write(field.shape, source, place))
-        return either(call(form, values, column=12), "\n    and ".join(tests), otherwise)
+        return conditional(call(form, values, column=12), "\n    and ".join(tests), otherwise)
 
     def _check_class(self, kind: str, abstract: Ref | None) -> list[str]:
         if abstract:
             arguments = ["value", self.module.use(abstract), "at"]
-            check = call(self.use("containers", "check_abstract"), arguments)
+            check = call(self.use("check_abstract"), arguments)
         else:
-            check = f'raise {self.use("problems", "mismatch")}("{kind}", value, at)'
+            check = f'raise {self.use("mismatch")}("{kind}", value, at)'
         return [f"if type(value) is not {kind}:", indent(check)]
 
     def _entries(self, key: Shape, key_source: str, item_source: str, source: str) -> str:
@@ -318,10 +336,12 @@ class Steps:
         return entries if key == STR else self._distinct(entries, source)
 
     def _distinct(self, made: str, source: str) -> str:
-        return call(self.use("containers", "distinct"), [made, source, "at"], column=11)
+        return call(self.use("distinct"), [made, source, "at"], column=11)
 
     def _read_body(self, shape: Shape) -> list[str]:
         match shape:
+            case Collection("list", Named(name)) if self._is_built_in_loop(name):
+                return self._build_items(name)
             case Collection("list", item):
                 read = self.read(item, "item", "(at, index)")
                 return [f"return {_comprehension('[]', read, 'index, item in enumerate(wire)')}"]
@@ -336,35 +356,103 @@ class Steps:
                 return [f"return {self._entries(key, self._read_key(key), read, 'wire')}"]
         return [f"return {self.read(shape, 'wire', 'at')}"]
 
+    def msgspec_first(self, shape: Shape) -> str:
+        """The decorator, if any, for the reader of a frozen record or of a list of them."""
+        item = shape.item if isinstance(shape, Collection) and shape.kind == "list" else shape
+        own = self.symbols[item.name] if isinstance(item, Named) else None
+        if not (own and own.is_convertible and own.built_by == "setters"):
+            return ""
+        records = [x for x in reachable([item], self.definitions) if self.symbols[x].built_by]
+        if item is shape and len(records) == 1:
+            return ""  # For a single value, calling msgspec costs more than it saves.
+        cls = self.class_of(self.definitions[records[0]].type)
+        classes = [self.module.use(self.symbols[name].stored) for name in records]
+        arguments = [cls if item is shape else f"list[{cls}]"]
+        arguments.append(bracketed("classes=[", classes, "]", column=5))
+        return call(f"@{self.use('msgspec_first')}", arguments)
+
+    def _is_built_in_loop(self, name: str) -> bool:
+        return self.symbols[name].is_convertible and self.symbols[name].built_by != "setters"
+
+    def _build_items(self, name: str) -> list[str]:
+        """A call for each item would cost as much as building it."""
+        record, own = self.definitions[name], self.symbols[name]
+        assert isinstance(record, Record)
+        stored = self.module.use(own.stored)
+        start = [f"items: list[{self.any}] = []", f"direct = {stored}.builds_directly"]
+        if own.built_by == "assignment":
+            start.append(f"blanks = {stored}.blanks")
+        sources = {field: f"item.{field.name}" for field in record.fields}
+        tests = (f"{sources[x]} is not {self.module.use(UNSET)}" for x in sources if x.optional)
+        loop = [
+            if_line(["direct", *tests], "and"),
+            *map(indent, self.build(name, sources, _NEXT_ITEM, blanks="blanks")),
+            "else:",
+            f"    value = {self.module.use(own.read)}(item, {_NEXT_ITEM})",
+            "items.append(value)",
+        ]
+        return [*start, "for item in wire:", *map(indent, loop), "return items"]
+
+    def build(self, name: str, sources: Mapping[Field, str], at: str, *, blanks: str) -> list[str]:
+        """Statements that leave a record in `value`, given the wire form of each field."""
+        own = self.symbols[name]
+        stored = self.module.use(own.stored)
+        places = {field: f"({at}, {literal(field.name)})" for field in sources}
+        if own.built_by == "constructor":
+            each = [f"{x.name}={self.read(x.shape, sources[x], places[x])}" for x in sources]
+            return [call(f"value = {stored}.cls", each, column=12)]
+        lines, setters = [f"value = next({blanks})"], []
+        for field, wire in sources.items():
+            store = f"value.{field.name} = {{}}"
+            if own.built_by == "setters":
+                setter = self.module.names.claim(f"set_{field.name}")
+                setters.append(f"{setter} = {stored}.setter({literal(field.name)})")
+                store = f"{setter}(value, {{}})"
+            if field.shape == Scalar("Decimal"):
+                # This is `read_decimal` inline, since the call would add a half to its time.
+                lines += ("try:", indent(store.format(f"{self.use('to_decimal')}({wire})")))
+                error = call(f"raise {self.use('not_decimal')}", [wire, places[field]], column=26)
+                lines += ("except ArithmeticError:", indent(f"{error} from None"))
+            else:
+                lines.append(store.format(self.read(field.shape, wire, places[field])))
+        if setters:
+            self.declarations.append("\n".join(setters))
+        return lines
+
     def _read_key(self, key: Shape) -> str:
         if key == STR:
             return "key"
         name = "read_int_key" if kinds_of(key, self.definitions) == {int} else "read_key"
-        return f"{self.use('containers', name)}({self.reader(key)}, {self.form(key)}, key, at)"
+        return f"{self.use(name)}({self.reader(key)}, {self.form(key)}, key, at)"
 
-    def _choice(self, union: Union) -> str:
-        if ("choose", union) not in self._helpers:
+    def _union(self, union: Union) -> str:
+        if ("union", union) not in self._helpers:
             name = self.module.names.claim(stem_of(self._title(union)).upper())
-            self._helpers["choose", union] = name
+            self._helpers["union", union] = name
             layout = self._layout(union)
-            arguments = [literal(brief(union)), *map(self._member, layout.members)]
+            arguments = [literal(brief(union)), *map(self._alternative, layout.members)]
             arguments += () if layout.reads_tags else ("reads_tags=False",)
-            cls = self.use("unions", "Choice")
-            self.assemblies.append(call(f"{name}: {cls} = {cls}", arguments))
-        return self._helpers["choose", union]
+            cls = self.use("StoredUnion")
+            self._unions.append(call(f"{name}: {cls} = {cls}", arguments))
+        return self._helpers["union", union]
 
-    def _member(self, placed: Placed) -> str:
+    def _alternative(self, placed: Placed) -> str:
         shape = placed.shape
         kinds = [self._class(kind) for kind in KINDS if kind in placed.kinds]
-        arguments = [literal(placed.member.tag), tuple_of(self._classes(shape)), tuple_of(kinds)]
-        arguments += (self.form(shape), self.writer(shape), self.reader(shape))
+        arguments = [
+            f"tag={literal(placed.member.tag)}",
+            f"classes={tuple_of(self._classes(shape))}",
+        ]
+        arguments += (f"kinds={tuple_of(kinds)}", *self._transforms(shape))
         flags = {"tagged": placed.tagged, "native": placed.native, "record": placed.record}
         arguments += (f"{flag}=True" for flag, is_set in flags.items() if is_set)
         if former := placed.member.former_tags:
             arguments.append(f"former_tags={tuple_of([literal(tag) for tag in former])}")
         for name, values in placed.marks.items():
-            arguments.append(f"marks={{{literal(name)}: {tuple_of([*map(literal, values)])}}}")
-        return call(self.use("unions", "Member"), arguments, column=4)
+            arguments.append(
+                f"discriminators={{{literal(name)}: {tuple_of([*map(literal, values)])}}}"
+            )
+        return call(self.use("Alternative"), arguments, column=4)
 
     def _class(self, kind: type) -> str:
         return self.module.use(SCALARS["None"]) if kind is NoneType else kind.__name__
