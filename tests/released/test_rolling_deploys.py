@@ -6,11 +6,12 @@ These tests take in every migration that the package has, and so need no edit fo
 import re
 import time
 from contextlib import contextmanager
+from itertools import count, takewhile
 
 import psycopg
 import pytest
 
-from handloom import StoreBusyError
+from handloom import Every, StoreBusyError
 from handloom.stores.engine.queries import read_queries
 from handloom.stores.operations import schema
 from tests.released import later
@@ -58,7 +59,10 @@ def test_an_old_worker_carries_on_through_the_migrations_and_starts_after_them(
     released.output("python", "-m", "handloom", "migrate", "--store", store_url)
     with old_worker(released, store_url):
         add_as_the_release_does("before")
-        applied = later.migrate(store_url)
+        with later.start_migrating(store_url) as migrating:
+            for number in takewhile(lambda _: migrating.poll() is None, count()):
+                add_as_the_release_does(f"during{number}")
+            applied = migrating.communicate()[0].split()
         assert {path.stem for path in LATER_MIGRATIONS} <= set(applied)
         add_as_the_release_does("after")
         with depot.App(store_url) as app:
@@ -66,7 +70,7 @@ def test_an_old_worker_carries_on_through_the_migrations_and_starts_after_them(
             joined = app.jobs.join.enqueue_sync(after=parts)
             counts = [app.jobs.count.enqueue_sync(data={"step": 2}) for _ in range(2)]
             assert joined.result_sync(timeout=60) == "a " + "b" * 3000
-            assert [count.result_sync(timeout=60) for count in counts] == [2, 4]
+            assert [each.result_sync(timeout=60) for each in counts] == [2, 4]
             assert len(app.admin.workers_sync()) == 1
 
     # A rollback: the release starts on the migrated store, enqueues and works.
@@ -86,7 +90,9 @@ def test_an_old_worker_never_claims_a_job_whose_stored_name_is_marked(released, 
         for way in ("pending", "scheduled", "running", "ranked"):
             echo.enqueue_sync(way, priority=int(way == "ranked"))
         echo.enqueue_sync("waiting", after=parent)
+        echo.add_trigger_sync("due", Every("1s"), input="tick")
         for sql in (
+            "UPDATE handloom_triggers SET job = 'echo@2', next_at = 0, due_at = 0",
             f"UPDATE handloom_jobs SET name = 'echo@2' WHERE id <> '{parent.id}'",
             "UPDATE handloom_jobs SET state = 'scheduled' WHERE payload = '\"scheduled\"'",
             "UPDATE handloom_jobs SET state = 'running', attempt = 1, token = 1, worker = 'gone',"
@@ -100,6 +106,7 @@ def test_an_old_worker_never_claims_a_job_whose_stored_name_is_marked(released, 
             wait_until(lambda: not query(store_url, unready))
             # It goes on to a job that is behind all of them.
             assert echo.enqueue_sync("last").result_sync(timeout=60) == "last"
+    assert query(store_url, "SELECT due_at FROM handloom_triggers WHERE name = 'due'") == [(0,)]
     marked = "SELECT payload, state, attempt FROM handloom_jobs WHERE name = 'echo@2'"
     assert sorted(query(store_url, marked)) == [
         ('"pending"', "pending", 0),
