@@ -8,66 +8,107 @@ from typing import TYPE_CHECKING
 from handloom._util.lazy import export_lazily
 
 if TYPE_CHECKING:
-    from handloom._util.clock import ManualClock
-    from handloom.admin import Admin, Attempt, JobRecord
-    from handloom.admin.triggers import UnknownTriggerError
-    from handloom.declarations.behaviors import Behavior, HandlerInfo, Next, StreamNext, SyncNext
-    from handloom.declarations.context import ContextExtractor, ContextVarExtractor
+    from handloom._util.clock import ManualClock as ManualClock
+    from handloom.admin import Admin as Admin, Attempt as Attempt, JobRecord as JobRecord
+    from handloom.admin.triggers import UnknownTriggerError as UnknownTriggerError
+    from handloom.declarations.behaviors import (
+        Behavior as Behavior,
+        HandlerInfo as HandlerInfo,
+        Next as Next,
+        StreamNext as StreamNext,
+        SyncNext as SyncNext,
+    )
+    from handloom.declarations.context import (
+        ContextExtractor as ContextExtractor,
+        ContextVarExtractor as ContextVarExtractor,
+    )
     from handloom.declarations.decorators import (
-        compose,
-        handler,
-        job,
-        service,
-        uses_behaviors,
-        uses_context,
+        compose as compose,
+        handler as handler,
+        job as job,
+        service as service,
+        uses_behaviors as uses_behaviors,
+        uses_context as uses_context,
     )
-    from handloom.declarations.policy import Backoff, Queue
-    from handloom.declarations.signals import Abort, RefireNow, Retry, Snooze, Unschedule
-    from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
+    from handloom.declarations.policy import Backoff as Backoff, Queue as Queue
+    from handloom.declarations.signals import (
+        Abort as Abort,
+        RefireNow as RefireNow,
+        Retry as Retry,
+        Snooze as Snooze,
+        Unschedule as Unschedule,
+    )
+    from handloom.dispatch.invokers import (
+        Invoker as Invoker,
+        StreamInvoker as StreamInvoker,
+        SyncInvoker as SyncInvoker,
+    )
     from handloom.errors import (
-        ConfigError,
-        HandloomError,
-        JobNotFoundError,
-        MissingContextError,
-        PayloadError,
-        ScopeError,
-        StaleCodeError,
-        UnknownJobError,
+        ConfigError as ConfigError,
+        HandloomError as HandloomError,
+        JobNotFoundError as JobNotFoundError,
+        MissingContextError as MissingContextError,
+        PayloadError as PayloadError,
+        ScopeError as ScopeError,
+        StaleCodeError as StaleCodeError,
+        UnknownJobError as UnknownJobError,
     )
-    from handloom.jobs.batch import Batch
-    from handloom.jobs.cancellation import Cancellation, JobInterrupted
-    from handloom.jobs.data.errors import DataMismatchError, JobDataTypeError, MissingInputError
-    from handloom.jobs.data.injection import Data
-    from handloom.jobs.data.job_data import JobData
-    from handloom.jobs.execution import Execution, JobDetails, current_execution
-    from handloom.jobs.extension import Extension
-    from handloom.jobs.handle import JobFailed, JobHandle
-    from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
-    from handloom.jobs.outcome import Outcome, Veto
-    from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
-    from handloom.jobs.triggers.records import Tick, TriggerRecord
-    from handloom.schedules.cron import Cron
-    from handloom.schedules.every import Every
-    from handloom.schedules.exclusions import Exclude
-    from handloom.schedules.rrule import RRule
-    from handloom.schedules.schedule import Schedule, ScheduleError
-    from handloom.serialization import Serializer
-    from handloom.serialization.converter import converter
-    from handloom.serialization.markers import Json, RenamedFrom, retired_fields
+    from handloom.jobs.batch import Batch as Batch
+    from handloom.jobs.cancellation import (
+        Cancellation as Cancellation,
+        JobInterrupted as JobInterrupted,
+    )
+    from handloom.jobs.data.errors import (
+        DataMismatchError as DataMismatchError,
+        JobDataTypeError as JobDataTypeError,
+        MissingInputError as MissingInputError,
+    )
+    from handloom.jobs.data.injection import Data as Data
+    from handloom.jobs.data.job_data import JobData as JobData
+    from handloom.jobs.execution import (
+        Execution as Execution,
+        JobDetails as JobDetails,
+        current_execution as current_execution,
+    )
+    from handloom.jobs.extension import Extension as Extension
+    from handloom.jobs.handle import JobFailed as JobFailed, JobHandle as JobHandle
+    from handloom.jobs.middleware import (
+        JobListener as JobListener,
+        JobMiddleware as JobMiddleware,
+        JobNext as JobNext,
+    )
+    from handloom.jobs.outcome import Outcome as Outcome, Veto as Veto
+    from handloom.jobs.scheduler import (
+        NoPayloadScheduler as NoPayloadScheduler,
+        Scheduler as Scheduler,
+    )
+    from handloom.jobs.triggers.records import Tick as Tick, TriggerRecord as TriggerRecord
+    from handloom.schedules.cron import Cron as Cron
+    from handloom.schedules.every import Every as Every
+    from handloom.schedules.exclusions import Exclude as Exclude
+    from handloom.schedules.rrule import RRule as RRule
+    from handloom.schedules.schedule import Schedule as Schedule, ScheduleError as ScheduleError
+    from handloom.serialization import Serializer as Serializer
+    from handloom.serialization.converter import converter as converter
+    from handloom.serialization.markers import (
+        Json as Json,
+        RenamedFrom as RenamedFrom,
+        retired_fields as retired_fields,
+    )
     from handloom.stores.errors import (
-        ForeignConnectionError,
-        StoreBusyError,
-        StoreError,
-        StoreUnavailableError,
-        StoreVersionError,
+        ForeignConnectionError as ForeignConnectionError,
+        StoreBusyError as StoreBusyError,
+        StoreError as StoreError,
+        StoreUnavailableError as StoreUnavailableError,
+        StoreVersionError as StoreVersionError,
     )
     from handloom.stores.operations.batches import (
-        BatchGraph,
-        BatchNotFoundError,
-        BatchRecord,
+        BatchGraph as BatchGraph,
+        BatchNotFoundError as BatchNotFoundError,
+        BatchRecord as BatchRecord,
     )
-    from handloom.stores.operations.graphs import ParentGoneError
-    from handloom.worker import Worker
+    from handloom.stores.operations.graphs import ParentGoneError as ParentGoneError
+    from handloom.worker import Worker as Worker
 else:
     export_lazily(
         __name__,
@@ -114,86 +155,3 @@ else:
             "worker": "Worker",
         },
     )
-
-__all__ = [
-    "Abort",
-    "Admin",
-    "Attempt",
-    "Backoff",
-    "Batch",
-    "BatchGraph",
-    "BatchNotFoundError",
-    "BatchRecord",
-    "Behavior",
-    "Cancellation",
-    "ConfigError",
-    "ContextExtractor",
-    "ContextVarExtractor",
-    "Cron",
-    "Data",
-    "DataMismatchError",
-    "Every",
-    "Exclude",
-    "Execution",
-    "Extension",
-    "ForeignConnectionError",
-    "HandlerInfo",
-    "HandloomError",
-    "Invoker",
-    "JobData",
-    "JobDataTypeError",
-    "JobDetails",
-    "JobFailed",
-    "JobHandle",
-    "JobInterrupted",
-    "JobListener",
-    "JobMiddleware",
-    "JobNext",
-    "JobNotFoundError",
-    "JobRecord",
-    "Json",
-    "ManualClock",
-    "MissingContextError",
-    "MissingInputError",
-    "Next",
-    "NoPayloadScheduler",
-    "Outcome",
-    "ParentGoneError",
-    "PayloadError",
-    "Queue",
-    "RRule",
-    "RefireNow",
-    "RenamedFrom",
-    "Retry",
-    "Schedule",
-    "ScheduleError",
-    "Scheduler",
-    "ScopeError",
-    "Serializer",
-    "Snooze",
-    "StaleCodeError",
-    "StoreBusyError",
-    "StoreError",
-    "StoreUnavailableError",
-    "StoreVersionError",
-    "StreamInvoker",
-    "StreamNext",
-    "SyncInvoker",
-    "SyncNext",
-    "Tick",
-    "TriggerRecord",
-    "UnknownJobError",
-    "UnknownTriggerError",
-    "Unschedule",
-    "Veto",
-    "Worker",
-    "compose",
-    "converter",
-    "current_execution",
-    "handler",
-    "job",
-    "retired_fields",
-    "service",
-    "uses_behaviors",
-    "uses_context",
-]

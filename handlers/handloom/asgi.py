@@ -1,7 +1,5 @@
 """Any ASGI application: a scope for each request, and a lifespan that can run a worker."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, MutableMapping

@@ -11,6 +11,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, FastAPI
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp
+from typing_extensions import TypeForm
 
 from handloom.app import BaseApp
 from handloom.asgi import ScopeMiddleware, has_sync_route, lifespan
@@ -21,11 +22,7 @@ from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import BaseScheduler
 from handloom.jobs.scope import BaseScope, public_scope
 from handloom.jobs.wiring import Wiring
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
-
-    from handloom.worker.options import WorkerOptions
+from handloom.worker.options import WorkerOptions
 
 __all__ = ["Inject", "provide", "setup"]
 

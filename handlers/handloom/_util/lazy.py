@@ -17,4 +17,5 @@ def export_lazily(package: str, modules: Mapping[str, str]) -> None:
         namespace[name] = getattr(import_module(f"{package}.{module_of[name]}"), name)
         return namespace[name]
 
+    namespace.setdefault("__all__", sorted(module_of))
     namespace.update(__getattr__=__getattr__, __dir__=lambda: sorted({*namespace, *module_of}))

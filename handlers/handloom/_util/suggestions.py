@@ -1,11 +1,10 @@
 """Hints for misspelt names."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a clause to append to an error message, or nothing if no known name is close."""
-    from difflib import get_close_matches
-
     close = get_close_matches(name, list(known), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""

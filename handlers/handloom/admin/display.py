@@ -11,7 +11,9 @@ import msgspec
 
 from handloom._util.durations import to_seconds
 from handloom._util.moments import not_a_time, parse_moment
+from handloom.dispatch import envelope
 from handloom.errors import ConfigError, PayloadError
+from handloom.jobs.data import codec
 from handloom.jobs.triggers.records import TriggerRecord
 from handloom.stores.operations.inspecting.records import FailureGroup, JobRecord, StrandedJobs
 from handloom.stores.records import FINISHED
@@ -70,10 +72,6 @@ def parse_time(text: str, now: datetime) -> datetime:
 
 def contents(job: JobRecord) -> dict[str, str]:
     """What a job carries, as JSON text without the marks that only storing it needs."""
-    # Imported here, so that `handloom health` does not pay for them.
-    from handloom.dispatch import envelope
-    from handloom.jobs.data import codec
-
     parts: dict[str, tuple[str | None, Callable[[str], str]]] = {
         "payload": (job.payload, str),
         "result": (job.result, str),

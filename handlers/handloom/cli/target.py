@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from sysconfig import get_paths
+from traceback import extract_tb
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -111,9 +113,6 @@ def _import_app(reference: str) -> BaseApp:
 
 def _located(error: Exception) -> str:
     """Put a failed import in one line, with the place in the application where it happened."""
-    from sysconfig import get_paths
-    from traceback import extract_tb
-
     cause = f"{type(error).__name__}: {error}"
     not_theirs = ("<", __file__, *map(get_paths().__getitem__, ("stdlib", "purelib")))
     frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(not_theirs)]

@@ -1,7 +1,5 @@
 """`handloom worker`."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sys

@@ -1,7 +1,5 @@
 """What generated code tells the runtime about each service, handler and job."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from inspect import iscoroutinefunction
 from typing import Any, TypeAlias

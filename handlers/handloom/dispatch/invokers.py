@@ -1,7 +1,5 @@
 """Direct calls: one class for each kind of handler."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from typing import Any, ClassVar, Generic, TypeVar

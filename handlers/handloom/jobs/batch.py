@@ -1,7 +1,5 @@
 """A batch while it is being put together."""
 
-from __future__ import annotations
-
 from typing import Self
 
 from handloom._util.blocking import finish

@@ -1,7 +1,5 @@
 """What every scheduler does, written once for jobs with and without a request, sync and async."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast

@@ -1,7 +1,5 @@
 """What a running job can know about itself."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass

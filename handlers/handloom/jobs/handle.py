@@ -1,7 +1,5 @@
 """A caller's hold on one enqueued job."""
 
-from __future__ import annotations
-
 from typing import Generic, cast
 
 from typing_extensions import TypeVar

@@ -1,7 +1,5 @@
 """Middleware and listeners: code that surrounds every attempt of every job."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias

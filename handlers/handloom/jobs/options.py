@@ -1,7 +1,5 @@
 """The keyword arguments of the scheduler's methods."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Generic, TypedDict, TypeVar

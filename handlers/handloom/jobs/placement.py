@@ -1,7 +1,5 @@
 """Checks where an enqueue asks to go in a graph: `after`, `when`, `batch` and `follow`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, get_args

@@ -1,7 +1,5 @@
 """Turns an enqueue's arguments into the rows to store, refusing whatever is wrong with them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from hashlib import sha256

@@ -3,8 +3,6 @@
 Every async method has a `_sync` twin that takes the same arguments and blocks.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Generic, Never, Unpack, cast
 

@@ -1,7 +1,5 @@
 """A scope as an application sees it."""
 
-from __future__ import annotations
-
 from typing import Any, Self, TypeVar, cast
 
 from typing_extensions import TypeForm

@@ -1,7 +1,5 @@
 """The real serializers, pipeline and state machine, on a store in memory and a manual clock."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import closing, contextmanager

@@ -4,8 +4,6 @@ It has a thread of its own, so a handler that blocks the event loop delays no ot
 settling and no trigger.
 """
 
-from __future__ import annotations
-
 import logging
 from collections import deque
 from contextlib import suppress

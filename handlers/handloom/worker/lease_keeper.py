@@ -1,7 +1,5 @@
 """Renews a worker's lease, and interrupts the jobs that may not go on."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable
 from concurrent.futures import Future

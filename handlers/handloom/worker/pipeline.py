@@ -1,7 +1,5 @@
 """One attempt, from the listeners to the handler and back. It needs no store."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import math

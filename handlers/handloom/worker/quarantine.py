@@ -1,7 +1,5 @@
 """Finding out which job kills its workers, without blaming those that were claimed beside it."""
 
-from __future__ import annotations
-
 from time import monotonic
 
 from handloom.stores.records import ClaimedJob

@@ -1,7 +1,5 @@
 """One run of a worker, from its first claim to its last settlement."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import TypeAlias

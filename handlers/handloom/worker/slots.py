@@ -1,7 +1,5 @@
 """The event loop's part of a worker: a task for each claimed job, as slots come free."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping

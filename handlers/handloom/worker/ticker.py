@@ -1,7 +1,5 @@
 """The part of a worker that turns due triggers into jobs. Every worker does: none leads."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable
 

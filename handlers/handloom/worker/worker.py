@@ -1,7 +1,5 @@
 """The worker that `app.worker(...)` returns."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from collections.abc import Callable

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from mypy import nodes, types
 from mypy.nodes import MypyFile, TypeInfo
 
-from handloom_codegen.model import facts
-from handloom_codegen.model import types as model
+from handloom_codegen.model import facts, types as model
 from handloom_codegen.model.facts import Attribute, Facts, ParameterKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Opaque

@@ -7,8 +7,7 @@ from mypy import types
 from mypy.nodes import ARG_POS, MypyFile, TypeAlias, TypeInfo
 from mypy.types import TypeOfAny
 
-from handloom_codegen.model import types as model
-from handloom_codegen.model import values
+from handloom_codegen.model import types as model, values
 from handloom_codegen.model.refs import Ref
 from handloom_mypy.outlines import Encoded
 

@@ -1,7 +1,5 @@
 """The data and input of one attempt: merged, and saved again."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 

@@ -1,7 +1,5 @@
 """Fill a job's `Data[T]` constructor fields from its merged data."""
 
-from __future__ import annotations
-
 import logging
 from typing import Annotated, Any, TypeAlias, TypeVar
 

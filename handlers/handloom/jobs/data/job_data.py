@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
+
+from typing_extensions import TypeForm
 
 from handloom.jobs.data import codec, conversion
 from handloom.jobs.data.errors import JobDataTypeError
-
-if TYPE_CHECKING:
-    from typing_extensions import TypeForm
 
 T = TypeVar("T")
 D = TypeVar("D")

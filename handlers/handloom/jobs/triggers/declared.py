@@ -5,8 +5,6 @@ new, and wins at once. One that was replaced lately comes from an old worker, an
 nobody has brought the current one for a while: then the deploy was rolled back.
 """
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 

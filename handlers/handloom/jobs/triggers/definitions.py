@@ -1,7 +1,5 @@
 """Add, remove and configure. Each checks its arguments at once and returns the write to run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial

@@ -1,7 +1,5 @@
 """Triggers as jobs and operators see them."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from itertools import islice
 
