@@ -10,7 +10,7 @@ from handloom.runtime import Index
 
 index = Index(
     __name__,
-    serializers={
+    {
         "shop.customers.Welcome": "shop_customers_welcome:WELCOME_SERIALIZER",
         "shop.orders.Line": "shop_orders_line:LINE_SERIALIZER",
         "shop.orders.Order": "shop_orders_order:ORDER_SERIALIZER",

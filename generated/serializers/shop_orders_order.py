@@ -45,7 +45,7 @@ set_lines = ORDER.setter("lines")
 
 
 def write_tuple_of_line(value: Any, at: Place) -> Any:
-    if type(value) is not tuple:
+    if tuple is not type(value):
         raise mismatch("tuple", value, at)
     items: list[Any] = []
     unchecked = LINE.unchecked_class

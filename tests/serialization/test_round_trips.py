@@ -222,9 +222,8 @@ WRITTEN_BY_OLDER_CODE = [
 @pytest.fixture(scope="module")
 def samples(make_project):
     cases = CASES + ARRIVING_AS_DECLARED + WRITTEN_BY_OLDER_CODE
-    return Samples(
-        make_project, ["Both", "list[Line]", "list[Plain]", *(type_ for type_, *_ in cases)]
-    )
+    lists = [f"list[{item}]" for item in ("Line", "Plain", "Charge", "Point")]
+    return Samples(make_project, ["Both", *lists, *(type_ for type_, *_ in cases)])
 
 
 @pytest.mark.parametrize(("type_", "source", "stored"), CASES, ids=[case[0] for case in CASES])
@@ -298,6 +297,8 @@ def test_the_threads_decimal_context_changes_nothing(samples):
         assert serializer.dumps(serializer.loads('"1.2345E+9"')) == b'"1.2345E+9"'
         with pytest.raises(PayloadError, match="a decimal number"):
             serializer.loads('"much"')
+        with pytest.raises(PayloadError, match="a decimal number"):
+            samples.serializer("list[Line]").loads('[{"sku": "", "quantity": 1, "price": "much"}]')
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="the syntax is new in 3.12")
@@ -356,6 +357,7 @@ def test_an_applications_own_converter_can_use_the_generated_hooks(samples):
 def test_generated_serializers_pass_the_checkers(samples, checker):
     project = samples.project
     folder = f"{project.package}/generated/serializers"
+    (project.root / "pyrightconfig.json").write_text('{"typeCheckingMode": "strict"}')
 
     result = project.run(*checker, folder)
 

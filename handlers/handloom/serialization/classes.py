@@ -38,7 +38,7 @@ class StoredClass:
         live = LiveRecord(self.cls, adapter.names, adapter.may_omit, retired_from(self.cls))
         expect(live, RecordSpec(fields, optional, retired))
         self._storage = Storage(optional, arrives_as or {})
-        self.unchecked_class: object = None if adapter.has_checks else self.cls
+        self.unchecked_class: Any = None if adapter.has_checks else self.cls
         """The class whose instances need not go through `check`, if there is one."""
         self.builds_directly = built_by is not None and adapter.allows(built_by)
         """Whether the generated reader's own way to build a value is right for the live class."""

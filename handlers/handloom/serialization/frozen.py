@@ -1,6 +1,7 @@
 """Lets msgspec build frozen values, which in Python would take a call for each field."""
 
 from collections.abc import Callable
+from decimal import InvalidOperation, getcontext
 from typing import Any
 
 from msgspec import ValidationError, convert, defstruct
@@ -23,6 +24,8 @@ def msgspec_first(declared: Any, *, classes: list[StoredClass]) -> Callable[[Tra
 
     def decorate(reader: Transform) -> Transform:
         def read(wire: Any, at: Place) -> Any:
+            if not getcontext().traps[InvalidOperation]:
+                return reader(wire, at)  # msgspec would read bad text as a Decimal NaN.
             try:
                 return convert((wire,), holder, from_attributes=True).value
             except ValidationError:

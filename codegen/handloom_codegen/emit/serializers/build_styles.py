@@ -15,12 +15,9 @@ def build_style(catalog: Catalog, definition: Definition) -> BuildStyle | None:
     if not (isinstance(definition, Record) and isinstance(type_, Instance)):
         return None
     record = record_of(catalog, type_)
-    if (
-        not record
-        or record.has_post_init
-        or record.custom_init
-        or any(map(_has_code, record.fields))
-    ):
+    if not record or record.has_post_init or record.custom_init:
+        return None
+    if any(map(_has_code, record.fields)):
         return None
     match record.kind:
         case RecordKind.ATTRS | RecordKind.DATACLASS:

@@ -125,9 +125,7 @@ class DefinitionWriter:
         required = {each.name for each in record.fields if not may_be_absent(each)}
         unset = unset_type = ""
         if len(required) < len(forms):
-            unset, unset_type = (
-                self._module.use(Ref("msgspec", x)) for x in ("UNSET", "UnsetType")
-            )
+            unset, unset_type = map(self._module.use, (UNSET, Ref("msgspec", "UnsetType")))
 
         # An attribute must not hide a name that the class body uses.
         used = {word for form in forms.values() for word in re.findall(r"(?<!\")\b\w+", form)}
@@ -147,20 +145,17 @@ class DefinitionWriter:
 
     def _stored_class(self, record: Record) -> None:
         fields = [each for each in record.fields if each.name != FIELDS_SET]
-        expected = [f"{literal(x.name)}: {self._shapes.evaluated(x.type)}" for x in fields]
-        arguments = [
-            self._shapes.evaluated(record.type),
-            bracketed("fields={", expected, "}", column=4),
-        ]
+        evaluated = self._shapes.evaluated
+        expected = [f"{literal(x.name)}: {evaluated(x.type)}" for x in fields]
+        arguments = [evaluated(record.type), bracketed("fields={", expected, "}", column=4)]
         lists = {"optional": [x.name for x in fields if x.optional], "retired": record.retired}
         arguments += (
             f"{option}={tuple_of([literal(name) for name in names], column=14)}"
             for option, names in lists.items()
             if names
         )
-        if plain := [
-            f"{literal(x.name)}: {cls}" for x in fields if (cls := self._arrives_as(x.shape))
-        ]:
+        classes = {each.name: self._arrives_as(each.shape) for each in fields}
+        if plain := [f"{literal(name)}: {cls}" for name, cls in classes.items() if cls]:
             arguments.append(bracketed("arrives_as={", plain, "}", column=4))
         if self._own.built_by:
             arguments.append(f"built_by={literal(self._own.built_by)}")
@@ -256,7 +251,7 @@ class DefinitionWriter:
 
 
 def _attribute(name: str, names: Names) -> str:
-    is_usable = name.isidentifier() and name.isascii() and not name.startswith("__")
+    is_usable = name.isidentifier() and name.isascii() and not name.startswith("_")
     if is_usable and name not in names and not keyword.iskeyword(name):
         return names.claim(name)
     return names.claim(re.sub(r"\W|^(?=\d)|^$", "x", name, flags=re.ASCII).lstrip("_") + "_")

@@ -35,7 +35,7 @@ class SerializerEmitter:
     def __init__(self, program: Program, package: str, cache: Cache) -> None:
         self._cache = cache
         self._package = f"{package}.serializers"
-        self._program = program
+        self._shapes = program.shapes
         self._contracts = Contracts.of_program(program)
         self._fingerprints = document.fingerprints(self._contracts)
         self._styles = {
@@ -65,14 +65,12 @@ class SerializerEmitter:
 
     def serializer(self, type_: Type) -> Ref:
         """Where to import the serializer of a job's payload, result, snapshot or data field."""
-        shape = self._program.shapes.of(type_)
-        if isinstance(shape, Named) and isinstance(
-            self._program.shapes.definitions[shape.name], Record
-        ):
+        shape = self._shapes.of(type_)
+        if isinstance(shape, Named) and isinstance(self._shapes.definitions[shape.name], Record):
             return self._symbols[shape.name].serializer
         if shape not in self._roots:
             module = _module(self._claim(f"value_{shape}"), str(plain(type_)))
-            shapes = ShapeWriter(module, self._program.shapes.definitions, self._symbols)
+            shapes = ShapeWriter(module, self._shapes.definitions, self._symbols)
             self._roots[shape] = Ref(module.name, module.names.claim("SERIALIZER"))
             shapes.serializer(self._roots[shape], shape, type_)
             shapes.finish()
@@ -101,9 +99,7 @@ class SerializerEmitter:
         make the cache key. They are pickled, and never loaded, because a pickle omits no field.
         """
         module_name = self._claim(names[0])
-        definitions = [
-            (self._program.shapes.definitions[name], self._styles[name]) for name in names
-        ]
+        definitions = [(self._shapes.definitions[name], self._styles[name]) for name in names]
         below = [self._keys.get(name) for name in uses]
         key = b"serializers" + digest(pickle.dumps((module_name, names, definitions, below)))
         self._keys |= dict.fromkeys(names, key)
@@ -117,7 +113,7 @@ class SerializerEmitter:
         self._symbols |= symbols
 
     def _write_definitions(self, module: Module, names: list[str], *, is_recursive: bool) -> None:
-        definitions = self._program.shapes.definitions
+        definitions = self._shapes.definitions
         for name in names:
             title = str(definitions[name].type)
             self._symbols[name] = Symbols.claim(
@@ -138,10 +134,8 @@ class SerializerEmitter:
         entries = [
             f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
         ]
-        arguments = ["__name__", bracketed("serializers={", entries, "}", column=4)]
-        index = call(
-            f"index = {module.use(runtime('Index'))}", [*arguments, f"interface={INTERFACE}"]
-        )
+        arguments = ["__name__", bracketed("{", entries, "}", column=4), f"interface={INTERFACE}"]
+        index = call(f"index = {module.use(runtime('Index'))}", arguments)
         module.add(index, "", "register = index.register")
         return module
 

@@ -270,7 +270,7 @@ class ShapeWriter:
             case FixedTuple(parts):
                 each = [self.write(x, f"value[{i}]", f"(at, {i})") for i, x in enumerate(parts)]
                 return [
-                    f"if type(value) is not tuple or len(value) != {len(parts)}:",
+                    f"if tuple is not type(value) or len(value) != {len(parts)}:",
                     f'    raise {self.use("mismatch")}("a tuple of {len(parts)}", value, at)',
                     f"return {tuple_of(each, column=11)}",
                 ]
@@ -326,7 +326,8 @@ class ShapeWriter:
             check = call(self.use("check_abstract"), arguments)
         else:
             check = f'raise {self.use("mismatch")}("{kind}", value, at)'
-        return [f"if type(value) is not {kind}:", indent(check)]
+        # The other way round, strict pyright would narrow `Any` to `list[Unknown]` and report it.
+        return [f"if {kind} is not type(value):", indent(check)]
 
     def _entries(self, key: Shape, key_source: str, item_source: str, source: str) -> str:
         if " if " in key_source and not key_source.startswith("("):

@@ -107,10 +107,8 @@ def run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[Any
     with refusing(at):
         before = _copied(stored)
         result = run()
-        return result, {
-            name: x if strictly_equal(x, before[name]) else before[name]
-            for name, x in stored.items()
-        }
+        changed = {name: x for name, x in before.items() if not strictly_equal(stored[name], x)}
+        return result, stored | changed
 
 
 def _copied(fields: Fields) -> Fields:

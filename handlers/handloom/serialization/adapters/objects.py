@@ -44,14 +44,13 @@ class _ObjectAdapter(Adapter):
         )
 
     def allows(self, style: BuildStyle) -> bool:
-        is_mutable = self.cls.__setattr__ is object.__setattr__
-        return not self.has_checks and (
-            style == "setters" or (style == "assignment" and is_mutable)
-        )
+        if style == "assignment" and self.cls.__setattr__ is not object.__setattr__:
+            return False
+        return style != "constructor" and not self.has_checks
 
     def msgspec_can_build(self) -> bool:
         is_plain = self.allows("setters") and Generic not in self.cls.__mro__
-        return is_plain and _msgspec_sees(self.cls, self.names)
+        return is_plain and _msgspec_understands(self.cls, self.names)
 
     def _has_default(self, field: Any) -> bool:
         raise NotImplementedError
@@ -147,7 +146,7 @@ def _has_descriptor(cls: type, name: str) -> bool:
     return isdatadescriptor(held) and not isinstance(held, MemberDescriptorType)
 
 
-def _msgspec_sees(cls: type, names: tuple[str, ...]) -> bool:
+def _msgspec_understands(cls: type, names: tuple[str, ...]) -> bool:
     """Whether msgspec finds the same fields, and can resolve the whole of each annotation."""
     try:
         found: Any = msgspec.inspect.type_info(cls)
