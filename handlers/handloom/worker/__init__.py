@@ -1,5 +1,3 @@
 """Running jobs: claiming them from a store, attempting them and settling the outcomes."""
 
-from handloom.worker.worker import Worker
-
-__all__ = ["Worker"]
+from handloom.worker.worker import Worker as Worker

@@ -9,25 +9,13 @@ running job's row, and the application's transaction never holds it: an edge tha
 is stored *loose*, which holds its child back, and a worker ties it a moment later.
 """
 
-from handloom.stores.operations.graphs.edit import lock
+from handloom.stores.operations.graphs.edit import lock as lock
 from handloom.stores.operations.graphs.growing import (
-    Addition,
-    ParentGoneError,
-    add,
-    follow,
-    require,
+    Addition as Addition,
+    ParentGoneError as ParentGoneError,
+    add as add,
+    follow as follow,
+    require as require,
 )
-from handloom.stores.operations.graphs.settling import changed
-from handloom.stores.operations.graphs.upkeep import purge, sweep
-
-__all__ = [
-    "Addition",
-    "ParentGoneError",
-    "add",
-    "changed",
-    "follow",
-    "lock",
-    "purge",
-    "require",
-    "sweep",
-]
+from handloom.stores.operations.graphs.settling import changed as changed
+from handloom.stores.operations.graphs.upkeep import purge as purge, sweep as sweep
