@@ -45,9 +45,12 @@ if TYPE_CHECKING:
     )
     from handloom.errors import (
         ConfigError as ConfigError,
+        DataMismatchError as DataMismatchError,
         HandloomError as HandloomError,
+        JobDataTypeError as JobDataTypeError,
         JobNotFoundError as JobNotFoundError,
         MissingContextError as MissingContextError,
+        MissingInputError as MissingInputError,
         PayloadError as PayloadError,
         ScopeError as ScopeError,
         StaleCodeError as StaleCodeError,
@@ -58,11 +61,6 @@ if TYPE_CHECKING:
         Cancellation as Cancellation,
         JobInterrupted as JobInterrupted,
     )
-    from handloom.jobs.data.errors import (
-        DataMismatchError as DataMismatchError,
-        JobDataTypeError as JobDataTypeError,
-        MissingInputError as MissingInputError,
-    )
     from handloom.jobs.data.injection import Data as Data
     from handloom.jobs.data.job_data import JobData as JobData
     from handloom.jobs.execution import (
@@ -70,9 +68,9 @@ if TYPE_CHECKING:
         JobDetails as JobDetails,
         current_execution as current_execution,
     )
-    from handloom.jobs.extension import Extension as Extension
     from handloom.jobs.handle import JobFailed as JobFailed, JobHandle as JobHandle
     from handloom.jobs.middleware import (
+        Extension as Extension,
         JobListener as JobListener,
         JobMiddleware as JobMiddleware,
         JobNext as JobNext,
@@ -116,23 +114,22 @@ else:
             "admin": "Admin Attempt JobRecord",
             "admin.triggers": "UnknownTriggerError",
             "_util.clock": "ManualClock",
-            "jobs.data.errors": "DataMismatchError JobDataTypeError MissingInputError",
             "jobs.data.injection": "Data",
             "jobs.data.job_data": "JobData",
             "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
             "declarations.context": "ContextExtractor ContextVarExtractor",
             "declarations.decorators": "compose handler job service uses_behaviors uses_context",
-            "jobs.middleware": "JobListener JobMiddleware JobNext",
+            "jobs.middleware": "Extension JobListener JobMiddleware JobNext",
             "declarations.policy": "Backoff Queue",
             "dispatch.invokers": "Invoker StreamInvoker SyncInvoker",
             "errors": (
-                "ConfigError HandloomError JobNotFoundError MissingContextError "
-                "PayloadError ScopeError StaleCodeError UnknownJobError"
+                "ConfigError DataMismatchError HandloomError JobDataTypeError JobNotFoundError "
+                "MissingContextError MissingInputError PayloadError ScopeError StaleCodeError "
+                "UnknownJobError"
             ),
             "jobs.batch": "Batch",
             "jobs.cancellation": "Cancellation JobInterrupted",
             "jobs.execution": "Execution JobDetails current_execution",
-            "jobs.extension": "Extension",
             "jobs.handle": "JobFailed JobHandle",
             "jobs.outcome": "Outcome Veto",
             "jobs.scheduler": "NoPayloadScheduler Scheduler",

@@ -12,7 +12,7 @@ from handloom.admin import Admin
 from handloom.dispatch.registry import Manifest
 from handloom.errors import ConfigError
 from handloom.jobs.batch import Batch
-from handloom.jobs.extension import Extension
+from handloom.jobs.middleware import Extension
 from handloom.jobs.observer import Observer
 from handloom.jobs.scope import BaseScope, public_scope
 from handloom.jobs.storage import Storage

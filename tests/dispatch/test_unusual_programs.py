@@ -159,5 +159,6 @@ def test_a_sync_handler_that_a_decorator_makes_async_is_refused(project):
 
 
 def test_using_a_handler_before_it_is_defined_is_not_called_staleness(project):
+    """This is also the canary for importlib's private `_initializing`."""
     with pytest.raises(ConfigError, match="early uses a handler"):
         project.module("early")

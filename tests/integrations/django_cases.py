@@ -21,7 +21,7 @@ from tickets.jobs import RouteTicket, tenant
 from tickets.models import Ticket
 
 import handloom.celery
-from handloom import ContextExtractor, job, service, uses_context
+from handloom import ContextExtractor, ScopeError, job, service, uses_context
 from handloom.django import connect
 from handloom.testing import Harness
 
@@ -171,10 +171,12 @@ class Requests(TestCase):
         self.assertIsNone(app.current_scope())
 
     def test_a_stream_that_is_never_read_closes_its_scope(self):
+        """This is also the canary for Django's private `_resource_closers`."""
         response = self.client.get("/stream")
         with patch("django.http.response.signals"):  # They would close the test's connection.
             response.close()
-        self.assertTrue(response.wsgi_request.handloom.closed)
+        with self.assertRaisesRegex(ScopeError, "has closed"):
+            response.wsgi_request.handloom.use_connection(None)
         self.assertEqual(texts(), [])
 
     async def test_under_asgi(self):

@@ -143,6 +143,7 @@ def test_a_damaged_trace_header_costs_only_the_link(project, tmp_path, damaged):
 
 
 def test_nothing_is_observed_until_an_sdk_is_configured_and_then_it_is(project):
+    """This is also the canary for the private names in `has_global_provider`."""
     program = f"""
 import sys
 from {project.package}.generated import App

@@ -53,9 +53,9 @@ def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:
     if job is None:
         raise UnknownJobError("no job has this name, or has it as an alias")
     envelope.read(job, row.context)
-    attempt = AttemptData(app._wiring.storage, job, row, row.stored)
+    attempt = AttemptData(app._wiring.storage, job, row)
     if job.payload:
-        job.payload.loads(attempt.input()[0])
+        job.payload.loads(attempt.input())
     elif row.payload is not None:
         raise HandloomError("it has a payload, but the job no longer takes one")
     inject(job, attempt.merged)

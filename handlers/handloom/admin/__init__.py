@@ -1,15 +1,22 @@
 """`app.admin`: the one API under the command line and the dashboard."""
 
 from handloom.admin import changes
-from handloom.admin.batches import Batches
 from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.admin.queues import Queues
 from handloom.admin.triggers import TriggerAdmin
+from handloom.stores.operations import batches
 from handloom.stores.operations.inspecting import jobs, status
 from handloom.stores.operations.inspecting.filters import JobFilter
 from handloom.stores.operations.inspecting.records import Attempt, JobRecord, JobSummary
 
 __all__ = ["Admin", "Attempt", "JobFilter", "JobRecord", "JobSummary"]
+
+
+class Batches(StoreApi):
+    get, get_sync = async_and_sync(batches.get)
+    list, list_sync = async_and_sync(batches.latest)
+    graph, graph_sync = async_and_sync(batches.graph)
+    cancel, cancel_sync = async_and_sync(batches.cancel, writes=True)
 
 
 class Admin(StoreApi):

@@ -1,16 +1,7 @@
 """The decorators. Each records its arguments on its target and returns the target itself."""
 
 from collections.abc import Callable, Iterable
-from typing import (
-    Any,
-    Literal,
-    Protocol,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    Unpack,
-    overload,
-)
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import attrs
 

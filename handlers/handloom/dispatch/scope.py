@@ -12,8 +12,7 @@ from typing import Any, Generic, Self, TypeAlias, cast
 
 from typing_extensions import TypeVar
 
-from handloom._util.blocking import finish
-from handloom._util.loops import in_event_loop
+from handloom._util.blocking import finish, in_event_loop
 from handloom.dispatch import cleanup
 from handloom.errors import ScopeError
 

@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured, SynchronousOnlyOperatio
 from django.db import connections
 from django.utils.connection import ConnectionProxy
 
-from handloom._util.loops import in_event_loop
+from handloom._util.blocking import in_event_loop
 from handloom.jobs.storage import Undecided
 from handloom.jobs.wiring import Wiring
 

@@ -16,7 +16,7 @@ from handloom._util.project import find_project
 from handloom.app import BaseApp
 from handloom.django import databases
 from handloom.django.jobs import JobConnections
-from handloom.jobs.extension import Extension
+from handloom.jobs.middleware import Extension
 
 App = TypeVar("App", bound=BaseApp)
 

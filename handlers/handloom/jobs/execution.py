@@ -109,8 +109,7 @@ class Execution:
     @property
     def attempt_data(self) -> AttemptData:
         if "data" not in self._shared:
-            data = AttemptData(self.storage, self.binding, self.job, self.job.stored)
-            self._shared.setdefault("data", data)
+            self._shared.setdefault("data", AttemptData(self.storage, self.binding, self.job))
         return cast("AttemptData", self._shared["data"])
 
     def input(self, kind: TypeForm[T], /) -> T:
@@ -129,7 +128,7 @@ class Execution:
             serializer, text = self.binding.payload, self.job.payload
             if serializer is None:
                 return None
-            self._request = serializer.loads(self.attempt_data.input()[0] if text is None else text)
+            self._request = serializer.loads(self.attempt_data.input() if text is None else text)
         return self._request
 
 

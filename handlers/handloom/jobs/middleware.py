@@ -1,7 +1,8 @@
 """Middleware and listeners: code that surrounds every attempt of every job."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from handloom.jobs.execution import Execution
@@ -32,3 +33,15 @@ class JobListener:
     def after(self, execution: Execution, outcome: Outcome) -> Awaitable[None] | None:
         """An exception here is logged, and changes nothing."""
         return None
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Middleware and listeners for `app.include`, which run inside the application's own."""
+
+    middleware: Sequence[JobMiddleware] = ()
+    listeners: Sequence[JobListener] = ()
+    around_sync: Callable[[], Iterator[None]] | None = None
+    """A generator that starts first and ends last in a sync job's scope, on the job's thread."""
+    around_async: Callable[[], AsyncIterator[None]] | None = None
+    """The same for an async job."""

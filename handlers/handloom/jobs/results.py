@@ -6,16 +6,13 @@ import threading
 import time
 from concurrent.futures import Future
 from functools import partial
-from typing import TypeAlias
 
 from handloom.errors import JobNotFoundError
 from handloom.stores.errors import StoreUnavailableError
 from handloom.stores.operations import lifecycle
-from handloom.stores.records import FINISHED, State
+from handloom.stores.operations.lifecycle import Standing
+from handloom.stores.records import FINISHED
 from handloom.stores.store import Store
-
-Ending: TypeAlias = tuple[State, str | None, str | None]
-"""A job's state, result and error."""
 
 # A quick job is noticed quickly, and a slow one costs ten small reads a second.
 _FIRST_PAUSE = 0.001
@@ -24,12 +21,12 @@ _REST = 4
 """A pause lasts at least this many times the read before it, to leave the store to other work."""
 
 
-async def wait_for(store: Store, job_id: str, timeout: float | None, blocking: bool) -> Ending:
+async def wait_for(store: Store, job_id: str, timeout: float | None, blocking: bool) -> Standing:
     read = partial(lifecycle.outcomes, [job_id])
     endings = store.read_sync(read) if blocking else await store.read(read)
     if job_id not in endings:
         raise JobNotFoundError(job_id)
-    if endings[job_id][0] in FINISHED:
+    if endings[job_id].state in FINISHED:
         return endings[job_id]
     ending = _Watcher.watch(store, job_id)
     try:
@@ -53,8 +50,8 @@ class _Watcher(threading.Thread):
         cls._running, cls._lock = {}, threading.Lock()
 
     @classmethod
-    def watch(cls, store: Store, job_id: str) -> Future[Ending]:
-        ending: Future[Ending] = Future()
+    def watch(cls, store: Store, job_id: str) -> Future[Standing]:
+        ending: Future[Standing] = Future()
         with cls._lock:
             if store not in cls._running:
                 cls._running[store] = cls(store)
@@ -67,7 +64,7 @@ class _Watcher(threading.Thread):
     def __init__(self, store: Store) -> None:
         super().__init__(name="handloom-results", daemon=True)
         self._store = store
-        self._waiting: dict[Future[Ending], str] = {}
+        self._waiting: dict[Future[Standing], str] = {}
         self._joined = threading.Event()
 
     def run(self) -> None:
@@ -78,7 +75,7 @@ class _Watcher(threading.Thread):
             time.sleep(min((time.monotonic() - began) * _REST, 1))
             pause = _FIRST_PAUSE if self._joined.wait(pause) else min(pause * 1.5, _LONGEST_PAUSE)
 
-    def _still_waiting(self) -> dict[Future[Ending], str]:
+    def _still_waiting(self) -> dict[Future[Standing], str]:
         with self._lock:
             self._joined.clear()
             self._waiting = {each: job for each, job in self._waiting.items() if not each.done()}
@@ -86,8 +83,8 @@ class _Watcher(threading.Thread):
                 del self._running[self._store]
             return dict(self._waiting)
 
-    def _look(self, waiting: dict[Future[Ending], str]) -> None:
-        endings: dict[str, Ending] = {}
+    def _look(self, waiting: dict[Future[Standing], str]) -> None:
+        endings: dict[str, Standing] = {}
         failure = None
         try:
             endings = self._store.read_sync(lifecycle.outcomes, list(set(waiting.values())))
@@ -97,7 +94,7 @@ class _Watcher(threading.Thread):
             failure = error
         for future, job_id in waiting.items():
             ending = endings.get(job_id)
-            is_over = ending is None or ending[0] in FINISHED
+            is_over = ending is None or ending.state in FINISHED
             if is_over and future.set_running_or_notify_cancel():
                 if ending is None:
                     future.set_exception(failure or JobNotFoundError(job_id))

@@ -1,6 +1,6 @@
 """The typed faces of a job, which generated schedulers subclass.
 
-Every async method has a `_sync` twin that takes the same arguments and blocks.
+Every async method has a `_sync` form that takes the same arguments and blocks.
 """
 
 from collections.abc import Callable, Iterable

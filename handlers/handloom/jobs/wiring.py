@@ -7,8 +7,7 @@ from handloom.dispatch.bindings import Provider
 from handloom.dispatch.container import Container
 from handloom.dispatch.registry import Manifest
 from handloom.jobs.engine import Engine
-from handloom.jobs.extension import Extension
-from handloom.jobs.middleware import JobListener, JobMiddleware
+from handloom.jobs.middleware import Extension, JobListener, JobMiddleware
 from handloom.jobs.observer import Observer
 from handloom.jobs.scope import BaseScope
 from handloom.jobs.storage import Storage

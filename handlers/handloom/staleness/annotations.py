@@ -10,7 +10,11 @@ from typing import Annotated, Any, ForwardRef, Literal, TypeVar, get_args, get_o
 import typing_extensions
 from typing_extensions import Format, get_annotations
 
-_QUALIFIERS = {"Annotated", "Final", "InitVar", "NotRequired", "ReadOnly", "Required"}
+_QUALIFIERS = [
+    getattr(module, name, typing.Final)  # `typing` has `ReadOnly` only from Python 3.13.
+    for module in (typing, typing_extensions)
+    for name in ("Final", "NotRequired", "ReadOnly", "Required")
+]
 _UNIONS = (typing.Union, types.UnionType)
 UNKNOWN = object()
 """Stands for a type that cannot be known at run time."""
@@ -121,9 +125,7 @@ def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, .
 
 
 def _is_qualifier(form: object) -> bool:
-    return type(form).__module__.startswith("typing") and (
-        getattr(form, "_name", None) in _QUALIFIERS
-    )
+    return any(form is qualifier for qualifier in _QUALIFIERS)
 
 
 def _evaluate(text: str, owner: object) -> object:

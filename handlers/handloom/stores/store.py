@@ -1,4 +1,4 @@
-"""`app.store`: the entry to the database, for sync and async callers."""
+"""The entry to the database, for sync and async callers."""
 
 import asyncio
 import threading

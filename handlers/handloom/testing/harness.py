@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from datetime import datetime, timedelta
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
+from handloom._util.blocking import in_event_loop
 from handloom._util.clock import ManualClock
 from handloom._util.durations import LONGEST, Duration, to_seconds
-from handloom._util.loops import in_event_loop
 from handloom._util.micros import micros
 from handloom._util.signatures import shows_options
 from handloom.app import BaseApp

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 from handloom.dispatch.bindings import JobBinding
+from handloom.errors import MissingInputError
 from handloom.jobs.data import codec
-from handloom.jobs.data.errors import MissingInputError
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.limits import check_size, size_of
 from handloom.jobs.storage import Storage
@@ -20,13 +20,11 @@ _REMOVED = ["removed"]
 class AttemptData:
     """Decodes each map only if it is asked for, and each into objects of its own."""
 
-    def __init__(
-        self, storage: Storage, binding: JobBinding, job: ClaimedJob, stored: StoredData | None
-    ) -> None:
+    def __init__(self, storage: Storage, binding: JobBinding, job: ClaimedJob) -> None:
         self._storage = storage
         self._binding = binding
         self._job = job
-        self._stored = stored or StoredData()
+        self._stored = job.stored or StoredData()
 
     @cached_property
     def merged(self) -> JobData:
@@ -38,13 +36,13 @@ class AttemptData:
         """The saved state over the configured data."""
         return _decode(self._job_nodes())
 
-    def input(self) -> tuple[str, str]:
-        """Return the firing's input, else the configured one, and the contract that wrote it."""
+    def input(self) -> str:
+        """Return the firing's input, or else the configured one."""
         job, stored = self._job, self._stored
         if job.payload is not None:
-            return job.payload, job.contract
-        if stored.input is not None and stored.contract is not None:
-            return stored.input, stored.contract
+            return job.payload
+        if stored.input is not None:
+            return stored.input
         source = f"its trigger {job.trigger_name!r}" if job.trigger_name else "this job"
         instance = f" for the instance {job.instance!r}" if job.instance else ""
         raise MissingInputError(

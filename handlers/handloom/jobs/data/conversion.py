@@ -9,9 +9,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from handloom.errors import PayloadError
+from handloom.errors import JobDataTypeError, PayloadError
 from handloom.jobs.data.codec import Unresolved, to_json
-from handloom.jobs.data.errors import JobDataTypeError
 from handloom.jobs.data.scalars import SCALARS, parse_enum, scalar_of, write_enum
 from handloom.serialization import Serializer, serializer_for
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 
 from handloom._util.suggestions import did_you_mean
 from handloom.dispatch.bindings import JobBinding
+from handloom.errors import DataMismatchError, JobDataTypeError
 from handloom.jobs.data.conversion import read
-from handloom.jobs.data.errors import DataMismatchError, JobDataTypeError
 from handloom.jobs.data.job_data import JobData
 
 log = logging.getLogger("handloom")

@@ -7,8 +7,8 @@ from typing import Any, TypeVar, overload
 
 from typing_extensions import TypeForm
 
+from handloom.errors import JobDataTypeError
 from handloom.jobs.data import codec, conversion
-from handloom.jobs.data.errors import JobDataTypeError
 
 T = TypeVar("T")
 D = TypeVar("D")

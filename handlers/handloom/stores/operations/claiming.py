@@ -122,13 +122,14 @@ class Claimer:
 
     def _strands(self, lanes: list[Lane], wanted: int) -> Operation[list[Strand]]:
         strands: list[Strand] = []
-        for state, name, queue, lane, oldest, *_ in lanes:
-            if state != "pending":
+        for each in lanes:
+            if each.state != "pending":
                 continue
+            name, queue, lane = each.name, each.queue, each.lane
             rank = self._priorities.get(queue, 0)
             if not lane:
                 limits = self._limits.of(name, queue)
-                strands.append(Strand(name, queue, lane, 0, "", rank, oldest, None, limits))
+                strands.append(Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits))
                 continue
             for found in (yield from self._walk(name, queue, lane, wanted)):
                 oldest, count = found.front

@@ -4,11 +4,18 @@
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, graphs, transitions, triggers
 from handloom.stores.operations.transitions import Change, Event, Row, sql
 from handloom.stores.records import FINISHED, State
+
+
+class Standing(NamedTuple):
+    state: State
+    result: str | None
+    error: str | None
 
 
 def apply(events: Sequence[Event]) -> Operation[None]:
@@ -51,10 +58,10 @@ def delete(ids: Sequence[str]) -> Operation[list[str]]:
     return deleted
 
 
-def outcomes(ids: Sequence[str]) -> Operation[dict[str, tuple[State, str | None, str | None]]]:
+def outcomes(ids: Sequence[str]) -> Operation[dict[str, Standing]]:
     """The state, result and last error of each job that exists."""
     rows = yield sql.outcomes.alone(ids=list(ids))
-    return {id: (state, result, error) for id, state, result, error in rows}
+    return {id: Standing(*columns) for id, *columns in rows}
 
 
 def pause_queue(name: str) -> Operation[None]:

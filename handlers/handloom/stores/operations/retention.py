@@ -17,11 +17,10 @@ def prune(retention: Retention) -> Operation[bool]:
     now = yield from common.now()
     succeeded_before, others_before = (now - micros(seconds) for seconds in retention)
     room = BATCH
-    lanes = yield from common.survey(*FINISHED)
-    for state, name, queue, lane, oldest, *_ in lanes:
-        before = succeeded_before if state == "succeeded" else others_before
-        if room and not lane and oldest <= before:
-            rows = yield sql.expired(state=state, name=name, queue=queue, before=before, limit=room)
+    for lane in (yield from common.survey(*FINISHED)):
+        before = succeeded_before if lane.state == "succeeded" else others_before
+        if room and not lane.lane and lane.oldest <= before:
+            rows = yield sql.expired(**lane._asdict(), before=before, limit=room)
             yield from transitions.erase([id for (id,) in rows])
             room -= len(rows)
     if room:
