@@ -120,11 +120,11 @@ class Scope(BaseScope):
 
     @property
     def handlers(self) -> Handlers:
-        return Handlers(self._state.wiring, self._state)
+        return Handlers(self._state.wiring, scope=self._state)
 
     @property
     def jobs(self) -> Jobs:
-        return Jobs(self._state.wiring, self._state)
+        return Jobs(self._state.wiring, scope=self._state)
 
 
 class App(BaseApp[Scope]):
@@ -133,8 +133,8 @@ class App(BaseApp[Scope]):
 
     @cached_property
     def handlers(self) -> Handlers:
-        return Handlers(self._wiring, None)
+        return Handlers(self._wiring, scope=None)
 
     @cached_property
     def jobs(self) -> Jobs:
-        return Jobs(self._wiring, None)
+        return Jobs(self._wiring, scope=None)

@@ -30,8 +30,8 @@ class Cache:
         self._used: dict[bytes, bytes] = {}
         with suppress(OSError):
             data = memoryview(self._path.read_bytes())
-            seal, body = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
-            if seal == _seal(body):
+            checksum, body = data[:_DIGEST_BYTES], data[_DIGEST_BYTES:]
+            if checksum == _checksum(body):
                 self._stored = msgspec.msgpack.decode(body)
 
     def get(self, key: bytes) -> bytes | None:
@@ -58,12 +58,12 @@ class Cache:
         with suppress(OSError):
             self._path.parent.mkdir(exist_ok=True)
             self._path.with_name(".gitignore").write_text("*\n")
-            # A reader that meets a half-written file finds its seal broken.
+            # A reader that meets a half-written file finds that its checksum is wrong.
             with self._path.open("wb") as file:
-                file.writelines((_seal(body), body))
+                file.writelines((_checksum(body), body))
 
 
-def _seal(body: bytes | memoryview) -> bytes:
+def _checksum(body: bytes | memoryview) -> bytes:
     return digest(_toolchain() + digest(body))
 
 

@@ -51,5 +51,5 @@ SALES_REPORT: JobBinding = JobBinding(
     pipeline=run_sales_report,
     is_async=True,
     contract="0cb17525f9d93b1a",
-    data_fields=[DataField("lookback_days", int, required=False, serializer=SERIALIZER)],
+    data_fields=[DataField(name="lookback_days", type=int, required=False, serializer=SERIALIZER)],
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handloom_codegen.contracts.model import Contracts, JobContract
-from handloom_codegen.contracts.reading import Reading
+from handloom_codegen.contracts.reading import TypeComparer
 from handloom_codegen.shapes.model import Enumeration, Field, Named, inside
 
 _DRAIN = "accept the break once none is queued"
@@ -23,7 +23,7 @@ class Break:
         return f"{self.job}:{self.place}" if self.place else self.job
 
     def is_named(self, name: str) -> bool:
-        """A job's name stands for all of its breaks."""
+        """Whether `--accept name` means this break. A job's name means all of its breaks."""
         return name in (self.name, self.job)
 
 
@@ -48,7 +48,7 @@ def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
 def _changes(
     old: Contracts, before: JobContract, new: Contracts, after: JobContract
 ) -> Iterator[tuple[str, str, str]]:
-    reading = Reading(old.types, new.types)
+    comparer = TypeComparer(old.types, new.types)
     if before.queue != after.queue:
         yield (
             "queue",
@@ -56,12 +56,12 @@ def _changes(
             f"keep a worker on {before.queue!r} until it is empty, and accept the break",
         )
     if before.payload and after.payload:
-        yield from reading.faults(before.payload, after.payload, "payload")
+        yield from comparer.faults(before.payload, after.payload, "payload")
     elif before.payload or after.payload:
         change = "now takes a payload" if after.payload else "no longer takes its payload"
         yield "payload", f"the job {change}", "make that a new job, under another name"
     if before.result and after.result:
-        yield from reading.faults(before.result, after.result, "result")
+        yield from comparer.faults(before.result, after.result, "result")
 
     sections = (
         ("context", before.context, after.context, "so queued jobs would run without it"),
@@ -75,7 +75,7 @@ def _changes(
             if field.name not in kept:
                 yield place, f"was removed or renamed, {consequence}", f"keep the key, or {_DRAIN}"
                 continue
-            yield from reading.faults(field.shape, kept[field.name].shape, place)
+            yield from comparer.faults(field.shape, kept[field.name].shape, place)
             if section == "data":
                 yield from _renamed_members(old, field, new, kept[field.name])
         for field in new_fields:

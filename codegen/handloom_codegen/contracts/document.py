@@ -6,26 +6,7 @@ from typing import Any
 
 from handloom.errors import HandloomError
 from handloom_codegen.contracts.model import Contracts, JobContract
-from handloom_codegen.shapes.model import (
-    SCALARS,
-    Alias,
-    Collection,
-    Custom,
-    Definition,
-    Dictionary,
-    Enumeration,
-    Field,
-    FixedTuple,
-    Literals,
-    Member,
-    Named,
-    Record,
-    Scalar,
-    Shape,
-    Union,
-    follow,
-    names_in,
-)
+from handloom_codegen.shapes import model as sh
 
 VERSION = 1
 FILE_NAME = "contracts.json"
@@ -49,11 +30,11 @@ def fingerprints(contracts: Contracts) -> dict[str, str]:
     # Many jobs may share a large graph of types, so each type is spelt and searched only once.
     types = contracts.types
     texts = {name: _entry(name, _definition(each)) for name, each in types.items()}
-    edges = {name: names_in(each) for name, each in types.items()}
+    edges = {name: sh.names_in(each) for name, each in types.items()}
 
     def fingerprint(name: str, job: JobContract) -> str:
         stored = {key: x for key, x in _job(job).items() if key not in ("queue", "aliases")}
-        used = ", ".join(map(texts.__getitem__, sorted(follow(job.shapes, edges.__getitem__))))
+        used = ", ".join(map(texts.__getitem__, sorted(sh.follow(job.shapes, edges.__getitem__))))
         document = f'{{"jobs": {{{_entry(name, stored)}}}, "types": {{{used}}}}}'
         return hashlib.sha256(document.encode()).hexdigest()[:16]
 
@@ -65,7 +46,7 @@ def _entry(name: str, data: object) -> str:
 
 
 def loads(source: str | bytes, origin: str) -> Contracts:
-    """`origin` says where the text came from, for an error."""
+    """Parse a contracts.json. Errors name it by `origin`."""
     try:
         data = json.loads(source)
         if data["version"] != VERSION:
@@ -121,33 +102,33 @@ def _read_job(data: Any) -> JobContract:
     )
 
 
-def _definition(definition: Definition) -> dict[str, Any]:
+def _definition(definition: sh.Definition) -> dict[str, Any]:
     match definition:
-        case Record(fields, retired, is_dict):
+        case sh.Record(fields, retired, is_dict):
             return {"typed_dict" if is_dict else "fields": _fields(fields)} | _present(
                 retired=retired
             )
-        case Enumeration(members, is_flag):
+        case sh.Enumeration(members, is_flag):
             return {"flag" if is_flag else "enum": dict(members)}
-        case Alias(target):
+        case sh.Alias(target):
             return {"alias": _shape(target)}
-        case Custom(target):
+        case sh.Custom(target):
             return {"hooks": _shape(target)}
 
 
-def _read_definition(data: Any) -> Definition:
+def _read_definition(data: Any) -> sh.Definition:
     match data:
         case {"fields": fields} | {"typed_dict": fields}:
             retired = tuple(data.get("retired", ()))
-            return Record(_read_fields(fields), retired, is_dict="typed_dict" in data)
+            return sh.Record(_read_fields(fields), retired, is_dict="typed_dict" in data)
         case {"enum": members} | {"flag": members}:
-            return Enumeration(dict(members), is_flag="flag" in data)
+            return sh.Enumeration(dict(members), is_flag="flag" in data)
         case {"alias": target}:
-            return Alias(_read_shape(target))
-    return Custom(_read_shape(data["hooks"]))
+            return sh.Alias(_read_shape(target))
+    return sh.Custom(_read_shape(data["hooks"]))
 
 
-def _qualified(shape: Shape, **notes: Any) -> Any:
+def _qualified(shape: sh.Shape, **notes: Any) -> Any:
     """A shape alone, or beside what else there is to say about the field or member."""
     return {"type": _shape(shape), **notes} if notes else _shape(shape)
 
@@ -156,7 +137,7 @@ def _has_notes(data: Any) -> bool:
     return isinstance(data, dict) and "type" in data
 
 
-def _fields(fields: tuple[Field, ...]) -> dict[str, Any]:
+def _fields(fields: tuple[sh.Field, ...]) -> dict[str, Any]:
     return {
         x.name: _qualified(
             x.shape, **_present(optional=x.optional, was=x.former_names, limits=dict(x.limits))
@@ -165,36 +146,36 @@ def _fields(fields: tuple[Field, ...]) -> dict[str, Any]:
     }
 
 
-def _read_fields(data: Any) -> tuple[Field, ...]:
+def _read_fields(data: Any) -> tuple[sh.Field, ...]:
     return tuple([_read_field(name, each) for name, each in data.items()])
 
 
-def _read_field(name: str, data: Any) -> Field:
+def _read_field(name: str, data: Any) -> sh.Field:
     if not _has_notes(data):
-        return Field(name, _read_shape(data))
+        return sh.Field(name, _read_shape(data))
     former, limits = tuple(data.get("was", ())), tuple(data.get("limits", {}).items())
-    return Field(name, _read_shape(data["type"]), "optional" in data, former, limits=limits)
+    return sh.Field(name, _read_shape(data["type"]), "optional" in data, former, limits=limits)
 
 
-def _read_member(tag: str, data: Any) -> Member:
+def _read_member(tag: str, data: Any) -> sh.Member:
     if not _has_notes(data):
-        return Member(tag, _read_shape(data))
-    return Member(tag, _read_shape(data["type"]), tuple(data.get("was", ())))
+        return sh.Member(tag, _read_shape(data))
+    return sh.Member(tag, _read_shape(data["type"]), tuple(data.get("was", ())))
 
 
-def _shape(shape: Shape) -> Any:
+def _shape(shape: sh.Shape) -> Any:
     match shape:
-        case Scalar(name) | Named(name):
+        case sh.Scalar(name) | sh.Named(name):
             return name
-        case Literals():
+        case sh.Literals():
             return {"literal": shape.values}
-        case Collection(kind, item):
+        case sh.Collection(kind, item):
             return {kind: _shape(item)}
-        case FixedTuple(items):
+        case sh.FixedTuple(items):
             return {"items": [_shape(item) for item in items]}
-        case Dictionary(key, value):
+        case sh.Dictionary(key, value):
             return {"dict": [_shape(key), _shape(value)]}
-        case Union(members):
+        case sh.Union(members):
             tagged = {m.tag: _qualified(m.shape, **_present(was=m.former_tags)) for m in members}
             # Most tags are only the name of a scalar or the last part of a class's.
             if all(isinstance(x, str) and _own_tag(x) == tag for tag, x in tagged.items()):
@@ -206,21 +187,21 @@ def _own_tag(name: str) -> str:
     return name.partition("[")[0].rpartition(".")[2]
 
 
-def _read_shape(data: Any) -> Shape:
+def _read_shape(data: Any) -> sh.Shape:
     if isinstance(data, str):
-        return Scalar(data) if data in SCALARS else Named(data)
+        return sh.Scalar(data) if data in sh.SCALARS else sh.Named(data)
     match data:
         case {"literal": values}:
-            return Literals.of(values)
+            return sh.Literals.of(values)
         case {"items": items}:
-            return FixedTuple(tuple(map(_read_shape, items)))
+            return sh.FixedTuple(tuple(map(_read_shape, items)))
         case {"dict": [key, value]}:
-            return Dictionary(_read_shape(key), _read_shape(value))
+            return sh.Dictionary(_read_shape(key), _read_shape(value))
         case {"union": list(names)}:
-            return Union(tuple(Member(_own_tag(name), _read_shape(name)) for name in names))
+            return sh.Union(tuple(sh.Member(_own_tag(name), _read_shape(name)) for name in names))
         case {"union": dict(tagged)}:
-            return Union(tuple([_read_member(tag, each) for tag, each in tagged.items()]))
+            return sh.Union(tuple([_read_member(tag, each) for tag, each in tagged.items()]))
     ((kind, item),) = data.items()
     if kind not in ("list", "tuple", "set", "frozenset"):
         raise ValueError(f"{kind!r} is not a kind of type")
-    return Collection(kind, _read_shape(item))
+    return sh.Collection(kind, _read_shape(item))

@@ -5,22 +5,7 @@ from urllib.parse import quote
 
 from handloom.serialization.scalars import DATETIME_PATTERN, TIME_PATTERN
 from handloom.serialization.wire import FIELDS_SET, TAG, TAGGED_VALUE
-from handloom_codegen.shapes.model import (
-    STR,
-    Collection,
-    Definition,
-    Definitions,
-    Dictionary,
-    Enumeration,
-    FixedTuple,
-    Literals,
-    Named,
-    Record,
-    Scalar,
-    Shape,
-    Union,
-    reachable,
-)
+from handloom_codegen.shapes import model as sh
 from handloom_codegen.shapes.unions import Placed, choices_of, kinds_of, layout_of
 
 Schema: TypeAlias = dict[str, Any]
@@ -44,52 +29,52 @@ _SCALARS: dict[str, Schema] = {
 }
 
 
-def json_schema(title: str, shape: Shape, definitions: Definitions) -> Schema:
+def json_schema(title: str, shape: sh.Shape, definitions: sh.Definitions) -> Schema:
     """The schema of what is written today. Former names are still read, but not offered."""
     writer = _Writer(definitions)
-    named = {name: writer.schema(definitions[name]) for name in reachable([shape], definitions)}
+    named = {name: writer.schema(definitions[name]) for name in sh.reachable([shape], definitions)}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": title,
-        **(named[shape.name] if isinstance(shape, Named) else writer.schema(shape)),
+        **(named[shape.name] if isinstance(shape, sh.Named) else writer.schema(shape)),
         **({"$defs": used} if (used := {n: named[n] for n in named if n in writer.used}) else {}),
     }
 
 
 class _Writer:
-    def __init__(self, definitions: Definitions) -> None:
+    def __init__(self, definitions: sh.Definitions) -> None:
         self._definitions = definitions
         self.used: set[str] = set()
 
-    def schema(self, shape: Shape | Definition) -> Schema:
+    def schema(self, shape: sh.Shape | sh.Definition) -> Schema:
         match shape:
-            case Scalar(name):
+            case sh.Scalar(name):
                 return _SCALARS.get(name, _TEXT)
-            case Named(name):
+            case sh.Named(name):
                 self.used.add(name)
                 return {"$ref": f"#/$defs/{quote(name.replace('~', '~0').replace('/', '~1'))}"}
-            case Literals():
+            case sh.Literals():
                 return {"enum": list(shape.values)}
-            case Collection(kind, item):
+            case sh.Collection(kind, item):
                 unique = {"uniqueItems": True} if kind.endswith("set") else {}
                 return {"type": "array", "items": self.schema(item), **unique}
-            case FixedTuple(items):
+            case sh.FixedTuple(items):
                 parts = {"prefixItems": [self.schema(item) for item in items]} if items else {}
                 return {"type": "array", **parts, "minItems": len(items), "maxItems": len(items)}
-            case Dictionary(key, value):
-                names = {} if key == STR else {"propertyNames": self._key(key)}
+            case sh.Dictionary(key, value):
+                names = {} if key == sh.STR else {"propertyNames": self._key(key)}
                 return {"type": "object", **names, "additionalProperties": self.schema(value)}
-            case Union():
+            case sh.Union():
                 members = layout_of(shape, self._definitions).members
                 return {"anyOf": [self._member(member) for member in members]}
-            case Record():
+            case sh.Record():
                 return self._record(shape, {})
-            case Enumeration(stored, is_flag):
+            case sh.Enumeration(stored, is_flag):
                 one = {"enum": list(dict.fromkeys(stored.values()))}
                 return {"type": "array", "items": one} if is_flag else one
         return self.schema(shape.target)
 
-    def _key(self, key: Shape) -> Schema:
+    def _key(self, key: sh.Shape) -> Schema:
         if choices := choices_of(key, self._definitions):
             return {"enum": sorted(str(value) for _, value in choices)}
         is_int = kinds_of(key, self._definitions) == {int}
@@ -104,7 +89,7 @@ class _Writer:
             return self._record(placed.record, tag)
         return _object({**tag, TAGGED_VALUE: self.schema(placed.shape)}, [TAG, TAGGED_VALUE])
 
-    def _record(self, record: Record, tag: Schema) -> Schema:
+    def _record(self, record: sh.Record, tag: Schema) -> Schema:
         properties = {field.name: self.schema(field.shape) for field in record.fields}
         if FIELDS_SET in properties:
             properties[FIELDS_SET]["description"] = "pydantic's model_fields_set; leave it out."

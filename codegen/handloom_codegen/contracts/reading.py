@@ -7,33 +7,13 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from handloom_codegen.shapes import model as sh
 from handloom_codegen.shapes.limits import is_implied
-from handloom_codegen.shapes.model import (
-    FLOAT,
-    INT,
-    JSON,
-    STR,
-    Alias,
-    Collection,
-    Custom,
-    Definitions,
-    Dictionary,
-    Enumeration,
-    Field,
-    FixedTuple,
-    Literals,
-    Named,
-    Record,
-    Scalar,
-    Shape,
-    Union,
-    brief,
-    definition_of,
-)
+from handloom_codegen.shapes.model import Field, Record, Shape, brief, definition_of
 from handloom_codegen.shapes.unions import Layout, Placed, choices_of, kinds_of, layout_of
 
 _PLAIN = {"None", "bool", "int", "float", "str"}
-_OWN_SYNTAX = {Scalar(name) for name in ("UUID", "date", "time", "datetime", "timedelta")}
+_DISTINCT_FORMATS = {sh.Scalar(name) for name in ("UUID", "date", "time", "datetime", "timedelta")}
 """None of these can be read from the text of another."""
 
 _NEW_FIELD = "add a field with a new name and a default, and retire this one later"
@@ -55,18 +35,18 @@ class _Pair(NamedTuple):
 _Findings: TypeAlias = Iterator[Fault | _Pair]
 
 
-class Reading:
-    def __init__(self, old: Definitions, new: Definitions) -> None:
+class TypeComparer:
+    def __init__(self, old: sh.Definitions, new: sh.Definitions) -> None:
         self._old = old
         self._new = new
 
     def faults(self, old: Shape, new: Shape, root: str) -> Iterator[Fault]:
-        """A class that is used in several places is reported at the nearest."""
+        """Yield what `new` cannot read. A class is reported once, at its shortest path."""
         pending = deque([_Pair(old, new, root, False)])
         compared: set[_Pair] = set()
         while pending:
             pair = pending.popleft()
-            if isinstance(pair.old, Named):
+            if isinstance(pair.old, sh.Named):
                 if (anywhere := pair._replace(place="")) in compared:
                     continue
                 compared.add(anywhere)
@@ -83,36 +63,38 @@ class Reading:
         old = definition_of(pair.old, self._old) or pair.old
         new = definition_of(pair.new, self._new) or pair.new
         match old, new:
-            case Alias(target), _:
+            case sh.Alias(target), _:
                 yield part(target, pair.new)
-            case _, Alias(target):
+            case _, sh.Alias(target):
                 yield part(pair.old, target)
-            case Union() as union, _:
+            case sh.Union() as union, _:
                 for member in layout_of(union, self._old).members:
                     yield from self._member(member, pair)
-            case _, Union() as union:
+            case _, sh.Union() as union:
                 yield from self._untagged(pair, layout_of(union, self._new))
             case Record() as before, Record() as after:
                 yield from self._record(before, after, pair)
-            case Enumeration() as before, Enumeration() as after if before.is_flag == after.is_flag:
+            case sh.Enumeration() as before, sh.Enumeration() as after if (
+                before.is_flag == after.is_flag
+            ):
                 yield from self._enumeration(before, after, pair)
-            case Custom(a), Custom(b) if brief(pair.old) == brief(pair.new):
+            case sh.Custom(a), sh.Custom(b) if brief(pair.old) == brief(pair.new):
                 yield part(a, b)
-            case Collection(kind, a), Collection(other, b) if kind == other:
+            case sh.Collection(kind, a), sh.Collection(other, b) if kind == other:
                 yield part(a, b, "[]", in_set=kind.endswith("set"))
-            case FixedTuple(items), FixedTuple(others) if len(items) == len(others):
+            case sh.FixedTuple(items), sh.FixedTuple(others) if len(items) == len(others):
                 for index, (a, b) in enumerate(zip(items, others, strict=True)):
                     yield part(a, b, f"[{index}]")
-            case FixedTuple(items), Collection("tuple", b):
+            case sh.FixedTuple(items), sh.Collection("tuple", b):
                 yield from (part(a, b, f"[{index}]") for index, a in enumerate(items))
-            case Dictionary(key, a), Dictionary(other, b):
+            case sh.Dictionary(key, a), sh.Dictionary(other, b):
                 yield from (part(key, other, "[key]"), part(a, b, "[]"))
-            case Collection("list", a), Scalar("Json"):
-                yield part(a, JSON, "[]")
-            case Dictionary(key, a), Scalar("Json"):
-                yield from (part(key, STR, "[key]"), part(a, JSON, "[]"))
-            case Record(fields, is_dict=True), Scalar("Json"):
-                yield from (part(field.shape, JSON, f".{field.name}") for field in fields)
+            case sh.Collection("list", a), sh.Scalar("Json"):
+                yield part(a, sh.JSON, "[]")
+            case sh.Dictionary(key, a), sh.Scalar("Json"):
+                yield from (part(key, sh.STR, "[key]"), part(a, sh.JSON, "[]"))
+            case Record(fields, is_dict=True), sh.Scalar("Json"):
+                yield from (part(field.shape, sh.JSON, f".{field.name}") for field in fields)
             case _ if not _is_widened(pair.old, pair.new):
                 yield _changed(pair)
 
@@ -121,7 +103,7 @@ class Reading:
             yield pair._replace(old=member.shape)
             return
         tag = member.member.tag
-        layout = layout_of(pair.new, self._new) if isinstance(pair.new, Union) else None
+        layout = layout_of(pair.new, self._new) if isinstance(pair.new, sh.Union) else None
         for each in (tag, *member.member.former_tags):
             heirs = [
                 heir
@@ -141,10 +123,10 @@ class Reading:
 
     def _untagged(self, pair: _Pair, layout: Layout) -> _Findings:
         old = pair.old
-        if isinstance(old, Literals) and len(old.values) > 1:
-            yield from (pair._replace(old=Literals.of([value])) for value in old.values)
+        if isinstance(old, sh.Literals) and len(old.values) > 1:
+            yield from (pair._replace(old=sh.Literals.of([value])) for value in old.values)
             return
-        kinds = {float} if old == FLOAT else kinds_of(old, self._old)
+        kinds = {float} if old == sh.FLOAT else kinds_of(old, self._old)
         alike = [member for member in layout.members if member.kinds & kinds]
         takers = [member for member in alike if not self._are_apart(old, member.shape)]
         is_record = isinstance(definition_of(old, self._old), Record)
@@ -152,7 +134,7 @@ class Reading:
         # If no new member reads it, compare with the most similar one to show what changed.
         namesakes = [member for member in alike if brief(member.shape) == brief(old)]
         is_claimed_first = takers and takers[0].native and _is_widened(old, takers[0].shape)
-        if layout.nullable and old != Scalar("None"):
+        if layout.nullable and old != sh.Scalar("None"):
             yield pair._replace(new=layout.nullable)
         elif may_look_tagged or (len(takers) > 1 and not is_claimed_first):
             yield _ambiguous(pair)
@@ -168,9 +150,9 @@ class Reading:
         written, taken = choices_of(old, self._old), choices_of(new, self._new)
         if written is not None and taken is not None:
             return written.isdisjoint(taken)
-        if old in _OWN_SYNTAX and new in _OWN_SYNTAX:
+        if old in _DISTINCT_FORMATS and new in _DISTINCT_FORMATS:
             return old != new
-        if (choices := written or taken) and {old, new} & _OWN_SYNTAX:
+        if (choices := written or taken) and {old, new} & _DISTINCT_FORMATS:
             return all(_is_word(value) for _, value in choices)
         before, after = definition_of(old, self._old), definition_of(new, self._new)
         if not (deep and isinstance(before, Record) and isinstance(after, Record)):
@@ -217,7 +199,7 @@ class Reading:
             elif not sources[field.name] and not field.optional:
                 yield Fault(place, "is a new required field", "give it a default")
 
-    def _enumeration(self, old: Enumeration, new: Enumeration, pair: _Pair) -> _Findings:
+    def _enumeration(self, old: sh.Enumeration, new: sh.Enumeration, pair: _Pair) -> _Findings:
         values = set(new.members.values())
         classes = {brief(shape).partition(".")[0] for shape in (pair.old, pair.new)}
         if len(classes) > 1 and old.members.keys().isdisjoint(new.members):
@@ -252,16 +234,16 @@ def _is_word(value: object) -> bool:
 
 
 def _is_widened(old: Shape, new: Shape) -> bool:
-    if isinstance(old, Literals):
-        if isinstance(new, Literals):
+    if isinstance(old, sh.Literals):
+        if isinstance(new, sh.Literals):
             return set(old.choices) <= set(new.choices)
-        return all(new in (JSON, Scalar(kind.__name__)) for kind, _ in old.choices)
-    return isinstance(old, Scalar) and (old == new or (new == JSON and old.name in _PLAIN))
+        return all(new in (sh.JSON, sh.Scalar(kind.__name__)) for kind, _ in old.choices)
+    return isinstance(old, sh.Scalar) and (old == new or (new == sh.JSON and old.name in _PLAIN))
 
 
 def _changed(pair: _Pair) -> Fault:
     remedy = f"go on accepting {brief(pair.old)}, or {_NEW_FIELD}"
-    if (pair.old, pair.new) == (INT, FLOAT):
+    if (pair.old, pair.new) == (sh.INT, sh.FLOAT):
         remedy = "write int | float, since a float would round a large int"
     return Fault(pair.place, f"was {brief(pair.old)}, and is now {brief(pair.new)}", remedy)
 

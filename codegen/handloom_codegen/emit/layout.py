@@ -7,16 +7,8 @@ imports little more than that job.
 from collections import defaultdict
 from collections.abc import Iterable
 
-from handloom_codegen.emit.source import (
-    Module,
-    Names,
-    bracketed,
-    file_stem,
-    indent,
-    literal,
-    runtime,
-    snake_case,
-)
+from handloom_codegen.emit import source
+from handloom_codegen.emit.source import Module, literal
 from handloom_codegen.model.refs import Ref
 
 _LOCALS = ("handler", "instances", "nested", "request", "response", "scope", "PROVIDERS")
@@ -31,42 +23,42 @@ class Part:
         self.index = Module(f"{package}.{name}", doc.format("the application"))
         self._doc = doc
         self._modules: dict[str, Module] = {}
-        self._file_names = Names()
+        self._file_names = source.Names()
 
-    def module_for(self, source: Ref) -> Module:
-        if source.module not in self._modules:
-            name = f"{self.index.name}.{self._file_names.claim(snake_case(source.module))}"
-            self._modules[source.module] = Module(name, self._doc.format(source.module), _LOCALS)
-        return self._modules[source.module]
+    def module_for(self, origin: Ref) -> Module:
+        if origin.module not in self._modules:
+            name = f"{self.index.name}.{self._file_names.claim(source.snake_case(origin.module))}"
+            self._modules[origin.module] = Module(name, self._doc.format(origin.module), _LOCALS)
+        return self._modules[origin.module]
 
-    def define(self, source: Ref, name: str) -> Ref:
+    def define(self, origin: Ref, name: str) -> Ref:
         """Reserve a name in the module that goes with a user's definition."""
-        module = self.module_for(source)
+        module = self.module_for(origin)
         return Ref(module.name, module.names.claim(name))
 
     def place(self, ref: Ref) -> str:
         """Spell a definition as the manifest does."""
-        return f"{self.name}.{file_stem(ref.module)}:{ref.qualname}"
+        return f"{self.name}.{source.file_stem(ref.module)}:{ref.qualname}"
 
     def export(self, refs: Iterable[Ref]) -> None:
         """Make definitions importable from the sub-package itself, lazily."""
         by_module = defaultdict(list)
         for ref in refs:
-            by_module[file_stem(ref.module)].append(self.index.mention(ref))
+            by_module[source.file_stem(ref.module)].append(self.index.mention(ref))
         if not by_module:
             return
         modules = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
-        lazy = self.index.use(runtime("export_lazily"))
+        lazy = self.index.use(source.runtime("export_lazily"))
         exported = sorted(literal(name) for names in by_module.values() for name in names)
         self.index.add(
-            bracketed("__all__ = [", exported, "]"),
+            source.bracketed("__all__ = [", exported, "]"),
             "",
             "if not TYPE_CHECKING:",
-            indent(bracketed(f"{lazy}(__name__, {{", modules, "})", column=4)),
+            source.indent(source.bracketed(f"{lazy}(__name__, {{", modules, "})", column=4)),
         )
 
     def files(self) -> dict[str, str]:
-        modules = {file_stem(module.name): module for module in self._modules.values()}
+        modules = {source.file_stem(module.name): module for module in self._modules.values()}
         return {
             f"{self.name}/{stem}.py": module.render()
             for stem, module in {"__init__": self.index, **modules}.items()

@@ -1,18 +1,11 @@
 """Pipelines: for each handler, a function that builds it and calls it through its behaviors."""
 
+from handloom_codegen.emit import source
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import (
-    Module,
-    bracketed,
-    call,
-    indent,
-    literal,
-    runtime,
-    snake_case,
-)
+from handloom_codegen.emit.source import Module, call, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
 from handloom_codegen.program import Behavior, Handler, HandlerKind
@@ -38,7 +31,7 @@ class Pipelines:
 
     def _write(self, handler: Handler) -> None:
         module = self._part.module_for(handler.ref)
-        stem = snake_case(self._plan.stems[handler.name])
+        stem = source.snake_case(self._plan.stems[handler.name])
         function = module.names.claim(f"run_{stem}")
         binding = self._part.define(handler.ref, stem.upper())
         self.places[handler.name] = self._part.place(binding)
@@ -74,8 +67,10 @@ class Pipelines:
         body.append(f"handler = {self._services.construct(module, handler, column=14, extra=data)}")
         chain = self._chain(module, handler, handler.behaviors)
         body.append(f"return {'await ' * (awaits and kind is HandlerKind.ASYNC)}{chain}")
-        header = bracketed(f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:")
-        return [header, *map(indent, body)]
+        header = source.bracketed(
+            f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:"
+        )
+        return [header, *map(source.indent, body)]
 
     def _chain(self, module: Module, handler: Handler, behaviors: tuple[Behavior, ...]) -> str:
         if not behaviors:
@@ -93,12 +88,12 @@ class Pipelines:
     def _local(self, module: Module, behavior: Behavior) -> str:
         key = (module.name, behavior.ref)
         if key not in self._locals:
-            self._locals[key] = module.names.claim(snake_case(behavior.ref.name))
+            self._locals[key] = module.names.claim(source.snake_case(behavior.ref.name))
         return self._locals[key]
 
     def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
-        def imported(class_name: str) -> str:
-            return module.use(runtime(class_name))
+        binding = module.use(runtime("JobBinding" if handler.job else "HandlerBinding"))
+        target = f"{name}: {binding} = {binding}"
 
         def serializer(type_: Type) -> str:
             return module.use(self._serializers.serializer(type_))
@@ -109,13 +104,11 @@ class Pipelines:
             f"pipeline={function}",
         ]
         if not handler.job:
-            return call(
-                f"{name}: {imported('HandlerBinding')} = {imported('HandlerBinding')}", arguments
-            )
+            return call(target, arguments)
 
         context = [
             call(
-                imported("ContextBinding"),
+                module.use(runtime("ContextBinding")),
                 [
                     f"key={literal(use.extractor.key)}",
                     f"extractor={self._services.provider(module, use.extractor)}",
@@ -128,10 +121,10 @@ class Pipelines:
         ]
         data = [
             call(
-                imported("DataField"),
+                module.use(runtime("DataField")),
                 [
-                    literal(field.name),
-                    module.expression(field.type),
+                    f"name={literal(field.name)}",
+                    f"type={module.expression(field.type)}",
                     f"required={not field.has_default}",
                     f"serializer={serializer(field.type)}",
                 ],
@@ -144,8 +137,8 @@ class Pipelines:
             "contract": literal(self._serializers.contract(handler)),
             "payload": handler.request and serializer(handler.request),
             "result": handler.response != NONE and serializer(handler.response),
-            "context": context and bracketed("[", context, "]", column=12),
-            "data_fields": data and bracketed("[", data, "]", column=16),
+            "context": context and source.bracketed("[", context, "]", column=12),
+            "data_fields": data and source.bracketed("[", data, "]", column=16),
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
-        return call(f"{name}: {imported('JobBinding')} = {imported('JobBinding')}", arguments)
+        return call(target, arguments)

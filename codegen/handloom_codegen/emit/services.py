@@ -23,7 +23,7 @@ class Services:
     def __init__(self, plan: Plan, callers: Callers) -> None:
         self._plan = plan
         self._callers = callers
-        self._excused: set[Module] = set()
+        self._silenced: set[Module] = set()
         self._part = Part(plan.package, "services", "Providers for the services of {}.")
         program = plan.program
         self._once = {each.ref for each in (*program.middleware, *program.listeners)}
@@ -32,7 +32,7 @@ class Services:
         extractors = [use.extractor for each in program.handlers for use in each.context]
         others = (*extractors, *self._shared_behaviors(), *program.middleware, *program.listeners)
         self._roles: dict[Ref, dict[type, Component]] = defaultdict(dict)
-        """A class may be, say, both an extractor and a service. Its last role builds it."""
+        """A class may be both an extractor and a service, say. It is built as the last listed."""
         for each in (*others, *program.services):
             self._roles[each.ref][type(each)] = each
         self._components = {
@@ -82,16 +82,16 @@ class Services:
             value = self._argument(module, component, source, binding)
             by_position = parameter.position == index and not parameter.keyword_only
             if not by_position and parameter.site.ref.name == f"_{parameter.name}":
-                self._excuse_private_fields(module)
+                self._silence_pyright(module)
             arguments.append(value if by_position else f"{parameter.name}={value}")
         return call(module.use(component.ref), [*arguments, *extra], column=column)
 
     def scope_type(self, module: Module) -> str:
         return module.mention(runtime("AppScope"))
 
-    def _excuse_private_fields(self, module: Module) -> None:
-        if module not in self._excused:
-            self._excused.add(module)
+    def _silence_pyright(self, module: Module) -> None:
+        if module not in self._silenced:
+            self._silenced.add(module)
             module.add(
                 "# attrs takes a field `_name` as `name=`, which pyright does not know.",
                 "# pyright: reportCallIssue=false",
@@ -116,7 +116,7 @@ class Services:
         return self._part.define(source, f"provide_{snake_case(name)}")
 
     def _is_own_key(self, service: Service, key: Type) -> bool:
-        """Tell whether the instance is kept under this type, and not just lent to it."""
+        """Tell whether the instance is kept under this type, and not only returned for it."""
         return key == service.type and self._plan.providers.get(key) is service
 
     def _write(self) -> None:
@@ -211,7 +211,7 @@ class Services:
             case Caller(role, handler):
                 classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
                 # What outlives scopes must use whichever one is current at each call.
-                scope = "None" if consumer.ref in self._once else "scope"
+                scope = "scope=None" if consumer.ref in self._once else "scope"
                 return f"{module.use(classes[handler.name])}(scope.wiring, {scope})"
             case Ambient.DETAILS | Ambient.EXECUTION:
                 execution = f'scope.require_execution("{consumer.ref.qualname}")'

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from handloom_codegen.model import types as t
 from handloom_codegen.model.facts import (
     AliasFacts,
     Catalog,
@@ -12,16 +13,7 @@ from handloom_codegen.model.facts import (
     VariableFacts,
 )
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.types import (
-    ANY,
-    AliasType,
-    Instance,
-    Type,
-    TypeVariable,
-    Unresolved,
-    key_of,
-    substitute,
-)
+from handloom_codegen.model.types import Instance, Type, substitute
 from handloom_codegen.model.values import Call, Constant, Items, Name, Starred, Value, callee_key
 
 _MAX_DEPTH = 12
@@ -33,22 +25,22 @@ def class_facts(catalog: Catalog, ref: Ref) -> ClassFacts | None:
     return facts if type(facts) is ClassFacts else None
 
 
-def bind(parameters: Sequence[TypeVariable], args: Sequence[Type]) -> dict[str, Type]:
+def bind(parameters: Sequence[t.TypeVariable], args: Sequence[Type]) -> dict[str, Type]:
     """Pair type parameters with arguments. One left out takes its default, or else `Any`."""
     bound: dict[str, Type] = {}
     for index, parameter in enumerate(parameters):
         given = index < len(args)
         bound[parameter.name] = (
-            args[index] if given else substitute(parameter.default or ANY, bound)
+            args[index] if given else substitute(parameter.default or t.ANY, bound)
         )
     return bound
 
 
-def expand(catalog: Catalog, alias: AliasType) -> Type:
+def expand(catalog: Catalog, alias: t.AliasType) -> Type:
     """Unfold a recursive alias once."""
     facts = catalog.lookup(alias.ref)
     if not isinstance(facts, AliasFacts):
-        return Unresolved(str(alias), "its definition cannot be read", alias.ref)
+        return t.Unresolved(str(alias), "its definition cannot be read", alias.ref)
     return substitute(facts.target, bind(facts.type_parameters, alias.args))
 
 
@@ -86,11 +78,11 @@ def find_base(catalog: Catalog, instance: Instance, *keys: str) -> Instance | No
     return None
 
 
-def unresolved_base(catalog: Catalog, instance: Instance) -> Unresolved | None:
+def unresolved_base(catalog: Catalog, instance: Instance) -> t.Unresolved | None:
     """A base that could not be followed, behind which any member may hide."""
     for facts, _ in lineage(catalog, instance):
         for base in facts.bases:
-            if type(base) is Unresolved:
+            if type(base) is t.Unresolved:
                 return base
     return None
 
@@ -130,10 +122,7 @@ def applied(catalog: Catalog, decorator: Value, depth: int = 0) -> list[Value]:
 
 
 def decorators_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Value]:
-    found = []
-    for decorator in facts.decorators:
-        found += applied(catalog, decorator)
-    return found
+    return [each for decorator in facts.decorators for each in applied(catalog, decorator)]
 
 
 def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[str | None]:
@@ -143,7 +132,7 @@ def decorator_keys(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> set[s
 def is_protocol(catalog: Catalog, ref: Ref) -> bool:
     facts = class_facts(catalog, ref)
     bases = facts.bases if facts else ()
-    return "typing.Protocol" in map(key_of, bases)
+    return "typing.Protocol" in map(t.key_of, bases)
 
 
 def abstract_methods(catalog: Catalog, ref: Ref) -> list[str]:
@@ -157,18 +146,11 @@ def abstract_methods(catalog: Catalog, ref: Ref) -> list[str]:
         if _may_be_abstract(catalog, facts):
             for name in facts.methods:
                 method = None if name in seen else catalog.lookup(facts.ref.member(name))
-                if isinstance(method, FunctionFacts) and is_abstract_method(catalog, method):
+                keys = decorator_keys(catalog, method) if isinstance(method, FunctionFacts) else ()
+                if "abc.abstractmethod" in keys:
                     abstract.append(name)
         seen.update(facts.methods, (attribute.name for attribute in facts.attributes))
     return abstract
-
-
-def is_abstract(catalog: Catalog, ref: Ref) -> bool:
-    return bool(abstract_methods(catalog, ref))
-
-
-def is_abstract_method(catalog: Catalog, method: FunctionFacts) -> bool:
-    return "abc.abstractmethod" in decorator_keys(catalog, method)
 
 
 def evaluate(catalog: Catalog, value: Value) -> Value:

@@ -5,14 +5,7 @@ from enum import Enum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handloom_codegen.model.classes import (
-    class_facts,
-    constant,
-    decorators_of,
-    evaluate,
-    find_base,
-    lineage,
-)
+from handloom_codegen.model import classes
 from handloom_codegen.model.facts import Attribute, Catalog, ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, Annotated, Instance, Type, key_of, substitute
@@ -102,8 +95,8 @@ _ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
 
 def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
     """Describe a class as a record, if it is one or inherits from one."""
-    classes = lineage(catalog, instance)
-    declared = [_Declared.of(catalog, facts) for facts, _ in classes]
+    chain = classes.lineage(catalog, instance)
+    declared = [_Declared.of(catalog, facts) for facts, _ in chain]
     nearest = next(filter(None, declared), None)
     if nearest is None:
         return None
@@ -111,7 +104,7 @@ def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
     kind = nearest.kind
     fields: dict[str, Field] = {}
     has_post_init = custom_init = False
-    for (facts, arguments), each in zip(reversed(classes), reversed(declared), strict=True):
+    for (facts, arguments), each in zip(reversed(chain), reversed(declared), strict=True):
         has_post_init |= not _POST_INITS.isdisjoint(facts.methods)
         # Bases come first, so the nearest record and the classes below it have the last word.
         custom_init = not each.makes_init if each else custom_init or "__init__" in facts.methods
@@ -127,8 +120,8 @@ def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
 
 
 def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
-    facts = class_facts(catalog, ref)
-    if not (facts and facts.bases and find_base(catalog, Instance(ref), *_ENUMS)):
+    facts = classes.class_facts(catalog, ref)
+    if not (facts and facts.bases and classes.find_base(catalog, Instance(ref), *_ENUMS)):
         return None
     members = tuple(
         (attribute.name, attribute.value)
@@ -138,7 +131,7 @@ def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
         and not (attribute.name.startswith("_") and attribute.name.endswith("_"))
         and callee_key(attribute.value) != "enum.nonmember"
     )
-    return EnumClass(ref, members, is_flag=bool(find_base(catalog, Instance(ref), *_FLAGS)))
+    return EnumClass(ref, members, is_flag=bool(classes.find_base(catalog, Instance(ref), *_FLAGS)))
 
 
 class _Declared(Struct, frozen=True):
@@ -155,11 +148,11 @@ class _Declared(Struct, frozen=True):
     @staticmethod
     def of(catalog: Catalog, facts: ClassFacts) -> "_Declared | None":
         options = dict(facts.keywords)
-        for decorator in decorators_of(catalog, facts):
+        for decorator in classes.decorators_of(catalog, facts):
             if kind := _DECORATORS.get(key := callee_key(decorator) or ""):
                 options.update(decorator.keywords if type(decorator) is Call else ())
                 return _Declared(catalog, facts, kind, key, options)
-        base = find_base(catalog, Instance(facts.ref), *_BASES) if facts.bases else None
+        base = classes.find_base(catalog, Instance(facts.ref), *_BASES) if facts.bases else None
         # A NamedTuple's subclass is an ordinary class, whose annotations add no fields.
         if base is None or (
             base.ref.key == "typing.NamedTuple"
@@ -169,7 +162,7 @@ class _Declared(Struct, frozen=True):
         return _Declared(catalog, facts, _BASES[base.ref.key], None, options)
 
     def option(self, name: str) -> object:
-        return constant(self.catalog, self.options[name]) if name in self.options else None
+        return classes.constant(self.catalog, self.options[name]) if name in self.options else None
 
     @property
     def makes_init(self) -> bool:
@@ -223,7 +216,7 @@ class _Declared(Struct, frozen=True):
     def _spec(self, attribute: Attribute) -> Call | None:
         metadata = attribute.type.metadata if type(attribute.type) is Annotated else ()
         for value in (attribute.value, *metadata):
-            call = evaluate(self.catalog, value) if type(value) is Call else None
+            call = classes.evaluate(self.catalog, value) if type(value) is Call else None
             if type(call) is Call and callee_key(call) in _SPECIFIERS:
                 return call
         return None
@@ -231,7 +224,8 @@ class _Declared(Struct, frozen=True):
     def _specified(self, field: Field, attribute: Attribute, spec: Call) -> Field:
         """A field with what its call of `attrs.field` or the like says."""
         alias, init, kw_only = (
-            constant(self.catalog, spec.keyword(name)) for name in ("alias", "init", "kw_only")
+            classes.constant(self.catalog, spec.keyword(name))
+            for name in ("alias", "init", "kw_only")
         )
         given_type = None if attribute.type else spec.keyword("type")
         return replace(
@@ -253,7 +247,7 @@ class _Declared(Struct, frozen=True):
             return value not in _NO_DEFAULT
         # The assigned value is a default unless it is the call to `field()`.
         defaults = [
-            None if value and evaluate(self.catalog, value) == spec else value,
+            None if value and classes.evaluate(self.catalog, value) == spec else value,
             *spec.args[:1],
             *map(spec.keyword, ("default", "factory", "default_factory")),
         ]

@@ -78,7 +78,7 @@ class Ref(Struct, frozen=True, order=True, cache_hash=True, gc=False):
     @cache  # noqa: B019  # As for `key`.
     def is_known_library(self) -> bool:
         """Whether the rules know this by its `key`, so that nobody need read its source."""
-        return self.module.partition(".")[0] in _LIBRARIES
+        return self.package in _LIBRARIES
 
     @property
     @cache  # noqa: B019  # There are few refs, and the rules ask each for its key many times.

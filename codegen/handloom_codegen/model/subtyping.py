@@ -5,40 +5,13 @@ import sys
 
 from msgspec import Struct
 
-from handloom_codegen.model.classes import (
-    ancestors,
-    decorator_keys,
-    expand,
-    find_method,
-    is_protocol,
-    lineage,
-)
+from handloom_codegen.model import classes, types as t
 from handloom_codegen.model.facts import Catalog, FunctionFacts
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.types import (
-    ANY,
-    AliasType,
-    AnyType,
-    CallableType,
-    EnumMember,
-    Instance,
-    LiteralType,
-    NewType,
-    NoneType,
-    TupleType,
-    Type,
-    TypeVariable,
-    UnionType,
-    Unresolved,
-    builtin,
-    key_of,
-    plain,
-    substitute,
-    union,
-)
+from handloom_codegen.model.types import ANY, Instance, Type, plain
 
 _PROPERTIES = {"builtins.property", "functools.cached_property"}
-_LEAVE_THE_RESULT = {"abc.abstractmethod", "typing.override"}
+_KEEP_RETURN_TYPE = {"abc.abstractmethod", "typing.override"}
 _AWAITABLE = Ref("collections.abc", "Awaitable")
 _NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
 
@@ -57,37 +30,37 @@ class _Comparison(Struct, frozen=True):
     """The pairs being compared further up, which lets recursive types end."""
 
     def fits(self, actual: Type, declared: Type) -> bool:
-        if actual == declared or key_of(declared) == "builtins.object":
+        if actual == declared or t.key_of(declared) == "builtins.object":
             return True
         if (actual, declared) in self.assumed:
             return True
         inner = _Comparison(self.catalog, self.assumed | {(actual, declared)})
         match actual, declared:
-            case (AnyType() | Unresolved(), _) | (_, AnyType() | Unresolved()):
+            case (t.AnyType() | t.Unresolved(), _) | (_, t.AnyType() | t.Unresolved()):
                 return True
-            case AliasType() as alias, _:
-                return inner.fits(plain(expand(self.catalog, alias)), declared)
-            case _, AliasType() as alias:
-                return inner.fits(actual, plain(expand(self.catalog, alias)))
-            case UnionType(members), _:
+            case t.AliasType() as alias, _:
+                return inner.fits(plain(classes.expand(self.catalog, alias)), declared)
+            case _, t.AliasType() as alias:
+                return inner.fits(actual, plain(classes.expand(self.catalog, alias)))
+            case t.UnionType(members), _:
                 return all(self.fits(member, declared) for member in members)
-            case _, UnionType(members):
+            case _, t.UnionType(members):
                 return any(self.fits(actual, member) for member in members)
-            case _, TypeVariable(bound=bound):
+            case _, t.TypeVariable(bound=bound):
                 return inner.fits(actual, bound or ANY)
-            case (NewType(base=wider), _) | (TypeVariable(bound=Instance() as wider), _):
+            case (t.NewType(base=wider), _) | (t.TypeVariable(bound=Instance() as wider), _):
                 return self.fits(wider, declared)
-            case LiteralType(EnumMember(enum)), Instance():
+            case t.LiteralType(t.EnumMember(enum)), Instance():
                 return self.fits(Instance(enum), declared)
-            case LiteralType(value), Instance():
-                return self.fits(builtin(type(value).__name__), declared)
-            case TupleType(items), TupleType(slots):
+            case t.LiteralType(value), Instance():
+                return self.fits(t.builtin(type(value).__name__), declared)
+            case t.TupleType(items), t.TupleType(slots):
                 return len(items) == len(slots) and all(map(self.fits, items, slots))
-            case TupleType(items), Instance():
-                return self.fits(builtin("tuple", union(items or (ANY,))), declared)
-            case CallableType(_, returns), CallableType(_, expected):
+            case t.TupleType(items), Instance():
+                return self.fits(t.builtin("tuple", t.union(items or (ANY,))), declared)
+            case t.CallableType(_, returns), t.CallableType(_, expected):
                 return self.fits(returns, expected)
-            case NoneType(), Instance(ref):
+            case t.NoneType(), Instance(ref):
                 return ref.key == "collections.abc.Hashable"
             case Instance() as instance, Instance() as base:
                 return inner._inherits(instance, base) or inner._conforms(instance, base)
@@ -97,7 +70,7 @@ class _Comparison(Struct, frozen=True):
         return any(
             (base.ref == declared.ref or _standard_subclass(base.ref, declared.ref))
             and all(map(self.fits, map(plain, base.args), declared.args))
-            for base in ancestors(self.catalog, actual)
+            for base in classes.ancestors(self.catalog, actual)
         )
 
     def _conforms(self, actual: Instance, protocol: Instance) -> bool:
@@ -105,11 +78,11 @@ class _Comparison(Struct, frozen=True):
             required = getattr(_standard_class(protocol.ref), "__abstractmethods__", ())
             structural = "__subclasshook__" in vars(_standard_class(protocol.ref) or int)
             return structural and all(self._member(actual, name) for name in required)
-        if not is_protocol(self.catalog, protocol.ref):
+        if not classes.is_protocol(self.catalog, protocol.ref):
             return False
         names = {
             name
-            for facts, _ in lineage(self.catalog, protocol)
+            for facts, _ in classes.lineage(self.catalog, protocol)
             for name in (*facts.methods, *(attribute.name for attribute in facts.attributes))
         }
         return all(
@@ -120,18 +93,20 @@ class _Comparison(Struct, frozen=True):
     def _member(self, instance: Instance, name: str) -> Type | FunctionFacts | None:
         """A method, or the type of an attribute or property."""
         known: Type | None = None
-        for facts, arguments in lineage(self.catalog, instance):
+        for facts, arguments in classes.lineage(self.catalog, instance):
             for attribute in facts.attributes:
                 if attribute.name == name and attribute.type:
-                    return plain(substitute(attribute.type, arguments))
-            if name in facts.methods and (method := find_method(self.catalog, instance, name)):
-                is_property = _PROPERTIES & decorator_keys(self.catalog, method)
+                    return plain(t.substitute(attribute.type, arguments))
+            if name in facts.methods and (
+                method := classes.find_method(self.catalog, instance, name)
+            ):
+                is_property = _PROPERTIES & classes.decorator_keys(self.catalog, method)
                 return plain(method.returns or ANY) if is_property else method
             untyped = (*facts.assigned, *(attribute.name for attribute in facts.attributes))
-            may_hide_it = any(isinstance(base, Unresolved) for base in facts.bases)
+            may_hide_it = any(isinstance(base, t.Unresolved) for base in facts.bases)
             if name in untyped or may_hide_it or "__getattr__" in facts.methods:
                 known = ANY
-        standard = (_standard_class(base.ref) for base in ancestors(self.catalog, instance))
+        standard = (_standard_class(base.ref) for base in classes.ancestors(self.catalog, instance))
         return ANY if any(base and hasattr(base, name) for base in standard) else known
 
     def _member_fits(
@@ -142,14 +117,14 @@ class _Comparison(Struct, frozen=True):
         if isinstance(actual, FunctionFacts) and isinstance(declared, FunctionFacts):
             return self.fits(self._result(actual), self._result(declared))
         if isinstance(actual, FunctionFacts) or isinstance(declared, FunctionFacts):
-            return any(isinstance(each, AnyType | CallableType) for each in (actual, declared))
+            return any(isinstance(each, t.AnyType | t.CallableType) for each in (actual, declared))
         return self.fits(actual, declared)
 
     def _result(self, method: FunctionFacts) -> Type:
         """What a call gives, which is unknown under a decorator such as `contextmanager`."""
-        if decorator_keys(self.catalog, method) - _LEAVE_THE_RESULT:
+        if classes.decorator_keys(self.catalog, method) - _KEEP_RETURN_TYPE:
             return ANY
-        returns = substitute(plain(method.returns or ANY), {"Self": ANY})
+        returns = t.substitute(plain(method.returns or ANY), {"Self": ANY})
         if method.is_async and not method.is_generator:
             return Instance(_AWAITABLE, (returns,))
         if isinstance(returns, Instance) and returns.ref.key == "collections.abc.Coroutine":

@@ -6,19 +6,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from handloom_codegen.read.summary import (
-    ELLIPSIS,
-    Alternatives,
-    Call,
-    Display,
-    Dotted,
-    Expression,
-    Literal,
-    Mapping,
-    Other,
-    Starred,
-    Subscript,
-)
+from handloom_codegen.read import summary as s
 from handloom_codegen.read.walk import descendants
 
 
@@ -27,87 +15,87 @@ def identifier(node: cst.Name) -> str:
     return node.value if node.value.isascii() else unicodedata.normalize("NFKC", node.value)
 
 
-def dotted(node: cst.BaseExpression) -> Dotted | None:
+def dotted(node: cst.BaseExpression) -> s.Dotted | None:
     parts = []
     while type(node) is cst.Attribute:
         parts.append(identifier(node.attr))
         node = node.value
-    return Dotted((identifier(node), *reversed(parts))) if type(node) is cst.Name else None
+    return s.Dotted((identifier(node), *reversed(parts))) if type(node) is cst.Name else None
 
 
-def expression(node: cst.BaseExpression) -> Expression:
+def expression(node: cst.BaseExpression) -> s.Expression:
     match node:
         case cst.Name(value="None" | "True" | "False") | cst.Integer() | cst.Float():
-            return Literal(node.value)
+            return s.Literal(node.value)
         case cst.Name() | cst.Attribute():
-            return dotted(node) or Other()
+            return dotted(node) or s.Other()
         case cst.SimpleString() | cst.ConcatenatedString():
             value = node.evaluated_value
-            return Other() if value is None else Literal(ascii(value))
+            return s.Other() if value is None else s.Literal(ascii(value))
         case cst.Subscript():
-            return Subscript(expression(node.value), tuple(map(_index, node.slice)))
+            return s.Subscript(expression(node.value), tuple(map(_index, node.slice)))
         case cst.Call():
-            return Call(expression(node.func), *arguments(node.args))
+            return s.Call(expression(node.func), *arguments(node.args))
         case cst.BinaryOperation(operator=cst.BitOr()):
             return _alternatives(node)
         case cst.Tuple() | cst.List() | cst.Set():
-            return Display(tuple(map(_element, node.elements)))
+            return s.Display(tuple(map(_element, node.elements)))
         case cst.Dict():
-            return Mapping(tuple(map(_entry, node.elements)))
+            return s.Mapping(tuple(map(_entry, node.elements)))
         case cst.UnaryOperation(cst.Minus(), cst.Integer(digits) | cst.Float(digits)):
-            return Literal(f"-{digits}")
+            return s.Literal(f"-{digits}")
         case cst.Ellipsis():
-            return ELLIPSIS
+            return s.ELLIPSIS
         case cst.Lambda() | cst.IfExp() | cst.BooleanOperation():
             inner = descendants(node, into_scopes=True)
             names = (each for each in inner if isinstance(each, cst.Name | cst.Attribute))
-            return Other(mentions=tuple(dict.fromkeys(filter(None, map(dotted, names)))))
-    return Other()
+            return s.Other(mentions=tuple(dict.fromkeys(filter(None, map(dotted, names)))))
+    return s.Other()
 
 
 def arguments(
     args: Sequence[cst.Arg],
-) -> tuple[tuple[Expression, ...], tuple[tuple[str, Expression], ...]]:
+) -> tuple[tuple[s.Expression, ...], tuple[tuple[str, s.Expression], ...]]:
     """Split the arguments of a call or a class statement into positional ones and keywords."""
-    positional: list[Expression] = []
+    positional: list[s.Expression] = []
     keywords = []
     for arg in args:
         value = expression(arg.value)
         if arg.keyword or arg.star == "**":
             keywords.append((identifier(arg.keyword) if arg.keyword else "**", value))
         else:
-            positional.append(Starred(value) if arg.star else value)
+            positional.append(s.Starred(value) if arg.star else value)
     return tuple(positional), tuple(keywords)
 
 
-def strings(value: Expression) -> tuple[str, ...] | None:
+def strings(value: s.Expression) -> tuple[str, ...] | None:
     """The items of a display of string literals, or the one that stands alone."""
-    items = value.items if isinstance(value, Display) else (value,)
-    found = [ast.literal_eval(item.source) for item in items if isinstance(item, Literal)]
+    items = value.items if isinstance(value, s.Display) else (value,)
+    found = [ast.literal_eval(item.source) for item in items if isinstance(item, s.Literal)]
     texts = tuple(each for each in found if isinstance(each, str))
     return texts if len(texts) == len(items) else None
 
 
-def _alternatives(node: cst.BaseExpression) -> Alternatives:
+def _alternatives(node: cst.BaseExpression) -> s.Alternatives:
     items = []
     while isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.BitOr):
         items.append(expression(node.right))
         node = node.left
-    return Alternatives((expression(node), *reversed(items)))
+    return s.Alternatives((expression(node), *reversed(items)))
 
 
-def _index(element: cst.SubscriptElement) -> Expression:
+def _index(element: cst.SubscriptElement) -> s.Expression:
     if not isinstance(element.slice, cst.Index):
-        return Other()
+        return s.Other()
     value = expression(element.slice.value)
-    return Starred(value) if element.slice.star else value
+    return s.Starred(value) if element.slice.star else value
 
 
-def _element(element: cst.BaseElement) -> Expression:
+def _element(element: cst.BaseElement) -> s.Expression:
     value = expression(element.value)
-    return Starred(value) if isinstance(element, cst.StarredElement) else value
+    return s.Starred(value) if isinstance(element, cst.StarredElement) else value
 
 
-def _entry(element: cst.BaseDictElement) -> tuple[Expression, Expression]:
-    key = expression(element.key) if isinstance(element, cst.DictElement) else Other()
+def _entry(element: cst.BaseDictElement) -> tuple[s.Expression, s.Expression]:
+    key = expression(element.key) if isinstance(element, cst.DictElement) else s.Other()
     return key, expression(element.value)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 from typing import NamedTuple
 
@@ -26,13 +27,8 @@ class Finder:
         # The working directory is left out: output must not depend on where the command is run.
         installed = sys.path[1:] if sys.path[:1] == [os.getcwd()] else sys.path
         self._search_path = [*roots, *filter(os.path.isabs, installed)]
-        self._listings: dict[str, dict[str, bool]] = {}
-        self._found: dict[str, ModuleFile | None] = {}
-
-    def find(self, name: str) -> ModuleFile | None:
-        if name not in self._found:
-            self._found[name] = self._search(name)
-        return self._found[name]
+        self._list = cache(_entries)
+        self.find = cache(self._search)
 
     def is_standard(self, package: str) -> bool:
         """Whether a top-level name is the standard library's, and not hidden by the project."""
@@ -94,18 +90,17 @@ class Finder:
         found = next((stem + end for end in _SUFFIXES if listing.get(stem + end) is False), None)
         return found and os.path.join(folder, found)
 
-    def _list(self, folder: str) -> dict[str, bool]:
-        """Each entry of a folder, and whether it is one too. Names match by case, as in imports."""
-        if folder not in self._listings:
-            try:
-                with os.scandir(folder) as entries:
-                    self._listings[folder] = {
-                        entry.name: os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
-                        for entry in entries
-                    }
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                self._listings[folder] = {}
-        return self._listings[folder]
+
+def _entries(folder: str) -> dict[str, bool]:
+    """Each entry of a folder, and whether it is one too. Names match by case, as in imports."""
+    try:
+        with os.scandir(folder) as entries:
+            return {
+                entry.name: os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                for entry in entries
+            }
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return {}
 
 
 def _ask_import_hooks(name: str) -> ModuleFile | None:

@@ -18,13 +18,13 @@ def descendants(root: cst.CSTNode, *, into_scopes: bool) -> Iterator[object]:
         kind: type = type(node)
         if isinstance(node, tuple | list):
             pending += node
-        elif names := _substance(kind, into_scopes):
+        elif names := _child_fields(kind, into_scopes):
             yield node
             pending += [getattr(node, name) for name in names]
 
 
 @cache
-def _substance(kind: type, into_scopes: bool) -> tuple[str, ...]:
+def _child_fields(kind: type, into_scopes: bool) -> tuple[str, ...]:
     if not issubclass(kind, cst.CSTNode) or (kind in _SCOPES and not into_scopes):
         return ()
     return tuple(field.name for field in fields(kind) if not _TRIVIA.search(field.name))

@@ -1,7 +1,7 @@
 """Annotations as types: typing's special forms, aliases, type variables and quoted names."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from handloom_codegen.model import types as t
 from handloom_codegen.model.classes import bind
@@ -47,7 +47,7 @@ class Annotations:
         self._names = names
         self._open: set[Binding | Parameter] = set()
         self.alias = cache(self._alias)
-        self.is_recursive = cache(self._is_recursive)
+        self.is_recursive = cache(partial(self._reaches_itself, nested=True))
         self._mentions = cache(self._aliases_in)
 
     def annotation(self, written: s.Expression, place: Binding) -> t.Type:
@@ -204,7 +204,8 @@ class Annotations:
         if self._aliased(binding) is None:
             return t.Unresolved(ref.qualname, "it is a value, not a class or a type alias", ref)
         if self.is_recursive(binding):
-            if self._stands_for_itself(binding):
+            # Unfolding `type A = A | int` would never reach a real type.
+            if self._reaches_itself(binding, nested=False):
                 return t.Unresolved(ref.qualname, "it is defined in terms of itself", ref)
             return t.AliasType(ref, args)
         alias = self.alias(binding)
@@ -254,13 +255,6 @@ class Annotations:
         listed = call and call.keyword("type_params")
         ordered = self._each(listed.items, binding, False) if isinstance(listed, s.Display) else ()
         return AliasFacts(binding.ref, variables_in([*ordered, target]), target)
-
-    def _is_recursive(self, binding: Binding) -> bool:
-        return self._reaches_itself(binding, nested=True)
-
-    def _stands_for_itself(self, binding: Binding) -> bool:
-        """Whether unfolding would never reach a real type, as with `type A = A | int`."""
-        return self._reaches_itself(binding, nested=False)
 
     def _reaches_itself(self, binding: Binding, *, nested: bool) -> bool:
         pending = [binding]

@@ -3,16 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from handloom_codegen.model import types as t
-from handloom_codegen.model.facts import (
-    Attribute,
-    ClassFacts,
-    Facts,
-    FunctionFacts,
-    Parameter,
-    ParameterKind,
-    VariableFacts,
-)
+from handloom_codegen.model import facts, types as t
 from handloom_codegen.model.refs import Location, Ref, Site
 from handloom_codegen.model.values import Value
 from handloom_codegen.read import summary as s
@@ -31,12 +22,12 @@ class SourceCatalog:
         self.sources = sources
         self.names = Names(sources)
         self._annotations = Annotations(self.names)
-        self._facts: dict[Ref, Facts | None] = {}
+        self._facts: dict[Ref, facts.Facts | None] = {}
         self.ancestries: dict[Ref, Sequence[t.Instance]] = {}
         self.decorators = cache(self._decorators)
         self._positioned = cache(sources.summary_with_positions)
 
-    def lookup(self, ref: Ref) -> Facts | None:
+    def lookup(self, ref: Ref) -> facts.Facts | None:
         if ref not in self._facts:
             binding = self.names.definition(ref)
             self._facts[ref] = self._describe(binding) if binding else None
@@ -70,7 +61,7 @@ class SourceCatalog:
         written: Sequence[s.Decorator] = getattr(binding.statement, "decorators", ())
         return tuple([value_of(self.names, each.value, binding) for each in written])
 
-    def _describe(self, binding: Binding) -> Facts | None:
+    def _describe(self, binding: Binding) -> facts.Facts | None:
         statement, annotations = binding.statement, self._annotations
         if isinstance(statement, s.Class):
             return self._class(binding, statement)
@@ -82,13 +73,13 @@ class SourceCatalog:
         if annotations.is_recursive(binding):
             return annotations.alias(binding)
         value = assigned_value(self.names, binding)
-        return VariableFacts(binding.ref, value) if value else None
+        return facts.VariableFacts(binding.ref, value) if value else None
 
-    def _class(self, binding: Binding, statement: s.Class) -> ClassFacts:
+    def _class(self, binding: Binding, statement: s.Class) -> facts.ClassFacts:
         bases = tuple(self._base(each, binding) for each in statement.bases)
         listing = [b for b in bases if t.key_of(b) in ("typing.Generic", "typing.Protocol")]
         methods = (each.name for each in statement.body if isinstance(each, s.Function))
-        return ClassFacts(
+        return facts.ClassFacts(
             ref=binding.ref,
             bases=bases,
             type_parameters=self._annotations.declared_parameters(binding)
@@ -110,9 +101,9 @@ class SourceCatalog:
             return t.builtin("tuple", *(t.union(base.items),) if base.items else ())
         return t.Unresolved(str(base), "it is not a class")
 
-    def _attributes(self, owner: Binding) -> Iterator[Attribute]:
+    def _attributes(self, owner: Binding) -> Iterator[facts.Attribute]:
         """Return one attribute for each name, however many statements annotate or assign it."""
-        found: dict[str, Attribute] = {}
+        found: dict[str, facts.Attribute] = {}
         deferred = owner.scope.module.defers_annotations
         for binding in owner.body.bindings:
             statement = binding.statement
@@ -121,22 +112,24 @@ class SourceCatalog:
             name = statement.name
             if name in found and statement.guard.is_fallback:
                 continue
-            earlier = found.get(name) or Attribute(name, None)
+            earlier = found.get(name) or facts.Attribute(name, None)
             type_, qualifiers = earlier.type, earlier.qualifiers
             if written := statement.annotation:
                 type_, qualifiers = self._annotations.qualified(written, binding, deferred)
             value = assigned_value(self.names, binding) or earlier.value
-            found[name] = Attribute(name, type_, value, qualifiers)
+            found[name] = facts.Attribute(name, type_, value, qualifiers)
         return iter(found.values())
 
-    def _function(self, binding: Binding, statement: s.Function) -> FunctionFacts:
+    def _function(self, binding: Binding, statement: s.Function) -> facts.FunctionFacts:
         def annotation(written: s.Expression | None) -> t.Type | None:
             return self._annotations.annotation(written, binding) if written else None
 
-        return FunctionFacts(
+        return facts.FunctionFacts(
             ref=binding.ref,
             parameters=tuple(
-                Parameter(p.name, annotation(p.annotation), ParameterKind[p.kind], p.has_default)
+                facts.Parameter(
+                    p.name, annotation(p.annotation), facts.ParameterKind[p.kind], p.has_default
+                )
                 for p in statement.parameters
             ),
             returns=annotation(statement.returns),

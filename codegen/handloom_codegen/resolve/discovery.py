@@ -62,14 +62,14 @@ class Discovery:
             if self._is_ours(value):
                 ours.append(index)
             elif not (isinstance(value, Name) and self._names.is_unread(value.ref.module)):
-                self._refuse_disguise(binding, statement.decorators[index].value, index)
+                self._refuse_indirect(binding, statement.decorators[index].value, index)
         if ours and (obstacle := self._obstacle(binding)):
             problem = f"{statement.name} cannot be registered: {obstacle}"
             self._report(Code.DECLARATION, problem, self._catalog.place(binding, ours[0]))
         elif ours:
             self.candidates.append(binding.ref)
 
-    def _refuse_disguise(self, binding: Binding, decorator: s.Expression, index: int) -> None:
+    def _refuse_indirect(self, binding: Binding, decorator: s.Expression, index: int) -> None:
         """Refuse a decorator that may apply one of ours in a way that only running it shows."""
         for position, name in enumerate(s.names_in(decorator)):
             target = self._names.resolve(name, binding)
@@ -136,7 +136,7 @@ class Discovery:
         names = self._names
         if isinstance(target, External):
             yield from self._method_behind(target.ref)
-        for branch in target.rivals if isinstance(target, Binding) else ():
+        for branch in target.same_name if isinstance(target, Binding) else ():
             statement = branch.statement
             if isinstance(statement, s.Assignment):
                 yield from (names.resolve(each, branch) for each in s.names_in(statement.value))

@@ -11,7 +11,7 @@ from handloom_codegen.resolve.catalog import SETTINGS, SourceCatalog
 from handloom_codegen.resolve.discovery import Discovery
 from handloom_codegen.resolve.names import External, Missing
 from handloom_codegen.resolve.scopes import Binding
-from handloom_codegen.rules import build_program
+from handloom_codegen.rules.program import build_program
 from handloom_codegen.wiring import Plan, wire
 
 

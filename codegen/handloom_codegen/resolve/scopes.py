@@ -57,7 +57,7 @@ class Binding:
         )
         """This, and then each definition around it."""
         declared: Sequence[s.TypeParameter] = getattr(statement, "type_parameters", ())
-        self.type_parameters = {each.name: each for each in declared} if declared else {}
+        self.type_parameters = {each.name: each for each in declared}
         owner, name = scope.owner, statement.name
         self.ref: Ref = owner.ref.member(name) if owner else Ref(scope.module.name, name)
 
@@ -76,7 +76,7 @@ class Binding:
         return absolute(self.statement.module, self.scope.module.name, self.scope.module.file)
 
     @property
-    def rivals(self) -> Sequence[Binding]:
+    def same_name(self) -> Sequence[Binding]:
         """Every statement of its scope that binds its name, itself included."""
         return self.scope.names[self.statement.name]
 

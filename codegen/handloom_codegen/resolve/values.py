@@ -53,7 +53,7 @@ def assigned_value(names: Names, binding: Binding) -> Value | None:
     statement = binding.statement
     if not isinstance(statement, s.Assignment) or statement.value is None:
         return None
-    if statement.guard.is_conditional and len(binding.rivals) > 1:
+    if statement.guard.is_conditional and len(binding.same_name) > 1:
         return Opaque(statement.name)
     return value_of(names, statement.value, binding)
 

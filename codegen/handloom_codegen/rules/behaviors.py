@@ -5,22 +5,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from handloom_codegen.diagnostics import Code
+from handloom_codegen.model import types as t
 from handloom_codegen.model.classes import bind, class_facts, find_base, find_method
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.subtyping import is_subtype
-from handloom_codegen.model.types import (
-    ANY,
-    NONE,
-    Instance,
-    TupleType,
-    Type,
-    TypeVariable,
-    UnionType,
-    members_of,
-    plain,
-    union,
-)
 from handloom_codegen.program import Behavior, HandlerKind
 from handloom_codegen.rules.constructors import constructor_of
 from handloom_codegen.rules.markers import Marker, listed_classes
@@ -43,18 +32,18 @@ class Pattern(Struct, frozen=True):
     """The handlers that a behavior class is written for."""
 
     ref: Ref
-    type_parameters: tuple[TypeVariable, ...]
-    request: Type
-    response: Type
+    type_parameters: tuple[t.TypeVariable, ...]
+    request: t.Type
+    response: t.Type
 
 
 class Wrapping(Struct, frozen=True):
     """A handler's behaviors; see the fields of `Handler`."""
 
-    selected: tuple[Behavior, ...] = ()
-    skipped: tuple[Ref, ...] = ()
-    declared: tuple[Ref, ...] = ()
-    replaces: bool = False
+    selected: tuple[Behavior, ...]
+    skipped: tuple[Ref, ...]
+    declared: tuple[Ref, ...]
+    replaces: bool
 
 
 class _Candidate(Struct, frozen=True):
@@ -67,7 +56,7 @@ class _Candidate(Struct, frozen=True):
 def pattern_of(review: Review, ref: Ref, site: Site) -> Pattern | None:
     facts = class_facts(review.catalog, ref)
     parameters = facts.type_parameters if facts else ()
-    base = find_base(review.catalog, Instance(ref, parameters), "handloom.Behavior")
+    base = find_base(review.catalog, t.Instance(ref, parameters), "handloom.Behavior")
     if facts is None or base is None:
         review.report(
             Code.BEHAVIOR,
@@ -75,7 +64,7 @@ def pattern_of(review: Review, ref: Ref, site: Site) -> Pattern | None:
             f"{ref.qualname} is not a behavior; derive it from Behavior[Request, Response]",
         )
         return None
-    request, response, *_ = (*map(plain, base.args), ANY, ANY)
+    request, response, *_ = (*map(t.plain, base.args), t.ANY, t.ANY)
     bounds = (parameter.bound for parameter in parameters if parameter.bound)
     subject = f"the behavior {ref.qualname}"
     if all(review.check_resolved(each, site, subject) for each in (request, response, *bounds)):
@@ -91,8 +80,6 @@ def wrapping_of(
     app_behaviors: Sequence[Pattern],
 ) -> Wrapping:
     """Without a signature nothing can be matched, but the markers are still checked."""
-    if not (markers or app_behaviors):
-        return Wrapping()
     replaces = [review.flag(m.call.keyword("replace"), m.site, "replace=") for m in markers]
     declared = [
         _Candidate(pattern, marker.site, must_match=not marker.is_shared)
@@ -112,7 +99,7 @@ def _select(
     review: Review, handler: Ref, signature: Signature, candidates: Sequence[_Candidate]
 ) -> tuple[Behavior, ...]:
     """The candidates that match, each in the place where it first appears."""
-    request, response = plain(signature.request or NONE), plain(signature.response)
+    request, response = t.plain(signature.request or t.NONE), t.plain(signature.response)
     selected: dict[Ref, Behavior] = {}
     for candidate in candidates:
         pattern, solved = candidate.pattern, _Solution(review.catalog, {})
@@ -120,7 +107,7 @@ def _select(
             continue
         if solved.matches(pattern.request, request) and solved.matches(pattern.response, response):
             defaults = bind(pattern.type_parameters, ())
-            instance = Instance(pattern.ref, tuple((defaults | solved.arguments).values()))
+            instance = t.Instance(pattern.ref, tuple((defaults | solved.arguments).values()))
             selected[pattern.ref] = _attach(
                 review, handler, signature.kind, instance, candidate.site
             )
@@ -136,7 +123,7 @@ def _select(
 
 
 def _attach(
-    review: Review, handler: Ref, kind: HandlerKind, behavior: Instance, site: Site
+    review: Review, handler: Ref, kind: HandlerKind, behavior: t.Instance, site: Site
 ) -> Behavior:
     method = find_method(review.catalog, behavior, kind.value)
     if method is None or kind_of(method) is not kind or not accepts(method, 2):
@@ -149,8 +136,8 @@ def _attach(
     return Behavior(behavior.ref, constructor_of(review, behavior, site), behavior)
 
 
-def _spell(pattern: Type) -> str:
-    if isinstance(pattern, TypeVariable) and pattern.bound:
+def _spell(pattern: t.Type) -> str:
+    if isinstance(pattern, t.TypeVariable) and pattern.bound:
         return f"any {pattern.bound}"
     return str(pattern)
 
@@ -159,29 +146,29 @@ class _Solution(Struct, frozen=True):
     """The types that a pattern's variables have matched so far."""
 
     catalog: Catalog
-    arguments: dict[str, Type]
+    arguments: dict[str, t.Type]
 
-    def matches(self, pattern: Type, actual: Type) -> bool:
+    def matches(self, pattern: t.Type, actual: t.Type) -> bool:
         match pattern, actual:
-            case TypeVariable(name, bound, constraints), _:
-                limits = constraints or (bound or ANY,)
+            case t.TypeVariable(name, bound, constraints), _:
+                limits = constraints or (bound or t.ANY,)
                 meets_bound = any(is_subtype(self.catalog, actual, limit) for limit in limits)
                 solved = self.arguments.setdefault(name, actual)
-                return meets_bound and set(members_of(solved)) == set(members_of(actual))
-            case UnionType(members), _:
-                return self._union_matches(members, members_of(actual))
-            case Instance(ref, args), Instance(other, given) if ref == other:
+                return meets_bound and set(t.members_of(solved)) == set(t.members_of(actual))
+            case t.UnionType(members), _:
+                return self._union_matches(members, t.members_of(actual))
+            case t.Instance(ref, args), t.Instance(other, given) if ref == other:
                 return all(map(self.matches, args, given))
-            case TupleType(items), TupleType(given):
+            case t.TupleType(items), t.TupleType(given):
                 return len(items) == len(given) and all(map(self.matches, items, given))
-        return pattern in (ANY, actual)
+        return pattern in (t.ANY, actual)
 
-    def _union_matches(self, patterns: Sequence[Type], actual: Sequence[Type]) -> bool:
+    def _union_matches(self, patterns: Sequence[t.Type], actual: Sequence[t.Type]) -> bool:
         """In any order; a type variable takes the members that the others leave."""
         rest = list(actual)
-        for pattern in sorted(patterns, key=lambda each: isinstance(each, TypeVariable)):
-            if isinstance(pattern, TypeVariable):
-                return bool(rest) and self.matches(pattern, union(rest))
+        for pattern in sorted(patterns, key=lambda each: isinstance(each, t.TypeVariable)):
+            if isinstance(pattern, t.TypeVariable):
+                return bool(rest) and self.matches(pattern, t.union(rest))
             member = next((each for each in rest if self.matches(pattern, each)), None)
             if member is None:
                 return False

@@ -4,12 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from handloom_codegen.diagnostics import Code
-from handloom_codegen.model.classes import (
-    abstract_methods,
-    find_method,
-    is_protocol,
-    unresolved_base,
-)
+from handloom_codegen.model import classes
 from handloom_codegen.model.facts import Parameter, ParameterKind
 from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
@@ -23,8 +18,8 @@ def constructor_of(
 ) -> tuple[Dependency, ...]:
     """The parameters of a class's constructor. Problems outside `site.ref` are placed at `site`."""
     catalog, ref = review.catalog, instance.ref
-    abstract = abstract_methods(catalog, ref)
-    if abstract or is_protocol(catalog, ref):
+    abstract = classes.abstract_methods(catalog, ref)
+    if abstract or classes.is_protocol(catalog, ref):
         advice = f"define {', '.join(abstract)}" if abstract else "use a class that implements it"
         review.report(
             Code.CONSTRUCTOR, site, f"{ref.qualname} is abstract and cannot be built; {advice}"
@@ -33,11 +28,11 @@ def constructor_of(
     record = record_of(catalog, instance)
     if record and not record.custom_init:
         dependencies = tuple(_from_fields(record))
-    elif init := find_method(catalog, instance, "__init__"):
+    elif init := classes.find_method(catalog, instance, "__init__"):
         dependencies = tuple(from_parameters(init.ref, init.parameters[1:]))
     else:
         dependencies = ()
-        if base := unresolved_base(catalog, instance):
+        if base := classes.unresolved_base(catalog, instance):
             review.check_resolved(base, site, f"the class statement of {ref.qualname}")
     return injectable(review, ref, dependencies, site, takes_data=takes_data)
 
@@ -79,8 +74,6 @@ def injectable(
 
 
 def _fault(dependency: Dependency, takes_data: bool) -> str | None:
-    if type(dependency.type) is Instance and not (dependency.type.args or is_data(dependency)):
-        return None
     if dependency.type == ANY and not dependency.has_default:
         return "has no type to be injected by; annotate it, or give it a default"
     if is_data(dependency) and not takes_data:

@@ -21,8 +21,6 @@ def context_of(
     review: Review, handler: Ref, markers: Sequence[Marker], job_kind: HandlerKind | None
 ) -> tuple[ContextUse, ...]:
     """Each extractor once, required if any marker says so. `job_kind` is None for a non-job."""
-    if not markers:
-        return ()
     sites: dict[Ref, Site] = {}
     required: set[Ref] = set()
     for marker in markers:

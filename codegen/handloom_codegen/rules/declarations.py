@@ -8,12 +8,10 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler, Service
 from handloom_codegen.rules.behaviors import Pattern
 from handloom_codegen.rules.handlers import handler_of
-from handloom_codegen.rules.hooks import STRUCTURE, UNSTRUCTURE
-from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
+from handloom_codegen.rules.markers import STRUCTURE, UNREADABLE, UNSTRUCTURE, Marker, markers_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.services import service_of
 
-_DECORATED = (ClassFacts, FunctionFacts)
 _DECLARING = ("handler", "job", "service")
 _FOR_FUNCTIONS = ("service", STRUCTURE, UNSTRUCTURE)
 
@@ -22,7 +20,7 @@ def declarations_of(
     review: Review, ref: Ref, app_behaviors: Sequence[Pattern]
 ) -> list[Handler | Service]:
     facts = review.catalog.lookup(ref)
-    if not isinstance(facts, _DECORATED):
+    if not isinstance(facts, ClassFacts | FunctionFacts):
         return []
     markers = markers_of(review.catalog, facts)
     first: dict[str, Marker] = {}

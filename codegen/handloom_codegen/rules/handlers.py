@@ -7,13 +7,7 @@ from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, NONE, Instance, key_of, walk
-from handloom_codegen.program import (
-    DataField,
-    Dependency,
-    Handler,
-    HandlerKind,
-    attribute_name,
-)
+from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind, attribute_name
 from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of

@@ -6,11 +6,9 @@ from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Type, plain
-from handloom_codegen.rules.markers import markers_of
+from handloom_codegen.rules.markers import STRUCTURE, UNSTRUCTURE, markers_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.shapes.model import TypeHook
-
-STRUCTURE, UNSTRUCTURE = "register_structure_hook", "register_unstructure_hook"
 
 
 def hooks_of(review: Review, refs: Iterable[Ref]) -> dict[Type, TypeHook]:

@@ -15,15 +15,11 @@ from handloom_codegen.rules.review import Review
 UNREADABLE = "unreadable"
 """The kind of a marker that only running code could explain."""
 
+STRUCTURE, UNSTRUCTURE = "register_structure_hook", "register_unstructure_hook"
 _KINDS = {
-    "handloom.handler": "handler",
-    "handloom.job": "job",
-    "handloom.service": "service",
-    "handloom.uses_behaviors": "uses_behaviors",
-    "handloom.uses_context": "uses_context",
-    "handloom.converter.register_structure_hook": "register_structure_hook",
-    "handloom.converter.register_unstructure_hook": "register_unstructure_hook",
-}
+    f"handloom.{kind}": kind
+    for kind in ("handler", "job", "service", "uses_behaviors", "uses_context")
+} | {f"handloom.converter.{kind}": kind for kind in (STRUCTURE, UNSTRUCTURE)}
 
 
 class Marker(Struct, frozen=True, gc=False):

@@ -31,19 +31,19 @@ class Review:
         self.catalog = catalog
         self.diagnostics = list(diagnostics)
         self.shapes = Shapes(catalog, hooks or {})
-        self._sound: dict[Hashable, object] = {}
+        self._passed: dict[Hashable, object] = {}
 
     def report(self, code: Code, site: Site, message: str) -> None:
         self.diagnostics.append(Diagnostic(code, message, site))
 
     def once(self, key: Hashable, examine: Callable[[], T]) -> T:
         """Cache the check of what handlers share, unless it finds faults to report at each."""
-        if key in self._sound:
-            return cast("T", self._sound[key])
+        if key in self._passed:
+            return cast("T", self._passed[key])
         reported = len(self.diagnostics)
         result = examine()
         if len(self.diagnostics) == reported:
-            self._sound[key] = result
+            self._passed[key] = result
         return result
 
     def check_resolved(self, type_: Type, site: Site, subject: str) -> bool:

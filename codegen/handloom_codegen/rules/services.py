@@ -10,11 +10,7 @@ from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import ANY, NONE, Instance, NewType, Type, plain
 from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
 from handloom_codegen.program import Service
-from handloom_codegen.rules.constructors import (
-    constructor_of,
-    from_parameters,
-    injectable,
-)
+from handloom_codegen.rules.constructors import constructor_of, from_parameters, injectable
 from handloom_codegen.rules.markers import Marker
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.signatures import ASYNC_ITERATORS, yielded_type

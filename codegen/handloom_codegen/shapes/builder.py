@@ -11,49 +11,16 @@ from msgspec.structs import replace
 
 from handloom.serialization.wire import FIELDS_SET
 from handloom_codegen.diagnostics import Code
-from handloom_codegen.model import records, types
-from handloom_codegen.model.classes import (
-    class_facts,
-    constant,
-    decorators_of,
-    evaluate,
-    expand,
-    find_base,
-    lineage,
-    spread,
-    unresolved_base,
-)
+from handloom_codegen.model import classes, records, types
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.model.values import Call, Value, callee_key
-from handloom_codegen.shapes import hazards
+from handloom_codegen.shapes import hazards, model as sh
 from handloom_codegen.shapes.enums import enumeration
 from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES
 from handloom_codegen.shapes.limits import limits_of
-from handloom_codegen.shapes.model import (
-    JSON,
-    NULL,
-    STR,
-    Alias,
-    Collection,
-    Custom,
-    Definition,
-    Dictionary,
-    Enumeration,
-    Field,
-    FixedTuple,
-    Literals,
-    Member,
-    Named,
-    Record,
-    Scalar,
-    Shape,
-    TypeHook,
-    Union,
-    inside,
-    reachable,
-)
+from handloom_codegen.shapes.model import Definition, Field, Shape
 from handloom_codegen.shapes.naming import full_name, tags_for
 from handloom_codegen.shapes.unions import kinds_of
 
@@ -79,44 +46,46 @@ class _Notes(Struct):
     uses: dict[str, str] = field(default_factory=dict)
 
 
-class _At(Struct, frozen=True):
+class _Place(Struct, frozen=True):
+    """A path inside a definition, and the notes that take what is found there."""
+
     notes: _Notes
     path: str = ""
     free_form: bool = False
     """Whether `Any` means `Json`, as it does in what a hook returns."""
 
-    def then(self, step: str) -> "_At":
-        return _At(self.notes, self.path + step, self.free_form)
+    def then(self, step: str) -> "_Place":
+        return _Place(self.notes, self.path + step, self.free_form)
 
     def use(self, name: str) -> Shape:
         self.notes.uses.setdefault(name, self.path)
-        return Named(name)
+        return sh.Named(name)
 
     def refuse(self, why: str, code: Code = Code.UNSTORABLE) -> Shape:
         self.notes.problems.append((self.path, code, why))
-        return STR  # A placeholder, so that the rest of the type is checked too.
+        return sh.STR  # A placeholder, so that the rest of the type is checked too.
 
 
 class Shapes:
     """The shapes of one program. Each class is read once, however often it is used."""
 
-    def __init__(self, catalog: Catalog, hooks: Mapping[Type, TypeHook]) -> None:
+    def __init__(self, catalog: Catalog, hooks: Mapping[Type, sh.TypeHook]) -> None:
         self.definitions: dict[str, Definition] = {}
         self._catalog = catalog
         self._hooks = hooks
         self._notes: dict[str, _Notes] = {}
         self._roots: dict[Type, tuple[Shape, _Notes]] = {}
         # Queued rather than recursive, since a chain of classes may be long.
-        self._undefined: deque[tuple[str, Callable[[_At], Definition]]] = deque()
+        self._undefined: deque[tuple[str, Callable[[_Place], Definition]]] = deque()
         self._checks: list[Callable[[], object]] = []
 
     def of(self, type_: Type) -> Shape:
         if type_ not in self._roots:
             notes = _Notes()
-            self._roots[type_] = self._shape(type_, _At(notes)), notes
+            self._roots[type_] = self._shape(type_, _Place(notes)), notes
             while self._undefined:
                 name, define = self._undefined.popleft()
-                self.definitions[name] = define(_At(self._notes[name]))
+                self.definitions[name] = define(_Place(self._notes[name]))
             while self._checks:
                 self._checks.pop()()
         return self._roots[type_][0]
@@ -135,33 +104,33 @@ class Shapes:
                     places.append((start + path, self._notes[name]))
         return found
 
-    def _shape(self, type_: Type, at: _At) -> Shape:
+    def _shape(self, type_: Type, at: _Place) -> Shape:
         if self._hooks and (hook := self._hooks.get(types.plain(type_))):
             return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
         if type(type_) is Instance:
             return self._instance(type_, at)
         match type_:
             case types.NoneType():
-                return NULL
+                return sh.NULL
             case types.UnionType() | types.LiteralType():
                 return self._union(type_, at)
             case types.Annotated(inner) | types.NewType(base=inner):
                 return self._shape(inner, at)
             case types.TupleType(items):
                 shapes = (self._shape(item, at.then(f"[{i}]")) for i, item in enumerate(items))
-                return FixedTuple(tuple(shapes))
+                return sh.FixedTuple(tuple(shapes))
             case types.AliasType():
-                target = expand(self._catalog, type_)
-                return self._named(type_, at, lambda at: Alias(self._shape(target, at), type_))
+                target = classes.expand(self._catalog, type_)
+                return self._named(type_, at, lambda at: sh.Alias(self._shape(target, at), type_))
             case types.CallableType():
                 return at.refuse(f"is a callable, and code cannot be stored; {hazards.INJECT}")
             case types.Unresolved(text, reason):
                 return at.refuse(f"is {text}, which cannot be followed: {reason}", Code.UNRESOLVED)
         if at.free_form:
-            return JSON
+            return sh.JSON
         return at.refuse(f"is {type_}, which could hold anything; {hazards.FREE_FORM}")
 
-    def _named(self, type_: Type, at: _At, define: Callable[[_At], Definition]) -> Shape:
+    def _named(self, type_: Type, at: _Place, define: Callable[[_Place], Definition]) -> Shape:
         name = full_name(type_)
         if name not in self._notes:
             ref = (type_.ref,) if isinstance(type_, Instance | types.AliasType) else ()
@@ -171,14 +140,14 @@ class Shapes:
             self._undefined.append((name, define))
         return at.use(name)
 
-    def _custom(self, hook: TypeHook, at: _At) -> Custom:
+    def _custom(self, hook: sh.TypeHook, at: _Place) -> sh.Custom:
         target = self._shape(hook.wire, replace(at, free_form=True))
-        return Custom(target, hook, hook.type)
+        return sh.Custom(target, hook, hook.type)
 
-    def _instance(self, instance: Instance, at: _At) -> Shape:
+    def _instance(self, instance: Instance, at: _Place) -> Shape:
         ref, key, catalog = instance.ref, instance.ref.key, self._catalog
         if key in SCALAR_NAMES:
-            return Scalar(SCALAR_NAMES[key])
+            return sh.Scalar(SCALAR_NAMES[key])
         if key in ARRIVES_AS:
             return self._container(instance, at)
         if (name := full_name(instance)) in self._notes:
@@ -186,20 +155,20 @@ class Shapes:
         if enum := records.enum_of(catalog, ref):
             return self._named(instance, at, lambda _: enumeration(catalog, enum))
         code_and_reason = hazards.forbidden(catalog, instance)
-        if base := not code_and_reason and unresolved_base(catalog, instance):
+        if base := not code_and_reason and classes.unresolved_base(catalog, instance):
             why = f"is {instance}, whose base {base} cannot be followed: {base.reason}"
             return at.refuse(why, Code.UNRESOLVED)
         record = None if code_and_reason else records.record_of(catalog, instance)
         if record is None:
             code, why = code_and_reason or hazards.unsupported(catalog, instance)
             return at.refuse(why, code)
-        facts = class_facts(catalog, ref)
+        facts = classes.class_facts(catalog, ref)
         given = len(instance.args)
         if facts and any(each.default is None for each in facts.type_parameters[given:]):
             return at.refuse(f"is a bare {instance}; give it type arguments")
         return self._named(instance, at, lambda inner: self._record(record, inner))
 
-    def _container(self, instance: Instance, at: _At) -> Shape:
+    def _container(self, instance: Instance, at: _Place) -> Shape:
         kind = ARRIVES_AS[instance.ref.key]
         abstract = None if instance.ref.module == "builtins" else instance.ref
         arguments = instance.args or (types.ANY,) * (2 if kind == "dict" else 1)
@@ -210,43 +179,47 @@ class Shapes:
         item = self._shape(arguments[-1], at.then("[]"))
         if kind == "dict":
             untyped = at.free_form and arguments[0] == types.ANY
-            key = STR if untyped else self._shape(arguments[0], at.then("[key]"))
+            key = sh.STR if untyped else self._shape(arguments[0], at.then("[key]"))
             self._checks.append(lambda: self._check_key(key, arguments[0], at))
-            return Dictionary(key, item, abstract)
+            return sh.Dictionary(key, item, abstract)
         if kind in ("set", "frozenset"):
             self._checks.append(lambda: self._check_hashable(item, at))
-        return Collection(kind, item, abstract)
+        return sh.Collection(kind, item, abstract)
 
-    def _check_key(self, key: Shape, written: Type, at: _At) -> None:
-        if isinstance(key, Union) or kinds_of(key, self.definitions) not in ({str}, {int}):
+    def _check_key(self, key: Shape, written: Type, at: _Place) -> None:
+        if isinstance(key, sh.Union) or kinds_of(key, self.definitions) not in ({str}, {int}):
             at.refuse(
                 f"has keys of type {written}, which JSON cannot hold; "
                 "use str, int, UUID, date or an enum, or a list of pairs"
             )
 
-    def _check_hashable(self, item: Shape, at: _At) -> None:
+    def _check_hashable(self, item: Shape, at: _Place) -> None:
         wholes: list[Shape | Definition] = [item]
-        wholes += (self.definitions[name] for name in reachable([item], self.definitions))
-        for part in (part for whole in wholes for part in inside(whole)):
-            if isinstance(part, Collection | Dictionary) and part.abstract:
+        wholes += (self.definitions[name] for name in sh.reachable([item], self.definitions))
+        for part in (part for whole in wholes for part in sh.inside(whole)):
+            if isinstance(part, sh.Collection | sh.Dictionary) and part.abstract:
                 at.refuse(
                     f"is a set whose members hold a {part.abstract.name}, which would arrive "
                     "unhashable; declare a tuple or a frozenset there"
                 )
                 return
 
-    def _record(self, record: records.RecordClass, at: _At) -> Record:
+    def _record(self, record: records.RecordClass, at: _Place) -> sh.Record:
         fields = [
             self._field(record, each, at.then(f".{each.name}"))
             for each in record.fields
             if not each.is_init_var
         ]
-        if not fields and (root := find_base(self._catalog, record.type, "pydantic.RootModel")):
+        if not fields and (
+            root := classes.find_base(self._catalog, record.type, "pydantic.RootModel")
+        ):
             [held] = root.args or [types.ANY]
             fields = [Field("root", self._shape(held, at.then(".root")), type=held)]
         retired: set[str] = set()
-        for facts, _ in lineage(self._catalog, record.type):
-            retired.update(self._names("retired_fields", decorators_of(self._catalog, facts), at))
+        for facts, _ in classes.lineage(self._catalog, record.type):
+            retired.update(
+                self._names("retired_fields", classes.decorators_of(self._catalog, facts), at)
+            )
         names = [name for each in fields for name in (each.name, *each.former_names)]
         names += retired
         repeated = _repeated(names)
@@ -257,17 +230,17 @@ class Shapes:
                 at.refuse(f"has a key {name!r} that cannot be stored; use dict[str, ...]")
         is_pydantic = record.kind is records.RecordKind.PYDANTIC
         if is_pydantic and (retired or any(each.optional for each in fields)):
-            fields.append(Field(FIELDS_SET, Collection("list", STR), optional=True))
+            fields.append(Field(FIELDS_SET, sh.Collection("list", sh.STR), optional=True))
             retired.discard(FIELDS_SET)
         is_dict = record.kind is records.RecordKind.TYPED_DICT
-        return Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type)
+        return sh.Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type)
 
-    def _field(self, record: records.RecordClass, declared: records.Field, at: _At) -> Field:
+    def _field(self, record: records.RecordClass, declared: records.Field, at: _Place) -> Field:
         type_ = types.substitute(declared.type, {"Self": record.type})
         known = len(at.notes.problems)
         shape = self._shape(type_, at)
         is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
-        if is_suspect and any(part in (STR, Scalar("bytes")) for part in inside(shape)):
+        if is_suspect and any(part in (sh.STR, sh.Scalar("bytes")) for part in sh.inside(shape)):
             at.refuse(f"is named like a credential, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
         former = self._former_names(_without_none(type_), at)
         is_derived = record.has_post_init and not declared.in_init
@@ -277,25 +250,23 @@ class Shapes:
         limits = limits_of(self._catalog, record, declared)
         return Field(name, shape, declared.has_default or is_derived, former, type_, limits)
 
-    def _former_names(self, type_: Type, at: _At) -> tuple[str, ...]:
-        if type(type_) is not types.Annotated:
-            return ()
+    def _former_names(self, type_: Type, at: _Place) -> tuple[str, ...]:
         metadata: list[Value] = []
         while isinstance(type_, types.Annotated):
-            metadata += (evaluate(self._catalog, each) for each in type_.metadata)
+            metadata += (classes.evaluate(self._catalog, each) for each in type_.metadata)
             type_ = type_.type
         return tuple(self._names("RenamedFrom", metadata, at))
 
-    def _names(self, marker: str, values: Iterable[Value], at: _At) -> Iterator[str]:
+    def _names(self, marker: str, values: Iterable[Value], at: _Place) -> Iterator[str]:
         for value in values:
             if type(value) is Call and callee_key(value) == f"handloom.{marker}":
-                for argument in spread(self._catalog, value.args):
-                    if isinstance(name := constant(self._catalog, argument), str):
+                for argument in classes.spread(self._catalog, value.args):
+                    if isinstance(name := classes.constant(self._catalog, argument), str):
                         yield name
                     else:
                         at.refuse(f"gives {marker} a name that is not a literal", Code.STATIC)
 
-    def _union(self, type_: Type, at: _At) -> Shape:
+    def _union(self, type_: Type, at: _Place) -> Shape:
         written = dict(self._members(type_, (), at, ()))
         shapes: _Options = {}
         literals = []
@@ -308,26 +279,26 @@ class Shapes:
         def is_covered(value: object) -> bool:
             if isinstance(value, types.EnumMember):
                 return Instance(value.enum) in written
-            return Scalar(type(value).__name__) in shapes
+            return sh.Scalar(type(value).__name__) in shapes
 
         if literals:
             shapes |= self._literals([x for x in literals if not is_covered(x)], type_, at)
-        if JSON in shapes:
+        if sh.JSON in shapes:
             for name in ("None", "bool", "int", "float", "str"):
-                shapes.pop(Scalar(name), None)
+                shapes.pop(sh.Scalar(name), None)
         if len(shapes) == 1:
             return next(iter(shapes))
         tags = tags_for({shape: member for shape, (member, _) in shapes.items()})
-        is_optional = len(shapes) == 2 and NULL in shapes
-        found = [Member(tags[s], s, () if is_optional else shapes[s][1]) for s in shapes]
+        is_optional = len(shapes) == 2 and sh.NULL in shapes
+        found = [sh.Member(tags[s], s, () if is_optional else shapes[s][1]) for s in shapes]
         if twice := _repeated([tag for each in found for tag in (each.tag, *each.former_tags)]):
             at.refuse(f"has two members that answer to the tag {twice[0]!r}; rename one class")
-        return Union(tuple(sorted(found, key=attrgetter("tag"))))
+        return sh.Union(tuple(sorted(found, key=attrgetter("tag"))))
 
-    def _literals(self, literals: Sequence[object], union: Type, at: _At) -> _Options:
+    def _literals(self, literals: Sequence[object], union: Type, at: _Place) -> _Options:
         shapes: _Options = {}
         if values := [value for value in literals if isinstance(value, str | int)]:
-            shapes[Literals.of(values)] = (types.LiteralType(values[0]), ())
+            shapes[sh.Literals.of(values)] = (types.LiteralType(values[0]), ())
         if any(isinstance(value, bytes) for value in literals):
             shapes[at.refuse("is a Literal of bytes; use text, or plain bytes")] = (union, ())
         members = [value for value in literals if isinstance(value, types.EnumMember)]
@@ -337,7 +308,7 @@ class Shapes:
         return shapes
 
     def _members(
-        self, type_: Type, former: tuple[str, ...], at: _At, aliases: tuple[Ref, ...]
+        self, type_: Type, former: tuple[str, ...], at: _Place, aliases: tuple[Ref, ...]
     ) -> Iterator[tuple[Type, tuple[str, ...]]]:
         """The members of a union through every wrapper, each with its former tags."""
         match type_:
@@ -355,23 +326,23 @@ class Shapes:
             case types.AliasType(ref) if ref in aliases:
                 yield types.Unresolved(str(type_), "it is a member of itself"), ()
             case types.AliasType(ref):
-                yield from self._members(expand(self._catalog, type_), former, at, (*aliases, ref))
+                yield from self._members(
+                    classes.expand(self._catalog, type_), former, at, (*aliases, ref)
+                )
             case _:
                 yield type_, former
 
-    def _part_of_enum(self, part: list[types.EnumMember], at: _At) -> Shape:
+    def _part_of_enum(self, part: list[types.EnumMember], at: _Place) -> Shape:
         enum = records.enum_of(self._catalog, part[0].enum)
         whole = enum and enumeration(self._catalog, enum)
         if not whole or whole.is_flag or any(each.name not in whole.members for each in part):
             return at.refuse(f"is a Literal of {part[0]!r}, which is not a plain enum's member")
         members = {name: whole.members[name] for name in sorted(each.name for each in part)}
-        chosen: Enumeration = replace(whole, members=members, whole=False)
+        chosen: sh.Enumeration = replace(whole, members=members, whole=False)
         return self._named(types.union(map(types.LiteralType, part)), at, lambda _: chosen)
 
 
 def _repeated(names: list[str]) -> list[str]:
-    if len(set(names)) == len(names):
-        return []
     return [name for name, count in Counter(names).items() if count > 1]
 
 

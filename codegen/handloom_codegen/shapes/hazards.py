@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from handloom_codegen.diagnostics import Code
-from handloom_codegen.model.classes import ancestors, class_facts, is_abstract, is_protocol
+from handloom_codegen.model.classes import abstract_methods, ancestors, class_facts, is_protocol
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance
@@ -52,7 +52,7 @@ def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
         )
     if is_protocol(catalog, instance.ref):
         return Code.UNSTORABLE, f"is the protocol {instance}, which names no class; {INJECT}"
-    if is_abstract(catalog, instance.ref):
+    if abstract_methods(catalog, instance.ref):
         return Code.UNSTORABLE, (
             f"is the abstract class {instance}; declare a union of its concrete classes, {INJECT}"
         )

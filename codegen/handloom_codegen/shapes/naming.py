@@ -6,17 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from handloom_codegen.model import types
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Type
-from handloom_codegen.shapes.model import (
-    SCALARS,
-    Collection,
-    Dictionary,
-    FixedTuple,
-    Literals,
-    Scalar,
-    Shape,
-)
+from handloom_codegen.shapes import model as sh
 
-_SHORT = {ref.key for ref in SCALARS.values()}
+_SHORT = {ref.key for ref in sh.SCALARS.values()}
 
 
 def full_name(type_: Type) -> str:
@@ -28,7 +20,7 @@ def _full_name(ref: Ref) -> str:
     return ref.name if ref.module == "builtins" or ref.key in _SHORT else ref.fullname
 
 
-def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
+def tags_for(members: Mapping[sh.Shape, Type]) -> dict[sh.Shape, str]:
     """A member's tag is its class's name, made longer only as far as it takes to be unique."""
     tags = {shape: _short_tag(shape, type_) for shape, type_ in members.items()}
     for spell in (lambda type_: _spell(type_, lambda ref: ref.qualname), full_name):
@@ -39,17 +31,17 @@ def tags_for(members: Mapping[Shape, Type]) -> dict[Shape, str]:
     return tags
 
 
-def _short_tag(shape: Shape, type_: Type) -> str:
+def _short_tag(shape: sh.Shape, type_: Type) -> str:
     match shape:
-        case Scalar():
+        case sh.Scalar():
             return shape.name
-        case Collection():
+        case sh.Collection():
             return shape.kind
-        case FixedTuple():
+        case sh.FixedTuple():
             return "tuple"
-        case Dictionary():
+        case sh.Dictionary():
             return "dict"
-        case Literals():
+        case sh.Literals():
             return "Literal"
     return type_.ref.name if isinstance(type_, types.Instance | types.NewType) else str(type_)
 

@@ -9,25 +9,8 @@ from types import NoneType
 
 from msgspec import Struct
 
-from handloom_codegen.shapes.model import (
-    FLOAT,
-    JSON,
-    NULL,
-    Alias,
-    Collection,
-    Custom,
-    Definitions,
-    Dictionary,
-    Enumeration,
-    FixedTuple,
-    Literals,
-    Member,
-    Record,
-    Scalar,
-    Shape,
-    Union,
-    definition_of,
-)
+from handloom_codegen.shapes import model as sh
+from handloom_codegen.shapes.model import Definitions, Shape, definition_of
 
 KINDS = (NoneType, bool, int, float, str, list, dict)
 """The classes of decoded JSON."""
@@ -44,11 +27,11 @@ _NATIVE: dict[str, set[type]] = {
 class Placed(Struct, frozen=True):
     """A member, and how it is stored among the others."""
 
-    member: Member
+    member: sh.Member
     kinds: frozenset[type]
     tagged: bool
     native: bool
-    record: Record | None
+    record: sh.Record | None
     marks: Mapping[str, tuple[str | int, ...]]
 
     @property
@@ -65,12 +48,12 @@ class Layout(Struct, frozen=True):
     """The X of a plain `X | None`."""
 
 
-def layout_of(union: Union, definitions: Definitions) -> Layout:
+def layout_of(union: sh.Union, definitions: Definitions) -> Layout:
     kinds = {each: kinds_of(each.shape, definitions) for each in union.members}
     records = {
         each: record
         for each in union.members
-        if isinstance(record := definition_of(each.shape, definitions), Record)
+        if isinstance(record := definition_of(each.shape, definitions), sh.Record)
     }
     objects = [each for each in union.members if dict in kinds[each]]
     marks = _marks(records, definitions) if len(records) == len(objects) else {}
@@ -95,8 +78,8 @@ def layout_of(union: Union, definitions: Definitions) -> Layout:
         )
         for each in union.members
     )
-    members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == FLOAT)))
-    others = [each.shape for each in members if each.shape != NULL]
+    members = tuple(sorted(placed, key=lambda each: (not each.native, each.shape == sh.FLOAT)))
+    others = [each.shape for each in members if each.shape != sh.NULL]
     nullable = others[0] if len(members) == 2 and len(others) == 1 and not tagged else None
     return Layout(members, bool(tagged) or not (open_objects or nullable), nullable)
 
@@ -104,23 +87,23 @@ def layout_of(union: Union, definitions: Definitions) -> Layout:
 def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = ()) -> set[type]:
     """The classes that a shape's JSON may have once decoded."""
     match definition_of(shape, definitions) or shape:
-        case Scalar(name):
-            return set(KINDS) if shape == JSON else set(_NATIVE.get(name, {str}))
-        case Literals(choices):
+        case sh.Scalar(name):
+            return set(KINDS) if shape == sh.JSON else set(_NATIVE.get(name, {str}))
+        case sh.Literals(choices):
             return {kind for kind, _ in choices}
-        case Collection() | FixedTuple() | Enumeration(is_flag=True):
+        case sh.Collection() | sh.FixedTuple() | sh.Enumeration(is_flag=True):
             return {list}
-        case Dictionary() | Record():
+        case sh.Dictionary() | sh.Record():
             return {dict}
-        case Enumeration(members):
+        case sh.Enumeration(members):
             return {type(value) for value in members.values()} or {str}
-        case Alias(Union() as union) | Custom(Union() as union) | (Union() as union):
+        case sh.Alias(sh.Union() as union) | sh.Custom(sh.Union() as union) | (sh.Union() as union):
             if shape not in seen:
                 each = [kinds_of(m.shape, definitions, (*seen, shape)) for m in union.members]
                 only_optional = len(each) == 2 and {NoneType} in each and not each[0] & each[1]
                 # Any union but `X | None` may have a tagged member, which is an object.
                 return set().union(*each, () if only_optional else {dict})
-        case Alias(target) | Custom(target) if shape not in seen:
+        case sh.Alias(target) | sh.Custom(target) if shape not in seen:
             return kinds_of(target, definitions, (*seen, shape))
     return set()
 
@@ -128,20 +111,22 @@ def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = (
 def choices_of(shape: Shape, definitions: Definitions) -> set[tuple[type, str | int]] | None:
     """All that can be stored for a `Literal` or an enum; None for any other shape."""
     match definition_of(shape, definitions) or shape:
-        case Literals(choices):
+        case sh.Literals(choices):
             return set(choices)
-        case Enumeration(members, is_flag=False):
+        case sh.Enumeration(members, is_flag=False):
             return {(type(value), value) for value in members.values()}
     return None
 
 
 def _is_native(shape: Shape) -> bool:
-    return isinstance(shape, Literals) or (isinstance(shape, Scalar) and shape.name in _NATIVE)
+    return isinstance(shape, sh.Literals) or (
+        isinstance(shape, sh.Scalar) and shape.name in _NATIVE
+    )
 
 
 def _marks(
-    records: Mapping[Member, Record], definitions: Definitions
-) -> dict[Member, dict[str, tuple[str | int, ...]]]:
+    records: Mapping[sh.Member, sh.Record], definitions: Definitions
+) -> dict[sh.Member, dict[str, tuple[str | int, ...]]]:
     """Find a field that every record stores, with values that no two of them share."""
     tables = [
         {

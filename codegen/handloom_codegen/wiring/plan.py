@@ -6,25 +6,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from handloom_codegen.diagnostics import Code, Diagnostic
+from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.subtyping import is_subtype
-from handloom_codegen.model.types import (
-    NONE,
-    Instance,
-    Type,
-    Unresolved,
-    members_of,
-    plain,
-    union,
-)
-from handloom_codegen.program import (
-    Component,
-    Dependency,
-    Handler,
-    HandlerKind,
-    Program,
-    Service,
-)
+from handloom_codegen.model.types import Instance, Type
+from handloom_codegen.program import Component, Dependency, Handler, HandlerKind, Program, Service
 from handloom_codegen.wiring.sources import Ambient, Argument, Caller, Missing, Provided, Source
 
 INVOKERS = {
@@ -43,12 +29,12 @@ class Plan:
         self.package = package
         self.diagnostics: list[Diagnostic] = []
         self.stems = _stems(program.handlers)
-        """How the generated classes of each handler start, by its name: `SendWelcome`."""
+        """The `SendWelcome` of `SendWelcomeInvoker` and the like, by the handler's name."""
         self.providers = self._find_providers()
         self._by_stem = {self.stems[handler.name]: handler for handler in program.handlers}
         self._by_request: dict[Type, list[Handler]] = defaultdict(list)
         for handler in program.handlers:
-            self._by_request[plain(handler.request or NONE)].append(handler)
+            self._by_request[t.plain(handler.request or t.NONE)].append(handler)
         self._arguments: dict[tuple[Dependency, ...], list[Argument]] = {}
         self._is_async: dict[Ref, bool] = {}
 
@@ -99,12 +85,14 @@ class Plan:
         return providers
 
     def _source(self, type_: Type) -> Source:
-        optional = NONE in members_of(type_) and type_ != NONE
-        wanted = union(each for each in members_of(type_) if each != NONE) if optional else type_
+        optional = t.NONE in t.members_of(type_) and type_ != t.NONE
+        wanted = (
+            t.union(each for each in t.members_of(type_) if each != t.NONE) if optional else type_
+        )
         for key in (type_, wanted):
             if key in self.providers:
                 return Provided(key, self.providers[key])
-        ref = wanted.ref if isinstance(wanted, Instance | Unresolved) else None
+        ref = wanted.ref if isinstance(wanted, Instance | t.Unresolved) else None
         if ref and f"{ref.module}.".startswith(f"{self.package}."):
             return self._generated(ref.name)
         if isinstance(wanted, Instance) and wanted.ref.package == "handloom":
@@ -113,7 +101,7 @@ class Plan:
                 return Ambient(f"{name} | None" if optional and name != "HandlerInfo" else name)
             if name in ("Scheduler", *INVOKERS.values()):
                 return self._caller(name, wanted.args)
-        if isinstance(wanted, Unresolved):
+        if isinstance(wanted, t.Unresolved):
             return Missing(wanted.reason)
         return Missing(self._advice(wanted))
 
@@ -140,7 +128,7 @@ class Plan:
         handler = found[0]
         if role == "Invoker" and name != INVOKERS[handler.kind]:
             return Missing(f"{handler.ref.qualname} is called by a {INVOKERS[handler.kind]}")
-        if args[1:] and not is_subtype(self.program.catalog, plain(handler.response), args[1]):
+        if args[1:] and not is_subtype(self.program.catalog, t.plain(handler.response), args[1]):
             return Missing(f"{handler.ref.qualname} returns {handler.response}")
         return Caller(role, handler)
 
