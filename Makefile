@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
+OLDEST_MYPY := $(VENV)/oldest-mypy
 
-.PHONY: demo test lint chaos bench
+.PHONY: demo test test-oldest-mypy lint chaos bench
 
 demo: $(VENV)/base
 	$(BIN)/handloom generate
@@ -13,6 +14,11 @@ demo: $(VENV)/base
 
 test: $(VENV)/dev
 	$(BIN)/pytest -n auto --dist loadfile -rs
+
+# The tests that are left out need a newer mypy's options, or do not run mypy.
+test-oldest-mypy: $(VENV)/dev $(OLDEST_MYPY)/ready
+	PYTHONPATH=$(abspath $(OLDEST_MYPY)) $(BIN)/pytest -n 2 tests/plugin tests/corpus \
+		-k 'not (parallel or surrogate or the_generator)'
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .
@@ -37,6 +43,11 @@ $(VENV)/base: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@
+
+# The lower bound of the mypy extra. Its dependencies are those that the newest mypy brought.
+$(OLDEST_MYPY)/ready: Makefile | $(BIN)/python
+	$(BIN)/python -m pip install -q --upgrade --no-deps --target $(OLDEST_MYPY) mypy==1.17.0
 	@touch $@
 
 $(PEERS)/ready: pyproject.toml benchmarks/requirements.txt

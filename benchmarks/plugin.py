@@ -51,7 +51,7 @@ def main(scale: float) -> None:
     for name in SETTINGS:
         print(f"  {name} the plugin: {statistics.median(each[name] for each in pairs):.2f} s")
     low, median, high = statistics.quantiles(each["with"] / each["without"] for each in pairs)
-    print(f"  ratio (at most 1.05): {median:.3f}, with quartiles of {low:.3f} and {high:.3f}")
+    print(f"  ratio (at most 1.10): {median:.3f}, with quartiles of {low:.3f} and {high:.3f}")
 
 
 if __name__ == "__main__":

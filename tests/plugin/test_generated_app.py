@@ -40,6 +40,8 @@ JOBS = """
 
 CALLER = """\
 import json
+import sqlite3
+from typing import assert_type
 from handloom import JobData
 from .generated import App
 from .jobs import Mailer, Region, Smtp, Special, Unstored, Welcome
@@ -55,6 +57,12 @@ app.jobs.send_welcome.enqueue_sync(Welcome(1), delay="soon")  # handloom-duratio
 app.worker(lease="a while")  # handloom-duration
 JobData().read("all", list[Welcome])
 JobData().read("all", list[Unstored])  # handloom-data-read
+JobData().read("db", sqlite3.Connection | None)  # handloom-data-read
+assert_type(app.scope().get(Mailer), Mailer)
+assert_type(app.scope().get(Region), Region)
+assert_type(JobData().read("all", list[int], "none"), list[int] | str)
+assert_type(JobData().read("one", int | None), int | None)
+assert_type(JobData().try_read("one", Welcome), Welcome | None)
 """
 
 

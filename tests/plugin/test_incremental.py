@@ -38,11 +38,13 @@ FILES = {
             scheduler.enqueue_sync(Middle([]))
     """,
     "constants.py": 'SCHEDULE = "0 3 * * *"\n',
+    # With no call and no class, this module gives mypy no cause to run any of the usual hooks.
+    "aliases.py": "from . import constants\nNIGHTLY = constants.SCHEDULE\n",
     "markers.py": """
         from handloom import compose, job
-        from . import constants
+        from . import aliases
 
-        nightly = compose(job(cron=constants.SCHEDULE))
+        nightly = compose(job(cron=aliases.NIGHTLY))
     """,
     "marked_job.py": """
         from .markers import nightly

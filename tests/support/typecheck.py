@@ -30,7 +30,8 @@ class Report(NamedTuple):
 
 def run_module(root, *arguments):
     """Return the output of `python -m ...`, which may report findings but must not fail."""
-    environment = {**os.environ, "PYTHONPATH": str(root)}
+    path = filter(None, [str(root), os.environ.get("PYTHONPATH")])
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(path)}
     done = subprocess.run(
         [sys.executable, "-m", *arguments],
         cwd=root,

@@ -1,6 +1,6 @@
 """The plugin's `Catalog`: the program as the module that mypy is checking sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from mypy import nodes
@@ -31,22 +31,14 @@ class Library:
             self._read[module] = Symbols(file, self.translate)
         return self._read[module]
 
-    def take_outline(self, file: MypyFile) -> outlines.Outline:
-        """A module's outline, for mypy to keep from now on."""
-        symbols = self._read.pop(file.fullname, None)
-        return symbols.outline if symbols else outlines.harvest(file)
-
-    def forget(self, module: str) -> None:
-        self._read.pop(module, None)
-
 
 class MypyCatalog:
-    def __init__(self, file: MypyFile, library: Library) -> None:
+    def __init__(self, file: MypyFile, library: Library, on_read: Callable[[str], None]) -> None:
         self.file = file
         self.translate = library.translate
-        self.modules_read: set[str] = set()
         self.ancestries: dict[Ref, Sequence[Instance]] = {}
         self._library = library
+        self._on_read = on_read
         self._facts: dict[Ref, Facts | None] = {}
 
     def lookup(self, ref: Ref) -> Facts | None:
@@ -54,10 +46,6 @@ class MypyCatalog:
             symbols = self._symbols(ref.module)
             self._facts[ref] = symbols.lookup(ref) if symbols else None
         return self._facts[ref]
-
-    def release(self) -> None:
-        self._facts.clear()
-        self.ancestries.clear()
 
     def locate(self, site: Site) -> Location:
         """Find a site in `file`, the only module in which mypy lets a plugin report."""
@@ -81,7 +69,7 @@ class MypyCatalog:
 
     def _symbols(self, module: str) -> Symbols | None:
         if symbols := self._library.symbols(module):
-            self.modules_read.add(module)
+            self._on_read(module)
         return symbols
 
     @cached_property

@@ -6,12 +6,26 @@ trigger that fires when it, or anything that it imports, changes its interface o
 """
 
 from collections.abc import Iterator
+from functools import partial
 
-from mypy.nodes import Import, ImportAll, ImportFrom, MypyFile, TypeInfo
-from mypy.server.trigger import make_trigger, make_wildcard_trigger
-from mypy.util import correct_relative_import
+from mypy.nodes import (
+    SYMBOL_FUNCBASE_TYPES,
+    Decorator,
+    Import,
+    ImportAll,
+    ImportFrom,
+    MypyFile,
+    TypeInfo,
+)
 
 from handloom_mypy import outlines
+from handloom_mypy.internals import (
+    HIDDEN_SYMBOL,
+    add_daemon_dependency,
+    correct_relative_import,
+    make_trigger,
+    make_wildcard_trigger,
+)
 from handloom_mypy.workspace import Workspace
 
 _PROJECT = make_trigger("handloom@project")
@@ -22,24 +36,27 @@ def add_triggers(file: MypyFile, workspace: Workspace) -> None:
     if not outlines.is_wanted(file):
         return
     module = file.fullname
-
-    def link(source: str, target: str) -> None:
-        file.plugin_deps.setdefault(source, set()).add(target)
+    link = partial(add_daemon_dependency, file)
+    traits = workspace.traits(module, file.path)
+    # To the daemon, a module's name means its top level alone, without the functions' bodies.
+    targets = [module] if traits.may_store else []
 
     link(make_wildcard_trigger(module), _changed(module))
     for name, symbol, _ in file.local_definitions():
         if isinstance(symbol.node, TypeInfo):
             link(make_wildcard_trigger(name), _changed(module))
+        elif traits.may_call and isinstance(symbol.node, (Decorator, *SYMBOL_FUNCBASE_TYPES)):
+            targets.append(name)
     for imported in _imports(file):
         link(_changed(imported), _changed(module))
 
     if module in workspace.hook_modules or module in dict(workspace.behaviors):
         link(_changed(module), _PROJECT)
     if workspace.is_output(module):
-        link(make_trigger(f"{module}.{outlines.SYMBOL}"), _CONTRACTS)
-    if workspace.traits(module, file.path).may_store:
+        link(make_trigger(f"{module}.{HIDDEN_SYMBOL}"), _CONTRACTS)
+    for target in targets:
         for trigger in (_changed(module), _PROJECT, _CONTRACTS):
-            link(trigger, module)
+            link(trigger, target)
 
 
 def _changed(module: str) -> str:

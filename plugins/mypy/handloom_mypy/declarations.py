@@ -12,19 +12,16 @@ from handloom_codegen.rules.behaviors import Pattern, pattern_of
 from handloom_codegen.rules.declarations import declarations_of
 from handloom_codegen.rules.markers import is_marker
 from handloom_codegen.rules.review import Review
-from handloom_mypy.module import Module
-from handloom_mypy.outlines import Encoded, encode
+from handloom_mypy.checked_module import CheckedModule
+from handloom_mypy.outlines import encode
 from handloom_mypy.statements import decorated
 from handloom_mypy.translation import OUT_OF_SIGHT
 
 
 class Declarations:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: CheckedModule) -> None:
         self._module = module
-        self._decorated = decorated(module.checker.tree.defs)
-        self._names: dict[str, bool] = {}
-        self.are_sound = False
-        """True once the rules have run, if no top-level decorator has anything to report."""
+        self._decorated = decorated(module.file.defs)
 
     def is_decorator(self, node: nodes.Context) -> TypeGuard[nodes.Expression]:
         return isinstance(node, nodes.Expression) and self._decorated.get(node) is not None
@@ -51,30 +48,13 @@ class Declarations:
 
     @cached_property
     def _findings(self) -> dict[str, list[Finding]]:
-        """All at once, which is quicker than taking turns with mypy."""
-        findings: dict[str, list[Finding]] = {}
-        is_misplaced = False
-        for decorator, name in self._decorated.items():
-            if name is None:
-                is_misplaced |= self._is_ours(decorator)
-            elif name not in findings and self._is_ours(decorator):
-                findings[name] = self._examine(Ref(self._module.name, name))
-        self.are_sound = not (is_misplaced or any(findings.values()))
-        self._module.release()
-        return findings
+        """What the rules find in each definition that has a decorator of Handloom's."""
+        names = (name for each, name in self._decorated.items() if name and self._is_ours(each))
+        return {name: self._examine(Ref(self._module.name, name)) for name in dict.fromkeys(names)}
 
     def _is_ours(self, decorator: nodes.Expression) -> bool:
-        if type(decorator) is nodes.CallExpr and self._is_marker(encode(decorator.callee)):
-            return True
-        return self._is_marker(encode(decorator))
-
-    def _is_marker(self, decorator: Encoded) -> bool:
         catalog = self._module.catalog
-        if not isinstance(decorator, str):
-            return is_marker(catalog, catalog.translate.value(decorator))
-        if decorator not in self._names:
-            self._names[decorator] = is_marker(catalog, catalog.translate.value(decorator))
-        return self._names[decorator]
+        return is_marker(catalog, catalog.translate.value(encode(decorator)))
 
     @cached_property
     def _decorator_lines(self) -> set[int]:
@@ -99,7 +79,7 @@ class Declarations:
         ]
         declared = declarations_of(review, ref, self._app_behaviors)
         findings = [each.located(module.catalog) for each in review.diagnostics]
-        # While anything else is wrong, the generator would not run.
+        # Advice to run the generator is of no use while another fault would stop it.
         if all(map(self._is_silenced, findings)) and any(map(self._is_stale, declared)):
             message = f"contracts.json no longer describes {ref.qualname}; run `handloom generate`"
             findings.append(Diagnostic(Code.STALE, message, Site(ref)).located(module.catalog))
@@ -107,12 +87,12 @@ class Declarations:
 
     def _is_silenced(self, finding: Finding) -> bool:
         line = finding.location.line
-        return finding.code.is_advisory and line in self._module.checker.tree.ignored_lines
+        return finding.code.is_advisory and line in self._module.file.ignored_lines
 
     def _is_stale(self, job: Handler | Service) -> bool:
         module = self._module
         workspace = module.workspace
-        if not (type(job) is Handler and job.job):
+        if not (isinstance(job, Handler) and job.job):
             return False
         if not (workspace.contracts.text and workspace.is_scanned(module.name)):
             return False

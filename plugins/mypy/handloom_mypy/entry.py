@@ -1,113 +1,137 @@
 """The plugin as mypy sees it: what happens as each module is read, checked and cached."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import islice
 
-from typing import TYPE_CHECKING
-
-from mypy.checker import TypeChecker
 from mypy.nodes import MypyFile
 from mypy.options import Options
 from mypy.plugin import CheckerPluginInterface, Plugin, ReportConfigContext
 from mypy.types import FunctionLike, Type
 
-from handloom_mypy import outlines
+from handloom_mypy import internals, outlines, routes
+from handloom_mypy.calls.type_forms import bind_type_form
 from handloom_mypy.catalog import Library
+from handloom_mypy.checks import After, Before, ModuleChecks
 from handloom_mypy.daemon import add_triggers
-from handloom_mypy.routes import HOOKS, After, Before, Routes
 from handloom_mypy.workspace import Workspace
-
-if TYPE_CHECKING:
-    from handloom_mypy.checks import ModuleChecks
 
 _LATE = 25
 """The priority of an import that only type checking needs, which yields in an import cycle."""
 
 
 class HandloomPlugin(Plugin):
-    # mypy looks up a hook for every name and call, which is quicker with no `__dict__` to search.
-    # The slots named in `HOOKS` hide inherited methods, and are empty until `set_modules`.
-    __slots__ = ("_checks", "_is_daemon", "_latest", "_library", "_unchecked", "_workspace", *HOOKS)
-
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         self._is_daemon = options.fine_grained_incremental
         self._workspace = Workspace(options.config_file)
         self._unchecked = ("handloom.", *self._workspace.output_prefixes)
-        self._checks: dict[str, ModuleChecks] = {}
-        self._latest: ModuleChecks | None = None
-        self._library = Library({})
+        self._checks: ModuleChecks | None = None
+        self.set_modules({})
 
     def set_modules(self, modules: dict[str, MypyFile]) -> None:
         super().set_modules(modules)
         self._library = Library(modules)
-        self._install_routes()
+        self._function = cache(partial(routes.function_callee, modules))
+        self._method = cache(partial(routes.method_callee, modules))
+
+    def get_function_signature_hook(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
+        return partial(self._before_call, fullname) if routes.is_ours(fullname) else None
+
+    def get_function_hook(self, fullname: str) -> Callable[[After], Type] | None:
+        return partial(self._after_call, callee) if (callee := self._function(fullname)) else None
+
+    def get_method_signature_hook(self, fullname: str) -> Callable[[Before], FunctionLike] | None:
+        callee = fullname if fullname == routes.PARTIAL else self._method(fullname)
+        return partial(self._before_call, callee) if callee else None
+
+    def get_method_hook(self, fullname: str) -> Callable[[After], Type] | None:
+        return partial(self._after_call, callee) if (callee := self._method(fullname)) else None
 
     def report_config_data(self, ctx: ReportConfigContext) -> object:
-        # The last hook before mypy writes a module's symbols to its cache.
-        if not ctx.is_check and self._modules:
-            self._keep_outline(self._modules[ctx.id])
+        # A newer mypy caches a module's symbols just after this, before `_finish` is reached.
+        if not ctx.is_check and internals.HAS_MODULE_HOOK:
+            self._keep_outline(self._library.modules[ctx.id])
         return self._workspace.cache_key(ctx.id, ctx.path)
 
     def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
         if self._is_daemon:
-            self._install_routes()
+            self._function.cache_clear()
+            self._method.cache_clear()
             self._workspace.rescan(file.fullname, file.path)
         modules = self._workspace.modules_needed_by(file.fullname, file.path)
         return [(_LATE, module, -1) for module in modules]
 
     def get_additional_indirect_deps(self, file: MypyFile) -> set[str]:
-        # The last hook before mypy frees a module's syntax tree.
-        self._keep_outline(file)
-        self._library.forget(file.fullname)
-        self._latest = None
-        checks = self._checks.pop(file.fullname, None)
-        if self._is_daemon or self.options.cache_fine_grained:
-            add_triggers(file, self._workspace)
-        return checks.module.catalog.modules_read if checks else set()
-
-    def _install_routes(self) -> None:
-        """Replace the `get_*_hook` methods for calls, forgetting their earlier answers."""
-        modules, prefixes = self._library.modules, self._workspace.output_prefixes
-        routes = Routes(modules, prefixes, self._before_call, self._after_call, self._is_cleared)
-        for name, hook in routes.hooks().items():
-            setattr(self, name, hook)
-
-    def _is_cleared(self) -> bool:
-        return self._latest is not None and self._latest.is_cleared()
+        self._finish(file)
+        return set()
 
     def _before_call(self, callee: str, ctx: Before) -> FunctionLike:
         if checks := self._checks_of(ctx.api):
             checks.before_call(callee, ctx)
-        return ctx.default_signature
+        return bind_type_form(ctx)
 
     def _after_call(self, callee: str, ctx: After) -> Type:
         if checks := self._checks_of(ctx.api):
             checks.after_call(callee, ctx)
         return ctx.default_return_type
 
-    def _checks_of(self, checker: CheckerPluginInterface) -> ModuleChecks | None:
-        assert isinstance(checker, TypeChecker)
-        module = checker.tree.fullname
-        checks = self._checks.get(module)
+    def _checks_of(self, api: CheckerPluginInterface) -> ModuleChecks | None:
+        checker = internals.checker_of(api)
         # The daemon makes a new checker whenever it returns to a module, and so nothing goes stale.
-        if checks and checks.module.checker is checker:
-            return checks
-        if checker.can_skip_diagnostics or module.startswith(self._unchecked):
+        if self._checks and self._checks.module.checker is checker:
+            return self._checks
+        module = internals.file_of(checker).fullname
+        if module.startswith(self._unchecked) or internals.ignores_errors(checker):
             return None
-        from handloom_mypy.checks import ModuleChecks
-
         # The daemon changes modules in place, so what has been read of them cannot be kept.
-        library = Library(checker.modules) if self._is_daemon else self._library
-        self._latest = self._checks[module] = ModuleChecks(checker, self._workspace, library)
-        return self._latest
+        library = Library(self._library.modules) if self._is_daemon else self._library
+        self._checks = ModuleChecks(checker, self._workspace, library)
+        return self._checks
+
+    def _finish(self, file: MypyFile) -> None:
+        """Save what needs an analysed module's syntax tree, which mypy is about to free."""
+        self._keep_outline(file)
+        if self._is_daemon or self.options.cache_fine_grained:
+            add_triggers(file, self._workspace)
 
     def _keep_outline(self, file: MypyFile) -> None:
-        if outlines.SYMBOL in file.names or not self._modules:
+        if internals.hidden_text(file) is not None or not outlines.is_wanted(file):
             return
+        builtins = self._library.modules["builtins"]
         if not self._workspace.is_output(file.fullname):
-            if outlines.is_wanted(file):
-                outlines.keep(file, self._library.take_outline(file), self._modules["builtins"])
+            outlines.keep(file, outlines.harvest(file), builtins)
         elif self._is_daemon:
             # The daemon watches only Python files, so these tell it when the contracts change.
             stamp = outlines.of_constant("contracts", self._workspace.contracts.digest)
-            outlines.keep(file, stamp, self._modules["builtins"])
+            outlines.keep(file, stamp, builtins)
+
+
+class ProbingPlugin(HandloomPlugin):
+    """For a mypy with no hook for each module: a probe in each module leads to `_finish`."""
+
+    _modules_seen = 0
+
+    def get_additional_deps(self, file: MypyFile) -> list[tuple[int, str, int]]:
+        self._probe(file)
+        return super().get_additional_deps(file)
+
+    def get_type_analyze_hook(self, fullname: str) -> None:
+        # A module whose imports alone have changed is parsed without `get_additional_deps`.
+        # mypy asks for this hook as it begins to analyse any module, for the type of `__name__`.
+        modules = self._library.modules
+        if (added := len(modules) - self._modules_seen) > 0:
+            for file in islice(reversed(modules.values()), added):
+                self._probe(file)
+        self._modules_seen = len(modules)
+
+    def get_method_hook(self, fullname: str) -> Callable[[After], Type] | None:
+        return self._on_probe if fullname == internals.PROBE else super().get_method_hook(fullname)
+
+    def _probe(self, file: MypyFile) -> None:
+        if outlines.is_wanted(file):
+            internals.add_probe(file)
+
+    def _on_probe(self, ctx: After) -> Type:
+        self._finish(internals.file_of(internals.checker_of(ctx.api)))
+        return ctx.default_return_type

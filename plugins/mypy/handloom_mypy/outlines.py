@@ -17,14 +17,14 @@ from mypy.nodes import (
     ClassDef,
     Decorator,
     Expression,
-    FuncDef,
     MypyFile,
     NameExpr,
     TempNode,
 )
 
 from handloom_codegen.model.refs import Ref
-from handloom_mypy.statements import inner_statements, is_written
+from handloom_mypy.internals import hidden_text, hide_text, is_written
+from handloom_mypy.statements import inner_statements
 
 Encoded: TypeAlias = str | Sequence[Any]
 """An expression: a bare name's full name, or else a kind and its parts."""
@@ -42,17 +42,14 @@ BARE_FINAL = "Final alone"
 """The qualifier of `n: Final = 1`, whose type mypy infers and nobody has written."""
 
 FORMAT = 4
-"""Raise it when outlines are spelt otherwise, so that mypy drops those in its cache."""
-
-SYMBOL = "handloom@outline"
-"""The daemon leaves a name with "@" in place when it analyses a module again."""
+"""Raise it when the encoding of outlines changes, so that mypy drops those in its cache."""
 
 _KEYWORDS = {f"builtins.{keyword}": ("constant", keyword) for keyword in (None, True, False)}
 _LITERALS = (nodes.IntExpr, nodes.StrExpr, nodes.FloatExpr)
 _OPAQUE = ("opaque", "")
 _QUALIFIERS = ("Final", "InitVar", "KW_ONLY")
-_LONGEST_DISPLAY = 200
-"""Longer displays are tables of data, not lists of tags or extractors."""
+_MAX_ITEMS = 200
+"""Most items kept of a list, tuple or set. A longer one is data, not tags or extractors."""
 
 
 def is_wanted(file: MypyFile) -> bool:
@@ -63,24 +60,14 @@ def is_wanted(file: MypyFile) -> bool:
 
 
 def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
-    text = builtins.names["str"].node
-    assert isinstance(text, nodes.TypeInfo)
-    # As a literal type, because that is what the daemon compares.
-    encoded = msgpack.encode(outline).decode("latin-1")
-    content = types.LiteralType(encoded, types.Instance(text, []))
-    variable = nodes.Var(SYMBOL, content)
-    variable._fullname = f"{file.fullname}.{SYMBOL}"
-    file.names[SYMBOL] = nodes.SymbolTableNode(
-        nodes.GDEF, variable, module_public=False, module_hidden=True
-    )
+    hide_text(file, msgpack.encode(outline).decode("latin-1"), builtins)
 
 
 def outline_of(file: MypyFile) -> Outline:
-    symbol = file.names.get(SYMBOL)
-    content = symbol and types.get_proper_type(symbol.type)
-    if file.defs or not isinstance(content, types.LiteralType):
+    text = hidden_text(file)
+    if file.defs or text is None:
         return harvest(file)
-    outline: Outline = msgpack.decode(str(content.value).encode("latin-1"))
+    outline: Outline = msgpack.decode(text.encode("latin-1"))
     return outline
 
 
@@ -97,11 +84,8 @@ def harvest(file: MypyFile) -> Outline:
 def _collect(
     outline: Outline, scope: str, body: Iterable[nodes.Statement], conditional: bool
 ) -> None:
-    """Every module of a project passes through here, and so the commonest statements come first."""
     entries = outline.setdefault(scope, {})
     for statement in body:
-        if type(statement) is FuncDef:
-            continue
         if type(statement) is AssignmentStmt:
             written, given = statement.unanalyzed_type, statement.rvalue
             for target in statement.lvalues:
@@ -139,7 +123,7 @@ def _qualifier(target: NameExpr, written: types.Type) -> str:
 
 
 def encode(expression: Expression) -> Encoded:
-    """Spell an expression in plain values, for `Translator.value`."""
+    """Turn an expression into plain values, which `Translator.value` reads."""
     if type(expression) is NameExpr or type(expression) is nodes.MemberExpr:
         name = expression.fullname or _fullname(expression)
         return _KEYWORDS.get(name, name) or _OPAQUE
@@ -157,7 +141,7 @@ def encode(expression: Expression) -> Encoded:
                     args.append(("starred", value) if kind is nodes.ARG_STAR else value)
             return "call", encode(expression.callee), args, keywords
         case nodes.ListExpr() | nodes.TupleExpr() | nodes.SetExpr() if (
-            len(expression.items) <= _LONGEST_DISPLAY
+            len(expression.items) <= _MAX_ITEMS
         ):
             return "items", _each(expression.items)
         case nodes.StarExpr():

@@ -21,9 +21,10 @@ from mypy.nodes import (
     WithStmt,
 )
 
+from handloom_mypy.internals import is_written
+
 Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
 
-_NEVER_DECORATED = (AssignmentStmt, FuncDef)
 _COMPOUND = (IfStmt, TryStmt, WithStmt, ForStmt, WhileStmt, MatchStmt)
 
 
@@ -45,14 +46,12 @@ def definitions(body: Iterable[Statement], prefix: str = "") -> Iterator[tuple[s
 
 
 def decorated(body: Iterable[Statement], prefix: str = "") -> dict[Expression, str | None]:
-    """The name under each decorator of a class or top-level function.
+    """For each decorator of a class or top-level function, the name that it decorates.
 
     It is None where importing that name might not give this definition.
     """
     found: dict[Expression, str | None] = {}
     for statement in body:
-        if type(statement) in _NEVER_DECORATED:
-            continue
         if type(statement) is ClassDef:
             name = prefix + statement.name
             found |= dict.fromkeys(statement.decorators, name)
@@ -67,11 +66,6 @@ def decorated(body: Iterable[Statement], prefix: str = "") -> dict[Expression, s
         elif not prefix:
             found |= dict.fromkeys(statement.original_decorators, statement.name)
     return found
-
-
-def is_written(function: FuncDef) -> bool:
-    """Plugins append the methods that they make, such as attrs' `__init__`, with no column."""
-    return function.column >= 0
 
 
 def inner_statements(statement: Statement) -> list[tuple[Sequence[Statement], bool]]:

@@ -9,14 +9,12 @@ from handloom_codegen.model import facts, types as model
 from handloom_codegen.model.facts import Attribute, Facts, ParameterKind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Opaque
-from handloom_mypy.outlines import BARE_FINAL, NO_ENTRY, SYMBOL, Entry, outline_of
+from handloom_mypy.internals import REPLACED
+from handloom_mypy.outlines import BARE_FINAL, NO_ENTRY, Entry, outline_of
 from handloom_mypy.statements import main_part
 from handloom_mypy.translation import OUT_OF_SIGHT, Translator
 
 _FUNCTIONS = (nodes.FuncDef, nodes.Decorator, nodes.OverloadedFuncDef)
-_REPLACED = "-redefinition"
-"""mypy adds this to the name of a method that a plugin has replaced with one of its own."""
-_UNQUALIFIED: frozenset[str] = frozenset()
 _KINDS = {
     nodes.ARG_POS: (ParameterKind.ORDINARY, False),
     nodes.ARG_OPT: (ParameterKind.ORDINARY, True),
@@ -25,7 +23,7 @@ _KINDS = {
     nodes.ARG_STAR: (ParameterKind.VAR_POSITIONAL, False),
     nodes.ARG_STAR2: (ParameterKind.VAR_KEYWORD, False),
 }
-"""Each with whether such a parameter has a default."""
+"""For each of mypy's kinds of parameter, the model's kind and whether it has a default."""
 
 
 class Symbols:
@@ -33,16 +31,6 @@ class Symbols:
         self.outline = outline_of(file)
         self._file = file
         self._translate = translate
-        # Once its outline is kept, mypy has settled a module's interface.
-        self._is_settled = SYMBOL in file.names
-        self._facts: dict[Ref, Facts | None] = {}
-
-    def lookup(self, ref: Ref) -> Facts | None:
-        if not self._is_settled:
-            return self._describe(ref)
-        if ref not in self._facts:
-            self._facts[ref] = self._describe(ref)
-        return self._facts[ref]
 
     def node(self, qualname: str) -> nodes.SymbolNode | None:
         node: nodes.SymbolNode | None = self._file
@@ -50,13 +38,13 @@ class Symbols:
             if type(node) is MypyFile:
                 symbol = node.names.get(name)
             elif isinstance(node, TypeInfo):
-                symbol = node.names.get(name + _REPLACED) or node.names.get(name)
+                symbol = node.names.get(name + REPLACED) or node.names.get(name)
             else:
                 return None
             node = symbol.node if symbol else None
         return node
 
-    def _describe(self, ref: Ref) -> Facts | None:
+    def lookup(self, ref: Ref) -> Facts | None:
         node, translate = self.node(ref.qualname), self._translate
         if node is None:
             return None
@@ -88,7 +76,7 @@ class Symbols:
             if symbol.implicit:
                 assigned.append(name)
             elif type(symbol.node) in _FUNCTIONS:
-                methods.append(name.removesuffix(_REPLACED))
+                methods.append(name.removesuffix(REPLACED))
         return facts.ClassFacts(
             ref=ref,
             bases=tuple(self._bases(info)),
@@ -136,7 +124,7 @@ class Symbols:
                         yield Attribute(name, None, value, frozenset(["Final"]))
                         continue
                     declared = None if qualifier is None else _declared_type(info, name)
-                    qualifiers = frozenset([qualifier]) if qualifier else _UNQUALIFIED
+                    qualifiers = frozenset([qualifier] if qualifier else [])
                     yield Attribute(name, translate.annotation(declared), value, qualifiers)
 
     def _function(

@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Iterable, Mapping, Sequence
 
 from mypy import types
-from mypy.nodes import ARG_POS, MypyFile, TypeAlias, TypeInfo
+from mypy.nodes import ARG_POS, MypyFile, TypeAlias
 from mypy.types import TypeOfAny
 
 from handloom_codegen.model import types as model, values
@@ -23,7 +23,6 @@ class Translator:
         self._modules = modules
         self._alias_depth = 0
         self._names: dict[str, values.Name] = {}
-        self._classes: dict[TypeInfo, model.Instance] = {}
 
     def ref(self, fullname: str) -> Ref:
         return self._name(fullname).ref
@@ -63,7 +62,7 @@ class Translator:
         return values.Opaque(encoded[1])
 
     def each_value(self, encoded: Sequence[Encoded]) -> tuple[values.Value, ...]:
-        return tuple(map(self.value, encoded)) if encoded else ()
+        return tuple(map(self.value, encoded))
 
     def keywords(
         self, encoded: Iterable[tuple[str, Encoded]]
@@ -71,8 +70,6 @@ class Translator:
         return tuple([(name, self.value(value)) for name, value in encoded])
 
     def annotation(self, type_: types.Type | None) -> model.Type | None:
-        if type(type_) is types.Instance:
-            return self.instance(type_)
         is_missing = type(type_) is types.AnyType and type_.type_of_any == TypeOfAny.unannotated
         return None if type_ is None or is_missing else self.type(type_)
 
@@ -80,8 +77,6 @@ class Translator:
         return tuple(map(self.type, items))
 
     def type(self, type_: types.Type) -> model.Type:
-        if type(type_) is types.Instance:
-            return self.instance(type_)
         if isinstance(type_, types.TypeAliasType) and (named := self._named_alias(type_)):
             return named
         match proper := types.get_proper_type(type_):
@@ -118,14 +113,10 @@ class Translator:
 
     def instance(self, instance: types.Instance) -> model.Type:
         info = instance.type
-        if (bare := self._classes.get(info)) is None:
-            ref = Ref.canonical(info.module_name, info.fullname[len(info.module_name) + 1 :])
-            if info.is_newtype:
-                return model.NewType(ref, self.type(info.tuple_type or info.bases[0]))
-            bare = self._classes[info] = model.Instance(ref)
-        if not instance.args or _is_bare(instance):
-            return bare
-        return model.Instance(bare.ref, self.each_type(instance.args))
+        ref = Ref.canonical(info.module_name, info.fullname[len(info.module_name) + 1 :])
+        if info.is_newtype:
+            return model.NewType(ref, self.type(info.tuple_type or info.bases[0]))
+        return model.Instance(ref, () if _is_bare(instance) else self.each_type(instance.args))
 
     def variable(self, variable: types.TypeVarLikeType) -> model.TypeVariable:
         bound = self.type(variable.upper_bound)

@@ -24,7 +24,7 @@ _SENDING = (b".enqueue", b".add_trigger", b".configure")
 
 
 class Traits(NamedTuple):
-    """What a look at a file's text suggests."""
+    """What a module may do, judged from its text before mypy has parsed it."""
 
     has_hook: bool
     may_declare: bool
@@ -156,7 +156,6 @@ class Workspace:
 def _read(path: Path | str) -> bytes:
     """A file that cannot be read is mypy's to report."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        return Path(path).read_bytes()
     except OSError:
         return b""

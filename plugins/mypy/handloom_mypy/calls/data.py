@@ -3,26 +3,25 @@
 from collections.abc import Iterator
 
 from mypy import types
-from mypy.erasetype import erase_typevars
 from mypy.plugin import MethodContext
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import types as model
 from handloom_codegen.shapes.model import Named, Record
-from handloom_mypy.module import Module
+from handloom_mypy.calls.type_forms import written_type
+from handloom_mypy.checked_module import CheckedModule
 
 _CONTAINERS = ("list", "set", "frozenset", "tuple", "dict")
 
 
-def check_data_read(module: Module, ctx: MethodContext) -> None:
+def check_data_read(module: CheckedModule, ctx: MethodContext) -> None:
     if not (ctx.arg_types[1:] and ctx.arg_types[1]):
         return
-    form = types.get_proper_type(ctx.arg_types[1][0])
-    if isinstance(form, types.FunctionLike) and form.is_type_obj():
-        form = types.TypeType(types.get_proper_type(erase_typevars(form.items[0].ret_type)))
-    if not isinstance(form, types.TypeType):
-        return
-    target = module.catalog.translate.type(form.item)
+    given = types.get_proper_type(ctx.arg_types[1][0])
+    form = (
+        given.item if isinstance(given, types.TypeType) else written_type(ctx.api, ctx.args[1][0])
+    )
+    target = module.catalog.translate.type(form)
     for leaf in _leaves(target):
         problems = module.review.shapes.problems(leaf, "it")
         if any(not each.code.is_advisory and each.code is not Code.UNRESOLVED for each in problems):
@@ -41,7 +40,7 @@ def check_data_read(module: Module, ctx: MethodContext) -> None:
             )
 
 
-def _is_undeclared_record(module: Module, type_: model.Type) -> bool:
+def _is_undeclared_record(module: CheckedModule, type_: model.Type) -> bool:
     """A record is read by its generated serializer, and only those in the contracts have one."""
     shape, recorded = module.stored_as(type_), module.recorded
     if not (recorded and isinstance(shape, Named)) or shape.name in recorded.types:

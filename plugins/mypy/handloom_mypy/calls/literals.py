@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from mypy import types
-from mypy.constant_fold import constant_fold_expr
 from mypy.nodes import CallExpr, Expression
 from mypy.plugin import FunctionSigContext, MethodSigContext
 
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.rules import literals
-from handloom_mypy.module import Module
+from handloom_mypy.checked_module import CheckedModule
+from handloom_mypy.internals import constant_fold_expr
 
 _CHECKED_AT_DECLARATIONS = ("job", "Backoff", "Queue")
 
 
-def check_literals(module: Module, callee: Ref, ctx: FunctionSigContext | MethodSigContext) -> None:
+def check_literals(
+    module: CheckedModule, callee: Ref, ctx: FunctionSigContext | MethodSigContext
+) -> None:
     if callee.qualname.partition(".")[0] in _CHECKED_AT_DECLARATIONS:
         return
     for name, declared, argument in _arguments(ctx):
@@ -44,7 +46,7 @@ def _arguments(
 
 
 def _is_duration(declared: types.Type) -> bool:
-    """By its members, since mypy flattens the alias out of `Duration | None`."""
+    """Recognise `Duration` by its members, since mypy drops the alias in `Duration | None`."""
     members = map(types.get_proper_type, types.flatten_nested_unions([declared]))
     names = {each.type.fullname for each in members if isinstance(each, types.Instance)}
     return names == {"datetime.timedelta", "builtins.float", "builtins.str"}

@@ -10,22 +10,23 @@ from handloom_codegen.model import types as model
 from handloom_codegen.model.classes import ancestors, expand, find_base
 from handloom_codegen.model.records import record_of
 from handloom_codegen.model.types import Instance, Type, key_of, members_of
-from handloom_mypy.module import Module
+from handloom_mypy.checked_module import CheckedModule
+from handloom_mypy.internals import in_checked_function, inferred_type
 
 _NARROWED = {("datetime.datetime", "datetime.date"), ("builtins.bool", "builtins.int")}
-"""The subclasses among scalars that their base could not bring back."""
+"""Pairs of a scalar and its base, where a value stored as the base would come back changed."""
 
 _SENT = {"payload", "payloads", "input"}
 
 Part = tuple[nodes.Expression, Type, str]
 
 
-def check_payloads(module: Module, ctx: MethodContext) -> None:
+def check_payloads(module: CheckedModule, ctx: MethodContext) -> None:
     scheduler = module.catalog.translate.type(ctx.type)
     base = isinstance(scheduler, Instance) and find_base(
         module.catalog, scheduler, "handloom.Scheduler"
     )
-    if not (base and base.args and module.checker.in_checked_function()):
+    if not (base and base.args and in_checked_function(module.checker)):
         return
     declared = base.args[0]
     if not _SENT.isdisjoint(ctx.callee_arg_names):
@@ -41,7 +42,7 @@ def check_payloads(module: Module, ctx: MethodContext) -> None:
                 _check_value(module, argument, model.builtin("list", declared), "payloads")
 
 
-def _check_recorded(module: Module, declared: Type, call: nodes.Context) -> None:
+def _check_recorded(module: CheckedModule, declared: Type, call: nodes.Context) -> None:
     shape = module.stored_as(declared)
     if shape and module.staleness and (name := module.staleness.changed_type([shape])):
         message = f"contracts.json no longer describes {name}; run `handloom generate`"
@@ -49,7 +50,7 @@ def _check_recorded(module: Module, declared: Type, call: nodes.Context) -> None
 
 
 def _check_any(
-    module: Module, argument: nodes.Expression, given: types.Type | None, declared: Type
+    module: CheckedModule, argument: nodes.Expression, given: types.Type | None, declared: Type
 ) -> None:
     members = map(types.get_proper_type, types.flatten_nested_unions([given] if given else []))
     unknown = [each for each in members if isinstance(each, types.AnyType)]
@@ -64,11 +65,11 @@ def _check_any(
 
 
 def _items(
-    module: Module, collection: nodes.Expression, type_: types.Type
+    module: CheckedModule, collection: nodes.Expression, type_: types.Type
 ) -> list[tuple[nodes.Expression, types.Type | None]]:
     """A display's items one by one, since mypy gives the display the type that was expected."""
     if items := _written_items(collection):
-        return [(item, module.checker.lookup_type_or_none(item)) for item in items]
+        return [(item, inferred_type(module.checker, item)) for item in items]
     proper = types.get_proper_type(type_)
     args = proper.args if isinstance(proper, types.Instance) else ()
     return [(collection, args[0] if args else proper)]
@@ -89,8 +90,10 @@ def _written_items(expression: nodes.Expression) -> list[nodes.Expression]:
     return []
 
 
-def _check_value(module: Module, expression: nodes.Expression, declared: Type, path: str) -> None:
-    inferred = module.checker.lookup_type_or_none(expression)
+def _check_value(
+    module: CheckedModule, expression: nodes.Expression, declared: Type, path: str
+) -> None:
+    inferred = inferred_type(module.checker, expression)
     given = module.catalog.translate.type(inferred) if inferred else model.ANY
     parts = list(_parts(module, expression, given, declared, path))
     for part in parts:
@@ -107,7 +110,7 @@ def _check_value(module: Module, expression: nodes.Expression, declared: Type, p
 
 
 def _parts(
-    module: Module, expression: nodes.Expression, given: Type, declared: Type, path: str
+    module: CheckedModule, expression: nodes.Expression, given: Type, declared: Type, path: str
 ) -> Iterator[Part]:
     """The expressions that this one is built from, each with the type declared for it."""
     if isinstance(expression, nodes.ConditionalExpr):
@@ -129,7 +132,7 @@ def _parts(
 
 
 def _constructor_parts(
-    module: Module, call: nodes.CallExpr, built: Type, path: str
+    module: CheckedModule, call: nodes.CallExpr, built: Type, path: str
 ) -> Iterator[Part]:
     callee = call.callee.base if isinstance(call.callee, nodes.IndexExpr) else call.callee
     is_class = isinstance(callee, nodes.RefExpr) and isinstance(
@@ -150,12 +153,12 @@ def _constructor_parts(
             yield argument, field.type, f"{path}.{field.name}"
 
 
-def _fields(module: Module, type_: Type) -> dict[str, Type]:
+def _fields(module: CheckedModule, type_: Type) -> dict[str, Type]:
     record = isinstance(type_, Instance) and record_of(module.catalog, type_)
     return {field.name: field.type for field in record.fields} if record else {}
 
 
-def _options(module: Module, declared: Type) -> tuple[Type, ...]:
+def _options(module: CheckedModule, declared: Type) -> tuple[Type, ...]:
     """The members of a declared type, with recursive aliases unfolded once."""
     members = members_of(model.plain(declared))
     unfolded = (expand(module.catalog, m) if isinstance(m, model.AliasType) else m for m in members)
@@ -170,7 +173,7 @@ def _item_type(container: Type, index: int) -> Type | None:
     return None
 
 
-def _narrowings(module: Module, given: Type, declared: Type) -> Iterator[tuple[Type, Type]]:
+def _narrowings(module: CheckedModule, given: Type, declared: Type) -> Iterator[tuple[Type, Type]]:
     """Each class in `given` that fits `declared` only by being a subclass, with that base."""
     options = _options(module, declared)
     refs = {each.ref: each for each in options if isinstance(each, Instance)}

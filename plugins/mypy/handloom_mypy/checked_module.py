@@ -1,9 +1,8 @@
 """The module that mypy is checking: what every check reads, and where it reports."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
-from mypy.checker import TypeChecker
 from mypy.nodes import Context
 
 from handloom_codegen.contracts import document
@@ -16,24 +15,25 @@ from handloom_codegen.rules.review import Review
 from handloom_codegen.shapes.model import Shape, TypeHook
 from handloom_mypy.catalog import Library, MypyCatalog
 from handloom_mypy.codes import ERROR_CODES
+from handloom_mypy.internals import TypeChecker, add_dependency, file_of
 from handloom_mypy.workspace import Workspace
 
 
-class Module:
+class CheckedModule:
     def __init__(self, checker: TypeChecker, workspace: Workspace, library: Library) -> None:
         self.checker = checker
         self.workspace = workspace
-        self.name = checker.tree.fullname
-        self.catalog = MypyCatalog(checker.tree, library)
+        self.file = file_of(checker)
+        self.name = self.file.fullname
+        self.traits = workspace.traits(self.name, self.file.path)
+        self.catalog = MypyCatalog(self.file, library, partial(add_dependency, checker))
         self.hook_review = Review(self.catalog)
 
     @cached_property
     def hooks(self) -> Mapping[Type, TypeHook]:
-        """Those of the project and of this module. Their faults are left in `hook_review`."""
-        needed = self.workspace.modules_needed_by(self.name, self.checker.tree.path)
-        own = (
-            [self.name] if self.workspace.traits(self.name, self.checker.tree.path).has_hook else []
-        )
+        """The cattrs hooks of the project and this module. Their faults go to `hook_review`."""
+        needed = self.workspace.modules_needed_by(self.name, self.file.path)
+        own = [self.name] if self.traits.has_hook else []
         modules = sorted({*own, *self.workspace.hook_modules.intersection(needed)})
         refs = (ref for module in modules for ref in sorted(self.catalog.functions(module)))
         return hooks_of(self.hook_review, refs) if modules else {}
@@ -46,12 +46,6 @@ class Module:
     def staleness(self) -> Staleness | None:
         return Staleness(self.recorded, self.review.shapes) if self.recorded else None
 
-    def release(self) -> None:
-        """Free what the rules have worked out, so that mypy goes on in an unfragmented heap."""
-        vars(self).pop("review", None)
-        vars(self).pop("staleness", None)
-        self.catalog.release()
-
     @property
     def recorded(self) -> Contracts | None:
         """What contracts.json holds; None if it is absent or damaged."""
@@ -59,9 +53,9 @@ class Module:
 
     def stored_as(self, type_: Type) -> Shape | None:
         """A type's shape, if it is sound and there are contracts to compare it with."""
-        shapes, path = self.review.shapes, self.checker.tree.path
-        # Only such a module is checked again when the contracts change.
-        if not (self.workspace.traits(self.name, path).may_call and self.recorded):
+        shapes = self.review.shapes
+        # Only a module with `may_call` is checked again when the contracts change.
+        if not (self.traits.may_call and self.recorded):
             return None
         is_sound = all(each.code.is_advisory for each in shapes.problems(type_))
         return shapes.of(type_) if is_sound else None
