@@ -33,7 +33,7 @@ class Canary(Plugin):
 
     def on_watch(self, ctx):
         checker = internals.checker_of(ctx.api)
-        internals.add_dependency(checker, "unimported")
+        internals.add_dependency(checker, "distant")
         place = internals.place_of(ctx.context, ctx.args)
         if internals.applies_decorator(ctx.args):
             print("decorator", type(place).__name__, place.line)

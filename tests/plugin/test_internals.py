@@ -17,12 +17,14 @@ PUBLIC = {
 
 FILES = {
     "mypy.ini": f"[mypy]\nplugins = {Path(__file__).with_name('canary.py')}\n",
-    "unimported.py": "size = 1\n",
+    "distant.py": "size = 1\n",
+    "between.py": "import distant\n",
     "ignored.py": "# mypy: ignore-errors\nfrom library import watch\nwatch(0)\n",
     "library.py": """\
 from dataclasses import dataclass
+import between
 
-def watch(target: object) -> object: ...
+def watch(target: object) -> type: return int
 
 @dataclass(order=True)
 class Point:
@@ -52,7 +54,7 @@ SEEN_IN_USER = {
 
 def test_mypys_internals_behave_as_the_plugin_assumes(tmp_path):
     def run():
-        files = ["unimported.py", "ignored.py", "user.py"]
+        files = ["ignored.py", "user.py"]
         return set(run_module(tmp_path, "mypy", "--no-error-summary", *files).splitlines())
 
     for name, text in FILES.items():
@@ -61,7 +63,7 @@ def test_mypys_internals_behave_as_the_plugin_assumes(tmp_path):
     assert run() == set()
 
     # The added dependency has its users checked again, and the library comes from the cache.
-    (tmp_path / "unimported.py").write_text("size = 'large'\n")
+    (tmp_path / "distant.py").write_text("size = 'large'\n")
     assert run() == {"ignored ignored", *SEEN_IN_USER}
 
 

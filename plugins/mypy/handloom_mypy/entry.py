@@ -69,7 +69,7 @@ class HandloomPlugin(Plugin):
     def _before_call(self, callee: str, ctx: Before) -> FunctionLike:
         if checks := self._checks_of(ctx.api):
             checks.before_call(callee, ctx)
-        return bind_type_form(ctx)
+        return ctx.default_signature if internals.HAS_TYPE_FORM else bind_type_form(ctx)
 
     def _after_call(self, callee: str, ctx: After) -> Type:
         if checks := self._checks_of(ctx.api):

@@ -11,6 +11,7 @@ from mypy.erasetype import erase_typevars
 from mypy.expandtype import expand_type
 from mypy.lookup import lookup_fully_qualified
 from mypy.messages import format_type_distinctly
+from mypy.options import COMPLETE_FEATURES
 from mypy.plugin import CheckerPluginInterface, Plugin
 from mypy.server.trigger import make_trigger, make_wildcard_trigger
 from mypy.subtypes import is_subtype
@@ -37,6 +38,8 @@ HIDDEN_SYMBOL = "handloom@outline"
 
 HAS_MODULE_HOOK = hasattr(Plugin, "get_additional_indirect_deps")
 """Whether mypy calls a hook for each module that it has analysed. If not, see `add_probe`."""
+
+HAS_TYPE_FORM = "TypeForm" in COMPLETE_FEATURES
 
 PROBE = "builtins.str.isascii"
 

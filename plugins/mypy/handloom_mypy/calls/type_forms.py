@@ -5,25 +5,34 @@ from mypy.plugin import CheckerPluginInterface, FunctionSigContext, MethodSigCon
 
 from handloom_mypy.internals import erase_typevars, expand_type
 
+_ANY = types.AnyType(types.TypeOfAny.special_form)
+
 
 def bind_type_form(ctx: FunctionSigContext | MethodSigContext) -> types.CallableType:
-    """Put the given type in place of the `T` of a `TypeForm[T]` that mypy could not read."""
+    """Put the given type in place of the `T` of a parameter that is declared as `TypeForm[T]`."""
     signature = ctx.default_signature
     for declared, given in zip(signature.arg_types, ctx.args, strict=False):
-        if given and _is_unread(declared):
-            inferable = [each for each in signature.variables if each in signature.arg_types]
-            written = written_type(ctx.api, given[0])
-            bound = {each.id: written for each in signature.variables if each not in inferable}
-            return expand_type(signature, bound).copy_modified(variables=inferable)
+        if given and (variable := _variable_of(declared, signature)):
+            bound = expand_type(signature, {variable.id: written_type(ctx.api, given[0])})
+            pairs = zip(signature.arg_types, bound.arg_types, strict=True)
+            return bound.copy_modified(
+                arg_types=[_ANY if old is declared else new for old, new in pairs],
+                variables=[each for each in signature.variables if each.id != variable.id],
+            )
     return signature
 
 
-def _is_unread(declared: types.Type) -> bool:
-    """mypy leaves a `TypeForm` unbound before 1.19, and then rejects it as experimental."""
+def _variable_of(
+    declared: types.Type, signature: types.CallableType
+) -> types.TypeVarLikeType | None:
+    """mypy leaves a `TypeForm[T]` unbound before 1.19, and then treats it as `type[T]`."""
     match types.get_proper_type(declared):
-        case types.UnboundType() | types.AnyType(type_of_any=types.TypeOfAny.from_error):
-            return True
-    return False
+        case types.UnboundType(args=[types.UnboundType(name=name)]):
+            return next((each for each in signature.variables if each.name == name), None)
+        case types.TypeType(item=types.TypeVarType() as variable):
+            is_free = types.is_named_instance(variable.upper_bound, "builtins.object")
+            return variable if is_free else None
+    return None
 
 
 def written_type(api: CheckerPluginInterface, expression: nodes.Expression) -> types.Type:
@@ -36,7 +45,7 @@ def written_type(api: CheckerPluginInterface, expression: nodes.Expression) -> t
         return form
     if isinstance(form, types.TypeType):
         return form.item
-    return instance_of(form) or types.AnyType(types.TypeOfAny.special_form)
+    return instance_of(form) or _ANY
 
 
 def instance_of(form: types.Type | None) -> types.Type | None:
