@@ -1,9 +1,7 @@
 """Choose the checks that a call needs."""
 
-from typing import TypeAlias
-
 from mypy.nodes import Expression
-from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
+from mypy.plugin import MethodContext
 
 from handloom_mypy.calls.data import check_data_read
 from handloom_mypy.calls.literals import check_literals
@@ -13,10 +11,8 @@ from handloom_mypy.catalog import Library
 from handloom_mypy.checked_module import CheckedModule
 from handloom_mypy.declarations import Declarations
 from handloom_mypy.internals import TypeChecker, applies_decorator, place_of
+from handloom_mypy.routes import After, Before
 from handloom_mypy.workspace import Workspace
-
-Before: TypeAlias = FunctionSigContext | MethodSigContext
-After: TypeAlias = FunctionContext | MethodContext
 
 
 class ModuleChecks:

@@ -12,8 +12,9 @@ from mypy.types import FunctionLike, Type
 from handloom_mypy import internals, outlines, routes
 from handloom_mypy.calls.type_forms import bind_type_form
 from handloom_mypy.catalog import Library
-from handloom_mypy.checks import After, Before, ModuleChecks
+from handloom_mypy.checks import ModuleChecks
 from handloom_mypy.daemon import add_triggers
+from handloom_mypy.routes import After, Before
 from handloom_mypy.workspace import Workspace
 
 _LATE = 25

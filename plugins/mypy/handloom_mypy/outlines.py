@@ -6,21 +6,13 @@ interface, which makes mypy check the modules that read it again. `TypeInfo.meta
 of this for a module of constants or markers, which has no class.
 """
 
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
-from msgspec import msgpack
 from mypy import nodes, types
-from mypy.nodes import (
-    AssignmentStmt,
-    ClassDef,
-    Decorator,
-    Expression,
-    MypyFile,
-    NameExpr,
-    TempNode,
-)
+from mypy.nodes import AssignmentStmt, ClassDef, Decorator, Expression, MypyFile, NameExpr
 
 from handloom_codegen.model.refs import Ref
 from handloom_mypy.internals import hidden_text, hide_text, is_written
@@ -41,11 +33,10 @@ NO_ENTRY: Entry = (None, (), None, None)
 BARE_FINAL = "Final alone"
 """The qualifier of `n: Final = 1`, whose type mypy infers and nobody has written."""
 
-FORMAT = 4
+FORMAT = 5
 """Raise it when the encoding of outlines changes, so that mypy drops those in its cache."""
 
 _KEYWORDS = {f"builtins.{keyword}": ("constant", keyword) for keyword in (None, True, False)}
-_LITERALS = (nodes.IntExpr, nodes.StrExpr, nodes.FloatExpr)
 _OPAQUE = ("opaque", "")
 _QUALIFIERS = ("Final", "InitVar", "KW_ONLY")
 _MAX_ITEMS = 200
@@ -60,15 +51,12 @@ def is_wanted(file: MypyFile) -> bool:
 
 
 def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
-    hide_text(file, msgpack.encode(outline).decode("latin-1"), builtins)
+    hide_text(file, json.dumps(outline), builtins)
 
 
 def outline_of(file: MypyFile) -> Outline:
     text = hidden_text(file)
-    if file.defs or text is None:
-        return harvest(file)
-    outline: Outline = msgpack.decode(text.encode("latin-1"))
-    return outline
+    return harvest(file) if file.defs or text is None else json.loads(text)
 
 
 def of_constant(name: str, value: str) -> Outline:
@@ -92,7 +80,7 @@ def _collect(
                 if type(target) is NameExpr:
                     name = target.name
                     decorators, keywords, qualifier, value = entries.get(name, NO_ENTRY)
-                    if type(given) is not TempNode:
+                    if type(given) is not nodes.TempNode:
                         value = _OPAQUE if conditional and value else encode(given)
                     qualifier = _qualifier(target, written) if written else qualifier
                     entries[name] = decorators, keywords, qualifier, value
@@ -100,12 +88,10 @@ def _collect(
             if is_written(statement.func):
                 entries[statement.name] = _each(statement.original_decorators), (), None, None
         elif type(statement) is ClassDef:
-            name, named = statement.name, statement.keywords
-            keywords = [*zip(named, _each(named.values()), strict=True)] if named else ()
+            name = statement.name
+            keywords = [(key, encode(given)) for key, given in statement.keywords.items()]
             entries[name] = _each(statement.decorators), keywords, None, None
-            _collect(
-                outline, f"{scope}.{name}" if scope else name, statement.defs.body, conditional
-            )
+            _collect(outline, f"{scope}.{name}".lstrip("."), statement.defs.body, conditional)
         else:
             for inner, might_not_run in inner_statements(statement):
                 _collect(outline, scope, inner, conditional or might_not_run)
@@ -124,12 +110,12 @@ def _qualifier(target: NameExpr, written: types.Type) -> str:
 
 def encode(expression: Expression) -> Encoded:
     """Turn an expression into plain values, which `Translator.value` reads."""
-    if type(expression) is NameExpr or type(expression) is nodes.MemberExpr:
-        name = expression.fullname or _fullname(expression)
-        return _KEYWORDS.get(name, name) or _OPAQUE
-    if isinstance(expression, _LITERALS):
-        return _literal(expression.value)
     match expression:
+        case nodes.RefExpr():
+            name = _fullname(expression)
+            return _KEYWORDS.get(name, name) or _OPAQUE
+        case nodes.IntExpr() | nodes.StrExpr() | nodes.FloatExpr():
+            return _literal(expression.value)
         case nodes.CallExpr():
             args, keywords = [], []
             given = zip(expression.args, expression.arg_kinds, expression.arg_names, strict=True)
@@ -159,12 +145,8 @@ def encode(expression: Expression) -> Encoded:
 
 
 def _literal(value: str | float) -> Encoded:
-    """MessagePack has no ints beyond 64 bits, and no lone surrogates."""
-    if isinstance(value, int):
-        return "int", hex(value)
-    if isinstance(value, str):
-        return "str", value.encode(errors="surrogatepass")
-    return "constant", value
+    """Python refuses to write an int of thousands of digits in decimal."""
+    return ("int", hex(value)) if isinstance(value, int) else ("constant", value)
 
 
 def _each(expressions: Iterable[Expression]) -> list[Encoded]:

@@ -1,9 +1,15 @@
 """Which calls the plugin looks at, and the name of Handloom's that each stands for."""
 
+from typing import TypeAlias
+
 from mypy.nodes import MypyFile, SymbolNode, TypeInfo, Var
+from mypy.plugin import FunctionContext, FunctionSigContext, MethodContext, MethodSigContext
 from mypy.types import Instance, Overloaded, get_proper_type
 
 from handloom_mypy.internals import lookup_fully_qualified
+
+Before: TypeAlias = FunctionSigContext | MethodSigContext
+After: TypeAlias = FunctionContext | MethodContext
 
 PARTIAL = "functools.partial.__call__"
 """How a marker made with `functools.partial` is applied."""

@@ -3,36 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from mypy.nodes import (
-    AssignmentStmt,
-    Block,
-    ClassDef,
-    Decorator,
-    Expression,
-    ForStmt,
-    FuncDef,
-    IfStmt,
-    MatchStmt,
-    NameExpr,
-    OverloadedFuncDef,
-    Statement,
-    TryStmt,
-    WhileStmt,
-    WithStmt,
-)
+from mypy import nodes
+from mypy.nodes import ClassDef, Decorator, Expression, FuncDef, OverloadedFuncDef, Statement
 
 from handloom_mypy.internals import is_written
 
-Definition: TypeAlias = ClassDef | Decorator | FuncDef | AssignmentStmt
-
-_COMPOUND = (IfStmt, TryStmt, WithStmt, ForStmt, WhileStmt, MatchStmt)
+Definition: TypeAlias = ClassDef | Decorator | FuncDef | nodes.AssignmentStmt
 
 
 def definitions(body: Iterable[Statement], prefix: str = "") -> Iterator[tuple[str, Definition]]:
     """Each definition's qualified name, with its statement."""
     for statement in body:
-        if isinstance(statement, AssignmentStmt):
-            names = (each.name for each in statement.lvalues if isinstance(each, NameExpr))
+        if isinstance(statement, nodes.AssignmentStmt):
+            names = (each.name for each in statement.lvalues if isinstance(each, nodes.NameExpr))
             yield from ((prefix + name, statement) for name in names)
         elif isinstance(statement, FuncDef | Decorator):
             if is_written(statement.func if isinstance(statement, Decorator) else statement):
@@ -72,8 +55,6 @@ def inner_statements(statement: Statement) -> list[tuple[Sequence[Statement], bo
     """What a compound statement holds in its own scope, and whether each part might not run."""
     if type(statement) is OverloadedFuncDef:
         return [([main_part(statement)], False)]
-    if not isinstance(statement, _COMPOUND):
-        return []
     blocks = _blocks(statement)
     return [(block.body, unsure) for block, unsure in blocks if block and not block.is_unreachable]
 
@@ -83,18 +64,18 @@ def main_part(function: OverloadedFuncDef) -> FuncDef | Decorator:
     return function.impl or (function.items or function.unanalyzed_items)[0]
 
 
-def _blocks(statement: Statement) -> list[tuple[Block | None, bool]]:
-    if isinstance(statement, IfStmt):
+def _blocks(statement: Statement) -> list[tuple[nodes.Block | None, bool]]:
+    if isinstance(statement, nodes.IfStmt):
         blocks = [*statement.body, statement.else_body]
         is_decided = any(block and block.is_unreachable for block in blocks)
         return [(block, not is_decided) for block in blocks]
-    if isinstance(statement, TryStmt):
+    if isinstance(statement, nodes.TryStmt):
         usual = (statement.body, statement.else_body, statement.finally_body)
         return [*((block, False) for block in usual), *((b, True) for b in statement.handlers)]
-    if isinstance(statement, WithStmt):
+    if isinstance(statement, nodes.WithStmt):
         return [(statement.body, False)]
-    if isinstance(statement, (ForStmt, WhileStmt)):
+    if isinstance(statement, (nodes.ForStmt, nodes.WhileStmt)):
         return [(statement.body, True), (statement.else_body, True)]
-    if isinstance(statement, MatchStmt):
+    if isinstance(statement, nodes.MatchStmt):
         return [(block, True) for block in statement.bodies]
     return []

@@ -81,7 +81,7 @@ class Symbols:
             ref=ref,
             bases=tuple(self._bases(info)),
             type_parameters=tuple(map(translate.variable, info.defn.type_vars)),
-            keywords=translate.keywords(keywords) if keywords else (),
+            keywords=translate.keywords(keywords),
             decorators=translate.each_value(decorators or ()),
             attributes=tuple(self._attributes(ref, info)),
             # Sorted, because the cache does not keep the order of the source.

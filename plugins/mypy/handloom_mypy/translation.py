@@ -22,31 +22,22 @@ class Translator:
     def __init__(self, modules: Mapping[str, MypyFile]) -> None:
         self._modules = modules
         self._alias_depth = 0
-        self._names: dict[str, values.Name] = {}
 
     def ref(self, fullname: str) -> Ref:
-        return self._name(fullname).ref
-
-    def _name(self, fullname: str) -> values.Name:
-        if fullname not in self._names:
-            module = fullname.rpartition(".")[0]
-            while "." in module and module not in self._modules:
-                module = module.rpartition(".")[0]
-            qualname = fullname[len(module) + 1 :] if module else fullname
-            self._names[fullname] = values.Name(Ref.canonical(module, qualname))
-        return self._names[fullname]
+        module = fullname.rpartition(".")[0]
+        while "." in module and module not in self._modules:
+            module = module.rpartition(".")[0]
+        return Ref.canonical(module, fullname[len(module) + 1 :] if module else fullname)
 
     def value(self, encoded: Encoded) -> values.Value:
         """The reverse of `outlines.encode`."""
         if isinstance(encoded, str):
-            return self._name(encoded)
+            return values.Name(self.ref(encoded))
         match encoded:
             case ("constant", constant):
                 return values.Constant(constant)
             case ("int", digits):
                 return values.Constant(int(digits, 16))
-            case ("str", utf8):
-                return values.Constant(utf8.decode(errors="surrogatepass"))
             case ("call", callee, args, keywords):
                 return values.Call(
                     self.value(callee), self.each_value(args), self.keywords(keywords)
@@ -67,7 +58,7 @@ class Translator:
     def keywords(
         self, encoded: Iterable[tuple[str, Encoded]]
     ) -> tuple[tuple[str, values.Value], ...]:
-        return tuple([(name, self.value(value)) for name, value in encoded])
+        return tuple((name, self.value(value)) for name, value in encoded)
 
     def annotation(self, type_: types.Type | None) -> model.Type | None:
         is_missing = type(type_) is types.AnyType and type_.type_of_any == TypeOfAny.unannotated
@@ -167,10 +158,8 @@ class Translator:
 
 
 def _is_bare(instance: types.Instance) -> bool:
-    for arg in map(types.get_proper_type, instance.args):
-        if not (type(arg) is types.AnyType and arg.type_of_any in _OMITTED):
-            return False
-    return True
+    args = map(types.get_proper_type, instance.args)
+    return all(isinstance(each, types.AnyType) and each.type_of_any in _OMITTED for each in args)
 
 
 def _mentions(type_: types.Type, alias: str, seen: set[str]) -> bool:

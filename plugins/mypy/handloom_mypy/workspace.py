@@ -1,7 +1,6 @@
 """What the plugin must know beyond the module in hand: settings, hooks and contracts."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,8 +18,7 @@ from handloom_mypy import outlines
 _MAY_DECLARE = re.compile(
     rb"@(?<!\S@)(?!attrs?\.|dataclass|(?:define|frozen|overload|property|\w+method)\b)"
 )
-_MAY_READ_DATA = re.compile(rb"read\([^(),]+,")
-_SENDING = (b".enqueue", b".add_trigger", b".configure")
+_MAY_CALL = re.compile(rb"\.(?:enqueue|add_trigger|configure)|read\([^(),]+,")
 
 
 class Traits(NamedTuple):
@@ -33,11 +31,8 @@ class Traits(NamedTuple):
 
     @staticmethod
     def of(text: bytes) -> "Traits":
-        return Traits(
-            has_hook=b"structure_hook" in text,
-            may_declare=_MAY_DECLARE.search(text) is not None,
-            may_call=any(map(text.__contains__, _SENDING)) or bool(_MAY_READ_DATA.search(text)),
-        )
+        may_call = _MAY_CALL.search(text) is not None
+        return Traits(b"structure_hook" in text, _MAY_DECLARE.search(text) is not None, may_call)
 
     @property
     def may_store(self) -> bool:
@@ -139,18 +134,11 @@ class Workspace:
     def _sources(self) -> Iterator[tuple[str, str]]:
         for root in self._project.import_roots if self._project else ():
             for package in self._packages:
-                top = str(root.joinpath(*package.split(".")))
-                if os.path.isfile(f"{top}.py") and self.is_scanned(package[:-1]):
-                    yield package[:-1], f"{top}.py"
-                for folder, children, names in os.walk(top):
-                    parent = package[:-1] + folder[len(top) :].replace(os.sep, ".")
-                    if self.is_output(parent):
-                        children.clear()
-                        continue
-                    for name in names:
-                        if name.endswith(".py"):
-                            module = f"{parent}.{name[: -len('.py')]}".removesuffix(".__init__")
-                            yield module, folder + os.sep + name
+                top = root.joinpath(*package.split("."))
+                for path in (top.with_suffix(".py"), *top.rglob("*.py")):
+                    module = ".".join(path.relative_to(root).with_suffix("").parts)
+                    if path.is_file() and not self.is_output(module):
+                        yield module.removesuffix(".__init__"), str(path)
 
 
 def _read(path: Path | str) -> bytes:

@@ -4,19 +4,17 @@ from collections.abc import Iterator
 
 from mypy import types
 from mypy.nodes import CallExpr, Expression
-from mypy.plugin import FunctionSigContext, MethodSigContext
 
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.rules import literals
 from handloom_mypy.checked_module import CheckedModule
 from handloom_mypy.internals import constant_fold_expr
+from handloom_mypy.routes import Before
 
 _CHECKED_AT_DECLARATIONS = ("job", "Backoff", "Queue")
 
 
-def check_literals(
-    module: CheckedModule, callee: Ref, ctx: FunctionSigContext | MethodSigContext
-) -> None:
+def check_literals(module: CheckedModule, callee: Ref, ctx: Before) -> None:
     if callee.qualname.partition(".")[0] in _CHECKED_AT_DECLARATIONS:
         return
     for name, declared, argument in _arguments(ctx):
@@ -25,9 +23,7 @@ def check_literals(
             module.fail(fault.code, fault.message, argument)
 
 
-def _arguments(
-    ctx: FunctionSigContext | MethodSigContext,
-) -> Iterator[tuple[str, types.Type, Expression]]:
+def _arguments(ctx: Before) -> Iterator[tuple[str, types.Type, Expression]]:
     """Each argument with its parameter's name and type, those of `**options: Unpack[...]` too."""
     signature, call = ctx.default_signature, ctx.context
     if not isinstance(call, CallExpr):

@@ -1,15 +1,15 @@
 """The instances given for services: `App(overrides={Mailer: fake})` and `app.scope({...})`."""
 
 from mypy.nodes import DictExpr
-from mypy.plugin import FunctionContext, MethodContext
 
 from handloom_codegen.diagnostics import Code
 from handloom_mypy.calls.type_forms import instance_of
 from handloom_mypy.checked_module import CheckedModule
 from handloom_mypy.internals import format_type_distinctly, inferred_type, is_subtype
+from handloom_mypy.routes import After
 
 
-def check_overrides(module: CheckedModule, ctx: FunctionContext | MethodContext) -> None:
+def check_overrides(module: CheckedModule, ctx: After) -> None:
     is_scope = getattr(getattr(ctx.context, "callee", None), "name", None) == "scope"
     for name, arguments in zip(ctx.callee_arg_names, ctx.args, strict=True):
         for display in arguments if name == "overrides" or is_scope else ():

@@ -1,14 +1,15 @@
 """Types given as arguments, as in `scope.get(Mailer)`, for a mypy that lacks `TypeForm`."""
 
 from mypy import nodes, types
-from mypy.plugin import CheckerPluginInterface, FunctionSigContext, MethodSigContext
+from mypy.plugin import CheckerPluginInterface
 
 from handloom_mypy.internals import erase_typevars, expand_type
+from handloom_mypy.routes import Before
 
 _ANY = types.AnyType(types.TypeOfAny.special_form)
 
 
-def bind_type_form(ctx: FunctionSigContext | MethodSigContext) -> types.CallableType:
+def bind_type_form(ctx: Before) -> types.CallableType:
     """Put the given type in place of the `T` of a parameter that is declared as `TypeForm[T]`."""
     signature = ctx.default_signature
     for declared, given in zip(signature.arg_types, ctx.args, strict=False):
@@ -27,7 +28,7 @@ def _variable_of(
 ) -> types.TypeVarLikeType | None:
     """mypy leaves a `TypeForm[T]` unbound before 1.19, and then treats it as `type[T]`."""
     match types.get_proper_type(declared):
-        case types.UnboundType(args=[types.UnboundType(name=name)]):
+        case types.UnboundType(args=[types.TypeVarType(name=name)]):
             return next((each for each in signature.variables if each.name == name), None)
         case types.TypeType(item=types.TypeVarType() as variable):
             is_free = types.is_named_instance(variable.upper_bound, "builtins.object")
