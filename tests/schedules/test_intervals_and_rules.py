@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
@@ -224,3 +225,23 @@ def test_a_calendar_that_excludes_every_tick_is_refused():
 def test_a_bad_calendar_is_refused(arguments):
     with pytest.raises(ScheduleError, match="calendar"):
         Exclude(**arguments)
+
+
+@pytest.mark.parametrize("period", ["MONTHLY", "YEARLY", "YEARLY;BYMONTH=2,12"])
+@pytest.mark.parametrize("days", ["1MO,FR", "1MO,MO", "-1SU,2TU,WE,SA"])
+def test_byday_is_the_union_of_its_days(period, days):
+    def matches(listed):
+        timetable = Timetable(RRule(f"FREQ={period};BYDAY={listed}"), NOW)
+        return set(timetable.ticks_after(NOW, NOW + timedelta(days=1500)))
+
+    assert matches(days) == set().union(*map(matches, days.split(",")))
+
+
+def test_a_rule_in_seconds_with_a_long_interval_keeps_little_memory():
+    tracemalloc.start()
+    rules = [RRule(f"FREQ=SECONDLY;INTERVAL={100_000 + step}") for step in range(5)]
+    found = [rule.next_after(NOW) for rule in rules]
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found == [NOW + timedelta(seconds=100_000 + step) for step in range(5)]
+    assert kept < 2_000_000

@@ -72,8 +72,6 @@ def fields_of(expression: str) -> list[str]:
 def parse(fields: list[str]) -> Pattern:
     """Build the pattern of seven fields."""
     second, minute, hour, day, month, weekday, year = fields
-    if day == weekday == "?":
-        raise ValueError("only one of day-of-month and day-of-week may be '?'")
     # Where both name days, Quartz.NET fires on the days of either.
     rules = [
         rule(term)
@@ -99,7 +97,7 @@ def _day_rule(term: str) -> _DayRule:
         return lambda day: day.day == _month_length(day) - offset
     if term.startswith("LW-"):
         back = _DAYS_BEFORE_LAST.value(term.removeprefix("LW-"))
-        return lambda day: day.day + back == _nearest_weekday(day, _month_length(day))
+        return lambda day: day.day == max(_nearest_weekday(day, 31) - back, 1)
     if term.endswith("W"):
         number = _DAY.value(term[:-1])
         return lambda day: day.day == _nearest_weekday(day, number)
@@ -134,11 +132,12 @@ def _month_length(day: date) -> int:
     return monthrange(day.year, day.month)[1]
 
 
-def _nearest_weekday(month: date, number: int) -> int | None:
+def _nearest_weekday(month: date, number: int) -> int:
     """Find the Monday to Friday nearest to a day of the month, without leaving that month."""
+    if number < 1:  # As in `L-30W` in February, this is no day at all.
+        return number
     length = _month_length(month)
-    if not 1 <= number <= length:
-        return None
+    number = min(number, length)
     weekday = date(month.year, month.month, number).weekday()
     if weekday == SATURDAY:
         return number - 1 if number > 1 else number + 2

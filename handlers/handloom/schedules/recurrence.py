@@ -4,11 +4,11 @@ dateutil says which days match. Intervals and times of day are worked out here, 
 them by walking, a second at a time if need be, and never gives up on a rule that matches nothing.
 """
 
+from array import array
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby, product, takewhile
 from math import gcd
 from typing import TypeAlias
@@ -46,9 +46,8 @@ class Recurrence:
         is_long = self._frequency not in SECONDS_IN
         self._step = _DAY if is_long else self._unit * self._interval
         clock = tuple(_clock_values(parts, name, self._unit, start) for name in CLOCK_PARTS)
-        self._times = _times_by_phase(
-            clock, self._unit, self._step, () if is_long else self._positions
-        )
+        self._times = partial(_times_of_day, clock, self._unit, () if is_long else self._positions)
+        self._times(_DAY, 0)  # This checks BYSETPOS.
         self._first_period = start.toordinal() * _DAY + _seconds(start) // self._unit * self._unit
         self._latest: tuple[date, _Day | None] = date.max, None
 
@@ -83,7 +82,7 @@ class Recurrence:
 
     def _days(self, since: date, last_year: int) -> Iterator[_Day]:
         stride = gcd(self._step, _DAY)
-        if all((self._first_period - phase) % stride for phase in self._times):
+        if not self._times(stride, self._first_period % stride):
             return  # The interval never lands on an allowed time of day.
         matching = _matching_days(self._day_rule, self._period_start(since))
         days = takewhile(lambda day: day.year <= last_year + 1, matching)
@@ -94,11 +93,12 @@ class Recurrence:
 
     def _short_periods(self, days: Iterator[date]) -> Iterator[_Day]:
         for day in days:
-            if times := self._times.get((self._first_period - day.toordinal() * _DAY) % self._step):
+            first = (self._first_period - day.toordinal() * _DAY) % self._step
+            if first < _DAY and (times := self._times(self._step, first)):
                 yield day, times
 
     def _long_periods(self, days: Iterator[date]) -> Iterator[_Day]:
-        first, times = self._period_number(self._start), self._times[0]
+        first, times = self._period_number(self._start), self._times(_DAY, 0)
         for period, its_days in groupby(days, self._period_number):
             if (period - first) % self._interval:
                 continue
@@ -154,20 +154,21 @@ def _clock_values(
 
 
 @lru_cache(maxsize=128)
-def _times_by_phase(
-    clock: tuple[Sequence[int], ...], unit: int, step: int, positions: tuple[int, ...]
-) -> Mapping[int, _Times]:
-    """Return a day's times for each second at which its first period may begin."""
-    allowed = (hour * 3600 + minute * 60 + second for hour, minute, second in product(*clock))
-    by_phase: dict[int, list[int]] = defaultdict(list)
-    for period, in_period in groupby(allowed, lambda seconds: seconds // unit * unit):
-        times = list(in_period)
-        if positions:
-            times = [times[place] for place in _places(positions, len(times))]
-        if not times:
-            raise ValueError("it can never fire, as BYSETPOS is past the end of each period")
-        by_phase[period % step] += times
-    return dict(by_phase)
+def _times_of_day(
+    clock: tuple[Sequence[int], ...], unit: int, positions: tuple[int, ...], step: int, first: int
+) -> _Times:
+    """Return the times of a day whose periods begin at the second `first`, and at every `step`."""
+    parts = list(zip(CLOCK_PARTS.values(), clock, strict=True))
+    # The parts finer than a period give the times within it. The others say which periods count.
+    finer = [[size * value for value in values] for (size, _), values in parts if size < unit]
+    within = [sum(each) for each in product(*finer)]
+    if positions and not (within := [within[at] for at in _places(positions, len(within))]):
+        raise ValueError("it can never fire, as BYSETPOS is past the end of each period")
+    periods: Sequence[int] = range(first, _DAY, step)
+    for (size, count), values in parts:
+        if size >= unit and len(values) < count:
+            periods = [period for period in periods if period // size % count in values]
+    return array("i", (period + offset for period in periods for offset in within))
 
 
 def _day_rule(parts: Mapping[str, str], start: datetime) -> str:
@@ -176,6 +177,9 @@ def _day_rule(parts: Mapping[str, str], start: datetime) -> str:
     days = {name: parts[name] for name in (*DAY_PARTS, "WKST") if name in parts}
     if 0 in _numbers(days.get("BYMONTHDAY")):
         raise ValueError("BYMONTHDAY must not be 0")
+    if "BYDAY" in days and frequency in ("MONTHLY", "YEARLY"):
+        within_months = frequency == "MONTHLY" or "BYMONTH" in days
+        days["BYDAY"] = _as_union(days["BYDAY"].split(","), 5 if within_months else 53)
     if days.keys() <= {"BYMONTH", "WKST"}:
         if frequency == "WEEKLY":
             days["BYDAY"] = _WEEKDAYS[start.weekday()]
@@ -186,6 +190,15 @@ def _day_rule(parts: Mapping[str, str], start: datetime) -> str:
     rule = ";".join([f"FREQ={frequency}", *(f"{name}={value}" for name, value in days.items())])
     _check_some_day_matches(rule)
     return rule
+
+
+def _as_union(weekdays: list[str], weeks: int) -> str:
+    """Spell `FR` beside `1MO` as `1FR,2FR,...`, since dateutil wants a day to match both kinds."""
+    plain = [day for day in weekdays if day in _WEEKDAYS]
+    numbered = [day for day in weekdays if day not in _WEEKDAYS]
+    if numbered:
+        plain = [f"{week}{day}" for day in plain for week in range(1, weeks + 1)]
+    return ",".join(numbered + plain)
 
 
 @lru_cache(maxsize=1024)
