@@ -1,6 +1,9 @@
+from functools import partial
+
 import pytest
 
-from handloom import JobData
+from handloom import Every, JobData, PayloadError
+from handloom.stores.engine.queries import composed, single
 
 
 async def test_a_field_is_filled_from_the_merged_map_or_keeps_its_default(app, run):
@@ -23,13 +26,24 @@ async def test_a_field_is_filled_from_the_merged_map_or_keeps_its_default(app, r
 async def test_mismatches(app, run, caplog, job, bad_value, extra_key):
     for key, expected in (("lookback_days", bad_value), ("lookbak_days", extra_key)):
         caplog.clear()
-        record, seen = await run(getattr(app.jobs, job), data=JobData({key: "x"}))
+        scheduler, data = getattr(app.jobs, job), JobData({key: "x"})
         if expected == "fails":
-            assert (record.state, seen) == ("failed", None)
-            assert key in record.error
+            add_trigger = partial(scheduler.add_trigger, "daily", Every("1d"))
+            for store in (scheduler.enqueue, scheduler.configure, add_trigger):
+                with pytest.raises(PayloadError, match=rf"^data\['{key}'\] is "):
+                    await store(data=data)
         else:
+            record, seen = await run(scheduler, data=data)
             assert (record.state, seen) == ("succeeded", 30)
             assert (key in caplog.text) == (expected == "warns")
+
+
+async def test_data_that_stops_fitting_after_it_is_stored_fails_the_attempt(app):
+    handle = await app.jobs.by_default.enqueue(data={"lookback_days": 7})
+    rewrite = composed("""UPDATE handloom_jobs SET data = '{"lookback_days": "x"}'""")
+    await app.admin.store.run(single, rewrite())
+    await app.worker().drain()
+    assert "'lookback_days' is stored as str" in (await app.admin.get(handle.id)).error
 
 
 async def test_a_field_with_no_default_needs_its_key(app, run):
@@ -64,7 +78,7 @@ def test_a_wrong_value_or_a_misspelt_key_is_a_type_error(make_project):
     """
     calls = """
         from typing import assert_type
-        from handloom import JobData
+        from handloom import Every, JobData, PayloadError
         from .generated import App
 
         sweep = App().jobs.sweep

@@ -13,7 +13,7 @@ from handloom._util.suggestions import did_you_mean
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
-from handloom.jobs.data import codec
+from handloom.jobs.data.injection import to_store
 from handloom.jobs.options import EnqueueOptions
 from handloom.jobs.storage import Storage
 from handloom.stores.records import NewJob
@@ -43,7 +43,7 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
         limits.check_names(group=group, instance=instance)
         found["group_key"], found["instance"] = _plain(group), _plain(instance)
     if (data := options.get("data")) is not None:
-        found["data"] = codec.dumps(data, job.data_fields, as_strings=storage.data_as_strings)
+        found["data"] = to_store(job, data, as_strings=storage.data_as_strings)
     return found
 
 

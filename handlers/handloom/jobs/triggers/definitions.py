@@ -11,7 +11,7 @@ from handloom._util.micros import from_datetime, to_datetime
 from handloom.declarations.policy import JobPolicy, Misfire, Overlap
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
-from handloom.jobs.data import codec
+from handloom.jobs.data.injection import to_store
 from handloom.jobs.limits import check_names, check_priority, check_size, size_of
 from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.firing import LATE
@@ -56,7 +56,7 @@ def add_trigger(
     if not isinstance(calendar, Exclude | None):
         raise ScheduleError(f"A calendar is an Exclude(...), not {calendar!r}")
     start, end = start and utc(start, "start"), end and utc(end, "end")
-    stored_data = codec.dumps(data, binding.data_fields, as_strings=storage.data_as_strings)
+    stored_data = to_store(binding, data, as_strings=storage.data_as_strings)
     check_size(storage.max_job_bytes, size_of(payload, context, stored_data))
     trigger = replace(
         define(binding, name, schedule, calendar, start, end, misfire, overlap),
@@ -95,9 +95,7 @@ def configure(
     check_names(instance=instance)
     stored_data = None
     if data is not None:
-        stored_data = (
-            codec.dumps(data, binding.data_fields, as_strings=storage.data_as_strings) or "{}"
-        )
+        stored_data = to_store(binding, data, as_strings=storage.data_as_strings) or "{}"
     check_size(storage.max_job_bytes, size_of(payload, stored_data))
     given = StoredData(payload, None if payload is None else binding.contract, stored_data)
     return partial(job_data.configure, binding.name, instance, given)
