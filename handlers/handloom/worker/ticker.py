@@ -8,6 +8,7 @@ from handloom._util.text import inert
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.triggers import declared
 from handloom.jobs.triggers.firing import fire
+from handloom.jobs.triggers.recovery import ClockRecovery
 from handloom.jobs.wiring import Wiring
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, inserting, triggers
@@ -31,6 +32,7 @@ class Ticker:
         self._declaring = list(bindings)
         self._bindings = {name: job for job in self._declaring for name in job.names}
         self._watched_since = self._declared_at = 0
+        self._recovery = ClockRecovery(self._store, self._bindings)
 
     def reconcile(self) -> None:
         """Store the schedules that the jobs declare. Call it once, before anything fires."""
@@ -40,7 +42,10 @@ class Ticker:
     def fire_due(self) -> float:
         """Make the jobs of all due ticks. Return the seconds until it should be called again."""
         now, due_at = self._outlook()
-        if self._declaring and now - self._declared_at >= declared.REPEAT_AFTER:
+        self._watched_since = min(self._watched_since, now)
+        if self._recovery.step(now):
+            now, due_at = self._outlook()
+        if self._declaring and abs(now - self._declared_at) >= declared.REPEAT_AFTER:
             self._declaring = self._store.run_sync(declared.reconcile, self._declaring, False)
             self._declared_at = now
             now, due_at = self._outlook()
