@@ -17,7 +17,7 @@ that lacks it is an error. These flags may follow:
     breaking   in a migration: older code cannot use the store after it
     counted    it returns one row: the number of rows that it changed
     prepared   PostgreSQL plans it once; for hot queries whose plan suits a table of any size
-    wakes      it makes work available, so on SQLite idle workers are woken after the commit
+    wakes      it makes work available, so idle workers are woken after the commit
 """
 
 import re

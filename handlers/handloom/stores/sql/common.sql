@@ -4,8 +4,8 @@ SELECT :now;
 -- name: wake sqlite wakes
 SELECT 1;
 
--- name: wake postgres
-SELECT CAST(pg_notify('handloom', '') AS text);
+-- name: wake postgres wakes noop
+-- A notification inside a transaction holds a lock on the whole cluster until the disk has synced.
 
 -- name: lock sqlite noop
 -- SQLite has one writer at a time, so a write transaction holds every lock.

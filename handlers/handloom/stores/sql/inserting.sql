@@ -9,21 +9,18 @@ SELECT key, value,
     coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 
--- name: alike postgres prepared
+-- name: alike postgres prepared wakes
 -- Splitting text is several times as fast as parsing JSON.
-WITH inserted AS (
-    INSERT INTO handloom_jobs (
-        id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
-        instance, mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
-    )
-    SELECT unnest(string_to_array(:ids, @separator)),
-        nullif(unnest(string_to_array(:payloads, @separator)), ''),
-        :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
-        :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
-        coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
-    FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times
+INSERT INTO handloom_jobs (
+    id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
+    instance, mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
 )
-SELECT CAST(pg_notify('handloom', '') AS text);
+SELECT unnest(string_to_array(:ids, @separator)),
+    nullif(unnest(string_to_array(:payloads, @separator)), ''),
+    :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
+    :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
+    coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
+FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times;
 
 -- name: one sqlite wakes
 -- A job with no options, whose caller is waiting for this alone.
@@ -32,12 +29,11 @@ INSERT INTO handloom_jobs (
 )
 VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending');
 
--- name: one postgres prepared
+-- name: one postgres prepared wakes
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
 )
-VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending')
-RETURNING CAST(pg_notify('handloom', '') AS text);
+VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending');
 
 -- name: various prepared
 INSERT INTO handloom_jobs (

@@ -54,6 +54,7 @@ class PostgresConnection:
         self._transformer = Transformer(connection)
         self._prepared: dict[Query, bytes] = {}
         self._in_transaction = False
+        self._wakes = False
         self._pooled = is_pooled(connection)
         self._begin = b"BEGIN"
         if self._pooled:
@@ -64,6 +65,7 @@ class PostgresConnection:
             )
 
     def execute(self, statement: Statement, *, write: bool) -> Rows:
+        self._wakes |= "wakes" in statement.query.flags
         rendered = self._dialect.render(statement, "$1")
         if rendered is None:
             return []
@@ -102,6 +104,13 @@ class PostgresConnection:
             raise _lost(error) from None
 
     def commit(self) -> None:
+        self._commit()
+        if self._wakes:
+            self._wakes = False
+            with suppress(psycopg.OperationalError):
+                self._pq.exec_(b"NOTIFY handloom")
+
+    def _commit(self) -> None:
         if not self._in_transaction:
             return
         self._in_transaction = False
