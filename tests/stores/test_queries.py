@@ -26,4 +26,11 @@ def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
     paths = Path(stores.__file__).parent.glob("sql/*.sql")
     queries = [query for path in paths for query in read_queries(path).values()]
     lacking = {query.name for query in queries if len(query.text) < len(DIALECTS)}
-    assert lacking == {"take", "pick", "mark", "needs_vacuum", "data_version"}
+    of_backends = {
+        "needs_vacuum",
+        "data_version",
+        "allow_idling",
+        "index_is_valid",
+        "take_index_turn",
+    }
+    assert lacking == {"take", "pick", "mark"} | of_backends
