@@ -53,10 +53,10 @@ class CheckedModule:
 
     def stored_as(self, type_: Type) -> Shape | None:
         """A type's shape, if it is sound and there are contracts to compare it with."""
-        shapes = self.review.shapes
         # Only a module with `may_call` is checked again when the contracts change.
         if not (self.traits.may_call and self.recorded):
             return None
+        shapes = self.review.shapes
         is_sound = all(each.code.is_advisory for each in shapes.problems(type_))
         return shapes.of(type_) if is_sound else None
 

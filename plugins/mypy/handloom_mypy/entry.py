@@ -1,5 +1,6 @@
 """The plugin as mypy sees it: what happens as each module is read, checked and cached."""
 
+import json
 from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
@@ -101,11 +102,10 @@ class HandloomPlugin(Plugin):
             return
         builtins = self._library.modules["builtins"]
         if not self._workspace.is_output(file.fullname):
-            outlines.keep(file, outlines.harvest(file), builtins)
+            internals.hide_text(file, json.dumps(outlines.harvest(file)), builtins)
         elif self._is_daemon:
             # The daemon watches only Python files, so these tell it when the contracts change.
-            stamp = outlines.of_constant("contracts", self._workspace.contracts.digest)
-            outlines.keep(file, stamp, builtins)
+            internals.hide_text(file, json.dumps({self._workspace.contracts.digest: {}}), builtins)
 
 
 class ProbingPlugin(HandloomPlugin):

@@ -15,7 +15,7 @@ from mypy import nodes, types
 from mypy.nodes import AssignmentStmt, ClassDef, Decorator, Expression, MypyFile, NameExpr
 
 from handloom_codegen.model.refs import Ref
-from handloom_mypy.internals import hidden_text, hide_text, is_written
+from handloom_mypy.internals import hidden_text, is_written
 from handloom_mypy.statements import inner_statements
 
 Encoded: TypeAlias = str | Sequence[Any]
@@ -50,17 +50,9 @@ def is_wanted(file: MypyFile) -> bool:
     return not (is_standard or Ref(package, "").is_known_library)
 
 
-def keep(file: MypyFile, outline: Outline, builtins: MypyFile) -> None:
-    hide_text(file, json.dumps(outline), builtins)
-
-
 def outline_of(file: MypyFile) -> Outline:
     text = hidden_text(file)
     return harvest(file) if file.defs or text is None else json.loads(text)
-
-
-def of_constant(name: str, value: str) -> Outline:
-    return {"": {name: (None, (), None, ("constant", value))}}
 
 
 def harvest(file: MypyFile) -> Outline:
@@ -92,7 +84,7 @@ def _collect(
             keywords = [(key, encode(given)) for key, given in statement.keywords.items()]
             entries[name] = _each(statement.decorators), keywords, None, None
             _collect(outline, f"{scope}.{name}".lstrip("."), statement.defs.body, conditional)
-        else:
+        elif type(statement) is not nodes.FuncDef:
             for inner, might_not_run in inner_statements(statement):
                 _collect(outline, scope, inner, conditional or might_not_run)
 

@@ -14,11 +14,16 @@ After: TypeAlias = FunctionContext | MethodContext
 PARTIAL = "functools.partial.__call__"
 """How a marker made with `functools.partial` is applied."""
 
+_FOR_GENERATED_CODE = tuple(
+    f"handloom.{name}."
+    for name in ("serialization", "staleness", "dispatch.bindings", "dispatch.namespaces")
+)
+"""Generated code calls these thousands of times, and the plugin has no check for them."""
 _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 
 
 def is_ours(fullname: str) -> bool:
-    return fullname.startswith("handloom.")
+    return fullname.startswith("handloom.") and not fullname.startswith(_FOR_GENERATED_CODE)
 
 
 def function_callee(modules: dict[str, MypyFile], fullname: str) -> str | None:
@@ -35,7 +40,7 @@ def function_callee(modules: dict[str, MypyFile], fullname: str) -> str | None:
 
 
 def method_callee(modules: dict[str, MypyFile], fullname: str) -> str | None:
-    """The method of Handloom's that this one is, inherits or overrides, or a cattrs decorator."""
+    """Handloom's method that this one is, inherits or overrides, or a cattrs decorator."""
     owner, _, name = fullname.rpartition(".")
     if isinstance(info := _node(modules, owner), TypeInfo):
         for base in info.mro:
