@@ -11,80 +11,77 @@ from typing import TYPE_CHECKING
 from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace
 
 if TYPE_CHECKING:
-    from generated.invokers.shop_customers import GetCustomerInvoker, SendWelcomeInvoker
-    from generated.invokers.shop_orders import (
-        CancelOrderInvoker,
-        ChargeCardInvoker,
-        PlaceOrderInvoker,
-        ReserveStockInvoker,
-        ShipOrderInvoker,
-    )
-    from generated.invokers.shop_reports import SalesReportInvoker
-    from generated.schedulers.shop_customers import SendWelcomeScheduler
-    from generated.schedulers.shop_orders import (
-        CancelOrderScheduler,
-        ChargeCardScheduler,
-        ReserveStockScheduler,
-        ShipOrderScheduler,
-    )
-    from generated.schedulers.shop_reports import SalesReportScheduler
+    from generated.invokers.cancel_order import CancelOrderInvoker
+    from generated.invokers.charge_card import ChargeCardInvoker
+    from generated.invokers.get_customer import GetCustomerInvoker
+    from generated.invokers.place_order import PlaceOrderInvoker
+    from generated.invokers.reserve_stock import ReserveStockInvoker
+    from generated.invokers.sales_report import SalesReportInvoker
+    from generated.invokers.send_welcome import SendWelcomeInvoker
+    from generated.invokers.ship_order import ShipOrderInvoker
+    from generated.schedulers.cancel_order import CancelOrderScheduler
+    from generated.schedulers.charge_card import ChargeCardScheduler
+    from generated.schedulers.reserve_stock import ReserveStockScheduler
+    from generated.schedulers.sales_report import SalesReportScheduler
+    from generated.schedulers.send_welcome import SendWelcomeScheduler
+    from generated.schedulers.ship_order import ShipOrderScheduler
 
 
 class Handlers(Namespace):
     cancel_order: Lazy[CancelOrderInvoker] = Lazy(
-        "generated.invokers.shop_orders",
+        "generated.invokers.cancel_order",
         "CancelOrderInvoker",
     )
     charge_card: Lazy[ChargeCardInvoker] = Lazy(
-        "generated.invokers.shop_orders",
+        "generated.invokers.charge_card",
         "ChargeCardInvoker",
     )
     get_customer: Lazy[GetCustomerInvoker] = Lazy(
-        "generated.invokers.shop_customers",
+        "generated.invokers.get_customer",
         "GetCustomerInvoker",
     )
     place_order: Lazy[PlaceOrderInvoker] = Lazy(
-        "generated.invokers.shop_orders",
+        "generated.invokers.place_order",
         "PlaceOrderInvoker",
     )
     reserve_stock: Lazy[ReserveStockInvoker] = Lazy(
-        "generated.invokers.shop_orders",
+        "generated.invokers.reserve_stock",
         "ReserveStockInvoker",
     )
     sales_report: Lazy[SalesReportInvoker] = Lazy(
-        "generated.invokers.shop_reports",
+        "generated.invokers.sales_report",
         "SalesReportInvoker",
     )
     send_welcome: Lazy[SendWelcomeInvoker] = Lazy(
-        "generated.invokers.shop_customers",
+        "generated.invokers.send_welcome",
         "SendWelcomeInvoker",
     )
-    ship_order: Lazy[ShipOrderInvoker] = Lazy("generated.invokers.shop_orders", "ShipOrderInvoker")
+    ship_order: Lazy[ShipOrderInvoker] = Lazy("generated.invokers.ship_order", "ShipOrderInvoker")
 
 
 class Jobs(Namespace):
     cancel_order: Lazy[CancelOrderScheduler] = Lazy(
-        "generated.schedulers.shop_orders",
+        "generated.schedulers.cancel_order",
         "CancelOrderScheduler",
     )
     charge_card: Lazy[ChargeCardScheduler] = Lazy(
-        "generated.schedulers.shop_orders",
+        "generated.schedulers.charge_card",
         "ChargeCardScheduler",
     )
     reserve_stock: Lazy[ReserveStockScheduler] = Lazy(
-        "generated.schedulers.shop_orders",
+        "generated.schedulers.reserve_stock",
         "ReserveStockScheduler",
     )
     sales_report: Lazy[SalesReportScheduler] = Lazy(
-        "generated.schedulers.shop_reports",
+        "generated.schedulers.sales_report",
         "SalesReportScheduler",
     )
     send_welcome: Lazy[SendWelcomeScheduler] = Lazy(
-        "generated.schedulers.shop_customers",
+        "generated.schedulers.send_welcome",
         "SendWelcomeScheduler",
     )
     ship_order: Lazy[ShipOrderScheduler] = Lazy(
-        "generated.schedulers.shop_orders",
+        "generated.schedulers.ship_order",
         "ShipOrderScheduler",
     )
 
@@ -92,16 +89,16 @@ class Jobs(Namespace):
 MANIFEST = Manifest(
     package="generated",
     handlers={
-        "get-customer": "pipelines.shop_customers:GET_CUSTOMER",
-        "place-order": "pipelines.shop_orders:PLACE_ORDER",
+        "get-customer": "pipelines.get_customer:GET_CUSTOMER",
+        "place-order": "pipelines.place_order:PLACE_ORDER",
     },
     jobs={
-        "cancel-order": "pipelines.shop_orders:CANCEL_ORDER",
-        "charge-card": "pipelines.shop_orders:CHARGE_CARD",
-        "reserve-stock": "pipelines.shop_orders:RESERVE_STOCK",
-        "sales-report": "pipelines.shop_reports:SALES_REPORT",
-        "send-welcome": "pipelines.shop_customers:SEND_WELCOME",
-        "ship-order": "pipelines.shop_orders:SHIP_ORDER",
+        "cancel-order": "pipelines.cancel_order:CANCEL_ORDER",
+        "charge-card": "pipelines.charge_card:CHARGE_CARD",
+        "reserve-stock": "pipelines.reserve_stock:RESERVE_STOCK",
+        "sales-report": "pipelines.sales_report:SALES_REPORT",
+        "send-welcome": "pipelines.send_welcome:SEND_WELCOME",
+        "ship-order": "pipelines.ship_order:SHIP_ORDER",
     },
     services={
         "ConsoleMailer": ["services.shop_mail"],

@@ -32,7 +32,8 @@ def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
     path, line, _ = plan.program.catalog.locate(handler.site)
     kind = f"{handler.kind.name.lower()} {'job' if handler.job else 'handler'}"
     yield f"{handler.name}: {kind} at {path}:{line}"
-    yield f"  {handler.ref.qualname}.handle({handler.request or ''}) -> {handler.response}"
+    taken = ", ".join(f"{each.name}: {each.type}" for each in handler.sent) or handler.request
+    yield f"  {handler.title}({taken or ''}) -> {handler.response}"
     if handler.job:
         yield f"  queue: {handler.job.queue}"
         if handler.job.aliases:
@@ -49,7 +50,7 @@ def _tree(plan: Plan, component: Component) -> Iterator[str]:
             traits = f"{service.lifetime}{', async' * service.is_async}"
             yield f"{line} <- {service.ref.fullname} ({traits})"
             yield from _indent(_tree(plan, service))
-        else:
+        elif not dependency.is_sent:
             yield f"{line} <- Handloom"
 
 

@@ -9,11 +9,15 @@ from msgspec import Struct
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Instance, Type
+from handloom_codegen.model.values import Constant
 from handloom_codegen.shapes import Shapes
+
+RUN_TIME_QUEUE = "(set at run time)"
+"""Stands for the name of a queue that only running the code would show."""
 
 
 class Dependency(Struct, frozen=True, gc=False):
-    """A parameter of a constructor or factory."""
+    """A parameter of a constructor, a factory or a handler's function."""
 
     name: str
     """The keyword to pass: `mailer` for attrs' `_mailer`."""
@@ -25,6 +29,10 @@ class Dependency(Struct, frozen=True, gc=False):
     """Its index among all the parameters."""
     site: Site
     positional_only: bool = False
+    is_sent: bool = False
+    """Whether it is a function's parameter that the caller gives, as a field of the payload."""
+    literal: Constant | None = None
+    """Its default, if that is written as a literal."""
 
 
 class Component(Struct, frozen=True, gc=False):
@@ -113,6 +121,18 @@ class Handler(Component, frozen=True, gc=False):
     data_fields: tuple[DataField, ...]
     """These are not among `dependencies`."""
     job: Job | None
+    is_function: bool = False
+    """If so, it is called rather than built, and `request` is the record of what is `sent`."""
+    doc: str | None = None
+
+    @property
+    def sent(self) -> tuple[Dependency, ...]:
+        return tuple(each for each in self.dependencies if each.is_sent)
+
+    @property
+    def title(self) -> str:
+        """What is called, for a message."""
+        return self.ref.qualname if self.is_function else f"{self.ref.qualname}.handle"
 
     @property
     def attribute(self) -> str:
@@ -140,3 +160,8 @@ def attribute_name(name: str) -> str:
     """Turn a handler's name into an identifier; a keyword gains an underscore."""
     identifier = name.replace("-", "_").replace(".", "_")
     return f"{identifier}_" if keyword.iskeyword(identifier) else identifier
+
+
+def pascal_case(name: str) -> str:
+    """Turn a function's name into the start of a class's."""
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))

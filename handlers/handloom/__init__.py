@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         ContextVarExtractor as ContextVarExtractor,
     )
     from handloom.declarations.decorators import (
+        Injected as Injected,
         compose as compose,
         handler as handler,
         job as job,
@@ -118,7 +119,9 @@ else:
             "jobs.data.job_data": "JobData",
             "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
             "declarations.context": "ContextExtractor ContextVarExtractor",
-            "declarations.decorators": "compose handler job service uses_behaviors uses_context",
+            "declarations.decorators": (
+                "Injected compose handler job service uses_behaviors uses_context"
+            ),
             "jobs.middleware": "Extension JobListener JobMiddleware JobNext",
             "declarations.policy": "Backoff Queue",
             "dispatch.invokers": "Invoker StreamInvoker SyncInvoker",

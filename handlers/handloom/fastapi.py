@@ -15,7 +15,7 @@ from typing_extensions import TypeForm
 
 from handloom.app import BaseApp
 from handloom.asgi import ScopeMiddleware, has_sync_route, lifespan
-from handloom.dispatch.invokers import Invoker, StreamInvoker, SyncInvoker
+from handloom.dispatch.invokers import Caller
 from handloom.dispatch.keys import key_of
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
@@ -28,7 +28,7 @@ __all__ = ["Inject", "provide", "setup"]
 
 T = TypeVar("T")
 
-_CALLERS = (BaseScheduler, Invoker, SyncInvoker, StreamInvoker)
+_CALLERS = (BaseScheduler, Caller)
 
 
 def setup(api: FastAPI, app: BaseApp, *, worker: bool | WorkerOptions = False) -> None:

@@ -14,16 +14,25 @@ from handloom.dispatch.bindings import (
     JobBinding as JobBinding,
     Provider as Provider,
 )
+from handloom.dispatch.defaults import DEFAULT as DEFAULT, Defaults as Defaults
 from handloom.dispatch.invokers import (
+    AsyncCaller as AsyncCaller,
     Invoker as Invoker,
+    StreamCaller as StreamCaller,
     StreamInvoker as StreamInvoker,
+    SyncCaller as SyncCaller,
     SyncInvoker as SyncInvoker,
     stream_through as stream_through,
 )
 from handloom.dispatch.namespaces import Lazy as Lazy, Namespace as Namespace
 from handloom.dispatch.registry import Manifest as Manifest
 from handloom.dispatch.scope import ScopeState
-from handloom.jobs.scheduler import NoPayloadScheduler as NoPayloadScheduler, Scheduler as Scheduler
+from handloom.jobs.handle import JobHandle as JobHandle
+from handloom.jobs.scheduler import (
+    FunctionScheduler as FunctionScheduler,
+    NoPayloadScheduler as NoPayloadScheduler,
+    Scheduler as Scheduler,
+)
 from handloom.jobs.scope import BaseScope as BaseScope, public_scope as public_scope
 from handloom.jobs.wiring import Wiring
 from handloom.serialization import Serializer as Serializer
@@ -43,6 +52,7 @@ from handloom.serialization.enums import StoredEnum as StoredEnum, StoredFlag as
 from handloom.serialization.frozen import msgspec_first as msgspec_first
 from handloom.serialization.hooks import HookedType as HookedType
 from handloom.serialization.index import Index as Index
+from handloom.serialization.markers import retired_fields as retired_fields
 from handloom.serialization.problems import Place as Place, deeper as deeper, mismatch as mismatch
 from handloom.serialization.scalars import (
     decimal_text as decimal_text,

@@ -19,7 +19,7 @@ from handloom_codegen.program import Handler
 def command(name: str) -> None:
     """Print a handler's pipeline, dependency tree, context and wire shape.
 
-    NAME is the name of a handler or job, an alias, or the name of its class.
+    NAME is the name of a handler or job, an alias, or the name of its class or function.
     """
     project = require_project(Path.cwd())
     with reporting_findings(project):

@@ -4,28 +4,43 @@ They import the user's types for type checkers only, so a job's module can impor
 """
 
 from handloom_codegen.emit.layout import Part
+from handloom_codegen.emit.payloads import Methods
 from handloom_codegen.emit.source import Module, bracketed, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Type
 from handloom_codegen.program import Handler, HandlerKind
 from handloom_codegen.wiring.plan import INVOKERS, Plan
 
+_CALLERS = {
+    HandlerKind.ASYNC: "AsyncCaller",
+    HandlerKind.SYNC: "SyncCaller",
+    HandlerKind.STREAM: "StreamCaller",
+}
+"""The base of a function's invoker, which leaves the signature of `__call__` to its subclass."""
+
 
 class Callers:
     def __init__(self, plan: Plan) -> None:
         program, stems = plan.program, plan.stems
-        self._invokers = Part(plan.package, "invokers", "Invokers for the handlers of {}.")
-        self._schedulers = Part(plan.package, "schedulers", "Schedulers for the jobs of {}.")
+        self._invokers = Part(plan.package, "invokers", "What calls {}.")
+        self._schedulers = Part(plan.package, "schedulers", "What enqueues {}.")
+        self._package = plan.package
+        for handler in program.handlers:
+            # In a method's body, a parameter would hide an import of the same name.
+            reserved = [each.name for each in handler.sent]
+            self._invokers.module_for(handler.name, reserved)
+            if handler.job:
+                self._schedulers.module_for(handler.name, reserved)
         self.invokers = {
-            handler.name: self._invokers.define(handler.ref, f"{stems[handler.name]}Invoker")
+            handler.name: self._invokers.define(handler.name, f"{stems[handler.name]}Invoker")
             for handler in program.handlers
         }
         self.schedulers = {
-            job.name: self._schedulers.define(job.ref, f"{stems[job.name]}Scheduler")
+            job.name: self._schedulers.define(job.name, f"{stems[job.name]}Scheduler")
             for job in program.jobs
         }
         data = {
-            job.name: self._schedulers.define(job.ref, f"{stems[job.name]}Data")
+            job.name: self._schedulers.define(job.name, f"{stems[job.name]}Data")
             for job in program.jobs
             if job.data_fields
         }
@@ -40,22 +55,33 @@ class Callers:
         return self._invokers.files() | self._schedulers.files()
 
     def _write_invoker(self, handler: Handler) -> None:
-        module = self._invokers.module_for(handler.ref)
-        base = module.use(runtime(INVOKERS[handler.kind]))
+        module = self._invokers.module_for(handler.name)
+        base = module.use(runtime((_CALLERS if handler.is_function else INVOKERS)[handler.kind]))
         arguments = [_quoted(module, handler.request or NONE), _quoted(module, handler.response)]
         lines = [
             bracketed(f"class {self.invokers[handler.name].name}({base}[", arguments, "]):"),
             f"    handler_name = {literal(handler.name)}",
         ]
-        if handler.request is None:
-            lines += ["", *_call_without_request(module, handler)]
+        opening = f"{'async ' * (handler.kind is HandlerKind.ASYNC)}def __call__"
+        if handler.is_function:
+            methods = Methods(module, self._package, handler)
+            lines += ["", methods.write(opening, _returns(module, handler), "_call")]
+        elif handler.request is None:
+            lines += [
+                "",
+                f"    {opening}(self, request: None = None, /) -> {_returns(module, handler)}:",
+                f"        return {'await ' * (handler.kind is HandlerKind.ASYNC)}self._call(None)",
+            ]
         module.add(*lines)
 
     def _write_scheduler(self, job: Handler, data: Ref | None) -> None:
-        module = self._schedulers.module_for(job.ref)
+        module = self._schedulers.module_for(job.name)
         base = "Scheduler" if job.request else "NoPayloadScheduler"
+        request = job.request
+        if job.is_function:
+            base, request = "FunctionScheduler", request or NONE
         base = module.use(runtime(base))
-        arguments = [_quoted(module, each) for each in (job.request, job.response) if each]
+        arguments = [_quoted(module, each) for each in (request, job.response) if each]
         if data:
             typed_dict = module.use(Ref("typing", "TypedDict"))
             fields = [f"{literal(f.name)}: {_quoted(module, f.type)}" for f in job.data_fields]
@@ -65,19 +91,26 @@ class Callers:
         module.add(
             bracketed(f"class {self.schedulers[job.name].name}({base}[", arguments, "]):"),
             f"    job_name = {literal(job.name)}",
+            *(self._enqueueing_methods(module, job) if job.is_function else ()),
         )
+
+    def _enqueueing_methods(self, module: Module, job: Handler) -> list[str]:
+        methods = Methods(module, self._package, job)
+        handle = f"{module.mention(runtime('JobHandle'))}[{module.annotation(job.response)}]"
+        written = [
+            methods.write("async def enqueue", handle, "_enqueue_one"),
+            methods.write("def enqueue_sync", handle, "_enqueue_one_sync"),
+            methods.write("def payload", module.annotation(job.request or NONE)),
+        ]
+        return [f"\n{each}" for each in written]
 
 
 def _quoted(module: Module, type_: Type) -> str:
     return "None" if type_ == NONE else literal(module.annotation(type_))
 
 
-def _call_without_request(module: Module, handler: Handler) -> list[str]:
+def _returns(module: Module, handler: Handler) -> str:
     returns = module.annotation(handler.response)
     if handler.kind is HandlerKind.STREAM:
-        returns = f"{module.mention(Ref('collections.abc', 'AsyncGenerator'))}[{returns}, None]"
-    is_async = handler.kind is HandlerKind.ASYNC
-    return [
-        f"    {'async ' * is_async}def __call__(self, request: None = None, /) -> {returns}:",
-        f"        return {'await ' * is_async}super().__call__(None)",
-    ]
+        return f"{module.mention(Ref('collections.abc', 'AsyncGenerator'))}[{returns}, None]"
+    return returns

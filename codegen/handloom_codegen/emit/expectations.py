@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal, runtime
@@ -11,7 +11,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
 from handloom_codegen.program import Component, Extractor, Handler, Service
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Provided
+from handloom_codegen.wiring.sources import Provided, Sent
 
 
 def expectations(module: Module, plan: Plan, components: Iterable[Component]) -> list[str]:
@@ -31,16 +31,18 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         names = ", ".join(map(module.use, refs))
         return names and f"[{names}]"
 
+    is_job = isinstance(component, Handler) and component.job is not None
+    used = (Provided, Sent) if is_job else (Provided,)
     # A parameter that keeps its default is checked by name and order.
     expected = {each.name: (each.position, live(ANY)) for each in component.dependencies} | {
-        each.name: (each.position, live(each.type, is_used=isinstance(source, Provided)))
+        each.name: (each.position, live(each.type, is_used=isinstance(source, used)))
         for each, source in plan.arguments(component)
     }
     spec = "ComponentSpec"
     options: dict[str, object] = {}
     if isinstance(component, Handler):
         expected |= {each.name: (each.position, live(each.type)) for each in component.data_fields}
-        is_job, context = component.job is not None, component.context
+        context = component.context
         matches = {each.ref: True for each in component.behaviors}
         matches |= dict.fromkeys(component.skipped_behaviors, False)
         spec = "HandlerSpec"
@@ -49,6 +51,7 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
             "job": is_job,
             "kind": literal(component.kind.name.lower()),
             "request": component.request and live(component.request, is_used=is_job),
+            "defaults": _mapping([*_defaults(component)]),
             "response": live(component.response, is_used=is_job),
             "context": listed(use.extractor.ref for use in context),
             "required_context": listed(use.extractor.ref for use in context if use.required),
@@ -76,6 +79,12 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
     options["parameters"] = _mapping([f"{literal(name)}: {expected[name][1]}" for name in in_order])
     arguments = [f"{name}={value}" for name, value in options.items() if value]
     return call(module.use(runtime(spec)), arguments, column=5)
+
+
+def _defaults(handler: Handler) -> Iterator[str]:
+    for each in handler.sent:
+        if each.has_default:
+            yield f"{literal(each.name)}: {literal(each.literal.value) if each.literal else '...'}"
 
 
 def _mapping(entries: list[str]) -> str:

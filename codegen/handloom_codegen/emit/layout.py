@@ -1,7 +1,7 @@
 """Which generated module holds what.
 
-Each of the user's modules gets its own in each part of the package, so that using one job
-imports little more than that job.
+Each handler gets a module of its own in each part of the package, and services get one for each of
+the user's modules. So using one job imports little more than that job, and adding one adds files.
 """
 
 from collections import defaultdict
@@ -18,22 +18,23 @@ class Part:
     """A sub-package of the output, such as `invokers`."""
 
     def __init__(self, package: str, name: str, doc: str) -> None:
-        """`doc` is the docstring of each module, with `{}` for the user's module."""
+        """`doc` is the docstring of each module, with `{}` for its owner."""
         self.name = name
         self.index = Module(f"{package}.{name}", doc.format("the application"))
         self._doc = doc
         self._modules: dict[str, Module] = {}
         self._file_names = source.Names()
 
-    def module_for(self, origin: Ref) -> Module:
-        if origin.module not in self._modules:
-            name = f"{self.index.name}.{self._file_names.claim(source.snake_case(origin.module))}"
-            self._modules[origin.module] = Module(name, self._doc.format(origin.module), _LOCALS)
-        return self._modules[origin.module]
+    def module_for(self, owner: str, reserved: Iterable[str] = ()) -> Module:
+        """The module that goes with the name of a handler, or of one of the user's modules."""
+        if owner not in self._modules:
+            name = f"{self.index.name}.{self._file_names.claim(source.snake_case(owner))}"
+            self._modules[owner] = Module(name, self._doc.format(owner), (*_LOCALS, *reserved))
+        return self._modules[owner]
 
-    def define(self, origin: Ref, name: str) -> Ref:
-        """Reserve a name in the module that goes with a user's definition."""
-        module = self.module_for(origin)
+    def define(self, owner: str, name: str) -> Ref:
+        """Reserve a name in an owner's module."""
+        module = self.module_for(owner)
         return Ref(module.name, module.names.claim(name))
 
     def place(self, ref: Ref) -> str:

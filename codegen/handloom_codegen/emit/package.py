@@ -4,6 +4,7 @@ from handloom._util.project import Project
 from handloom_codegen.cache import Cache
 from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers
+from handloom_codegen.emit.payloads import emit_payloads
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
@@ -19,6 +20,7 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
     return {
         **emit_app(plan, project, callers, services, pipelines),
         **callers.files(),
+        **emit_payloads(plan),
         **services.files(),
         **pipelines.files(),
         **serializers.files(),

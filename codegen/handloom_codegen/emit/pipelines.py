@@ -8,9 +8,10 @@ from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import Module, call, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
-from handloom_codegen.program import Behavior, Handler, HandlerKind
+from handloom_codegen.program import Handler, HandlerKind
 from handloom_codegen.wiring.plan import Plan
 
+_HANDLE = "handler.handle(request)"
 _WRAPPERS = {HandlerKind.ASYNC: "Awaitable", HandlerKind.STREAM: "AsyncIterator"}
 
 
@@ -19,8 +20,7 @@ class Pipelines:
         self._plan = plan
         self._services = services
         self._serializers = serializers
-        self._part = Part(plan.package, "pipelines", "Pipelines for the handlers of {}.")
-        self._locals: dict[tuple[str, Ref], str] = {}
+        self._part = Part(plan.package, "pipelines", "What runs {}.")
         self.places: dict[str, str] = {}
         """Where each binding is, by the handler's name."""
         for handler in plan.program.handlers:
@@ -30,14 +30,13 @@ class Pipelines:
         return self._part.files()
 
     def _write(self, handler: Handler) -> None:
-        module = self._part.module_for(handler.ref)
+        module = self._part.module_for(handler.name)
         stem = source.snake_case(self._plan.stems[handler.name])
         function = module.names.claim(f"run_{stem}")
-        binding = self._part.define(handler.ref, stem.upper())
+        binding = self._part.define(handler.name, stem.upper())
         self.places[handler.name] = self._part.place(binding)
         inline = [each for each in handler.behaviors if not self._services.has_provider(each)]
-        unchecked = [each for each in inline if (module.name, each.ref) not in self._locals]
-        module.add(*expectations(module, self._plan, [handler, *unchecked]))
+        module.add(*expectations(module, self._plan, [handler, *inline]))
         module.add(*self._function(module, handler, function, binding.name))
         module.add(self._binding(module, handler, function, binding.name))
 
@@ -55,41 +54,31 @@ class Pipelines:
             "nested: bool",
         ]
 
-        body = []
+        body: list[str] = []
+        methods = []
         for behavior in handler.behaviors:
             if self._services.has_provider(behavior):
                 value = self._services.instance(module, behavior)
             else:
                 value = self._services.construct(module, behavior, column=50, binding=binding)
-            local = self._local(module, behavior)
+            local = module.names.claim(source.snake_case(behavior.ref.name))
+            methods.append(f"{local}.{kind.value}")
             body.append(f"{local}: {module.annotation(behavior.type)} = {value}")
         data = [f"**{binding}.injected_data(scope)"] if handler.data_fields else []
-        body.append(f"handler = {self._services.construct(module, handler, column=14, extra=data)}")
-        chain = self._chain(module, handler, handler.behaviors)
+        if handler.is_function:
+            # Its services are built before its behaviors run, as those of a class are.
+            ahead = body if methods else None
+            last = self._services.construct(module, handler, column=24, extra=data, ahead=ahead)
+        else:
+            built = self._services.construct(module, handler, column=14, extra=data)
+            body.append(f"handler = {built}")
+            last = _HANDLE if handler.request else "handler.handle()"
+        chain = _chain(module, kind, methods, last)
         body.append(f"return {'await ' * (awaits and kind is HandlerKind.ASYNC)}{chain}")
         header = source.bracketed(
             f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:"
         )
         return [header, *map(source.indent, body)]
-
-    def _chain(self, module: Module, handler: Handler, behaviors: tuple[Behavior, ...]) -> str:
-        if not behaviors:
-            return "handler.handle(request)" if handler.request else "handler.handle()"
-        outer, inner = behaviors[0], behaviors[1:]
-        rest = f"lambda request: {self._chain(module, handler, inner)}"
-        if handler.request and not inner:
-            rest = "handler.handle"
-        method = f"{self._local(module, outer)}.{handler.kind.value}"
-        if handler.kind is HandlerKind.STREAM:
-            through = module.use(runtime("stream_through"))
-            return call(through, [method, "request", rest], column=24)
-        return call(method, ["request", rest], column=24)
-
-    def _local(self, module: Module, behavior: Behavior) -> str:
-        key = (module.name, behavior.ref)
-        if key not in self._locals:
-            self._locals[key] = module.names.claim(source.snake_case(behavior.ref.name))
-        return self._locals[key]
 
     def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
         binding = module.use(runtime("JobBinding" if handler.job else "HandlerBinding"))
@@ -142,3 +131,15 @@ class Pipelines:
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
         return call(target, arguments)
+
+
+def _chain(module: Module, kind: HandlerKind, methods: list[str], last: str) -> str:
+    """Spell a call through the behaviors' methods, outermost first, that ends in `last`."""
+    if not methods:
+        return last
+    inner = _chain(module, kind, methods[1:], last)
+    rest = "handler.handle" if inner == _HANDLE else f"lambda request: {inner}"
+    if kind is HandlerKind.STREAM:
+        through = module.use(runtime("stream_through"))
+        return call(through, [methods[0], "request", rest], column=24)
+    return call(methods[0], ["request", rest], column=24)

@@ -12,7 +12,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
 from handloom_codegen.program import Behavior, Component, Service
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Source
+from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Sent, Source
 
 PROVIDER = runtime("Provider")
 
@@ -75,11 +75,19 @@ class Services:
         column: int,
         binding: str = "",
         extra: Sequence[str] = (),
+        ahead: list[str] | None = None,
     ) -> str:
-        """Spell a call of a constructor or factory, by position where it can be: that is faster."""
+        """Spell a call of a constructor or function, by position where it can be: that is faster.
+
+        Given `ahead`, it adds statements there that build the services before the call is made.
+        """
         arguments: list[str] = []
         for index, (parameter, source) in enumerate(self._plan.arguments(component)):
             value = self._argument(module, component, source, binding)
+            if ahead is not None and not parameter.is_sent:
+                local = module.names.claim(parameter.name)
+                ahead.append(f"{local} = {value}")
+                value = local
             by_position = parameter.position == index and not parameter.keyword_only
             if not by_position and parameter.site.ref.name == f"_{parameter.name}":
                 self._silence_pyright(module)
@@ -113,7 +121,7 @@ class Services:
         ]
 
     def _define(self, source: Ref, name: str) -> Ref:
-        return self._part.define(source, f"provide_{snake_case(name)}")
+        return self._part.define(source.module, f"provide_{snake_case(name)}")
 
     def _is_own_key(self, service: Service, key: Type) -> bool:
         """Tell whether the instance is kept under this type, and not only returned for it."""
@@ -128,7 +136,7 @@ class Services:
             keys[service.ref].append(key)
 
         for components in by_module.values():
-            module = self._part.module_for(components[0].ref)
+            module = self._part.module_for(components[0].ref.module)
             roles = [role for each in components for role in self._roles[each.ref].values()]
             module.add(*expectations(module, self._plan, roles))
             listed = []
@@ -208,6 +216,8 @@ class Services:
         match source:
             case Provided(key, service):
                 return self._provided(module, self._functions[key], service)
+            case Sent(name):
+                return f"request.{name}"
             case Caller(role, handler):
                 classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
                 # What outlives scopes must use whichever one is current at each call.

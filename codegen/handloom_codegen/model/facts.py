@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from handloom_codegen.model.refs import Location, Ref, Site
 from handloom_codegen.model.types import Instance, Type, TypeVariable, Unresolved
-from handloom_codegen.model.values import Value
+from handloom_codegen.model.values import Constant, Value
 
 
 class Attribute(Struct, frozen=True, gc=False):
@@ -57,6 +57,8 @@ class Parameter(Struct, frozen=True, gc=False):
     type: Type | None
     kind: ParameterKind = ParameterKind.ORDINARY
     has_default: bool = False
+    literal: Constant | None = None
+    """Its default, if that is written as a literal. Only the generator gives this."""
 
 
 class FunctionFacts(Struct, frozen=True, gc=False):
@@ -70,6 +72,8 @@ class FunctionFacts(Struct, frozen=True, gc=False):
     is_async: bool = False
     is_generator: bool = False
     decorators: tuple[Value, ...] = ()
+    doc: str | None = None
+    """The docstring of a decorated function. Only the generator gives this."""
 
 
 class VariableFacts(Struct, frozen=True, gc=False):

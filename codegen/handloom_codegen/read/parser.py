@@ -175,6 +175,7 @@ class _Reader:
             is_async=node.asynchronous is not None,
             is_generator=any(type(each) is cst.Yield for each in own),
             uses=uses,
+            doc=_docstring(node) if top and node.decorators else None,
         )
 
     def _decorators(self, nodes: Sequence[cst.Decorator]) -> tuple[s.Decorator, ...]:
@@ -192,8 +193,10 @@ class _Reader:
             for each in group:
                 if isinstance(each, cst.Param):
                     name, annotation = identifier(each.name), _annotation(each.annotation)
-                    has_default = each.default is not None
-                    yield s.Parameter(name, kind, annotation, has_default, self._at(each.name))
+                    has_default, at = each.default is not None, self._at(each.name)
+                    yield s.Parameter(
+                        name, kind, annotation, has_default, at, _literal(each.default)
+                    )
 
 
 def _branches(node: cst.CSTNode, guard: s.Guard) -> list[tuple[cst.CSTNode | None, s.Guard]]:
@@ -297,6 +300,16 @@ def _unpack(
             parts = (s.Other(),) * len(target.elements)
         for element, part in zip(target.elements, parts, strict=True):
             yield from _unpack(element.value, part if type(element) is cst.Element else s.Other())
+
+
+def _literal(node: cst.BaseExpression | None) -> s.Literal | None:
+    written = expression(node) if node else None
+    return written if isinstance(written, s.Literal) else None
+
+
+def _docstring(node: cst.FunctionDef) -> s.Literal | None:
+    doc = node.get_docstring()
+    return s.Literal(ascii(doc)) if doc else None
 
 
 def _annotation(node: cst.Annotation | None) -> s.Expression | None:

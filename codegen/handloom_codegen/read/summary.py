@@ -113,6 +113,8 @@ class Parameter(Node, frozen=True):
     annotation: Expression | None
     has_default: bool
     at: Position
+    literal: Literal | None = None
+    """Its default, if that is written as a literal."""
 
 
 class TypeParameter(Node, frozen=True):
@@ -178,6 +180,8 @@ class Function(Binding, frozen=True):
     is_generator: bool
     uses: tuple[Dotted, ...]
     """The names that it calls or passes on, in case it is a decorator that applies ours."""
+    doc: Literal | None = None
+    """The docstring of a decorated function at the top level."""
 
 
 Statement: TypeAlias = Import | Assignment | TypeStatement | Class | Function

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from handloom_codegen.model import facts, types as t
+from handloom_codegen.model.payloads import payload_facts
 from handloom_codegen.model.refs import Location, Ref, Site
 from handloom_codegen.model.values import Value
 from handloom_codegen.read import summary as s
@@ -12,7 +13,7 @@ from handloom_codegen.resolve.annotations import CLASS_FACTORIES, Annotations, v
 from handloom_codegen.resolve.functional import functional_class
 from handloom_codegen.resolve.names import Names
 from handloom_codegen.resolve.scopes import Binding
-from handloom_codegen.resolve.values import assigned_value, value_of
+from handloom_codegen.resolve.values import assigned_value, constant_of, text_of, value_of
 
 SETTINGS = Location("pyproject.toml")
 
@@ -30,7 +31,7 @@ class SourceCatalog:
     def lookup(self, ref: Ref) -> facts.Facts | None:
         if ref not in self._facts:
             binding = self.names.definition(ref)
-            self._facts[ref] = self._describe(binding) if binding else None
+            self._facts[ref] = self._describe(binding) if binding else payload_facts(self, ref)
         return self._facts[ref]
 
     def locate(self, site: Site) -> Location:
@@ -128,7 +129,11 @@ class SourceCatalog:
             ref=binding.ref,
             parameters=tuple(
                 facts.Parameter(
-                    p.name, annotation(p.annotation), facts.ParameterKind[p.kind], p.has_default
+                    p.name,
+                    annotation(p.annotation),
+                    facts.ParameterKind[p.kind],
+                    p.has_default,
+                    constant_of(p.literal) if p.literal else None,
                 )
                 for p in statement.parameters
             ),
@@ -136,4 +141,5 @@ class SourceCatalog:
             is_async=statement.is_async,
             is_generator=statement.is_generator,
             decorators=self.decorators(binding),
+            doc=text_of(statement.doc),
         )

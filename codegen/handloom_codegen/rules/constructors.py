@@ -8,7 +8,7 @@ from handloom_codegen.model import classes
 from handloom_codegen.model.facts import Parameter, ParameterKind
 from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
-from handloom_codegen.model.types import ANY, Instance, key_of, plain, walk
+from handloom_codegen.model.types import ANY, Instance, Type, key_of, plain, walk
 from handloom_codegen.program import Dependency
 from handloom_codegen.rules.review import Review, within
 
@@ -42,7 +42,7 @@ def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[
         if parameter.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD):
             yield Dependency(
                 name=parameter.name,
-                type=plain(parameter.type or ANY),
+                type=_wanted(parameter.type or ANY),
                 has_default=parameter.has_default,
                 keyword_only=parameter.kind is ParameterKind.KEYWORD_ONLY,
                 position=position,
@@ -82,7 +82,17 @@ def _fault(dependency: Dependency, takes_data: bool) -> str | None:
         return "is job data, which is passed by name; put it after the `/`"
     if "handloom.Data" in map(key_of, walk(dependency.type)[1:]):
         return "has Data inside another type; put it outermost, as in Data[int | None]"
+    if "handloom.Injected" in map(key_of, walk(dependency.type)):
+        return "has Injected inside another type; put it outermost, as in Injected[Mailer | None]"
     return None
+
+
+def _wanted(annotation: Type) -> Type:
+    """The type to be injected by. `Injected[T]` asks for a `T`, wherever it is written."""
+    type_ = plain(annotation)
+    if isinstance(type_, Instance) and type_.ref.key == "handloom.Injected":
+        return type_.args[0] if type_.args else ANY
+    return type_
 
 
 def is_data(dependency: Dependency) -> bool:
@@ -97,7 +107,7 @@ def _from_fields(record: RecordClass) -> Iterator[Dependency]:
     for position, field in enumerate(sorted(fields, key=attrgetter("kw_only"))):
         yield Dependency(
             name=field.init_name,
-            type=plain(field.type),
+            type=_wanted(field.type),
             has_default=field.has_default,
             keyword_only=field.kw_only or not order_is_sure,
             position=position,

@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 
+from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler, Service
 from handloom_codegen.rules.behaviors import Pattern
 from handloom_codegen.rules.handlers import handler_of
-from handloom_codegen.rules.markers import STRUCTURE, UNREADABLE, UNSTRUCTURE, Marker, markers_of
+from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.services import service_of
 
 _DECLARING = ("handler", "job", "service")
-_FOR_FUNCTIONS = ("service", STRUCTURE, UNSTRUCTURE)
+_OPTIONS = {
+    "handler": ("name", "tags"),
+    "service": ("lifetime", "provides"),
+    "uses_behaviors": ("replace",),
+    "uses_context": ("required",),
+}
+"""Those of `@job` are checked with their values."""
 
 
 def declarations_of(
@@ -29,7 +36,7 @@ def declarations_of(
         first.setdefault(marker.kind, marker)
 
     found: list[Handler | Service | None] = []
-    if ("handler" in first or "job" in first) and isinstance(facts, ClassFacts):
+    if "handler" in first or "job" in first:
         found.append(handler_of(review, facts, markers, app_behaviors))
     if "service" in first:
         found.append(service_of(review, facts, first["service"]))
@@ -46,13 +53,6 @@ def _check_marker(
             site,
             f"a marker on {name} cannot be read without running code; "
             "bind compose(...) of plain decorators to a module-level name",
-        )
-    elif type(facts) is FunctionFacts and kind not in _FOR_FUNCTIONS:
-        review.report(
-            Code.DECLARATION,
-            site,
-            f"@{kind} is for classes, but {name} is a function; "
-            "make it the handle() method of a class",
         )
     elif kind in _DECLARING and marker.call.args:
         review.report(
@@ -71,3 +71,7 @@ def _check_marker(
             f"`**` hides the options of @{kind}; spell them out, "
             f"or share them with functools.partial({kind}, ...)",
         )
+    for option, _ in marker.call.keywords if kind in _OPTIONS else ():
+        if option not in (*_OPTIONS[kind], "**"):
+            advice = did_you_mean(option, _OPTIONS[kind]) or "; remove it"
+            review.report(Code.DECLARATION, site, f"@{kind} has no option {option}{advice}")

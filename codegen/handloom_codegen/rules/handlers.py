@@ -1,16 +1,18 @@
 """Handlers and jobs, assembled from their parts."""
 
+import re
 from collections.abc import Sequence
 
 from handloom.declarations.names import default_name
 from handloom_codegen.diagnostics import Code
-from handloom_codegen.model.facts import ClassFacts
+from handloom_codegen.model.facts import ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
-from handloom_codegen.model.types import ANY, NONE, Instance, key_of, walk
+from handloom_codegen.model.types import ANY, NONE, Instance, Type, key_of, walk
 from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind, attribute_name
 from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of
+from handloom_codegen.rules.functions import parameters_of
 from handloom_codegen.rules.markers import Marker, inherited_markers
 from handloom_codegen.rules.policy import has_cron, job_of
 from handloom_codegen.rules.review import Review, within
@@ -19,9 +21,12 @@ from handloom_codegen.shapes.hazards import FETCH_SECRET, is_credential
 
 
 def handler_of(
-    review: Review, facts: ClassFacts, own: Sequence[Marker], app_behaviors: Sequence[Pattern]
+    review: Review,
+    facts: ClassFacts | FunctionFacts,
+    own: Sequence[Marker],
+    app_behaviors: Sequence[Pattern],
 ) -> Handler | None:
-    """Check a class marked `@handler` or `@job`. Without a sound `handle` there is no handler."""
+    """Check what is marked `@handler` or `@job`. Without a sound signature there is no handler."""
     ref = facts.ref
     naming = [marker for marker in own if marker.kind in ("handler", "job")]
     markers: dict[str, list[Marker]] = {}
@@ -35,8 +40,14 @@ def handler_of(
         tags.update(review.texts(marker.call.keyword("tags"), marker.site, "tags="))
     job = job_of(review, job_marker) if job_marker else None
     signature = signature_of(review, facts)
+    function = facts if isinstance(facts, FunctionFacts) else None
+    parameters: Sequence[Dependency] = (
+        parameters_of(review, function, is_job=job is not None)
+        if function
+        else constructor_of(review, Instance(ref), Site(ref), takes_data=job is not None)
+    )
     dependencies, data_fields = [], []
-    for parameter in constructor_of(review, Instance(ref), Site(ref), takes_data=job is not None):
+    for parameter in parameters:
         if is_data(parameter):
             data_fields.append(_data_field(review, ref, parameter))
         else:
@@ -62,9 +73,11 @@ def handler_of(
         context=context,
         data_fields=tuple(data_fields),
         job=job,
+        is_function=function is not None,
+        doc=function.doc if function else None,
     )
     if job_marker:
-        _check_storable(review, ref, signature)
+        _check_storable(review, handler, signature)
         if has_cron(review, job_marker):
             _check_cron(review, handler, job_marker.site)
     return handler
@@ -107,18 +120,29 @@ def _data_field(review: Review, job: Ref, parameter: Dependency) -> DataField:
     return DataField(parameter.name, type_, parameter.has_default, parameter.position, site)
 
 
-def _check_storable(review: Review, job: Ref, signature: Signature) -> None:
-    if signature.request:
+def _check_storable(review: Review, job: Handler, signature: Signature) -> None:
+    if signature.request and job.is_function:
+        _check_sent(review, job, signature.request)
+    elif signature.request:
         review.check_storable(signature.request, signature.request_site, "payload")
     if signature.kind is HandlerKind.STREAM:
         review.report(
             Code.HANDLE,
             signature.site,
-            f"{job.qualname}.handle() is a stream, and nobody would read a job's; "
+            f"{job.title}() is a stream, and nobody would read a job's; "
             "use @handler, or return one result",
         )
     elif signature.response != NONE:
         review.check_storable(signature.response, signature.site, "result")
+
+
+def _check_sent(review: Review, job: Handler, payload: Type) -> None:
+    """Place each problem at its parameter, unless that has been refused already."""
+    sites = {each.name: each.site for each in job.sent}
+    for problem in review.shapes.problems(payload, "payload"):
+        field = re.match(r"payload\.(\w+)", problem.message)
+        if site := sites.get(field[1]) if field else job.site:
+            review.report(problem.code, site, problem.message)
 
 
 def _check_cron(review: Review, job: Handler, site: Site) -> None:
@@ -131,9 +155,11 @@ def _check_cron(review: Review, job: Handler, site: Site) -> None:
             "use add_trigger(), which captures it",
         )
     if job.request:
+        taken = ", ".join(each.name for each in job.sent) or job.request
+        advice = "make each a Data[...]" if job.is_function else "take no request"
         review.report(
             Code.CRON_INPUT,
             site,
-            f"{name} takes {job.request}, but cron= fires with no input; take no request, "
+            f"{name} takes {taken}, but cron= fires with no input; {advice}, "
             f"or supply it with configure(input=...) and add `# type: ignore[{Code.CRON_INPUT}]`",
         )

@@ -78,5 +78,5 @@ def option_fault(name: str, value: object) -> Fault | None:
     """Check one option of `@job`."""
     if check := {"cron": _cron, "tz": _zone}.get(name):
         return check(value)
-    code = Code.DURATION if name == "timeout" else Code.POLICY
+    code = {"timeout": Code.DURATION, "queue": Code.NAME}.get(name, Code.POLICY)
     return _check(code, lambda literal: JobPolicy(**{name: literal}))(value)

@@ -46,9 +46,9 @@ def markers_of(catalog: Catalog, facts: ClassFacts | FunctionFacts) -> list[Mark
     ]
 
 
-def inherited_markers(catalog: Catalog, heir: ClassFacts) -> list[Marker]:
+def inherited_markers(catalog: Catalog, heir: ClassFacts | FunctionFacts) -> list[Marker]:
     """The markers on a class's bases, furthest first."""
-    if not heir.bases:
+    if isinstance(heir, FunctionFacts) or not heir.bases:
         return []
     _, *bases = lineage(catalog, Instance(heir.ref))
     return [

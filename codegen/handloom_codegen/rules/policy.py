@@ -7,12 +7,12 @@ from handloom.declarations.policy import JobPolicy
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
 from handloom_codegen.model.values import Call, Constant, Value, callee_key
-from handloom_codegen.program import Job
+from handloom_codegen.program import RUN_TIME_QUEUE, Job
 from handloom_codegen.rules.literals import UNKNOWN, call_faults, option_fault
 from handloom_codegen.rules.markers import Marker
 from handloom_codegen.rules.review import Review
 
-_OPTIONS = tuple(attrs.fields_dict(JobPolicy))
+_OPTIONS = tuple(field.name for field in attrs.fields(JobPolicy) if field.init)
 _DEFAULT_QUEUE = JobPolicy().queue.name
 
 
@@ -26,11 +26,9 @@ def job_of(review: Review, marker: Marker) -> Job:
             review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
     job = Job(aliases, _queue_name(review, marker))
-    for name in (*job.aliases, job.queue):
+    for name in job.aliases:
         if not name.strip() or not name.isprintable():
-            review.report(
-                Code.NAME, marker.site, f"{name!r} cannot name a queue or a job; use visible text"
-            )
+            review.report(Code.NAME, marker.site, f"{name!r} cannot name a job; use visible text")
     return job
 
 
@@ -59,5 +57,7 @@ def _queue_name(review: Review, marker: Marker) -> str:
     known = evaluate(review.catalog, queue)
     if isinstance(known, Call) and callee_key(known) == "handloom.Queue":
         queue = known.args[0] if known.args else known.keyword("name") or known
-    name = review.text(queue, marker.site, "the name of the queue")
-    return _DEFAULT_QUEUE if name is None else name
+    name = evaluate(review.catalog, queue)
+    if not isinstance(name, Constant):
+        return RUN_TIME_QUEUE
+    return name.value if isinstance(name.value, str) else _DEFAULT_QUEUE

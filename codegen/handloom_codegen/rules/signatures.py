@@ -1,4 +1,4 @@
-"""The shape of a handler's `handle` method."""
+"""The shape of a handler's function, or of its `handle` method."""
 
 from msgspec import Struct
 
@@ -6,8 +6,9 @@ from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import decorator_keys, find_method, lineage, unresolved_base
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts, ParameterKind
+from handloom_codegen.model.payloads import is_sent, payload_of
 from handloom_codegen.model.refs import Site
-from handloom_codegen.model.types import Instance, Type, key_of, plain
+from handloom_codegen.model.types import ANY, Instance, Type, key_of, plain
 from handloom_codegen.program import HandlerKind
 from handloom_codegen.rules.review import Review, within
 
@@ -27,31 +28,37 @@ class Signature(Struct, frozen=True, gc=False):
     request_site: Site
 
 
-def signature_of(review: Review, facts: ClassFacts) -> Signature | None:
-    """Describe `handle`, or report why it cannot be called."""
+def signature_of(review: Review, facts: ClassFacts | FunctionFacts) -> Signature | None:
+    """Describe a function or a class's `handle`, or report why it cannot be called."""
     name = facts.ref.qualname
-    method = find_method(review.catalog, Instance(facts.ref), "handle")
-    if method is None:
+    if isinstance(facts, FunctionFacts):
+        function, title, fault = facts, name, None
+    elif method := find_method(review.catalog, Instance(facts.ref), "handle"):
+        function, title, fault = method, f"{name}.handle", _method_fault(review, facts, method)
+    else:
         _report_missing(review, facts)
         return None
-    site = within(facts.ref, Site(method.ref))
-    fault = _fault(review, facts, method)
-    if fault or method.returns is None:
+    site = within(facts.ref, Site(function.ref))
+    fault = fault or _result_fault(function)
+    if fault or function.returns is None:
         fault = fault or "has no return annotation; add one, even if it is `-> None`"
-        review.report(Code.HANDLE, site, f"{name}.handle() {fault}")
+        review.report(Code.HANDLE, site, f"{title}() {fault}")
         return None
 
-    kind, response = kind_of(method), method.returns
+    kind, response = kind_of(function), function.returns
     if kind is HandlerKind.STREAM:
         response = yielded_type(response, ASYNC_ITERATORS) or response
-    request, request_site = None, site
-    for parameter in method.parameters[1:]:
-        request = parameter.type
-        request_site = within(facts.ref, Site(method.ref, parameter=parameter.name))
-    resolved = [
-        not request or review.check_resolved(request, request_site, f"the request of {name}"),
-        review.check_resolved(response, site, f"the response of {name}"),
-    ]
+    given = function.parameters[1:]
+    if function is facts:
+        given = tuple(filter(is_sent, function.parameters))
+    request, request_site, resolved = None, site, []
+    for parameter in given:
+        request = parameter.type or ANY
+        request_site = within(facts.ref, Site(function.ref, parameter=parameter.name))
+        resolved.append(review.check_resolved(request, request_site, f"the request of {name}"))
+    if given and function is facts:
+        request, request_site = Instance(payload_of(facts.ref)), site
+    resolved.append(review.check_resolved(response, site, f"the response of {name}"))
     return Signature(kind, request, response, site, request_site) if all(resolved) else None
 
 
@@ -79,7 +86,7 @@ def accepts(method: FunctionFacts, count: int) -> bool:
     return has_room and required <= count + 1 and ParameterKind.KEYWORD_ONLY not in kinds
 
 
-def _fault(review: Review, facts: ClassFacts, method: FunctionFacts) -> str | None:
+def _method_fault(review: Review, facts: ClassFacts, method: FunctionFacts) -> str | None:
     parameters = method.parameters
     if not parameters or (
         method.decorators and _NOT_ON_INSTANCES & decorator_keys(review.catalog, method)
@@ -96,6 +103,10 @@ def _fault(review: Review, facts: ClassFacts, method: FunctionFacts) -> str | No
         return f"has no annotation for {parameters[1].name}; give the request a type"
     if facts.type_parameters:
         return "belongs to a generic class; decorate a subclass that fixes its type parameters"
+    return None
+
+
+def _result_fault(method: FunctionFacts) -> str | None:
     if method.returns is None:
         return None
     if method.is_generator and not method.is_async:

@@ -5,7 +5,10 @@ from typing import TypeAlias
 
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import key_of
 from handloom_codegen.program import Behavior, Component, Handler, HandlerKind, Service
+from handloom_codegen.rules.functions import lacks_injected
+from handloom_codegen.shapes.known import SCALAR_NAMES
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Source
 
@@ -27,6 +30,7 @@ def check(plan: Plan) -> Iterator[Diagnostic]:
         yield from _check_built_once(plan, component)
 
     for handler in program.handlers:
+        yield from _check_sent(plan, handler)
         for chain in _parts(handler):
             yield from _check_part(plan, handler, chain)
 
@@ -67,6 +71,16 @@ def _check_sources(plan: Plan, chain: Chain, visited: set[object]) -> Iterator[D
                 yield from _check_sources(plan, (*chain, service), visited)
 
 
+def _check_sent(plan: Plan, handler: Handler) -> Iterator[Diagnostic]:
+    for parameter in handler.sent:
+        source = plan.source_of(parameter.type)
+        # That a factory provides a `str` or a `UUID` does not make each such parameter a service.
+        is_value = isinstance(source, Provided) and key_of(source.key) in SCALAR_NAMES
+        if not (isinstance(source, Missing) or is_value):
+            message = f"{handler.title}() {lacks_injected(parameter.name, parameter.type)}"
+            yield Diagnostic(Code.HANDLE, message, parameter.site)
+
+
 def _check_built_once(plan: Plan, component: Component) -> Iterator[Diagnostic]:
     advice = (
         f"make {component.ref.qualname} scoped"
@@ -91,7 +105,7 @@ def _check_part(plan: Plan, handler: Handler, chain: Chain) -> Iterator[Diagnost
     is_extractor = not isinstance(chain[-1], Handler | Behavior)
     if handler.kind is HandlerKind.SYNC and (found := _find(plan, chain, is_async_factory, set())):
         message = (
-            f"{handler.ref.qualname}.handle() is sync but needs an async factory ({found}); "
+            f"{handler.title}() is sync but needs an async factory ({found}); "
             "make the handler async, or the factory sync"
         )
         yield Diagnostic(Code.ASYNC_DEPENDENCY, message, handler.site)

@@ -10,8 +10,24 @@ from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import Instance, Type
-from handloom_codegen.program import Component, Dependency, Handler, HandlerKind, Program, Service
-from handloom_codegen.wiring.sources import Ambient, Argument, Caller, Missing, Provided, Source
+from handloom_codegen.program import (
+    Component,
+    Dependency,
+    Handler,
+    HandlerKind,
+    Program,
+    Service,
+    pascal_case,
+)
+from handloom_codegen.wiring.sources import (
+    Ambient,
+    Argument,
+    Caller,
+    Missing,
+    Provided,
+    Sent,
+    Source,
+)
 
 INVOKERS = {
     HandlerKind.ASYNC: "Invoker",
@@ -45,7 +61,9 @@ class Plan:
             self._arguments[dependencies] = [
                 (dependency, source)
                 for dependency in dependencies
-                for source in [self._source(dependency.type)]
+                for source in [
+                    Sent(dependency.name) if dependency.is_sent else self.source_of(dependency.type)
+                ]
                 if not (dependency.has_default and isinstance(source, Missing))
                 or (isinstance(source, Missing) and source.ambiguous)
             ]
@@ -84,7 +102,7 @@ class Plan:
                 providers.setdefault(service.type, service)
         return providers
 
-    def _source(self, type_: Type) -> Source:
+    def source_of(self, type_: Type) -> Source:
         optional = t.NONE in t.members_of(type_) and type_ != t.NONE
         wanted = (
             t.union(each for each in t.members_of(type_) if each != t.NONE) if optional else type_
@@ -143,7 +161,10 @@ class Plan:
 def _stems(handlers: tuple[Handler, ...]) -> dict[str, str]:
     """Use the class's name less its suffix or, where two share that, the handler's own name."""
     stems = {
-        handler.name: re.sub(r"(?<=.)(Job|Handler)$", "", handler.ref.name) for handler in handlers
+        each.name: pascal_case(each.ref.name)
+        if each.is_function
+        else re.sub(r"(?<=.)(Job|Handler)$", "", each.ref.name)
+        for each in handlers
     }
     counts = Counter(stems.values())
     taken = {stem for stem, count in counts.items() if count == 1}

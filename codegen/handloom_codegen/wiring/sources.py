@@ -35,6 +35,12 @@ class Ambient(Enum):
     EXECUTION_OR_NONE = "Execution | None"
 
 
+class Sent(Struct, frozen=True):
+    """A field of the payload, for a function's parameter of that name."""
+
+    name: str
+
+
 class Missing(Struct, frozen=True):
     """Nothing supplies the parameter, or more than one thing could."""
 
@@ -42,5 +48,5 @@ class Missing(Struct, frozen=True):
     ambiguous: bool = False
 
 
-Source: TypeAlias = Provided | Caller | Ambient | Missing
+Source: TypeAlias = Provided | Caller | Ambient | Sent | Missing
 Argument: TypeAlias = tuple[Dependency, Source]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
 
-_HONOURED = frozenset({"delay", "at", "data"})
+_HONOURED = frozenset({"delay", "at", "data", "queue"})
 _DEFAULTS: dict[str, object] = {"when": "success", "priority": 0}
 _REASONS = {
     "connection": "it cannot join transactions, so enqueue after the commit",
@@ -33,6 +33,7 @@ def check_policy(job: JobBinding) -> None:
         "exclusive=": policy.exclusive and not policy.persist_data,
         "concurrency=": policy.concurrency,
         "rate=": policy.rate,
+        "priority=": policy.priority,
         "Queue(concurrency=)": policy.queue.concurrency,
         "Queue(priority=)": policy.queue.priority,
     }

@@ -1,7 +1,7 @@
 """Behaviors: code that wraps handlers, in direct calls and jobs alike."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import attrs
 
@@ -31,7 +31,8 @@ class HandlerInfo:
     """The handler that a behavior wraps. A behavior that injects it is built for each call."""
 
     name: str
-    handler: type
+    handler: Any
+    """Its class or function."""
     tags: frozenset[str]
     is_job: bool
     nested: bool

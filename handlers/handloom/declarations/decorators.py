@@ -1,7 +1,17 @@
 """The decorators. Each records its arguments on its target and returns the target itself."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    Protocol,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
 import attrs
 
@@ -20,15 +30,18 @@ from handloom.declarations.policy import (
 from handloom.errors import ConfigError
 from handloom.schedules.schedule import Schedule
 
-Class = TypeVar("Class", bound=type)
-Provider = TypeVar("Provider", bound=Callable[..., object])
+Target = TypeVar("Target", bound=Callable[..., object])
 Lifetime: TypeAlias = Literal["scoped", "singleton"]
+
+T = TypeVar("T")
+Injected: TypeAlias = Annotated[T, "handloom.Injected"]
+"""Marks a function's parameter that Handloom supplies, as it would to a class's constructor."""
 
 
 class Marker(Protocol):
     """A decorator that leaves the type of its target as it is."""
 
-    def __call__(self, target: Provider, /) -> Provider: ...
+    def __call__(self, target: Target, /) -> Target: ...
 
 
 @attrs.frozen
@@ -54,7 +67,7 @@ def declaration_of(target: object) -> Declaration:
 
 
 def _marker(change: Callable[[Declaration], Declaration]) -> Marker:
-    def mark(target: Provider, /) -> Provider:
+    def mark(target: Target, /) -> Target:
         # An attribute survives when attrs or dataclasses rebuild the class to give it slots.
         target.__handloom__ = change(declaration_of(target))  # type: ignore[attr-defined]
         return target
@@ -84,25 +97,27 @@ def _handler_marker(name: str | None, tags: Iterable[str], policy: JobPolicy | N
 
 
 @overload
-def handler(target: Class, /) -> Class: ...
+def handler(target: Target, /) -> Target: ...
 @overload
 def handler(*, name: str | None = None, tags: Iterable[str] = ()) -> Marker: ...
-def handler(
-    target: type | None = None, /, *, name: str | None = None, tags: Iterable[str] = ()
-) -> Any:
-    """Declare a class with one `handle` method, to be called through `app.handlers`."""
+def handler(target: object = None, /, *, name: str | None = None, tags: Iterable[str] = ()) -> Any:
+    """Declare a function, or a class with a `handle` method, to call through `app.handlers`."""
     return _bare_or_called(target, _handler_marker(name, tags, None), "handler")
 
 
 class JobOptions(TypedDict, total=False):
     aliases: Iterable[str]
     """Former names, so that jobs queued under them still run."""
-    queue: str | Queue
-    """Default: the queue "default"."""
+    queue: str | Queue | None
+    """Any expression, such as a setting. `enqueue(queue=)` wins. Default: the queue "default"."""
+    priority: int
+    """Within a queue, a higher priority runs first. `enqueue(priority=)` wins. Default: 0."""
     max_attempts: int
     """How often the job may start, the first time included. Default: 3."""
     backoff: BackoffFunction
     """The wait before a retry. Default: `Backoff.exponential()`."""
+    retry_on: ErrorTypes | None
+    """The only exceptions that are retried, unless `no_retry_on` has them too. Default: all."""
     no_retry_on: ErrorTypes
     """Exceptions that fail the job at once."""
     timeout: Duration | None
@@ -130,14 +145,14 @@ class JobOptions(TypedDict, total=False):
 
 
 @overload
-def job(target: Class, /) -> Class: ...
+def job(target: Target, /) -> Target: ...
 @overload
 def job(
     *, name: str | None = None, tags: Iterable[str] = (), **options: Unpack[JobOptions]
 ) -> Marker: ...
 @shows_options(JobOptions)
 def job(
-    target: type | None = None,
+    target: object = None,
     /,
     *,
     name: str | None = None,
@@ -149,7 +164,7 @@ def job(
 
 
 @overload
-def service(target: Provider, /) -> Provider: ...
+def service(target: Target, /) -> Target: ...
 @overload
 def service(*, lifetime: Lifetime = "scoped", provides: object = None) -> Marker: ...
 def service(
@@ -186,7 +201,7 @@ def uses_behaviors(*behaviors: type, replace: bool = False) -> Marker:
 def compose(*decorators: Callable[[Any], Any]) -> Marker:
     """Make one marker that acts like the decorators, stacked in the order given."""
 
-    def mark(target: Provider, /) -> Provider:
+    def mark(target: Target, /) -> Target:
         for decorator in reversed(decorators):
             target = decorator(target)
         return target

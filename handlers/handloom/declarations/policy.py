@@ -29,6 +29,17 @@ def _count(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
         raise ConfigError(f"{field.name} should be a whole number from 1, found {value!r}")
 
 
+def check_priority(priority: int) -> None:
+    if isinstance(priority, bool) or not isinstance(priority, int) or abs(priority) >= 2**31:
+        raise ConfigError(f"priority should be a whole number of 32 bits, found {priority!r:.80}")
+
+
+def _queue_name(name: str) -> str:
+    if not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise ConfigError(f"{name!r:.80} cannot name a queue; use visible text")
+    return str.__str__(name)  # A string enum's member is stored as its value.
+
+
 def check_choice(name: str, value: object, choices: Sequence[object]) -> None:
     if value not in choices:
         raise ConfigError(f"{name} should be one of {list(choices)}, found {value!r}")
@@ -72,7 +83,7 @@ class Backoff:
 class Queue:
     """A named line of jobs."""
 
-    name: str
+    name: str = attrs.field(converter=_queue_name)
     priority: int = attrs.field(default=0, kw_only=True)
     """Workers take from queues of higher priority first. Default: 0."""
     concurrency: int | None = attrs.field(
@@ -116,15 +127,19 @@ def strings(values: str | Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
-def _queue(queue: str | Queue) -> Queue:
-    return queue if isinstance(queue, Queue) else Queue(queue)
+def as_queue(queue: str | Queue | None) -> Queue:
+    return queue if isinstance(queue, Queue) else Queue("default" if queue is None else queue)
 
 
-def _error_types(types: ErrorTypes) -> tuple[type[BaseException], ...]:
-    found = (types,) if isinstance(types, type) else tuple(types)
+def _error_types(types: ErrorTypes, option: str = "no_retry_on") -> tuple[type[BaseException], ...]:
+    found = tuple(types) if isinstance(types, Iterable) else (types,)
     if not all(isinstance(each, type) and issubclass(each, BaseException) for each in found):
-        raise ConfigError(f"no_retry_on should list exception classes, found {types!r}")
+        raise ConfigError(f"{option} should list exception classes, found {types!r}")
     return found
+
+
+def _retried(types: ErrorTypes | None) -> tuple[type[BaseException], ...]:
+    return (BaseException,) if types is None else _error_types(types, "retry_on")
 
 
 def _timeout(timeout: Duration | None) -> float | None:
@@ -154,11 +169,13 @@ class JobPolicy:
     """The options of `@job`, checked and in the units that the runtime uses."""
 
     aliases: tuple[str, ...] = attrs.field(default=(), converter=strings)
-    queue: Queue = attrs.field(default=Queue("default"), converter=_queue)
+    queue: Queue = attrs.field(default=Queue("default"), converter=as_queue)
+    priority: int = attrs.field(default=0, validator=lambda _, __, value: check_priority(value))
     max_attempts: int = attrs.field(default=3, validator=_count)
     backoff: BackoffFunction = attrs.field(
         default=Backoff.exponential(), validator=attrs.validators.is_callable()
     )
+    retry_on: tuple[type[BaseException], ...] = attrs.field(default=None, converter=_retried)
     no_retry_on: tuple[type[BaseException], ...] = attrs.field(default=(), converter=_error_types)
     timeout: float | None = attrs.field(default=None, converter=_timeout)
     concurrency: int | None = attrs.field(default=None, validator=attrs.validators.optional(_count))
@@ -189,7 +206,7 @@ class JobPolicy:
             return None
         if isinstance(error, Retry):
             return self._backoff(attempt, error) if error.after is None else error.after
-        if isinstance(error, (Abort, *self.no_retry_on)):
+        if isinstance(error, (Abort, *self.no_retry_on)) or not isinstance(error, self.retry_on):
             return None
         return self._backoff(attempt, error)
 

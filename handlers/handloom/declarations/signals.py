@@ -10,7 +10,8 @@ class Signal(Exception):
 class Retry(Signal):
     """Fail this attempt and try again `after` a given time, or after the job's usual backoff.
 
-    It spends an attempt, so on the last one the job ends `failed`. It overrides `no_retry_on`.
+    It spends an attempt, so on the last one the job ends `failed`. Neither `retry_on` nor
+    `no_retry_on` applies to it.
     """
 
     def __init__(

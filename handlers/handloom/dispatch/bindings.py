@@ -69,7 +69,8 @@ class DataField:
 @attrs.frozen(eq=False)
 class HandlerBinding:
     name: str
-    handler: type
+    handler: Any
+    """The class or function that was declared."""
     pipeline: Pipeline
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from handloom.declarations.behaviors import StreamNext
 from handloom.dispatch.container import Container
@@ -12,7 +12,9 @@ Req = TypeVar("Req")
 Res = TypeVar("Res")
 
 
-class _Caller:
+class Caller:
+    """The base of every invoker. That of a function has the function's own signature."""
+
     handler_name: ClassVar[str]
 
     def __init__(self, container: Container, scope: ScopeState | None) -> None:
@@ -30,10 +32,8 @@ class _Caller:
         return scope, frame is not None and frame[0] is scope and frame[1]
 
 
-class Invoker(_Caller, Generic[Req, Res]):
-    """Calls an async handler through its behaviors."""
-
-    async def __call__(self, request: Req, /) -> Res:
+class AsyncCaller(Caller, Generic[Req, Res]):
+    async def _call(self, request: Req, /) -> Res:
         outer = FRAME.get()
         shared, nested = self._join() if outer or self._scope else (None, False)
         container = self._container
@@ -55,10 +55,8 @@ class Invoker(_Caller, Generic[Req, Res]):
             FRAME.reset(token)
 
 
-class SyncInvoker(_Caller, Generic[Req, Res]):
-    """Calls a sync handler through its behaviors."""
-
-    def __call__(self, request: Req, /) -> Res:
+class SyncCaller(Caller, Generic[Req, Res]):
+    def _call(self, request: Req, /) -> Res:
         outer = FRAME.get()
         shared, nested = self._join() if outer or self._scope else (None, False)
         container = self._container
@@ -80,10 +78,8 @@ class SyncInvoker(_Caller, Generic[Req, Res]):
             FRAME.reset(token)
 
 
-class StreamInvoker(_Caller, Generic[Req, Res]):
-    """Calls a streaming handler. A fresh scope lasts until the stream ends or is closed."""
-
-    def __call__(self, request: Req, /) -> AsyncGenerator[Res, None]:
+class StreamCaller(Caller, Generic[Req, Res]):
+    def _call(self, request: Req, /) -> AsyncGenerator[Res, None]:
         # A stream belongs to the scope that asked for it, wherever it is read.
         return self._stream(request, *self._join())
 
@@ -114,6 +110,39 @@ class StreamInvoker(_Caller, Generic[Req, Res]):
                     scope.check_open()
         finally:
             FRAME.set(outer)
+
+
+# These three take one request. Their `__call__` is `_call` itself, which saves a frame.
+
+
+class Invoker(AsyncCaller[Req, Res]):
+    """Calls an async handler through its behaviors."""
+
+    if TYPE_CHECKING:
+
+        async def __call__(self, request: Req, /) -> Res: ...
+    else:
+        __call__ = AsyncCaller._call
+
+
+class SyncInvoker(SyncCaller[Req, Res]):
+    """Calls a sync handler through its behaviors."""
+
+    if TYPE_CHECKING:
+
+        def __call__(self, request: Req, /) -> Res: ...
+    else:
+        __call__ = SyncCaller._call
+
+
+class StreamInvoker(StreamCaller[Req, Res]):
+    """Calls a streaming handler. A fresh scope lasts until the stream ends or is closed."""
+
+    if TYPE_CHECKING:
+
+        def __call__(self, request: Req, /) -> AsyncGenerator[Res, None]: ...
+    else:
+        __call__ = StreamCaller._call
 
 
 async def stream_through(

@@ -45,6 +45,8 @@ class ScopeState(Generic[Wiring]):
     closed = False
     connection: object = None
     """The application's connection or session, whose transaction enqueues join."""
+    for_enqueues: ScopeState | None = None
+    """Takes this scope's place in enqueues, once a request's response is complete."""
     execution: Any = None
     """The `Execution` of the attempt that this scope was opened for, if any."""
     on_own_thread: Callable[[Callable[[], Any]], Any] | None = None

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 from handloom._util.blocking import finish
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
-from handloom.dispatch.scope import ScopeState
+from handloom.dispatch.scope import ScopeState, frame_of
 from handloom.errors import ConfigError
 from handloom.jobs import rows
 from handloom.jobs.execution import current_execution
@@ -70,10 +70,14 @@ class BaseScheduler(Generic[Result]):
         return self._wiring.registry.job(self.job_name)
 
     def _current_scope(self) -> ScopeState | None:
-        if self._scope is None:
-            return self._wiring.current_scope()
-        self._scope.check_open()
-        return self._scope
+        scope = self._scope
+        if scope is None:
+            if (frame := frame_of(self._wiring)) is None:
+                return None
+            scope = frame[0]
+        scope = scope.for_enqueues or scope
+        scope.check_open()
+        return scope
 
     async def _enqueue(
         self,

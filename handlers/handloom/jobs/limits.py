@@ -21,11 +21,6 @@ def check_names(**names: str | None) -> None:
             )
 
 
-def check_priority(priority: int) -> None:
-    if isinstance(priority, bool) or not isinstance(priority, int) or abs(priority) >= 2**31:
-        raise ConfigError(f"priority should be a whole number of 32 bits, found {priority!r:.80}")
-
-
 def size_of(*texts: str | None) -> int:
     return sum(len(text.encode()) for text in texts if text)
 

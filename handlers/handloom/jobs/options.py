@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Generic, TypedDict, TypeVar
 
 from handloom._util.durations import Duration
-from handloom.declarations.policy import Misfire, Overlap
+from handloom.declarations.policy import Misfire, Overlap, Queue
 from handloom.jobs.batch import Batch
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.handle import JobHandle
@@ -24,14 +24,17 @@ class DataOptions(TypedDict, Generic[Data], total=False):
 
 
 class FiringOptions(DataOptions[Data], total=False):
-    priority: int
-    """Within a queue, a higher priority runs first. Default: 0."""
+    priority: int | None
+    """Within a queue, a higher priority runs first. Default: the job's, else 0."""
 
     group: str | None
     """Whose work this is, such as a tenant. Groups take turns, so none can starve another."""
 
 
 class EnqueueOptions(FiringOptions[Data], total=False):
+    queue: str | Queue | None
+    """The queue to put it in. Default: the job's."""
+
     delay: Duration | None
     """How long from now the job becomes due. Default: at once."""
 

@@ -10,6 +10,7 @@ from handloom._util.ids import new_ids
 from handloom._util.micros import from_datetime, micros, to_datetime
 from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
+from handloom.declarations.policy import as_queue, check_priority
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
@@ -36,8 +37,11 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
     if at is not None:
         found["run_at"] = _moment(at)
     if (priority := options.get("priority")) is not None:
-        limits.check_priority(priority)
+        check_priority(priority)
         found["priority"] = int(priority)
+    if (queue := options.get("queue")) is not None:
+        found["queue"] = as_queue(queue).name
+        limits.check_names(queue=found["queue"])
     group, instance = options.get("group"), options.get("instance")
     if group is not None or instance is not None:
         limits.check_names(group=group, instance=instance)
@@ -72,7 +76,11 @@ def build(
     beside = limits.size_of(context, columns.get("data")) if context or columns else 0
     room = max_bytes - beside
     name, contract, serializer = job.name, job.contract, job.payload
-    queue, attempts = job.policy.queue.name, job.policy.max_attempts
+    policy = job.policy
+    queue, attempts = policy.queue.name, policy.max_attempts
+    if columns or policy.priority:
+        columns = {"priority": policy.priority, **columns}
+        queue = columns.pop("queue", queue)
     rows: list[NewJob] = []
     try:
         for job_id, payload in zip(new_ids(len(payloads)), payloads, strict=True):

@@ -3,57 +3,36 @@
 Every async method has a `_sync` form that takes the same arguments and blocks.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Generic, Never, Unpack, cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, Never, Self, Unpack, cast
 
 from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
 from handloom._util.signatures import shows_options
+from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
+from handloom.jobs.rows import check_options
 from handloom.schedules.schedule import Schedule
 from handloom.serialization import Serializer
+from handloom.stores.engine.queries import Operation
 
+T = TypeVar("T")
 Payload = TypeVar("Payload")
 Result = TypeVar("Result", covariant=True, default=object)
 Data = TypeVar("Data", contravariant=True, default=Never)
 
 
-class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
-    """Enqueues and schedules a job that takes a `Payload` and returns a `Result`."""
+class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
+    """All that takes a whole payload, and so is the same for a class and a function."""
 
     __slots__ = ()
 
     @property
     def serializer(self) -> Serializer[Payload]:
         return cast("Serializer[Payload]", self._job.payload)
-
-    @shows_options(EnqueueOptions)
-    async def enqueue(
-        self,
-        payload: Payload,
-        *,
-        unique: str | None = None,
-        **options: Unpack[EnqueueOptions[Data]],
-    ) -> JobHandle[Result]:
-        """Store one job, and return its handle once it is durable.
-
-        If a job of this name and group has the same `unique` key and has not started, nothing is
-        stored and the handle is that job's. `EnqueueOptions` describes the other arguments.
-        """
-        return (await self._enqueue((payload,), unique, options, False))[0]
-
-    @shows_options(EnqueueOptions)
-    def enqueue_sync(
-        self,
-        payload: Payload,
-        *,
-        unique: str | None = None,
-        **options: Unpack[EnqueueOptions[Data]],
-    ) -> JobHandle[Result]:
-        return finish(self._enqueue((payload,), unique, options, True))[0]
 
     @shows_options(EnqueueOptions)
     async def enqueue_many(
@@ -114,6 +93,79 @@ class Scheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
     ) -> None:
         finish(self._configure(input, options, True))
+
+
+class Scheduler(PayloadScheduler[Payload, Result, Data]):
+    """Enqueues and schedules a job that takes a `Payload` and returns a `Result`."""
+
+    __slots__ = ()
+
+    @shows_options(EnqueueOptions)
+    async def enqueue(
+        self,
+        payload: Payload,
+        *,
+        unique: str | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> JobHandle[Result]:
+        """Store one job, and return its handle once it is durable.
+
+        If a job of this name and group has the same `unique` key and has not started, nothing is
+        stored and the handle is that job's. `EnqueueOptions` describes the other arguments.
+        """
+        return (await self._enqueue((payload,), unique, options, False))[0]
+
+    @shows_options(EnqueueOptions)
+    def enqueue_sync(
+        self,
+        payload: Payload,
+        *,
+        unique: str | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> JobHandle[Result]:
+        return finish(self._enqueue((payload,), unique, options, True))[0]
+
+
+class FunctionScheduler(PayloadScheduler[Payload, Result, Data]):
+    """Its generated subclass adds `enqueue` and `payload`, with the function's own signature."""
+
+    _unique: str | Callable[[Payload], str] | None = None
+    _options: EnqueueOptions[Any] = {}  # noqa: RUF012  # It is replaced, and never changed.
+
+    @shows_options(EnqueueOptions)
+    def using(
+        self,
+        *,
+        unique: str | Callable[[Payload], str] | None = None,
+        **options: Unpack[EnqueueOptions[Data]],
+    ) -> Self:
+        """Return a scheduler that enqueues with these options. This one stays as it is."""
+        check_options(options, EnqueueOptions.__optional_keys__)
+        other = type(self)(self._wiring, self._scope)
+        other._unique = self._unique if unique is None else unique
+        other._options = {**self._options, **options}
+        return other
+
+    async def _enqueue_one(self, payload: Payload) -> JobHandle[Result]:
+        return (await super()._enqueue((payload,), self._unique, self._options, False))[0]
+
+    def _enqueue_one_sync(self, payload: Payload) -> JobHandle[Result]:
+        return finish(super()._enqueue((payload,), self._unique, self._options, True))[0]
+
+    async def _enqueue(
+        self,
+        payloads: Sequence[object],
+        unique: str | Callable[[Any], str] | None,
+        options: EnqueueOptions[Any],
+        blocking: bool,
+    ) -> list[JobHandle[Result]]:
+        unique = self._unique if unique is None else unique
+        return await super()._enqueue(payloads, unique, {**self._options, **options}, blocking)
+
+    async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
+        if self._options or self._unique is not None:
+            raise ConfigError("using() applies only to enqueueing; give this call its own options")
+        return await super()._run(write, blocking)
 
 
 class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from typing_extensions import TypeAliasType
 
-Class = TypeVar("Class", bound=type)
+Target = TypeVar("Target", bound=Callable[..., object])
 
 Json = TypeAliasType("Json", "bool | int | float | str | list[Json] | dict[str, Json] | None")
 """Free-form data: exactly what JSON can hold, so no tuples, and only `str` keys."""
@@ -25,16 +25,20 @@ class RenamedFrom:
         object.__setattr__(self, "names", (name, *others))
 
 
-def retired_fields(name: str, /, *others: str) -> Callable[[Class], Class]:
-    """Name the fields that a class once had. Queued jobs that hold them are read without them."""
+def retired_fields(name: str, /, *others: str) -> Callable[[Target], Target]:
+    """Name the fields that a class once had, or the parameters that a job's function had.
 
-    def retire(cls: Class) -> Class:
+    Queued jobs that hold them are read without them.
+    """
+
+    def retire(cls: Target) -> Target:
         setattr(cls, "__retired_fields__", retired_from(cls) | {name, *others})  # noqa: B010
         return cls
 
     return retire
 
 
-def retired_from(cls: type) -> frozenset[str]:
-    """The fields retired by a class and its bases."""
-    return frozenset().union(*(vars(base).get("__retired_fields__", ()) for base in cls.__mro__))
+def retired_from(target: object) -> frozenset[str]:
+    """The fields retired by a function, or by a class and its bases."""
+    owners = getattr(target, "__mro__", [target])
+    return frozenset().union(*(vars(each).get("__retired_fields__", ()) for each in owners))

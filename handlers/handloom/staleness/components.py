@@ -16,6 +16,7 @@ from handloom.staleness.selection import selects
 from handloom.staleness.signatures import (
     Kind,
     as_written,
+    defaults_match,
     kind_matches,
     method_takes,
     parameters_match,
@@ -41,7 +42,10 @@ class ComponentSpec:
                 yield f"the {part} of {target.__module__}.{target.__qualname__} changed"
 
     def _parts(self, target: Any) -> _Parts:
-        yield "dependencies", parameters_match(target, self.parameters)
+        yield (
+            "dependencies" if isinstance(target, type) else "parameters",
+            parameters_match(target, self.parameters),
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -50,6 +54,8 @@ class HandlerSpec(ComponentSpec):
     job: bool = False
     kind: Kind
     request: object = _NO_REQUEST
+    defaults: Mapping[str, object] = {}
+    """Those of a function's parameters that a caller may leave out."""
     response: object
     context: Sequence[type] = ()
     required_context: Sequence[type] = ()
@@ -85,7 +91,10 @@ class HandlerSpec(ComponentSpec):
     def _signature(self, target: Any) -> _Parts:
         is_class = isinstance(target, type)
         handle = getattr(target, "handle", None) if is_class else target
-        yield "handle()", callable(handle) and kind_matches(handle, self.kind)
+        yield (
+            "handle()" if is_class else "kind",
+            callable(handle) and kind_matches(handle, self.kind),
+        )
         if self.kind == "sync" and inspect.iscoroutinefunction(handle) and as_written(handle):
             raise ConfigError(
                 f"a decorator makes {target.__qualname__}{'.handle' * is_class}() a coroutine, "
@@ -94,6 +103,8 @@ class HandlerSpec(ComponentSpec):
         if is_class:  # All that a function takes is in `parameters`.
             requests = [] if self.request is _NO_REQUEST else [self.request]
             yield "request", method_takes(handle, requests)
+        else:
+            yield "defaults", defaults_match(target, self.defaults)
         yield "response", result_matches(handle, self.kind, self.response)
 
 

@@ -83,6 +83,22 @@ def parameters_match(target: Any, expected: Mapping[str, object]) -> bool:
     )
 
 
+def defaults_of(function: Any) -> dict[str, object]:
+    parameters = _signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def defaults_match(function: object, expected: Mapping[str, object]) -> bool:
+    """Compare the defaults that generated code repeats. `...` stands for one that it does not."""
+    if (written := as_written(function)) is None:
+        return True
+    live = defaults_of(written)
+    return all(
+        name in live and (value is ... or (type(value), value) == (type(live[name]), live[name]))
+        for name, value in expected.items()
+    )
+
+
 def _is_compiled(function: object) -> bool:
     """Tell whether attrs or dataclasses made this `__init__` from fields."""
     return inspect.isfunction(function) and function.__code__.co_filename.startswith("<")

@@ -36,6 +36,15 @@ class HandlesNothing(Protocol):
     def handle(self) -> object: ...
 
 
+class Function(Protocol):
+    """A job that is a function. No class fits, so a class's payloads are still checked."""
+
+    @property
+    def __name__(self) -> str: ...
+    @property
+    def __code__(self) -> object: ...
+
+
 class _TestStorage(Storage):
     """An app's own rules for writing, on the harness's store and clock."""
 
@@ -139,13 +148,15 @@ class Harness(Generic[App]):
     def enqueued(self, job: type[Handles[Payload]], *, finished: bool = False) -> list[Payload]: ...
     @overload
     def enqueued(self, job: type[HandlesNothing], *, finished: bool = False) -> list[None]: ...
-    def enqueued(self, job: type, *, finished: bool = False) -> list[Any]:
-        """Return the payloads of a class's unfinished jobs, or with `finished` of all its jobs."""
+    @overload
+    def enqueued(self, job: Function, *, finished: bool = False) -> list[Any]: ...
+    def enqueued(self, job: Any, *, finished: bool = False) -> list[Any]:
+        """Return the payloads of a job's unfinished runs, or with `finished` of all of them."""
         return [each.payload for each in self._read(job, finished)]
 
     def assert_enqueued(
         self,
-        job: type[Handles[Payload]] | type[HandlesNothing],
+        job: type[Handles[Payload]] | type[HandlesNothing] | Function,
         payload: Payload = _ANY,
         *,
         delay: Duration | None = None,
@@ -172,7 +183,7 @@ class Harness(Generic[App]):
             self._fail(f"expected {count} unfinished {wanted}, found {found}")
 
     def assert_not_enqueued(
-        self, job: type[Handles[Payload]] | type[HandlesNothing], payload: Payload = _ANY
+        self, job: type[Handles[Payload]] | type[HandlesNothing] | Function, payload: Payload = _ANY
     ) -> None:
         __tracebackhide__ = True
         self.assert_enqueued(job, payload, times=0)
@@ -186,18 +197,18 @@ class Harness(Generic[App]):
         __tracebackhide__ = True
         raise AssertionError(f"{problem}. {queued.listing(self._read(None, finished=True))}")
 
-    def _read(self, job: type | None, finished: bool) -> list[queued.Queued]:
+    def _read(self, job: object, finished: bool) -> list[queued.Queued]:
         if not self._is_open:
             raise ConfigError("this harness has closed")
         binding = None if job is None else self._binding(job)
         return queued.read(self.app, self.clock.now(), binding, finished)
 
-    def _binding(self, job: type) -> JobBinding:
+    def _binding(self, job: object) -> JobBinding:
         for binding in self._wiring.registry.jobs():
             if binding.handler is job:
                 return binding
         raise UnknownJobError(
-            f"{job!r} is not a job of this app; pass the class that has @job, "
+            f"{job!r} is not a job of this app; pass what has @job, "
             "and run `handloom generate` if it is new"
         )
 

@@ -7,6 +7,7 @@ from mypy import nodes
 from mypy.nodes import MypyFile
 
 from handloom_codegen.model.facts import Facts
+from handloom_codegen.model.payloads import payload_facts
 from handloom_codegen.model.refs import Location, Ref, Site
 from handloom_codegen.model.types import Instance
 from handloom_mypy import outlines
@@ -44,7 +45,7 @@ class MypyCatalog:
     def lookup(self, ref: Ref) -> Facts | None:
         if ref not in self._facts:
             symbols = self._symbols(ref.module)
-            self._facts[ref] = symbols.lookup(ref) if symbols else None
+            self._facts[ref] = (symbols and symbols.lookup(ref)) or payload_facts(self, ref)
         return self._facts[ref]
 
     def locate(self, site: Site) -> Location:

@@ -37,7 +37,7 @@ class ModuleChecks:
         check_overrides(self.module, ctx)
         if isinstance(ctx, MethodContext):
             key = self.module.catalog.translate.ref(callee).key
-            if key.startswith("handloom.Scheduler."):
+            if key.startswith(("handloom.Scheduler.", "handloom.PayloadScheduler.")):
                 check_payloads(self.module, ctx)
             elif key in ("handloom.JobData.read", "handloom.JobData.try_read"):
                 check_data_read(self.module, ctx)

@@ -151,12 +151,15 @@ class Symbols:
     def _parameters(
         self, function: nodes.FuncDef, signature: types.CallableType | None
     ) -> Iterator[facts.Parameter]:
+        # Only a function that mypy has parsed, and not read from its cache, has these.
+        written = [each.variable.name for each in getattr(function, "arguments", ())]
         for index, name in enumerate(function.arg_names):
             kind, has_default = _KINDS[function.arg_kinds[index]]
             if not name and kind is ParameterKind.ORDINARY:
                 kind = ParameterKind.POSITIONAL_ONLY
             type_ = self._translate.annotation(signature and signature.arg_types[index])
-            yield facts.Parameter(name or f"#{index}", type_, kind, has_default)
+            shown = written[index] if written else name or f"#{index}"
+            yield facts.Parameter(shown, type_, kind, has_default)
 
 
 def _declared_type(info: TypeInfo, name: str) -> types.Type | None:

@@ -20,6 +20,7 @@ from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal, runtime
+from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
 from handloom_codegen.program import Handler, Program
@@ -129,6 +130,8 @@ class SerializerEmitter:
         by_class = defaultdict(list)
         for name, definition in self._contracts.types.items():
             if isinstance(definition, Record) and isinstance(definition.type, Instance):
+                if function_behind(definition.type.ref):
+                    continue  # No job data can hold a function's parameters.
                 ref = self._symbols[name].serializer
                 by_class[definition.type.ref.fullname].append(f"{file_stem(ref.module)}:{ref.name}")
         entries = [

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from handloom._util.micros import from_datetime, to_datetime
-from handloom.declarations.policy import JobPolicy, Misfire, Overlap
+from handloom.declarations.policy import JobPolicy, Misfire, Overlap, check_priority
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
 from handloom.jobs.data.injection import to_store
-from handloom.jobs.limits import check_names, check_priority, check_size, size_of
+from handloom.jobs.limits import check_names, check_size, size_of
 from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.firing import LATE
 from handloom.schedules.exclusions import Exclude
@@ -38,7 +38,7 @@ def add_trigger(
     data: Mapping[str, Any] | None = None,
     instance: str | None = None,
     group: str | None = None,
-    priority: int = 0,
+    priority: int | None = None,
     misfire: Misfire | None = None,
     overlap: Overlap | None = None,
     calendar: Exclude | None = None,
@@ -48,6 +48,7 @@ def add_trigger(
     check_names(name=name, instance=instance, group=group)
     if name is None or name.startswith("@"):
         raise ConfigError(f"a trigger needs a name that does not start with '@', found {name!r}")
+    priority = binding.policy.priority if priority is None else priority
     check_priority(priority)
     if not isinstance(schedule, Schedule):
         raise ScheduleError(
@@ -124,6 +125,7 @@ def define(
         policy.queue.name,
         policy.max_attempts,
         binding.contract,
+        priority=policy.priority,
     )
 
 
