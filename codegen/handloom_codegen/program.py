@@ -165,3 +165,11 @@ def attribute_name(name: str) -> str:
 def pascal_case(name: str) -> str:
     """Turn a function's name into the start of a class's."""
     return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+
+
+def lacks_injected(name: str, type_: Type) -> str:
+    """The fault of a function's parameter, which both the rules and the wiring can find."""
+    return (
+        f"takes the service {type_} as part of its payload; write `{name}: Injected[{type_}]` "
+        "to have it supplied"
+    )

@@ -136,10 +136,10 @@ async def send_welcome(user: int, *, template: str) -> bool: ...
     ("seen", "named"),
     [
         ({"name": "send"}, "name"),
-        ({"kind": "sync"}, "handle"),
+        ({"kind": "sync"}, "kind"),
         ({"response": str}, "response"),
         ({"context": [object]}, "extractors"),
-        ({"parameters": {"user": str, "template": str}}, "dependencies"),
+        ({"parameters": {"user": str, "template": str}}, "parameters"),
     ],
 )
 def test_a_handler_spec_describes_a_function_too(seen, named):

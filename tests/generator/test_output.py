@@ -83,7 +83,7 @@ def test_a_file_that_we_did_not_write_is_never_overwritten(shop, name):
 def test_a_failure_while_writing_is_undone(shop, monkeypatch, is_first_run, failure):
     if not is_first_run:
         shop.write({"shop/extra.py": EXTRA}).generate()
-        (shop.root / "shop/extra.py").rename(shop.root / "shop/moved.py")
+        shop.edit("shop/extra.py", "Extra", "Renamed")
     before, replace, calls = shop.snapshot("shop"), os.replace, []
 
     def fail_the_fourth(source, target):
@@ -109,7 +109,7 @@ def test_what_a_killed_run_put_aside_is_cleared_away(shop, is_stale):
 
 def test_a_file_that_has_not_changed_is_not_rewritten(shop):
     shop.generate()
-    kept = shop.root / "shop/generated/schedulers/shop_jobs.py"
+    kept = shop.root / "shop/generated/schedulers/send_welcome.py"
     os.utime(kept, (0, 0))
     shop.write({"shop/extra.py": EXTRA}).generate()
     assert kept.stat().st_mtime == 0

@@ -38,6 +38,11 @@ def declarations_of(
     found: list[Handler | Service | None] = []
     if "handler" in first or "job" in first:
         found.append(handler_of(review, facts, markers, app_behaviors))
+    elif isinstance(facts, FunctionFacts):
+        # A class may hand these on to its subclasses, but a function cannot.
+        for marker in (each for each in markers if each.kind.startswith("uses_")):
+            message = f"@{marker.kind} does nothing on {ref.qualname}; add @job or @handler"
+            review.report(Code.DECLARATION, marker.site, message)
     if "service" in first:
         found.append(service_of(review, facts, first["service"]))
     return [*filter(None, found)]

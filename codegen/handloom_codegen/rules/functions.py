@@ -10,7 +10,7 @@ from handloom_codegen.model.payloads import VARIADIC, is_sent
 from handloom_codegen.model.refs import Site
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.values import Constant
-from handloom_codegen.program import Dependency
+from handloom_codegen.program import Dependency, lacks_injected
 from handloom_codegen.rules.constructors import from_parameters, injectable
 from handloom_codegen.rules.markers import markers_of
 from handloom_codegen.rules.review import Review
@@ -38,13 +38,6 @@ def parameters_of(review: Review, function: FunctionFacts, is_job: bool) -> list
         elif each.name in sound:
             found += injectable(review, ref, [each], Site(ref), takes_data=is_job)
     return found
-
-
-def lacks_injected(name: str, type_: t.Type) -> str:
-    return (
-        f"takes the service {type_} as part of its payload; write `{name}: Injected[{type_}]` "
-        "to have it supplied"
-    )
 
 
 def _fault(catalog: Catalog, parameter: Parameter) -> str | None:

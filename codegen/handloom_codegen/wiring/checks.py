@@ -6,8 +6,14 @@ from typing import TypeAlias
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import key_of
-from handloom_codegen.program import Behavior, Component, Handler, HandlerKind, Service
-from handloom_codegen.rules.functions import lacks_injected
+from handloom_codegen.program import (
+    Behavior,
+    Component,
+    Handler,
+    HandlerKind,
+    Service,
+    lacks_injected,
+)
 from handloom_codegen.shapes.known import SCALAR_NAMES
 from handloom_codegen.wiring.plan import Plan
 from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Source

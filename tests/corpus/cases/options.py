@@ -101,9 +101,33 @@ class TwoNames(Work): ...
 class ComputedName(Work): ...
 
 
-# expect[static]: the name of the queue
-@job(queue=f"{NAME}-queue")
-class ComputedQueue(Work): ...
+@job(queue=f"{NAME}-queue", priority=-1, retry_on=(OSError,))
+class SoundWithComputedQueue(Work): ...
+
+
+# expect[name]: cannot name a queue
+@job(queue=5)
+class NumberedQueue(Work): ...
+
+
+# expect[policy]: priority should be a whole number
+@job(priority="high")
+class WordedPriority(Work): ...
+
+
+# expect[policy]: retry_on should list exception classes
+@job(retry_on="OSError")
+class RetriesOnText(Work): ...
+
+
+# expect[policy]: @job has no option schedule
+@job(schedule="@hourly")
+class Scheduled(Work): ...
+
+
+# expect[declaration]: @handler has no option queue
+@handler(queue="mail")
+class QueuedHandler(Work): ...
 
 
 @job(max_attempts=2)

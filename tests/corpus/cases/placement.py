@@ -21,17 +21,16 @@ if os.environ.get("EXTRA"):
         def handle(self) -> None: ...
 
 
-# expect[declaration]: @job is for classes
 @job(name="celery-style")
 def celery_style() -> None: ...
 
 
-# expect[declaration]: @uses_context is for classes
+# expect[declaration]: @uses_context does nothing on helper
 @uses_context()
 def helper() -> None: ...
 
 
-# expect[declaration]: @uses_context is for classes
+# expect[declaration]: @uses_context does nothing on bare_helper
 @uses_context
 def bare_helper() -> None: ...
 
