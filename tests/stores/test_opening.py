@@ -214,6 +214,6 @@ def test_the_notifier_reaches_every_listener_also_after_one_has_left():
     for listener in others:
         listener.bind_lowest()
     notifier.notify()
-    assert [listener.wait(10) for listener in others] == [True, True]
+    assert [listener.wait(10) for listener in others] == [b"!", b"!"]
     for listener in others:
         listener.close()

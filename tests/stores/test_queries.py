@@ -23,7 +23,8 @@ def test_a_query_has_either_sql_or_the_noop_flag(tmp_path, text):
 
 
 def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
-    paths = Path(stores.__file__).parent.glob("sql/*.sql")
+    files = Path(stores.__file__).parent.glob("sql/*.sql")
+    paths = [path for path in files if path.stem != "connections"]  # PostgreSQL's backend's own
     queries = [query for path in paths for query in read_queries(path).values()]
     lacking = {query.name for query in queries if len(query.text) < len(DIALECTS)}
     of_backends = {

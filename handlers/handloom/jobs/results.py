@@ -53,12 +53,13 @@ class _Watcher(threading.Thread):
     def watch(cls, store: Store, job_id: str) -> Future[Standing]:
         ending: Future[Standing] = Future()
         with cls._lock:
-            if store not in cls._running:
+            if is_first := store not in cls._running:
                 cls._running[store] = cls(store)
-                cls._running[store].start()
             watcher = cls._running[store]
             watcher._waiting[ending] = job_id
             watcher._joined.set()
+        if is_first:
+            watcher.start()  # Not under the lock: with gevent this lets the watcher run at once.
         return ending
 
     def __init__(self, store: Store) -> None:

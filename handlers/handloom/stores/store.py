@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar, TypeVarTuple, cast
 
@@ -10,7 +11,7 @@ from handloom._util.clock import ManualClock
 from handloom.stores.backends.borrowed.borrower import Borrower
 from handloom.stores.engine.database import Wake
 from handloom.stores.engine.executor import Executor
-from handloom.stores.engine.queries import Operation, single
+from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.operations import schema
 from handloom.stores.operations.inserting import Insertion
@@ -86,26 +87,30 @@ class Store:
         applied = self.run_sync(schema.migrate)
         return self.executor.migrated + applied
 
-    def subscribe(self, wake: Wake) -> Callable[[], None]:
+    def subscribe(self, wake: Wake, beside: Executor | None = None) -> Callable[[], None]:
         """Have `wake` called, on another thread, when there may be new work. Returns the undo.
 
-        This makes a worker prompt. It must still poll, because a signal can be missed.
+        This makes a worker prompt. It must still poll, because a signal can be missed. To spare a
+        connection, the listener can share that of an executor which is seldom busy.
         """
         stop = threading.Event()
+        executor = beside or self.executor.sibling()
 
         def listen() -> None:
-            self.database.listen(
-                lambda: None if stop.is_set() else wake(),
-                stop,
-                lambda statement: self.read_sync(single, statement),
-            )
+            self.database.listen(lambda: None if stop.is_set() else wake(), stop, executor.hold)
+            if executor is not self.executor:
+                executor.close()  # Or notifications would pile up unread.
 
         threading.Thread(target=listen, name="handloom-listener", daemon=True).start()
         return stop.set
 
     def close(self) -> None:
+        """Returns within seconds. Work that takes longer goes on, and closes as it ends."""
+        self.borrower.announcer.close()
         self._reader.close()
         self.executor.close()
 
     async def aclose(self) -> None:
-        await asyncio.to_thread(self.close)
+        # The loop's own threads may all be taken by the application.
+        with ThreadPoolExecutor(1) as thread:
+            await asyncio.wrap_future(thread.submit(self.close))

@@ -2,21 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from threading import Event
-from typing import Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from handloom.stores.engine.dialects import Dialect
 from handloom.stores.engine.queries import Operation, Query, Rows, Statement
+from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreError, StoreUnavailableError
 
 Wake: TypeAlias = Callable[[], float | None]
 """Wakes a worker. It may return seconds to pause the calls for; one call must follow the pause."""
-Read: TypeAlias = Callable[[Statement], Rows]
-"""Runs a statement on the store's own connection."""
+Hold: TypeAlias = Callable[[], AbstractContextManager["Connection"]]
+"""Gives an executor's connection, and keeps its other users waiting meanwhile."""
+
+LOOKOUT = 1.0
+"""Seconds for which workers watch for a commit, once told that the application will make one."""
+LOOKOUT_PAUSE = 0.006
+"""Seconds between their looks."""
 
 
 class ConnectionLostError(StoreUnavailableError):
     """The connection broke. What was being committed may or may not have been."""
+
+    def __init__(self, message: str, waited: float = 0) -> None:
+        super().__init__(message)
+        self.waited = waited
+        """Seconds that it took to find out, which count against a caller's patience."""
 
 
 class DuplicateRowError(StoreError):
@@ -40,6 +53,28 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
+class Identity(NamedTuple):
+    """Where a connection leads."""
+
+    store: object
+    """Equal on two connections exactly if they lead to the same store."""
+    transaction: str | None = None
+    """The database's name for the connection's transaction, if it has such names."""
+
+
+class Announcer:
+    """Wakes workers for what is written in the application's transactions. No method waits long."""
+
+    def expect(self) -> None:
+        """Note that such a write is about to be made."""
+
+    def watch(self, transaction: str) -> None:
+        """Note that one was made, in the transaction that `Identity` names."""
+
+    def close(self) -> None:
+        """Announce what has been committed by now."""
+
+
 class Database(ABC):
     dialect: Dialect
     description: str
@@ -55,15 +90,18 @@ class Database(ABC):
     def connect(self, *, create: bool) -> Connection: ...
 
     @abstractmethod
-    def listen(self, wake: Wake, stop: Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: Event, hold: Hold) -> None:
         """Call `wake` whenever there may be new work, until `stop` is set."""
 
+    def announcer(self, submit: Callable[[Task], Future[Any]]) -> Announcer:
+        """Make one that can `submit` work to the store's own connection."""
+        return Announcer()
+
     @abstractmethod
-    def identify(self) -> Operation[object]:
-        """Something that is equal on two connections exactly if they lead to the same store."""
+    def identify(self) -> Operation[Identity]: ...
 
     def known_identity(self) -> object | None:
-        """What `identify` gives for this store, if that can be told without connecting."""
+        """The `store` that `identify` gives for this one, if that is known without connecting."""
         return None
 
     def build_index(self, create: Query, patience: float) -> bool:

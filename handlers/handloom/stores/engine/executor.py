@@ -6,13 +6,14 @@ sync caller who finds the connection idle uses it directly, and so pays for no h
 
 import asyncio
 import os
+import queue
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
 from handloom.stores.engine.database import (
@@ -32,6 +33,8 @@ Perform: TypeAlias = Callable[[Operation[list[str]]], list[str]]
 _IDLE_SECONDS = 5
 """The thread ends after this long without work, so that a forgotten store can be collected."""
 _RECONNECT_PAUSE = 0.1
+_CLOSE_WAIT = 1
+"""Seconds that `close` waits for work under way, which then closes the connection as it ends."""
 
 
 class Executor:
@@ -58,11 +61,23 @@ class Executor:
             _executors.add(self)
 
     def _start_afresh(self) -> None:
-        self._queue: SimpleQueue[Task | None] = SimpleQueue()
+        self._lock_type = threading.Lock
+        """gevent replaces it, and a real lock or queue would then block every greenlet."""
+        self._queue: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._turn = threading.Lock()
         """Held by whoever is using the connection."""
         self._starting = threading.Lock()
-        self._serving = False
+        self._serving = self._closing = False
+
+    def _follow_gevent(self) -> None:
+        if self._lock_type is not threading.Lock:
+            self._start_afresh()
+
+    def _end_turn(self) -> None:
+        if self._closing:
+            self._disconnect()
+            self._closing = self._has_connected = False
+        self._turn.release()
 
     def sibling(self) -> "Executor":
         """An executor with a connection of its own, where the database can have two."""
@@ -82,6 +97,7 @@ class Executor:
         return future
 
     def _put(self, task: Task | None, waiter: Any = None) -> None:
+        self._follow_gevent()
         if task is not None:
             task.waiter = waiter
         self._queue.put(task)
@@ -92,12 +108,13 @@ class Executor:
                     self._serving = True
 
     def run_sync(self, task: Task) -> Any:
+        self._follow_gevent()
         unfinished = [task]
         if self._queue.empty() and self._turn.acquire(blocking=False):
             try:
                 unfinished = self._try_once(unfinished)
             finally:
-                self._turn.release()
+                self._end_turn()
         if unfinished:
             done = threading.Lock()
             done.acquire()
@@ -107,11 +124,24 @@ class Executor:
             raise task.error
         return task.result
 
+    @contextmanager
+    def hold(self) -> Iterator[Connection]:
+        """Use the connection directly, between tasks. Nothing is tried again."""
+        self._follow_gevent()
+        self._turn.acquire()
+        try:
+            yield self._connection or self._connect()
+        except ConnectionLostError:
+            self._disconnect()
+            raise
+        finally:
+            self._end_turn()
+
     def close(self) -> None:
         """Close the connection, once what is being written is done. Later work reopens it."""
-        with self._turn:
-            self._disconnect()
-            self._has_connected = False
+        self._closing = True
+        if self._turn.acquire(timeout=_CLOSE_WAIT):
+            self._end_turn()
         if self._serving:
             self._put(None)
 
@@ -124,7 +154,7 @@ class Executor:
         while True:
             try:
                 first = self._queue.get(timeout=_IDLE_SECONDS)
-            except Empty:
+            except queue.Empty:
                 first = None
             if first is not None:
                 self._run_queued(first)
@@ -136,7 +166,8 @@ class Executor:
                 self._serving = True
 
     def _run_queued(self, first: Task) -> None:
-        with self._turn:
+        self._turn.acquire()
+        try:
             queued = [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
             tasks = [task for task in queued if task is not None]
             together = [task for task in tasks if task.shares_commit]
@@ -152,6 +183,8 @@ class Executor:
                 for task in unfinished:
                     self._queue.put(task)
             reconnecting = self._connection is None and not self._queue.empty()
+        finally:
+            self._end_turn()
         if reconnecting:
             time.sleep(_RECONNECT_PAUSE)
 
@@ -174,6 +207,9 @@ class Executor:
                 for task in tasks:
                     task.doubt(sent)
             return self._recover(tasks, error)
+        except BaseException:  # Ctrl-C may have come in the middle of a statement.
+            self._disconnect()
+            raise
         return []
 
     def _recover(self, tasks: list[Task], error: Exception) -> list[Task]:
@@ -188,10 +224,11 @@ class Executor:
             return tasks
         # A store that never answered is more likely misnamed than restarting.
         restarting = isinstance(error, ConnectionLostError) and self._has_connected
+        waited = error.waited if isinstance(error, ConnectionLostError) else 0
         for task in tasks:
             # The write that went unanswered was committed just as it was being repeated.
             overtaken = task.in_doubt and isinstance(error, DuplicateRowError)
-            if not ((blocked or restarting or overtaken) and task.may_wait(self._patience)):
+            if not ((blocked or restarting or overtaken) and task.may_wait(self._patience, waited)):
                 task.fail(error)
         return [task for task in tasks if not task.is_done]
 

@@ -50,9 +50,9 @@ class Task:
         if may_have_written:
             self.in_doubt, self.shares_commit = True, False
 
-    def may_wait(self, patience: float) -> bool:
+    def may_wait(self, patience: float, waited: float) -> bool:
         if self._first_refused is None:
-            self._first_refused = time.monotonic()
+            self._first_refused = time.monotonic() - waited
         return time.monotonic() - self._first_refused < patience
 
     def succeed(self, result: object) -> None:

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 from handloom.stores.engine.database import Database
 from handloom.stores.engine.executor import Perform
-from handloom.stores.engine.queries import Operation, Queries, Query, read_migration
-from handloom.stores.errors import StoreVersionError
+from handloom.stores.engine.queries import DIALECTS, Operation, Queries, Query, read_migration
+from handloom.stores.errors import StoreError, StoreVersionError
 from handloom.stores.operations import common
 
 sql = Queries("schema")
@@ -26,6 +26,9 @@ sql = Queries("schema")
 _FIRST_IN_STEPS = "0005"
 """The first release applied those before it whole, and recorded them as it would breaking ones."""
 _INDEX = re.compile(r"CREATE\s+(UNIQUE\s+)?INDEX\b", re.IGNORECASE)
+_TABLE = re.compile(r"CREATE\s+TABLE\s+(\w+)\s*\(", re.IGNORECASE)
+_MARKS = {"handloom_marker", "handloom_jobs", "handloom_additions"}
+"""Any of them shows that there has been a store here."""
 _LONGEST_PAUSE = 0.1
 """Seconds after a step. A writer that waits for SQLite's lock tries again well within that."""
 
@@ -34,6 +37,8 @@ class Step(NamedTuple):
     queries: list[Query]
     is_breaking: bool = False
     is_index: bool = False
+    tables: Collection[str] = ()
+    """Those that it creates in every database."""
 
 
 @cache
@@ -50,19 +55,31 @@ def steps() -> dict[str, Step]:
 @cache
 def _split(path: Path) -> list[tuple[str, Step]]:
     queries = read_migration(path)
+    texts = ["".join(query.text[dialect] for query in queries) for dialect in DIALECTS]
+    tables = set.intersection(*(set(_TABLE.findall(text)) for text in texts))
     if path.stem < _FIRST_IN_STEPS:
-        return [(path.stem, Step(queries, is_breaking=True))]
+        return [(path.stem, Step(queries, is_breaking=True, tables=tables))]
     indexes = [query for query in queries if any(map(_INDEX.match, query.text.values()))]
     rest = [query for query in queries if query not in indexes]
+    is_breaking = any("breaking" in query.flags for query in queries)
     return [
-        (path.stem, Step(rest, is_breaking=any("breaking" in query.flags for query in queries))),
+        (path.stem, Step(rest, is_breaking, tables=tables)),
         *((f"{path.stem}/{query.name}", Step([query], is_index=True)) for query in indexes),
     ]
 
 
 def missing() -> Operation[list[str]]:
     """The steps that the store lacks. A store that needs newer code than this is refused."""
-    tables = {name for (name,) in (yield sql.ledgers.alone())}
+    found = yield sql.tables.alone()
+    tables = {name for name, elsewhere in found if elsewhere is None}
+    others = [elsewhere for name, elsewhere in found if name == "handloom_jobs"]
+    if others and not tables & _MARKS:
+        raise StoreError(
+            f"the first schema of the search_path has no store, but the later schema {others[0]} "
+            f"has one, which may be another environment's. To use it, put {others[0]} first in the "
+            "search_path; to make a separate store, run `handloom migrate` once with only the "
+            "first schema in the search_path"
+        )
     applied = set()
     if "handloom_migrations" in tables:
         applied = {name for (name,) in (yield sql.applied.alone())}
@@ -74,7 +91,20 @@ def missing() -> Operation[list[str]]:
         )
     if "handloom_additions" in tables:
         applied.update(name for (name,) in (yield sql.added.alone()))
-    return [name for name in steps() if name not in applied]
+    known = steps()
+    expected = {table for name in applied & known.keys() for table in known[name].tables}
+    if tables & _MARKS:
+        expected |= {"handloom_migrations", "handloom_jobs"}
+    if expected - tables:  # Another process may have been migrating since they were listed.
+        tables = {name for name, elsewhere in (yield sql.tables.alone()) if elsewhere is None}
+    if lost := expected - tables:
+        raise StoreError(
+            f"the store has lost the tables {', '.join(sorted(lost))}, and the jobs that were in "
+            "them; was a migration of the application's, such as Alembic's, run on it? Restore "
+            "them from a backup or, to start empty, drop the view handloom_marker and every "
+            "other table named handloom_*"
+        )
+    return [name for name in known if name not in applied]
 
 
 def require_current() -> Operation[list[str]]:

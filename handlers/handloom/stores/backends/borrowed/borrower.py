@@ -1,6 +1,7 @@
 """Checks that the application's connection leads to the store, and hands it to an adapter."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 
 from handloom.errors import ConfigError
@@ -17,6 +18,7 @@ from handloom.stores.records import NewJob
 _ADAPTERS = {
     "sqlite3": "sqlite",
     "psycopg": "psycopg",
+    "psycopg2": "psycopg2",
     "asyncpg": "asyncpg",
     "sqlalchemy": "sqlalchemy",
     "django": "django",
@@ -35,6 +37,7 @@ class Borrower:
         self._executor = executor
         self._prepare = prepare
         self._identity = database.known_identity()
+        self.announcer = database.announcer(executor.submit)
 
     async def run(
         self, connection: object, operation: Operation[T], blocking: bool, savepoint: bool = True
@@ -44,19 +47,25 @@ class Borrower:
             if adapter := _ADAPTERS.get(cls.__module__.partition(".")[0]):
                 if self._identity is None:
                     ask = self._identify()
-                    self._identity = (
+                    found = (
                         self._executor.run_sync(ask) if blocking else await self._executor.run(ask)
                     )
-                write = Write(self._database.dialect, self._checked(operation), blocking, savepoint)
+                    self._identity = found.store
+                checked = partial(self._checked, operation)
+                write = Write(self._database.dialect, checked, blocking, savepoint)
                 running = import_module(f"{__package__}.{adapter}").start(connection, write)
                 if running is None:
                     break
-                result: T = await running
+                self.announcer.expect()
+                result: T
+                result, transaction = await running
+                if transaction is not None:
+                    self.announcer.watch(transaction)
                 return result
         raise ConfigError(
             f"cannot enqueue on a {type(connection).__module__}.{type(connection).__qualname__}; "
-            "give a sqlite3, psycopg, asyncpg, SQLAlchemy or Django connection, or a SQLAlchemy "
-            "session (not a pool, an engine, a cursor or a transaction)"
+            "give a sqlite3, psycopg, psycopg2, asyncpg, SQLAlchemy or Django connection, or a "
+            "SQLAlchemy session (not a pool, an engine, a cursor or a transaction)"
         )
 
     async def insert(self, connection: object, jobs: list[NewJob], blocking: bool) -> list[str]:
@@ -78,12 +87,12 @@ class Borrower:
     def _identify(self) -> Task:
         return Task(self._database.identify, write=False)
 
-    def _checked(self, operation: Operation[T]) -> Operation[T]:
-        """The operation, after a check that the connection leads to the store's database."""
-        found = yield from self._database.identify()
+    def _checked(self, operation: Operation[T]) -> Operation[tuple[T, str | None]]:
+        """Check that the connection leads to the store, then run. Also return the transaction."""
+        found, transaction = yield from self._database.identify()
         if self._database.known_identity() is None:
             if found != self._identity:  # It changes when the server restarts.
-                self._identity = self._executor.run_sync(self._identify())
+                self._identity = self._executor.run_sync(self._identify()).store
         elif found == self._identity:
             # The store may never have been opened, and cannot be while the application holds
             # SQLite's one write lock.
@@ -93,11 +102,13 @@ class Borrower:
                 "the connection leads to another database than the store "
                 f"({self._database.description}), so no worker would see the job"
             )
-        return (yield from operation)
+        return (yield from operation), transaction
 
 
 def _is_conflict(error: BaseException | None) -> bool:
     # SQLAlchemy and Django raise errors of their own from the driver's.
-    while error is not None and getattr(error, "sqlstate", None) not in _CONFLICTS:
+    while error is not None:
+        if getattr(error, "sqlstate", getattr(error, "pgcode", None)) in _CONFLICTS:
+            return True
         error = error.__cause__
-    return error is not None
+    return False

@@ -1,15 +1,19 @@
 """A SQLAlchemy connection or session, sync or async, on any driver for the two databases."""
 
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import UnboundExecutionError
 from sqlalchemy.orm import Session, scoped_session
 
 from handloom._util.blocking import finish
+from handloom.errors import ConfigError
 from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, transaction_state
 from handloom.stores.engine.dialects import Style
 from handloom.stores.engine.queries import Rows
+from handloom.stores.errors import ForeignConnectionError
 
 
 def start(connection: Any, write: Write[T]) -> Awaitable[T] | None:
@@ -26,7 +30,26 @@ def start(connection: Any, write: Write[T]) -> Awaitable[T] | None:
 
 
 async def _run(source: Connection | Session | scoped_session[Session], write: Write[T]) -> T:
-    connection = source if isinstance(source, Connection) else source.connection()
+    if isinstance(source, Connection):
+        return await _run_on(source, write)
+    session = source() if isinstance(source, scoped_session) else source
+    binds = list(getattr(session, "binds", {}).values())
+    with suppress(UnboundExecutionError):
+        binds.insert(0, session.get_bind())
+    if not binds:
+        raise ConfigError(
+            "the session has no default bind; pass the connection that leads to the store, as in "
+            'session.connection(bind_arguments={"mapper": Order})'
+        )
+    # Of the databases of `Session(binds=...)`, the job goes to the one that is the store.
+    *others, last = dict.fromkeys(binds)
+    for bind in others:
+        with suppress(ForeignConnectionError):
+            return await _run_on(session.connection(bind_arguments={"bind": bind}), write)
+    return await _run_on(session.connection(bind_arguments={"bind": last}), write)
+
+
+async def _run_on(connection: Connection, write: Write[T]) -> T:
     if not connection.in_transaction():
         connection.begin()  # As any statement would, but before its event hooks are asked about.
 

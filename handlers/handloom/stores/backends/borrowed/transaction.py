@@ -29,10 +29,10 @@ class Write(Generic[T]):
     """One operation, which a driver's adapter runs once it has described the connection."""
 
     def __init__(
-        self, dialect: Dialect, operation: Operation[T], blocking: bool, savepoint: bool
+        self, dialect: Dialect, start: Callable[[], Operation[T]], blocking: bool, savepoint: bool
     ) -> None:
         self._dialect = dialect
-        self._operation = operation
+        self._start = start
         self._savepoint = savepoint
         self.blocking = blocking
 
@@ -76,23 +76,30 @@ class Write(Generic[T]):
         return begin, "COMMIT" if connection.autocommit else None, ["ROLLBACK"]
 
     async def _drive(self, connection: Borrowed) -> T:
+        operation = self._start()
         try:
-            statement = next(self._operation)
+            statement = next(operation)
             while True:
                 rendered = self._dialect.render(statement, connection.style)
                 rows = await connection.execute(*rendered) if rendered else []
-                statement = self._operation.send(rows)
+                statement = operation.send(rows)
         except StopIteration as stop:
             result: T = stop.value
             return result
 
 
 def transaction_state(driver: Any) -> tuple[bool, bool]:
-    """Return `in_transaction` and `autocommit` for a connection of sqlite3 or psycopg."""
+    """Return `in_transaction` and `autocommit` for a connection of sqlite3 or either psycopg."""
     if hasattr(driver, "in_transaction"):
         # Python 3.12 added `autocommit`. While that is not a bool, `isolation_level` rules.
         mode = getattr(driver, "autocommit", None)
         return driver.in_transaction, mode if type(mode) is bool else driver.isolation_level is None
+    if hasattr(driver, "pgconn") and driver.pgconn.pipeline_status:
+        raise ConfigError(
+            "cannot enqueue on a connection in psycopg's pipeline mode, since an enqueue needs "
+            "each answer before it goes on; enqueue before or after the `pipeline()` block, in "
+            "the same transaction"
+        )
     return driver.info.transaction_status != 0, driver.autocommit
 
 

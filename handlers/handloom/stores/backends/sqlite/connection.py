@@ -2,9 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from handloom.stores.engine.database import DuplicateRowError
 from handloom.stores.engine.dialects import Dialect
@@ -12,8 +13,8 @@ from handloom.stores.engine.queries import Rows, Statement
 from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
 
 OLDEST_VERSION = (3, 35)
-_LOCK_WAIT = 0.05
-"""Seconds to wait for a lock. SQLite looks less and less often, so short waits beat a long one."""
+_LOCK_PAUSES = (0.001, 0.002, 0.005, 0.01, 0.015, 0.017)
+"""Seconds between tries for a lock. SQLite's own wait would freeze every greenlet under gevent."""
 
 
 class SqliteConnection:
@@ -26,7 +27,7 @@ class SqliteConnection:
         self._wakes = False
         try:
             self._db = sqlite3.connect(
-                target, timeout=_LOCK_WAIT, isolation_level=None, check_same_thread=False
+                target, timeout=0, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._translate(error) from None
@@ -35,12 +36,10 @@ class SqliteConnection:
         try:
             self._run("PRAGMA journal_mode = WAL")
             self._run("PRAGMA synchronous = FULL")
+            # On macOS a plain fsync leaves the data in the drive's cache. Others ignore this.
+            self._run("PRAGMA fullfsync = ON")
             # A statement's undo log and its small sorts are not worth a temporary file.
             self._run("PRAGMA temp_store = MEMORY")
-        except StoreBusyError:
-            self._db.close()
-            time.sleep(_LOCK_WAIT / 10)  # Changing the journal mode does not wait for its lock.
-            raise
         except StoreError:
             self._db.close()
             raise
@@ -53,8 +52,8 @@ class SqliteConnection:
         db = self._db
         try:
             if not (statement.alone or db.in_transaction):
-                db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            cursor = db.execute(*rendered)
+                self._execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            cursor = self._execute(*rendered)
             self._wakes |= "wakes" in flags
             return [(cursor.rowcount,)] if "counted" in flags else cursor.fetchall()
         except (sqlite3.Error, OverflowError, UnicodeError) as error:
@@ -77,9 +76,19 @@ class SqliteConnection:
 
     def _run(self, sql: str) -> None:
         try:
-            self._db.execute(sql).fetchall()
+            self._execute(sql).fetchall()
         except sqlite3.Error as error:
             raise self._translate(error) from None
+
+    def _execute(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
+        for pause in _LOCK_PAUSES:
+            try:
+                return self._db.execute(sql, values)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise
+            time.sleep(pause)
+        return self._db.execute(sql, values)
 
     def _translate(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0)

@@ -3,16 +3,28 @@
 import os
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from handloom._util.clock import ManualClock
 from handloom._util.micros import micros
 from handloom.stores.backends.sqlite.connection import SqliteConnection
-from handloom.stores.backends.sqlite.notifier import Listener, Notifier
-from handloom.stores.engine.database import Database, Read, Wake
+from handloom.stores.backends.sqlite.notifier import SOON, Listener, Notifier
+from handloom.stores.engine.database import (
+    LOOKOUT,
+    LOOKOUT_PAUSE,
+    Announcer,
+    Database,
+    Hold,
+    Identity,
+    Wake,
+)
 from handloom.stores.engine.dialects import Dialect
 from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreError
 from handloom.stores.operations import schema
 
@@ -33,14 +45,14 @@ class MemoryDatabase(Database):
     def connect(self, *, create: bool) -> SqliteConnection:
         return SqliteConnection(":memory:", self.dialect, self._wake)
 
-    def listen(self, wake: Wake, stop: threading.Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: threading.Event, hold: Hold) -> None:
         self._listeners.append(wake)
         wake()  # For what was written before this thread got here.
         stop.wait()
         self._listeners.remove(wake)
 
-    def identify(self) -> Operation[object]:
-        return (yield schema.sql.identity.alone())
+    def identify(self) -> Operation[Identity]:
+        return Identity((yield schema.sql.identity.alone()))
 
     def known_identity(self) -> object:
         return "no other connection can reach it"
@@ -73,21 +85,29 @@ class FileDatabase(Database):
         except OSError as error:
             raise StoreError(f"cannot create the store {self._path}: {error.strerror}") from None
 
-    def listen(self, wake: Wake, stop: threading.Event, read: Read) -> None:
+    def listen(self, wake: Wake, stop: threading.Event, hold: Hold) -> None:
         with closing(Listener(self._notifier)) as listener:
-            seen = None
+            seen, lookout_until = None, 0.0
             while True:
                 listener.bind_lowest()
-                notified = listener.wait(_POLL)
+                heard = listener.wait(LOOKOUT_PAUSE if time.monotonic() < lookout_until else _POLL)
                 if stop.is_set():
                     return
-                with suppress(StoreError):
-                    if notified or seen != (seen := read(sql.data_version.alone())):
+                if heard == SOON:
+                    lookout_until = time.monotonic() + LOOKOUT
+                elif heard:
+                    wake()
+                    continue
+                with suppress(StoreError), hold() as connection:
+                    if seen != (seen := connection.execute(sql.data_version.alone(), write=False)):
                         wake()
 
-    def identify(self) -> Operation[object]:
+    def announcer(self, submit: Callable[[Task], Future[Any]]) -> Announcer:
+        return self._notifier
+
+    def identify(self) -> Operation[Identity]:
         [(file,)] = yield schema.sql.identity.alone()
-        return Path(file).resolve() if file else None
+        return Identity(Path(file).resolve() if file else None)
 
     def known_identity(self) -> object:
         return self._path

@@ -13,10 +13,14 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
+from handloom.stores.engine.database import Announcer
+
+SOON = b"?"
+"""Sent ahead of the application's commit, which listeners then look out for."""
 _MOST_LISTENERS = 64 if sys.platform == "linux" else 0
 
 
-class Notifier:
+class Notifier(Announcer):
     def __init__(self, name: str) -> None:
         digest = sha256(name.encode(errors="replace")).hexdigest()[:32]
         self.addresses = [f"\0handloom-{digest}-{n}".encode() for n in range(_MOST_LISTENERS)]
@@ -28,10 +32,13 @@ class Notifier:
         weakref.finalize(self, sender.close)
         return sender
 
-    def notify(self) -> None:
+    def expect(self) -> None:
+        self.notify(SOON)
+
+    def notify(self, message: bytes = b"!") -> None:
         for address in self.addresses:
             try:
-                self._sender.sendto(b"!", address)
+                self._sender.sendto(message, address)
             except BlockingIOError:
                 continue  # That listener has unread notifications already.
             except OSError:
@@ -56,16 +63,16 @@ class Listener:
                 return
         receiver.close()
 
-    def wait(self, seconds: float) -> bool:
-        """Return whether a notification came in that time."""
+    def wait(self, seconds: float) -> bytes:
+        """Return the notification that came in that time, or no bytes."""
         if self._receiver is None:
             time.sleep(seconds)
-            return False
+            return b""
         self._receiver.settimeout(seconds)
         try:
-            return bool(self._receiver.recv(1))
+            return self._receiver.recv(1)
         except TimeoutError:
-            return False
+            return b""
 
     def close(self) -> None:
         if self._receiver is not None:
