@@ -131,7 +131,7 @@ def faults_in(sql, dialect, new_tables):
             yield "it reads or rewrites every row; add one plain column with a constant default"
         if "NOT NULL" in column[1] and "DEFAULT" not in column[1]:
             yield "older code gives the column no value; give it a default"
-    elif not re.match(r"CREATE (TABLE|TRIGGER|FUNCTION) (?!\w+ AS )", sql):
+    elif not re.match(r"CREATE ((TABLE|TRIGGER|FUNCTION) (?!\w+ AS )|(OR REPLACE )?VIEW )", sql):
         yield "it is not a plain CREATE or ADD COLUMN; mark it `breaking` if it must be"
 
 
