@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
 OLDEST_MYPY := $(VENV)/oldest-mypy
+NEWEST_PYTHON ?= python3.14
+UV := $(BIN)/uv --quiet
 
-.PHONY: demo test test-oldest-mypy lint chaos bench
+.PHONY: demo test test-oldest-mypy test-lowest test-newest-python lint chaos bench
 
 demo: $(VENV)/base
 	$(BIN)/handloom generate
@@ -19,6 +21,21 @@ test: $(VENV)/dev
 test-oldest-mypy: $(VENV)/dev $(OLDEST_MYPY)/ready
 	PYTHONPATH=$(abspath $(OLDEST_MYPY)) $(BIN)/pytest -n 2 tests/plugin tests/corpus \
 		-k 'not (parallel or surrogate or the_generator)'
+
+# The README's example and the command, on the lowest version of each library that we allow.
+test-lowest: $(VENV)/dev
+	$(UV) venv --clear --python $(BIN)/python .venv-lowest
+	$(UV) pip install --python .venv-lowest --resolution lowest-direct -r pyproject.toml --extra all
+	$(UV) pip install --python .venv-lowest -e . pytest pytest-asyncio pytest-timeout hypothesis
+	.venv-lowest/bin/pytest -q tests/test_docs.py -k README
+	.venv-lowest/bin/pytest -q tests/operations/test_cli.py tests/schedules/test_cron.py
+
+# The README's example, and all that reads annotations, which Python 3.14 evaluates lazily.
+test-newest-python: $(VENV)/dev
+	$(UV) venv --clear --python $(NEWEST_PYTHON) .venv-newest
+	$(UV) pip install --python .venv-newest -c constraints.txt -e '.[dev]'
+	.venv-newest/bin/pytest -q tests/test_docs.py -k README
+	.venv-newest/bin/pytest -q -n 2 tests/dispatch tests/serialization -k 'not checkers'
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

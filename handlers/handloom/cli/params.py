@@ -10,7 +10,8 @@ from handloom._util.moments import parse_moment
 from handloom.errors import ConfigError
 
 
-class _Duration(click.ParamType[timedelta]):
+# These name no type argument, since `ParamType` takes one only in the newest versions of click.
+class _Duration(click.ParamType):  # type: ignore[type-arg]
     name = "duration"
 
     def convert(
@@ -23,7 +24,7 @@ class _Duration(click.ParamType[timedelta]):
             self.fail(str(error), param, ctx)
 
 
-class _Moment(click.ParamType[datetime]):
+class _Moment(click.ParamType):  # type: ignore[type-arg]
     name = "time"
 
     def convert(
