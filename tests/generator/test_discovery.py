@@ -30,11 +30,21 @@ def inside(block, source):
         "from attrs import define\nif True:\n  from .markers import nightly as define\n@define",
         "try:\n  from .markers import nightly\nexcept ImportError:\n  raise\n@nightly",
         "from company import nightly\n@nightly",
+        "import company\nweekly = company.nightly\n@weekly",
+        "from shared import weekly\n@weekly",
+        "import shop.markers\n@shop.markers.nightly",
+        "import os; from .markers import (  # (all of them)\n  compose,\n  nightly as n,\n)\n@n",
+        "from .markers \\\n  import nightly\n@nightly",
+        "try: from .markers import nightly\nexcept ImportError: raise\n@nightly",
+        "lazy from .markers import nightly\n@nightly",
+        "lazy import handloom as h\n@h.job",
     ],
 )  # fmt: skip
 def test_a_marker_is_recognised_under_any_name(bare, site, head):
-    site.write({"company.py": MARKERS})
-    bare.write({"shop/markers.py": MARKERS, "shop/extra.py": f"{head}\n{BODY}"})
+    site.write({"company.py": MARKERS, "shared.py": "import company\nweekly = company.nightly"})
+    # With an inherited `handle`, only the decorator can give the declaration away.
+    heir = f"from .base import Extra as Base\n{head}\nclass Extra(Base): ..."
+    bare.write({"shop/markers.py": MARKERS, "shop/base.py": BODY, "shop/extra.py": heir})
     assert list(bare.handlers()) == ["extra"]
 
 
@@ -82,6 +92,18 @@ def test_a_wrapper_is_refused_though_its_module_never_names_handloom(bare, wrapp
     assert error.startswith("shop/extra.py:2:2: error: this decorator reaches Handloom's")
 
 
+def test_a_wrapper_is_refused_behind_modules_that_import_each_other(bare):
+    files = {
+        "shop/markers.py": MARKERS,
+        "shop/a.py": "from . import b, markers\ndef mark(c): return markers.nightly(b.other(c))",
+        "shop/b.py": "from . import a\ndef mine(cls): return a.mark(cls)\ndef other(cls): ...",
+        "shop/fine.py": "from .b import other\n@other\ndef f(): ...",
+        "shop/extra.py": "from .b import mine\n@mine\ndef f(): ...",
+    }
+    (error,) = bare.write(files).errors()
+    assert error.startswith("shop/extra.py:2:2: error: this decorator reaches Handloom's")
+
+
 def test_a_marker_is_refused_when_called_in_a_module_that_never_names_handloom(bare):
     source = f"from .markers import nightly\n{BODY}nightly(Extra)"
     (error,) = bare.write({"shop/markers.py": MARKERS, "shop/extra.py": source}).errors()
@@ -93,6 +115,11 @@ def test_a_variable_named_like_our_decorator_is_not_ours(shop, binding):
     source = f"def wrap(cls):\n  {binding}: print(job)\n  return cls\n@wrap\n{BODY}"
     shop.write({"shop/extra.py": f"from handloom import job\n{source}"})
     assert list(shop.handlers()) == ["send-welcome"]
+
+
+def test_composing_the_decorators_of_others_declares_nothing(shop):
+    source = "import attrs\nfrom handloom import compose\nplain = compose(attrs.define)\n@plain\n"
+    assert list(shop.write({"shop/extra.py": source + BODY}).handlers()) == ["send-welcome"]
 
 
 def test_a_local_class_is_noticed_in_a_module_that_never_names_handloom(bare):
@@ -136,8 +163,12 @@ def test_user_code_is_never_run(shop):
 def test_only_modules_that_matter_are_parsed(shop, monkeypatch):
     views = """
         import dataclasses
+        from absent import patch
         from handloom import Retry
+        from .util import logged
 
+        @logged
+        @patch("shop")
         @dataclasses.dataclass
         class View:
             @property
@@ -145,5 +176,6 @@ def test_only_modules_that_matter_are_parsed(shop, monkeypatch):
     """
     parsed, summarize = [], parser.summarize
     monkeypatch.setattr(parser, "summarize", lambda t, **k: parsed.append(t) or summarize(t, **k))
-    shop.write({"shop/views.py": views, "shop/util.py": "def f(): ..."}).generate()
+    util = "from .jobs import Welcome\ndef logged(f): return f(Welcome)"
+    shop.write({"shop/views.py": views, "shop/util.py": util, "shop/draft.py": "def ("}).generate()
     assert parsed == [shop.read("shop/jobs.py")]

@@ -67,6 +67,8 @@ def test_a_place_is_the_same_however_the_file_is_saved(bare, way):
 def test_a_syntax_error_is_placed_and_leaves_the_output_alone(shop, content, place):
     before = shop.generate()
     shop.edit("shop/jobs.py", "user_id", "user")
+    shop.edit("shop/jobs.py", "template: str", "template: util.Template")
+    shop.edit("shop/jobs.py", "import attrs", "import attrs, shop.util as util")
     (error,) = shop.write({"shop/util.py": content}).errors()
     assert error.startswith(f"shop/util.py{place}")
     assert error.endswith("[handloom-syntax]")

@@ -108,7 +108,7 @@ class _Reader:
                     yield self._function(node, guard, top=top)
                 case cst.ClassDef():
                     yield self._class(node, guard)
-                case cst.Import() | cst.ImportFrom():
+                case cst.Import() | cst.ImportFrom() | cst.LazyImport() | cst.LazyImportFrom():
                     yield from _imports(node, guard)
                 case cst.TypeAlias():
                     name, value = identifier(node.name), expression(node.value)
@@ -273,9 +273,11 @@ def _targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseE
     return [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
 
 
-def _imports(node: cst.Import | cst.ImportFrom, guard: s.Guard) -> Iterator[s.Import]:
+def _imports(
+    node: cst.Import | cst.ImportFrom | cst.LazyImport | cst.LazyImportFrom, guard: s.Guard
+) -> Iterator[s.Import]:
     source = ""
-    if isinstance(node, cst.ImportFrom):
+    if isinstance(node, cst.ImportFrom | cst.LazyImportFrom):
         source = "." * len(node.relative) + (str(dotted(node.module)) if node.module else "")
     if isinstance(node.names, cst.ImportStar):
         yield s.Import("*", guard, s.NOWHERE, source, None)

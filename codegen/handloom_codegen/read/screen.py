@@ -1,76 +1,66 @@
-"""Tell, at a tenth of libcst's cost, whether a module could hold a declaration.
+"""Skim a module's text, with no parser, for the few things that could lead to a declaration.
 
-The interpreter's own parser checks the syntax and lists the imports. A module is skipped only if
-it surely declares nothing; one that does not parse, or is in doubt, is read in full.
+What a string or a comment holds may be taken for code. That only makes a module be read in full.
 """
 
-import ast
 import re
-import warnings
+import unicodedata
 from collections.abc import Iterator
 
 from handloom_codegen.read.summary import Node
 
-_DECORATOR = re.compile(r"^[ \t\f]*@([\w. \t]*)", re.MULTILINE)
-_DESCRIPTOR = re.compile(r"property|staticmethod|classmethod|\w+\.(?:setter|getter|deleter)")
-_DECLARING_WORD = re.compile(r"\b(?:job|handler|service)\b")
+_IMPORT = re.compile(r"import\b(?=[ \t]*(\((?:[^()#]++|#.*+)*+\)|[^\n;#]*))")
+_BEFORE_IMPORT = re.compile(r"(?:[^#]*[;:])?\s*+(?:lazy\s++)?(?:from\b([\w.\s]++))?")
+_ALIAS = re.compile(r"#.*|(\*|\w[\w.]*)(?:\s+as\s+(\w+))?")
+_DECORATOR = re.compile(r"\n[ \t\f]*+@[ \t(]*+([\w. \t]+)")
+_CALL = re.compile(r"\n(?:\w+[ \t]*=[ \t]*)?([\w.]++)\(")
+_ASSIGNMENT = re.compile(r"\n([ \t]*+)(\w++)[ \t]*+[:=]")
+_HANDLE = re.compile(r"def[ \t]+handle\b")
 
 
 class Origin(Node, frozen=True):
-    """Where a decorator comes from: a module, relative or not, and the attributes after it."""
+    """A module, relative or not, and the attributes that are looked up in it."""
 
     module: str
-    attributes: tuple[str, ...]
+    attributes: tuple[str, ...] = ()
 
 
 class Screening(Node, frozen=True):
-    decorators: tuple[Origin, ...] | None
-    """The module declares nothing unless one of these is ours. None if it must be read anyway."""
+    imports: dict[str, list[Origin]]
+    """What each name may be imported from, in any scope. Star imports are under "*"."""
+    assigned: tuple[str, ...] = ()
+    """The names that are assigned at the top level, or anywhere if they are imported too."""
+    applied: tuple[str, ...] = ()
+    """The dotted names that are used as decorators, or called at the top level."""
+    is_suspect: bool = False
+    """Whether it must be read whatever those names are: it may hold a decorated handler."""
 
 
 def screen(text: str) -> Screening:
-    if "handloom" in text and _DECLARING_WORD.search(text):
-        return Screening(None)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Screening(None)
-    imports = _imports(tree)
-    origins = []
-    for decorator in dict.fromkeys([*_DECORATOR.findall(text), *_applied_by_call(tree)]):
-        head, *rest = map(str.strip, decorator.split("."))
-        if head not in imports and _DESCRIPTOR.fullmatch(decorator):
-            continue
-        is_rebound = re.search(rf"^[ \t]*{head}[ \t]*[:=]|^[ \t]+from .*\b{head}\b", text, re.M)
-        if head not in imports or is_rebound:
-            return Screening(None)
-        origins.append(Origin(imports[head].module, (*imports[head].attributes, *rest)))
-    return Screening(tuple(origins))
+    text = "\n" + unicodedata.normalize("NFKC", text).replace("\\\n", " ")
+    imports: dict[str, list[Origin]] = {}
+    for name, origin in _imports(text):
+        imports.setdefault(name, []).append(origin)
+    assignments = set(_ASSIGNMENT.findall(text))
+    assigned = {name for indent, name in assignments if not indent or name in imports}
+    decorators = set(_DECORATOR.findall(text))
+    applied = {"".join(each.split()) for each in decorators.union(_CALL.findall(text))}
+    is_suspect = bool(decorators and _HANDLE.search(text))
+    return Screening(imports, tuple(sorted(assigned)), tuple(sorted(applied)), is_suspect)
 
 
-def _applied_by_call(tree: ast.Module) -> Iterator[str]:
-    """The `mark` of each `mark(Class)` and `mark(...)(Class)`, for a class of this module."""
-    classes = {node.name for node in tree.body if isinstance(node, ast.ClassDef)}
-    for node in tree.body:
-        match getattr(node, "value", None):
-            case ast.Call(callee, [ast.Name(argument)]) if argument in classes:
-                written = ast.unparse(callee.func if isinstance(callee, ast.Call) else callee)
-                if all(map(str.isidentifier, written.split("."))):
-                    yield written
-
-
-def _imports(tree: ast.Module) -> dict[str, Origin]:
-    imports: dict[str, Origin] = {}
-    for node in tree.body:
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                module = alias.name if alias.asname else alias.name.partition(".")[0]
-                imports[alias.asname or module] = Origin(module, ())
-        elif isinstance(node, ast.ImportFrom):
-            module = "." * node.level + (node.module or "")
-            for alias in node.names:
-                if alias.name == "*":
-                    imports.clear()
-                imports[alias.asname or alias.name] = Origin(module, (alias.name,))
-    return imports
+def _imports(text: str) -> Iterator[tuple[str, Origin]]:
+    # A pattern that starts with a literal is searched for many times faster, so look back from it.
+    for found in _IMPORT.finditer(text):
+        start = found.start()
+        before = _BEFORE_IMPORT.fullmatch(text, text.rfind("\n", 0, start), start)
+        module = "".join((before[1] or "").split()) if before else ""
+        for name, alias in _ALIAS.findall(found[1]) if before else ():
+            if name == "*":
+                yield name, Origin(module)
+            elif name and module:
+                yield alias or name, Origin(module, (name,))
+            elif name:
+                yield alias or name, Origin(name)
+                if not alias and (package := name.partition(".")[0]) != name:
+                    yield package, Origin(package)

@@ -60,7 +60,8 @@ class Sources:
         return package in scanned or self._finder.is_under_roots(package)
 
     def find(self, module: str) -> ModuleFile | None:
-        self._ask(Question.FILE, module)
+        if (Question.FILE, module) not in self.answers:
+            self._ask(Question.FILE, module)
         return self._finder.find(module)
 
     def screening(self, path: str) -> Screening:
@@ -114,7 +115,8 @@ class Sources:
 
     def _screen(self, path: str) -> bytes:
         text = self._text(path)
-        return msgspec.msgpack.encode(screen(text) if isinstance(text, str) else Screening(None))
+        screening = screen(text) if isinstance(text, str) else Screening({}, is_suspect=True)
+        return msgspec.msgpack.encode(screening)
 
     def _summarize(self, path: str, *, positions: bool = False) -> bytes:
         from handloom_codegen.read.parser import summarize  # Importing libcst is slow.
