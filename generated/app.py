@@ -11,94 +11,54 @@ from typing import TYPE_CHECKING
 from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace
 
 if TYPE_CHECKING:
-    from generated.invokers.cancel_order import CancelOrderInvoker
-    from generated.invokers.charge_card import ChargeCardInvoker
-    from generated.invokers.get_customer import GetCustomerInvoker
-    from generated.invokers.place_order import PlaceOrderInvoker
-    from generated.invokers.reserve_stock import ReserveStockInvoker
-    from generated.invokers.sales_report import SalesReportInvoker
-    from generated.invokers.send_welcome import SendWelcomeInvoker
-    from generated.invokers.ship_order import ShipOrderInvoker
-    from generated.schedulers.cancel_order import CancelOrderScheduler
-    from generated.schedulers.charge_card import ChargeCardScheduler
-    from generated.schedulers.reserve_stock import ReserveStockScheduler
-    from generated.schedulers.sales_report import SalesReportScheduler
-    from generated.schedulers.send_welcome import SendWelcomeScheduler
-    from generated.schedulers.ship_order import ShipOrderScheduler
+    from generated import invokers, schedulers
 
 
 class Handlers(Namespace):
-    cancel_order: Lazy[CancelOrderInvoker] = Lazy(
-        "generated.invokers.cancel_order",
-        "CancelOrderInvoker",
-    )
-    charge_card: Lazy[ChargeCardInvoker] = Lazy(
-        "generated.invokers.charge_card",
-        "ChargeCardInvoker",
-    )
-    get_customer: Lazy[GetCustomerInvoker] = Lazy(
-        "generated.invokers.get_customer",
-        "GetCustomerInvoker",
-    )
-    place_order: Lazy[PlaceOrderInvoker] = Lazy(
-        "generated.invokers.place_order",
-        "PlaceOrderInvoker",
-    )
-    reserve_stock: Lazy[ReserveStockInvoker] = Lazy(
-        "generated.invokers.reserve_stock",
-        "ReserveStockInvoker",
-    )
-    sales_report: Lazy[SalesReportInvoker] = Lazy(
-        "generated.invokers.sales_report",
-        "SalesReportInvoker",
-    )
-    send_welcome: Lazy[SendWelcomeInvoker] = Lazy(
-        "generated.invokers.send_welcome",
-        "SendWelcomeInvoker",
-    )
-    ship_order: Lazy[ShipOrderInvoker] = Lazy("generated.invokers.ship_order", "ShipOrderInvoker")
+    # shop.customers
+    get_customer: Lazy[invokers.GetCustomerInvoker] = Lazy("generated.invokers", "GetCustomerInvoker")
+    send_welcome: Lazy[invokers.SendWelcomeInvoker] = Lazy("generated.invokers", "SendWelcomeInvoker")
+    # shop.orders
+    cancel_order: Lazy[invokers.CancelOrderInvoker] = Lazy("generated.invokers", "CancelOrderInvoker")
+    charge_card: Lazy[invokers.ChargeCardInvoker] = Lazy("generated.invokers", "ChargeCardInvoker")
+    place_order: Lazy[invokers.PlaceOrderInvoker] = Lazy("generated.invokers", "PlaceOrderInvoker")
+    reserve_stock: Lazy[invokers.ReserveStockInvoker] = Lazy("generated.invokers", "ReserveStockInvoker")
+    ship_order: Lazy[invokers.ShipOrderInvoker] = Lazy("generated.invokers", "ShipOrderInvoker")
+    # shop.reports
+    sales_report: Lazy[invokers.SalesReportInvoker] = Lazy("generated.invokers", "SalesReportInvoker")
 
 
 class Jobs(Namespace):
-    cancel_order: Lazy[CancelOrderScheduler] = Lazy(
-        "generated.schedulers.cancel_order",
-        "CancelOrderScheduler",
-    )
-    charge_card: Lazy[ChargeCardScheduler] = Lazy(
-        "generated.schedulers.charge_card",
-        "ChargeCardScheduler",
-    )
-    reserve_stock: Lazy[ReserveStockScheduler] = Lazy(
-        "generated.schedulers.reserve_stock",
-        "ReserveStockScheduler",
-    )
-    sales_report: Lazy[SalesReportScheduler] = Lazy(
-        "generated.schedulers.sales_report",
-        "SalesReportScheduler",
-    )
-    send_welcome: Lazy[SendWelcomeScheduler] = Lazy(
-        "generated.schedulers.send_welcome",
-        "SendWelcomeScheduler",
-    )
-    ship_order: Lazy[ShipOrderScheduler] = Lazy(
-        "generated.schedulers.ship_order",
-        "ShipOrderScheduler",
-    )
+    # shop.customers
+    send_welcome: Lazy[schedulers.SendWelcomeScheduler] = Lazy("generated.schedulers", "SendWelcomeScheduler")
+    # shop.orders
+    cancel_order: Lazy[schedulers.CancelOrderScheduler] = Lazy("generated.schedulers", "CancelOrderScheduler")
+    charge_card: Lazy[schedulers.ChargeCardScheduler] = Lazy("generated.schedulers", "ChargeCardScheduler")
+    reserve_stock: Lazy[schedulers.ReserveStockScheduler] = Lazy("generated.schedulers", "ReserveStockScheduler")
+    ship_order: Lazy[schedulers.ShipOrderScheduler] = Lazy("generated.schedulers", "ShipOrderScheduler")
+    # shop.reports
+    sales_report: Lazy[schedulers.SalesReportScheduler] = Lazy("generated.schedulers", "SalesReportScheduler")
 
 
 MANIFEST = Manifest(
     package="generated",
     handlers={
+        # shop.customers
         "get-customer": "pipelines.get_customer:GET_CUSTOMER",
+        # shop.orders
         "place-order": "pipelines.place_order:PLACE_ORDER",
+        # shop.reports
     },
     jobs={
+        # shop.customers
+        "send-welcome": "pipelines.send_welcome:SEND_WELCOME",
+        # shop.orders
         "cancel-order": "pipelines.cancel_order:CANCEL_ORDER",
         "charge-card": "pipelines.charge_card:CHARGE_CARD",
         "reserve-stock": "pipelines.reserve_stock:RESERVE_STOCK",
-        "sales-report": "pipelines.sales_report:SALES_REPORT",
-        "send-welcome": "pipelines.send_welcome:SEND_WELCOME",
         "ship-order": "pipelines.ship_order:SHIP_ORDER",
+        # shop.reports
+        "sales-report": "pipelines.sales_report:SALES_REPORT",
     },
     services={
         "ConsoleMailer": ["services.shop_mail"],
@@ -108,7 +68,11 @@ MANIFEST = Manifest(
     },
     middleware=[],
     listeners=[],
-    settings={"behaviors": ["shop.pipeline.Audit"], "middleware": [], "listeners": []},
+    settings={
+        "behaviors": ["shop.pipeline.Audit"],
+        "middleware": [],
+        "listeners": [],
+    },
 )
 
 

@@ -2,7 +2,7 @@
 
 import attrs
 
-from handloom import handler, job, service
+from handloom import Injected, handler, job, service
 from shop.mail import MAIL, Mailer
 from shop.tenants import for_tenant
 
@@ -36,19 +36,11 @@ class GetCustomer:
         return self.customers.by_id[request.id]
 
 
-@attrs.frozen
-class Welcome:
-    customer_id: int
-    template: str = "v2"
-
-
 @job(queue=MAIL, max_attempts=5, timeout="2m")
 @for_tenant
-@attrs.define
-class SendWelcome:
-    customers: Customers
-    mailer: Mailer
-
-    async def handle(self, request: Welcome) -> None:
-        customer = self.customers.by_id[request.customer_id]
-        await self.mailer.send(customer.email, f"Welcome, {customer.name}")
+async def send_welcome(
+    customer_id: int, *, customers: Injected[Customers], mailer: Injected[Mailer]
+) -> None:
+    """Greet a customer who has just signed up."""
+    customer = customers.by_id[customer_id]
+    await mailer.send(customer.email, f"Welcome, {customer.name}")

@@ -4,7 +4,7 @@ import asyncio
 from decimal import Decimal
 from uuid import uuid4
 
-from shop.customers import GetCustomer, Welcome
+from shop.customers import GetCustomer
 from shop.main import app
 from shop.orders import Line, Order
 from shop.tenants import Tenant
@@ -16,7 +16,7 @@ async def main() -> None:
         async with app.scope() as scope:
             scope.get(Tenant).id = "acme"
             customer = await scope.handlers.get_customer(GetCustomer.Query(7))
-            await scope.jobs.send_welcome.enqueue(Welcome(customer.id))
+            await scope.jobs.send_welcome.enqueue(customer.id)
             yarn = Order(uuid4(), customer.id, (Line("yarn", 3, Decimal("4.50")),))
             loom = Order(uuid4(), customer.id, (Line("loom", 1, Decimal("980.00")),))
             payment = await scope.handlers.place_order(yarn)

@@ -5,13 +5,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from handloom.runtime import Invoker
-
-if TYPE_CHECKING:
-    from shop.customers import Welcome
+from generated.payloads.shop__customers__send_welcome import SendWelcomePayload
+from handloom.runtime import AsyncCaller
 
 
-class SendWelcomeInvoker(Invoker["Welcome", None]):
+class SendWelcomeInvoker(AsyncCaller["SendWelcomePayload", None]):
     handler_name = "send-welcome"
+
+    async def __call__(self, customer_id: int) -> None:
+        """Greet a customer who has just signed up."""
+        return await self._call(SendWelcomePayload(customer_id=customer_id))

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from generated.serializers.shop_orders_order import ORDER_SERIALIZER
 from generated.serializers.value_str import SERIALIZER

@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from generated.serializers.value_int import SERIALIZER
 from generated.services import shop_mail, shop_tenants

@@ -5,9 +5,10 @@
 
 from __future__ import annotations
 
-from typing import Any, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-from generated.serializers.shop_customers_welcome import WELCOME_SERIALIZER
+from generated.payloads.shop__customers__send_welcome import SendWelcomePayload
+from generated.serializers.shop_customers_send_welcome import SEND_WELCOME_SERIALIZER
 from generated.serializers.value_str import SERIALIZER
 from generated.services import shop_customers, shop_mail, shop_tenants
 from handloom import HandlerInfo
@@ -19,7 +20,7 @@ from handloom.runtime import (
     Provider,
     expect,
 )
-from shop.customers import Customers, SendWelcome, Welcome
+from shop.customers import Customers, send_welcome
 from shop.mail import Mailer
 from shop.pipeline import Audit
 from shop.tenants import Tenant, TenantContext
@@ -31,38 +32,42 @@ if TYPE_CHECKING:
 
 
 expect(
-    SendWelcome,
+    send_welcome,
     HandlerSpec(
         name="send-welcome",
         job=True,
         kind="async",
-        request=Welcome,
+        request=SendWelcomePayload,
         response=None,
         context=[TenantContext],
         required_context=[TenantContext],
         wrapped_by={Audit: True},
-        parameters={"customers": Customers, "mailer": Mailer},
+        parameters={"customer_id": int, "customers": Customers, "mailer": Mailer},
     ),
 )
 expect(Audit, ComponentSpec(parameters={"handler": HandlerInfo, "tenant": Tenant}))
 
 
-def run_send_welcome(scope: AppScope, request: Welcome, nested: bool) -> Awaitable[None]:
-    audit: Audit[Welcome, None] = Audit(
+def run_send_welcome(scope: AppScope, request: SendWelcomePayload, nested: bool) -> Awaitable[None]:
+    audit: Audit[SendWelcomePayload, None] = Audit(
         SEND_WELCOME.info(nested),
         shop_tenants.provide_tenant(scope),
     )
-    handler = SendWelcome(shop_customers.provide_customers(scope), shop_mail.provide_mailer(scope))
-    return audit.handle(request, handler.handle)
+    customers = shop_customers.provide_customers(scope)
+    mailer = shop_mail.provide_mailer(scope)
+    return audit.handle(
+        request,
+        lambda request: send_welcome(request.customer_id, customers=customers, mailer=mailer),
+    )
 
 
 SEND_WELCOME: JobBinding = JobBinding(
     name="send-welcome",
-    handler=SendWelcome,
+    handler=send_welcome,
     pipeline=run_send_welcome,
     is_async=True,
-    contract="1de5489171f4fd34",
-    payload=WELCOME_SERIALIZER,
+    contract="3588674b310bfea2",
+    payload=SEND_WELCOME_SERIALIZER,
     context=[
         ContextBinding(
             key="tenant",

@@ -7,11 +7,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from handloom.runtime import Scheduler
+from generated.payloads.shop__customers__send_welcome import SendWelcomePayload
+from handloom.runtime import FunctionScheduler
 
 if TYPE_CHECKING:
-    from shop.customers import Welcome
+    from handloom.runtime import JobHandle
 
 
-class SendWelcomeScheduler(Scheduler["Welcome", None]):
+class SendWelcomeScheduler(FunctionScheduler["SendWelcomePayload", None]):
     job_name = "send-welcome"
+
+    async def enqueue(self, customer_id: int) -> JobHandle[None]:
+        """Greet a customer who has just signed up."""
+        return await self._enqueue_one(SendWelcomePayload(customer_id=customer_id))
+
+    def enqueue_sync(self, customer_id: int) -> JobHandle[None]:
+        """Greet a customer who has just signed up."""
+        return self._enqueue_one_sync(SendWelcomePayload(customer_id=customer_id))
+
+    def payload(self, customer_id: int) -> SendWelcomePayload:
+        """Greet a customer who has just signed up."""
+        return SendWelcomePayload(customer_id=customer_id)

@@ -11,10 +11,12 @@ from handloom.runtime import Index
 index = Index(
     __name__,
     {
-        "shop.customers.Welcome": "shop_customers_welcome:WELCOME_SERIALIZER",
+        # shop.customers
+        # shop.orders
         "shop.orders.Line": "shop_orders_line:LINE_SERIALIZER",
         "shop.orders.Order": "shop_orders_order:ORDER_SERIALIZER",
         "shop.orders.Receipt": "shop_orders_receipt:RECEIPT_SERIALIZER",
+        # shop.reports
     },
     interface=2,
 )

@@ -2,7 +2,6 @@
 
 import inspect
 from datetime import date, timedelta
-from pathlib import Path
 
 import pytest
 
@@ -13,26 +12,6 @@ from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.diagnostics import BuildError
 from handloom_codegen.generate import load_program
 from tests.support.projects import Project
-
-MAIN = """
-    import os
-
-    from .generated import App
-
-    class Settings:
-        def __init__(self) -> None:
-            self.mail_queue = "mail"
-            self.unset = os.environ.get("NO_SUCH_SETTING")
-
-    settings = Settings()
-    app = App()
-"""
-FILES = {"tasks.py": Path(__file__).with_name("sample.py"), "main.py": MAIN}
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return Project(tmp_path_factory.mktemp("functions"), FILES).generate()
 
 
 @pytest.fixture
@@ -139,6 +118,8 @@ async def test_queue_and_priority_come_from_the_job_unless_the_enqueue_says(harn
     assert found == {(*each, "succeeded") for each in expected}
     with pytest.raises(ConfigError, match="cannot name a queue"):
         await jobs.send_welcome.using(queue="").enqueue(1)
+    with pytest.raises(ConfigError, match="no worker would know"):
+        await jobs.send_welcome.using(queue=Queue("bulk", concurrency=1)).enqueue(1)
 
 
 @pytest.mark.parametrize(("error", "attempts"), [("os", 3), ("file", 1), ("value", 1)])

@@ -36,6 +36,9 @@ JOBS = """
         mailer: Mailer
 
         def handle(self, request: Welcome) -> None: ...
+
+    @job
+    def notify(welcome: Welcome, /, tz: str = "", *, overrides: dict[str, int] = {}) -> None: ...
 """
 
 CALLER = """\
@@ -54,6 +57,10 @@ app.scope({Mailer: Smtp()}).jobs.send_welcome.enqueue_sync(Welcome(1), delay="10
 app.jobs.send_welcome.enqueue_sync(json.loads("{}"))  # handloom-any-payload
 app.jobs.send_welcome.enqueue_sync(Special(1))  # handloom-subclass
 app.jobs.send_welcome.enqueue_sync(Welcome(1), delay="soon")  # handloom-duration
+app.jobs.notify.enqueue_sync(Welcome(1), tz="not ours", overrides={"a": 1})
+app.jobs.notify.enqueue_sync(Special(1))  # handloom-subclass
+app.jobs.notify.enqueue_many_sync([app.jobs.notify.payload(Welcome(1))])
+app.jobs.notify.using(delay="soon")  # handloom-duration
 app.worker(lease="a while")  # handloom-duration
 JobData().read("all", list[Welcome])
 JobData().read("all", list[Unstored])  # handloom-data-read

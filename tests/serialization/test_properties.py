@@ -59,7 +59,7 @@ def test_what_is_written_meets_the_exported_schema(old):
 
 
 def test_contracts_are_read_as_they_were_written_and_break_nothing_in_themselves(old):
-    assert document.dumps(document.loads(old.text, "")) == old.text
+    assert json.loads(document.dumps(document.loads(old.text, ""), {})) == json.loads(old.text)
     assert breaks_between(old.contracts, old.contracts) == []
 
 

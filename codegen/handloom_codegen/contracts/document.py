@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from handloom.errors import HandloomError
@@ -21,8 +22,31 @@ class ContractsError(HandloomError):
     """A contracts.json cannot be read."""
 
 
-def dumps(contracts: Contracts) -> str:
-    return _layout({"comment": _COMMENT, "version": VERSION, **to_data(contracts)}, 0) + "\n"
+def dumps(contracts: Contracts, homes: Mapping[str, str]) -> str:
+    """`homes` has the module of each handler, by which the entries are grouped."""
+    data = to_data(contracts)
+    type_homes = {name: name.partition("[")[0].rpartition(".")[0] for name in contracts.types}
+    parts = {
+        "comment": json.dumps(_COMMENT),
+        "version": VERSION,
+        "jobs": _grouped(data["jobs"], homes, homes.values()),
+        "types": _grouped(data["types"], type_homes, homes.values()),
+    }
+    return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in parts.items()) + "\n}\n"
+
+
+def _grouped(entries: Mapping[str, Any], homes: Mapping[str, str], modules: Iterable[str]) -> str:
+    """End each module's entries with an empty line, so that git merges additions to two of them.
+
+    No such line follows the last entry. Two additions there must conflict, as each lacks a comma.
+    """
+    groups: dict[str, str] = dict.fromkeys(modules, "")
+    for name, data in entries.items():
+        entry = f"    {json.dumps(name)}: {_layout(data, 2)},\n"
+        home = homes.get(name, "")
+        groups[home] = groups.get(home, "") + entry
+    body = "\n".join(groups[module] for module in sorted(groups)).rstrip(",\n")
+    return f"{{\n{body}\n  }}" if body else "{}"
 
 
 def fingerprints(contracts: Contracts) -> dict[str, str]:

@@ -4,11 +4,20 @@ from collections.abc import Iterable, Mapping
 
 from handloom._util.project import Project
 from handloom_codegen.emit.callers import Callers
+from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, runtime
+from handloom_codegen.emit.source import (
+    LINE_LENGTH,
+    Module,
+    bracketed,
+    call,
+    indent,
+    literal,
+    runtime,
+)
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import Handler
+from handloom_codegen.program import Handler, attribute_name
 from handloom_codegen.wiring.plan import Plan
 
 EXPORTS = ("App", "Handlers", "Jobs", "Scope")
@@ -46,17 +55,19 @@ def emit_app(
     # In a namespace's body, a handler's attribute would hide an import of the same name.
     reserved = [*EXPORTS, "MANIFEST", *(handler.attribute for handler in program.handlers)]
     module = Module(f"{plan.package}.app", "The application, and its scopes.", reserved)
-    _write_namespace(module, "Handlers", program.handlers, callers.invokers)
-    _write_namespace(module, "Jobs", program.jobs, callers.schedulers)
+    sections = Sections(program)
+    _write_namespace(module, sections, "Handlers", callers.invokers)
+    _write_namespace(module, sections, "Jobs", callers.schedulers)
 
-    def places(handlers: Iterable[Handler]) -> dict[str, str]:
-        return {handler.name: literal(pipelines.places[handler.name]) for handler in handlers}
+    def places(handlers: Iterable[Handler]) -> str:
+        names = (handler.name for handler in handlers)
+        return sections.mapping({x: f"{literal(x)}: {literal(pipelines.places[x])}" for x in names})
 
     settings = ("behaviors", "middleware", "listeners")
     fields = {
         "package": literal(plan.package),
-        "handlers": _mapping(places(each for each in program.handlers if not each.job)),
-        "jobs": _mapping(places(program.jobs)),
+        "handlers": places(each for each in program.handlers if not each.job),
+        "jobs": places(program.jobs),
         "services": _mapping({k: _texts(v) for k, v in sorted(services.index.items())}),
         "middleware": _texts(map(services.place, program.middleware)),
         "listeners": _texts(map(services.place, program.listeners)),
@@ -85,20 +96,23 @@ def emit_app(
 
 
 def _write_namespace(
-    module: Module, name: str, handlers: Iterable[Handler], classes: Mapping[str, Ref]
+    module: Module, sections: Sections, title: str, classes: Mapping[str, Ref]
 ) -> None:
-    lines = []
-    for handler in handlers:
+    lines = {}
+    for name, ref in classes.items():
         lazy = module.use(runtime("Lazy"))
-        ref = classes[handler.name]
-        target = f"{handler.attribute}: {lazy}[{module.mention(ref)}] = {lazy}"
-        lines.append(call(target, [literal(ref.module), literal(ref.name)], column=4))
+        # Through the part's index, so that a new handler adds no import here.
+        package, part, _ = ref.module.rsplit(".", 2)
+        annotation = f"{lazy}[{module.mention(Ref(package, f'{part}.{ref.name}'))}]"
+        place = f"{literal(f'{package}.{part}')}, {literal(ref.name)}"
+        lines[name] = f"{attribute_name(name)}: {annotation} = {lazy}({place})"
     base = module.use(runtime("Namespace"))
-    module.add(f"class {name}({base}):", *map(indent, lines or ["pass"]))
+    module.add(f"class {title}({base}):", indent(sections.lines(lines) if lines else "pass"))
 
 
 def _mapping(values: Mapping[str, str]) -> str:
-    return bracketed("{", [f"{literal(key)}: {values[key]}" for key in values], "}", column=14)
+    """An entry to a line however short, so that additions merge."""
+    return bracketed("{", [f"{literal(k)}: {values[k]}" for k in values], "}", column=LINE_LENGTH)
 
 
 def _texts(texts: Iterable[str]) -> str:

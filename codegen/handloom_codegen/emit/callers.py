@@ -3,7 +3,7 @@
 They import the user's types for type checkers only, so a job's module can import its own.
 """
 
-from handloom_codegen.emit.layout import Part
+from handloom_codegen.emit.layout import Part, Sections
 from handloom_codegen.emit.payloads import Methods
 from handloom_codegen.emit.source import Module, bracketed, literal, runtime
 from handloom_codegen.model.refs import Ref
@@ -23,7 +23,7 @@ class Callers:
     def __init__(self, plan: Plan) -> None:
         program, stems = plan.program, plan.stems
         self._invokers = Part(plan.package, "invokers", "What calls {}.")
-        self._schedulers = Part(plan.package, "schedulers", "What enqueues {}.")
+        self._schedulers = Part(plan.package, "schedulers", "What enqueues {}.", "job")
         self._package = plan.package
         for handler in program.handlers:
             # In a method's body, a parameter would hide an import of the same name.
@@ -48,8 +48,12 @@ class Callers:
             self._write_invoker(handler)
         for job in program.jobs:
             self._write_scheduler(job, data.get(job.name))
-        self._invokers.export(self.invokers.values())
-        self._schedulers.export([*self.schedulers.values(), *data.values()])
+        sections = Sections(program)
+        self._invokers.export(sections, {name: [ref] for name, ref in self.invokers.items()})
+        exported = {name: [ref] for name, ref in self.schedulers.items()}
+        for name, ref in data.items():
+            exported[name].append(ref)
+        self._schedulers.export(sections, exported)
 
     def files(self) -> dict[str, str]:
         return self._invokers.files() | self._schedulers.files()

@@ -33,10 +33,14 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
 
     is_job = isinstance(component, Handler) and component.job is not None
     used = (Provided, Sent) if is_job else (Provided,)
+    passed = dict(plan.arguments(component))
     # A parameter that keeps its default is checked by name and order.
-    expected = {each.name: (each.position, live(ANY)) for each in component.dependencies} | {
-        each.name: (each.position, live(each.type, is_used=isinstance(source, used)))
-        for each, source in plan.arguments(component)
+    expected = {
+        each.name: (
+            each.position,
+            live(each.type if each in passed else ANY, is_used=isinstance(passed.get(each), used)),
+        )
+        for each in component.dependencies
     }
     spec = "ComponentSpec"
     options: dict[str, object] = {}

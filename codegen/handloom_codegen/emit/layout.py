@@ -4,23 +4,49 @@ Each handler gets a module of its own in each part of the package, and services 
 the user's modules. So using one job imports little more than that job, and adding one adds files.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from handloom_codegen.emit import source
 from handloom_codegen.emit.source import Module, literal
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.program import Program
 
 _LOCALS = ("handler", "instances", "nested", "request", "response", "scope", "PROVIDERS")
+
+
+class Sections:
+    """Lays out the few lists that name every handler, so that branches which add to them merge.
+
+    git merges two additions if a line stands between them. So each entry takes one line, under a
+    heading for its module, and every module that has a handler keeps its heading in every list.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.homes = {handler.name: handler.ref.module for handler in program.handlers}
+        """The module of each handler, by name."""
+
+    def lines(self, entries: Mapping[str, str]) -> str:
+        """The key of an entry is a handler's name, or else the full name of a class."""
+        sections: dict[str, list[str]] = {module: [] for module in self.homes.values()}
+        for name in sorted(entries):
+            home = self.homes.get(name) or name.rpartition(".")[0]
+            sections.setdefault(home, []).append(entries[name])
+        return "\n".join(
+            line for home in sorted(sections) for line in (f"# {home}", *sections[home])
+        )
+
+    def mapping(self, entries: Mapping[str, str]) -> str:
+        lines = self.lines({name: f"{entry}," for name, entry in entries.items()})
+        return f"{{\n{source.indent(lines)}\n}}" if lines else "{}"
 
 
 class Part:
     """A sub-package of the output, such as `invokers`."""
 
-    def __init__(self, package: str, name: str, doc: str) -> None:
+    def __init__(self, package: str, name: str, doc: str, owner: str = "handler") -> None:
         """`doc` is the docstring of each module, with `{}` for its owner."""
         self.name = name
-        self.index = Module(f"{package}.{name}", doc.format("the application"))
+        self.index = Module(f"{package}.{name}", doc.format(f"each {owner}"))
         self._doc = doc
         self._modules: dict[str, Module] = {}
         self._file_names = source.Names()
@@ -41,21 +67,21 @@ class Part:
         """Spell a definition as the manifest does."""
         return f"{self.name}.{source.file_stem(ref.module)}:{ref.qualname}"
 
-    def export(self, refs: Iterable[Ref]) -> None:
-        """Make definitions importable from the sub-package itself, lazily."""
-        by_module = defaultdict(list)
-        for ref in refs:
-            by_module[source.file_stem(ref.module)].append(self.index.mention(ref))
-        if not by_module:
+    def export(self, sections: Sections, names: Mapping[str, Sequence[Ref]]) -> None:
+        """Make each handler's definitions importable from the sub-package itself, lazily."""
+        if not names:
             return
-        modules = [f"{literal(m)}: {literal(' '.join(names))}" for m, names in by_module.items()]
-        lazy = self.index.use(source.runtime("export_lazily"))
-        exported = sorted(literal(name) for names in by_module.values() for name in names)
+        imports, entries = {}, {}
+        for handler, refs in names.items():
+            module, listed = refs[0].module, [ref.name for ref in refs]
+            imports[handler] = f"from {module} import {', '.join(f'{x} as {x}' for x in listed)}"
+            entries[handler] = f"{literal(source.file_stem(module))}: {literal(' '.join(listed))}"
+        lazily = self.index.use(source.runtime("export_lazily"))
         self.index.add(
-            source.bracketed("__all__ = [", exported, "]"),
-            "",
-            "if not TYPE_CHECKING:",
-            source.indent(source.bracketed(f"{lazy}(__name__, {{", modules, "})", column=4)),
+            f"if {self.index.use(source.TYPE_CHECKING)}:",
+            source.indent(sections.lines(imports)),
+            "else:",
+            source.indent(f"{lazily}(__name__, {sections.mapping(entries)})"),
         )
 
     def files(self) -> dict[str, str]:

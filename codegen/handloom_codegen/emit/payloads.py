@@ -61,7 +61,8 @@ class Methods:
         self._module = module
         self._handler = handler
         self._home = source.payload_class(package, handler.ref).module
-        self._self = source.Names(each.name for each in handler.sent).claim("self")
+        taken = source.Names(each.name for each in handler.sent)
+        self._self = taken.claim("_self" if "self" in taken else "self")
 
     def write(self, opening: str, returns: str, through: str = "") -> str:
         """A method that returns the payload, or what the method `through` does with it."""

@@ -24,7 +24,7 @@ class Services:
         self._plan = plan
         self._callers = callers
         self._silenced: set[Module] = set()
-        self._part = Part(plan.package, "services", "Providers for the services of {}.")
+        self._part = Part(plan.package, "services", "Providers for the services of {}.", "module")
         program = plan.program
         self._once = {each.ref for each in (*program.middleware, *program.listeners)}
         self._once |= {each.ref for each in program.services if each.lifetime == "singleton"}

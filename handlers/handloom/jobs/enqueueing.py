@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from handloom._util.blocking import finish
+from handloom.declarations.policy import Queue
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.scope import ScopeState, frame_of
@@ -91,11 +92,18 @@ class BaseScheduler(Generic[Result]):
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
             columns = rows.columns(storage, job, options)
+            if isinstance(queue := options.get("queue"), Queue) and queue != Queue(queue.name):
+                self._check_declared(queue)
         context = await self._capture(scope, blocking) if job.context else None
         jobs = rows.build(job, payloads, context, columns, storage.max_job_bytes)
         storing = self._store(jobs, payloads, unique, options, scope, blocking)
         observer = self._wiring.current_observer()
         return await (observer.enqueue(jobs, storing) if observer and jobs else storing)
+
+    def _check_declared(self, queue: Queue) -> None:
+        """A row holds only its queue's name, so workers learn its options from a decorator."""
+        if not any(job.policy.queue == queue for job in self._wiring.registry.jobs()):
+            raise ConfigError(f"no worker would know the options of {queue}; give it to some @job")
 
     async def _store(
         self,

@@ -6,12 +6,12 @@ from mypy.plugin import MethodContext
 from handloom_mypy.calls.data import check_data_read
 from handloom_mypy.calls.literals import check_literals
 from handloom_mypy.calls.overrides import check_overrides
-from handloom_mypy.calls.payloads import check_payloads
+from handloom_mypy.calls.payloads import check_arguments, check_payloads
 from handloom_mypy.catalog import Library
 from handloom_mypy.checked_module import CheckedModule
 from handloom_mypy.declarations import Declarations
 from handloom_mypy.internals import TypeChecker, applies_decorator, place_of
-from handloom_mypy.routes import After, Before
+from handloom_mypy.routes import WITH_OWN_SIGNATURE, After, Before
 from handloom_mypy.workspace import Workspace
 
 
@@ -26,7 +26,9 @@ class ModuleChecks:
         if self._declarations.is_decorator(place):
             self._declarations.check(place)
         elif not self._declarations.covers(place):
-            check_literals(self.module, self.module.catalog.translate.ref(callee), ctx)
+            ref = self.module.catalog.translate.ref(callee)
+            if ref.key not in WITH_OWN_SIGNATURE:
+                check_literals(self.module, ref, ctx)
 
     def after_call(self, callee: str, ctx: After) -> None:
         place = place_of(ctx.context, ctx.args)
@@ -34,9 +36,13 @@ class ModuleChecks:
             if isinstance(place, Expression):
                 self._declarations.check(place)
             return
+        ref = self.module.catalog.translate.ref(callee)
+        key = ref.key
+        if key in WITH_OWN_SIGNATURE and isinstance(ctx, MethodContext):
+            check_arguments(self.module, ref.name, ctx)
+            return
         check_overrides(self.module, ctx)
         if isinstance(ctx, MethodContext):
-            key = self.module.catalog.translate.ref(callee).key
             if key.startswith(("handloom.Scheduler.", "handloom.PayloadScheduler.")):
                 check_payloads(self.module, ctx)
             elif key in ("handloom.JobData.read", "handloom.JobData.try_read"):

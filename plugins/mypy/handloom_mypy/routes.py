@@ -19,6 +19,10 @@ _FOR_GENERATED_CODE = tuple(
     for name in ("serialization", "staleness", "dispatch.bindings", "dispatch.namespaces")
 )
 """Generated code calls these thousands of times, and the plugin has no check for them."""
+_SENDING = ("enqueue", "enqueue_sync", "payload")
+WITH_OWN_SIGNATURE = {f"handloom.FunctionScheduler.{name}" for name in _SENDING}
+"""The methods of a function's scheduler that take the user's parameters, and none of ours."""
+
 _HOOK_DECORATORS = (".register_structure_hook", ".register_unstructure_hook")
 
 
@@ -44,7 +48,8 @@ def method_callee(modules: dict[str, MypyFile], fullname: str) -> str | None:
     owner, _, name = fullname.rpartition(".")
     if isinstance(info := _node(modules, owner), TypeInfo):
         for base in info.mro:
-            if name in base.names and is_ours(base.fullname):
+            is_generated = name in _SENDING and _is_our_class(base, "FunctionScheduler")
+            if is_generated or (name in base.names and is_ours(base.fullname)):
                 return f"{base.fullname}.{name}"
     return fullname if fullname.endswith(_HOOK_DECORATORS) else None
 

@@ -18,7 +18,7 @@ from handloom_mypy import outlines
 _MAY_DECLARE = re.compile(
     rb"@(?<!\S@)(?!attrs?\.|dataclass|(?:define|frozen|overload|property|\w+method)\b)"
 )
-_MAY_CALL = re.compile(rb"\.(?:enqueue|add_trigger|configure)|read\([^(),]+,")
+_MAY_CALL = re.compile(rb"\.(?:enqueue|payload\(|add_trigger|configure)|read\([^(),]+,")
 
 
 class Traits(NamedTuple):

@@ -14,12 +14,13 @@ from handloom.staleness.interface import INTERFACE
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
-from handloom_codegen.emit.source import Module, Names, bracketed, call, file_stem, literal, runtime
+from handloom_codegen.emit.source import Module, Names, call, file_stem, literal, runtime
 from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
@@ -35,6 +36,7 @@ _WRITTEN = msgpack.Decoder(tuple[str, dict[str, Symbols]])
 class SerializerEmitter:
     def __init__(self, program: Program, package: str, cache: Cache) -> None:
         self._cache = cache
+        self._sections = Sections(program)
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
         self._contracts = Contracts.of_program(program)
@@ -87,7 +89,7 @@ class SerializerEmitter:
         return {
             "serializers/__init__.py": self._index().render(),
             **{f"serializers/{file_stem(name)}.py": text for name, text in self._texts.items()},
-            document.FILE_NAME: document.dumps(self._contracts),
+            document.FILE_NAME: document.dumps(self._contracts, self._sections.homes),
         }
 
     def _claim(self, stem: str) -> str:
@@ -134,10 +136,8 @@ class SerializerEmitter:
                     continue  # No job data can hold a function's parameters.
                 ref = self._symbols[name].serializer
                 by_class[definition.type.ref.fullname].append(f"{file_stem(ref.module)}:{ref.name}")
-        entries = [
-            f"{literal(name)}: {literal(' '.join(targets))}" for name, targets in by_class.items()
-        ]
-        arguments = ["__name__", bracketed("{", entries, "}", column=4), f"interface={INTERFACE}"]
+        entries = {name: f"{literal(name)}: {literal(' '.join(x))}" for name, x in by_class.items()}
+        arguments = ["__name__", self._sections.mapping(entries), f"interface={INTERFACE}"]
         index = call(f"index = {module.use(runtime('Index'))}", arguments)
         module.add(index, "", "register = index.register")
         return module

@@ -42,6 +42,22 @@ def check_payloads(module: CheckedModule, ctx: MethodContext) -> None:
                 _check_value(module, argument, model.builtin("list", declared), "payloads")
 
 
+def check_arguments(module: CheckedModule, method: str, ctx: MethodContext) -> None:
+    """Check what is given to a function's scheduler, as the fields of a class's payload are."""
+    found = ctx.type.type.get_method(method) if isinstance(ctx.type, types.Instance) else None
+    signature = found and found.type
+    if not (isinstance(signature, types.CallableType) and in_checked_function(module.checker)):
+        return
+    formals = zip(
+        ctx.callee_arg_names, signature.arg_types[1:], ctx.args, ctx.arg_kinds, strict=True
+    )
+    for name, declared, arguments, kinds in formals:
+        for argument, kind in zip(arguments, kinds, strict=True):
+            if not kind.is_star():
+                path = f"payload.{name}" if name else "this argument"
+                _check_value(module, argument, module.catalog.translate.type(declared), path)
+
+
 def _check_recorded(module: CheckedModule, declared: Type, call: nodes.Context) -> None:
     shape = module.stored_as(declared)
     if shape and module.staleness and (name := module.staleness.changed_type([shape])):
