@@ -27,10 +27,10 @@ class Worker:
         return self.exchange(slots, ahead).jobs
 
     def succeed(self, *jobs):
-        return self.session.exchange(jobs, [], 0).result().lost
+        return self.session.exchange_sync(jobs, [], 0).lost
 
     def settle(self, job, verdict, **details):
-        return self.session.exchange([], [Settlement(job, verdict, **details)], 0).result().lost
+        return self.session.exchange_sync([], [Settlement(job, verdict, **details)], 0).lost
 
     def run_one_by_one(self, at_most=100):
         """Return the jobs in the order in which a worker with one slot is given them."""
@@ -44,7 +44,7 @@ class Worker:
         return self.session.renew(held).result()
 
     def maintain(self, *retention):
-        return self.session.maintain(*retention).result()
+        return self.session.maintain(*retention)
 
     def has_work(self):
         return self.session.has_work().result()

@@ -30,7 +30,7 @@ def test_one_slot_takes_different_jobs_in_the_order_they_came(db, clock):
 def test_a_delayed_job_is_claimed_when_it_is_due(db, clock):
     id = db.add(delay=micros(60))
     worker = db.worker()
-    assert worker.exchange() == ([], [], 60)
+    assert worker.exchange() == ([], [], 60, [])
     assert (db.get(id), worker.has_work()) == ("scheduled", False)
     clock.advance(60)
     assert worker.has_work()

@@ -254,17 +254,3 @@ def test_a_worker_vacuums_once_many_jobs_have_moved_on(postgres_url):
             worker.maintain()
             time.sleep(0.05)
         assert db.query(vacuums) == [(1,)]
-
-
-def test_an_exchange_that_was_blocked_can_be_sent_again(postgres_url):
-    with Driver(Store(f"{postgres_url}?patience=0")) as db, psycopg.connect(postgres_url) as other:
-        added = db.add_many(303)
-        worker = db.worker()
-        done = worker.claim(300)
-        other.execute("SELECT FROM handloom_jobs WHERE id = %s FOR UPDATE", added[:1])
-        with pytest.raises(StoreBusyError):
-            worker.session.exchange_sync(done, [], 10)
-        other.rollback()
-        reply = worker.session.exchange_sync(done, [], 10)
-        assert [(job.id, job.attempt) for job in reply.jobs] == [(id, 1) for id in added[300:]]
-        assert (reply.lost, db.get(added[0])) == ([], "succeeded")

@@ -10,7 +10,6 @@ from handloom import ConfigError, StaleCodeError, StoreError
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import WorkerProfile
 from handloom.stores.session import Session
-from handloom.worker.ticker import Ticker
 from tests.stores.driver import new_job
 from tests.worker.conftest import Stage, eventually
 
@@ -174,16 +173,16 @@ async def test_two_declarations_of_a_queue_that_disagree_are_refused(make_projec
 
 
 async def test_a_worker_that_ends_in_an_error_still_records_what_it_finished(stage, monkeypatch):
-    def fail_once_the_job_runs(ticker):
+    def fail_once_the_job_runs(session, keep):
         if stage.events:
             raise StoreError("refused")
-        return 0.01
+        return True
 
     def outlast_the_worker(execution):
         while not execution.interrupted_at:  # without seeing the signal, so its return counts
             time.sleep(0.01)
 
-    monkeypatch.setattr(Ticker, "fire_due", fail_once_the_job_runs)
+    monkeypatch.setattr(Session, "maintain", fail_once_the_job_runs)
     handle = await stage.enqueue(outlast_the_worker, job="on_thread")
     with pytest.raises(StoreError, match="refused"):
         await stage.app.worker().run()

@@ -150,6 +150,8 @@ class Exchange(NamedTuple):
     """The ids of settled jobs that the worker no longer held. Nothing was written for them."""
     retry_in: float | None
     """Seconds until a claim may find more, if that is known: zero when more is due already."""
+    deferred: Sequence[Settlement] = ()
+    """Outcomes that could not be written for now, as when a caller's transaction locks the job."""
 
 
 class Renewal(NamedTuple):

@@ -1,19 +1,24 @@
 """What one worker asks of the store: claims, settlements, its lease and the chores."""
 
+import logging
 import os
 import secrets
 import socket
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import count
-from typing import cast
+from typing import TypeVar, cast
 
 from handloom._util.micros import micros
+from handloom.stores.chores import BlockedError, Chore
+from handloom.stores.contact import Contact
+from handloom.stores.engine.database import ConnectionLostError, Wake
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
-from handloom.stores.errors import StoreBusyError
+from handloom.stores.errors import StoreBusyError, StoreUnavailableError
 from handloom.stores.operations import common, graphs, leases, retention, settling
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import (
@@ -26,8 +31,16 @@ from handloom.stores.records import (
 )
 from handloom.stores.store import Store
 
+T = TypeVar("T")
+
+log = logging.getLogger("handloom.worker")
+
 _PRUNE_EVERY = 60
 """Seconds between removals of old jobs, unless the retention is shorter or there is a backlog."""
+
+
+class _SettlingError(Exception):
+    """Some of the outcomes that were sent as one cannot be written."""
 
 
 class Session:
@@ -39,6 +52,11 @@ class Session:
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self.workers = 1
         """How many workers the store had at the last `maintain`."""
+        self.needs_sweep = False
+        """Whether the last claim found that `sweep` may make work."""
+        self.busy_at = 0.0
+        """When, on the monotonic clock, the store last answered that it was locked."""
+        self._store = store
         self._database = database
         self._executor = executor
         # A long transaction of this process must not keep its lease from being renewed.
@@ -56,6 +74,16 @@ class Session:
         self._extended_at = self._pruned_at = -float("inf")
         clock = database.dialect.clock
         self._time = time.monotonic if clock is None else clock.time
+        # A manual clock skips ahead with the store at hand, and a file is never out of reach.
+        trusting = not database.locks_rows
+        self._contact = None if clock else Contact(profile.lease, trusting=trusting)
+        self._deferred: set[str] = set()
+        """The jobs whose outcome is waiting, of which the log has told."""
+        self._reaping = Chore("take over from dead workers")
+        self._sweeping = Chore("link jobs to their parents")
+        self._promoting = Chore("queue the jobs that are due")
+        self._vacuuming = Chore("look after the database")
+        self._pruning = Chore("remove old jobs")
 
     def exchange(
         self,
@@ -64,11 +92,12 @@ class Session:
         slots: int,
         ahead: int = 0,
     ) -> Future[Exchange]:
-        """Settle and then claim. After an error, send the same again.
+        """Settle and then claim. After an error, send the same again, and later what is deferred.
 
         Jobs under a limit fill only the `slots` that are free; others are also claimed `ahead`.
         """
-        return self._executor.submit(self._exchange(succeeded, settlements, slots, ahead))
+        task = self._exchange(succeeded, settlements, slots, ahead, apart=True)
+        return self._executor.submit(task)
 
     def exchange_sync(
         self,
@@ -77,9 +106,12 @@ class Session:
         slots: int,
         ahead: int = 0,
     ) -> Exchange:
-        """The same, on the caller's thread if the connection is free, which is sooner."""
-        task = self._exchange(succeeded, settlements, slots, ahead)
-        return cast(Exchange, self._executor.run_sync(task))
+        """The same but sooner: on the caller's thread, and at first with all outcomes as one."""
+        task = self._exchange(succeeded, settlements, slots, ahead, apart=False)
+        try:
+            return cast(Exchange, self._executor.run_sync(task))
+        except _SettlingError:
+            return self.exchange(succeeded, settlements, slots, ahead).result()
 
     def _exchange(
         self,
@@ -87,28 +119,68 @@ class Session:
         settlements: Sequence[Settlement],
         slots: int,
         ahead: int,
+        *,
+        apart: bool,
     ) -> Task:
+        deferred: list[Settlement] = []
+        stranded: set[int] = set()
+
         def operation() -> Operation[Exchange]:
+            nonlocal deferred, stranded
             if slots + ahead and self._time() - self._extended_at > self._profile.lease / 2:
                 yield from self._extend()
             if self._unanswered:
-                yield from leases.hand_back(self.id, self._unanswered)
-            lost = yield from settling.settle(succeeded, settlements, self._served)
+                stranded = yield from leases.hand_back(self.id, self._unanswered)
+            settle = self._settle_apart if apart else self._settle_together
+            lost, deferred = yield from settle(succeeded, settlements)
             if not slots + ahead:
-                return Exchange([], lost, None)
+                return Exchange([], lost, None, deferred)
             token = next(self._tokens)
             self._unanswered.add(token)
             jobs, retry_in = yield from self._claimer.claim(token, slots, ahead)
-            if not jobs and (yield from graphs.sweep()):
-                retry_in = 0
-            return Exchange(jobs, lost, retry_in)
+            if not jobs and not self._sweeping.is_paused:
+                self.needs_sweep = yield from graphs.needs_sweep()
+            return Exchange(jobs, lost, retry_in, deferred)
 
         def committed() -> None:
-            self._unanswered.clear()
+            self._unanswered = stranded
             self._settled["succeeded"] += len(succeeded)
             self._settled.update([each.verdict for each in settlements])
+            self._settled.subtract([each.verdict for each in deferred])
 
-        return Task(operation, committed=committed)
+        return Task(lambda: self._answered(operation()), committed=committed)
+
+    def _settle_together(
+        self, succeeded: Sequence[ClaimedJob], settlements: Sequence[Settlement]
+    ) -> Operation[tuple[list[str], list[Settlement]]]:
+        try:
+            return (yield from settling.settle(succeeded, settlements, self._served)), []
+        except ConnectionLostError:
+            raise
+        except Exception as error:
+            if isinstance(error, StoreUnavailableError) and not self._database.locks_rows:
+                raise  # It would meet each outcome alike.
+            raise _SettlingError from error
+
+    def _settle_apart(
+        self, succeeded: Sequence[ClaimedJob], settlements: Sequence[Settlement]
+    ) -> Operation[tuple[list[str], list[Settlement]]]:
+        outcomes = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
+        lost, failures = yield from settling.settle_apart(outcomes, self._served)
+        self._deferred -= {each.job.id for each in outcomes} - {each.job.id for each, _ in failures}
+        for each, error in failures:
+            if each.job.id not in self._deferred:
+                self._deferred.add(each.job.id)
+                log.warning("The outcome of %s %s must wait: %s", each.job.name, each.job.id, error)
+        return lost, [each for each, _ in failures]
+
+    def _answered(self, operation: Operation[T]) -> Operation[T]:
+        """Note that the store answers, even if only to say that it is locked."""
+        try:
+            return (yield from operation)
+        except StoreBusyError:
+            self.busy_at = time.monotonic()
+            raise
 
     def renew(self, held: Sequence[ClaimedJob]) -> Future[Renewal]:
         """Extend the lease, also when no job is held: it is what shows the worker as live."""
@@ -120,9 +192,15 @@ class Session:
             except StoreBusyError:
                 if not self._database.extend_backup_lease(self.id, self._profile.lease):
                     raise
+            if self._contact:
+                self._contact.note_answer()
             return (yield from leases.check(held))
 
         return self._lease_executor.submit(Task(operation))
+
+    def subscribe(self, wake: Wake) -> Callable[[], None]:
+        """As `Store.subscribe`, on the lease's connection, so that a worker needs only two."""
+        return self._store.subscribe(wake, self._lease_executor)
 
     def single_out(self, job: ClaimedJob) -> Future[bool]:
         """Record that the job runs by itself, so that a crash is its fault. False if it is lost."""
@@ -134,32 +212,56 @@ class Session:
 
         return self._executor.submit(Task(operation))
 
-    def maintain(self, keep: Retention = Retention()) -> Future[bool]:  # noqa: B008  (immutable)
-        """Do the store's chores, and return whether more are waiting. Idle, it writes nothing."""
+    def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
+        """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
+        self._reaping.do(lambda _: self.run_chore(self._reap))
+        unfinished = [
+            self.sweep(),
+            self._promoting.do(lambda _: self.run_chore(self._promote)),
+            self._vacuuming.do(lambda _: bool(self.run_chore(self._database.maintain))),
+        ]
+        if self._time() - self._pruned_at >= min(_PRUNE_EVERY, *keep):
+            unfinished.append(self._pruning.do(partial(self._prune, keep)))
+        return any(unfinished)
 
-        def operation() -> Operation[bool]:
-            for worker in (yield from leases.reap(self.id, self._database.has_backup_lease)):
-                self._database.drop_backup_lease(worker)
-            [(self.workers,)] = yield leases.sql.workers.alone()
-            if (yield from graphs.sweep()):
-                return True
-            lanes = yield from self._claimer.survey("scheduled")
-            # Under a steady flow of delayed jobs this always holds, so the rest cannot wait for it.
-            promoting = any(lane.age >= 0 for lane in lanes)
-            yield from self._database.maintain()
-            if self._time() - self._pruned_at < min(_PRUNE_EVERY, *keep):
-                return promoting
-            if not (has_backlog := (yield from retention.prune(keep))):
-                self._pruned_at = self._time()
-            return has_backlog or promoting
+    def sweep(self) -> bool:
+        """Tell graphs what callers' transactions have left for them. Return whether any had."""
+        self.needs_sweep = False
+        return self._sweeping.do(lambda size: self.run_chore(partial(graphs.sweep, size)))
 
-        return self._executor.submit(Task(operation))
+    def run_chore(self, operation: Callable[[], Operation[T]]) -> T:
+        """Run an operation, but raise `BlockedError` sooner than wait for a locked row."""
+
+        def impatient() -> Operation[T]:
+            try:
+                return (yield from self._answered(operation()))
+            except StoreBusyError as error:
+                if self._database.locks_rows:
+                    raise BlockedError(str(error)) from None
+                raise
+
+        return cast(T, self._executor.run_sync(Task(impatient)))
+
+    def _reap(self) -> Operation[bool]:
+        watch = self._contact.note_answer if self._contact else leases.Watch
+        for worker in (yield from leases.reap(self.id, watch, self._database.has_backup_lease)):
+            self._database.drop_backup_lease(worker)
+        [(self.workers,)] = yield leases.sql.workers.alone()
+        return False
+
+    def _promote(self) -> Operation[bool]:
+        return any(lane.age >= 0 for lane in (yield from self._claimer.survey("scheduled")))
+
+    def _prune(self, keep: Retention, size: int) -> bool:
+        if not (has_backlog := self.run_chore(partial(retention.prune, keep, size))):
+            self._pruned_at = self._time()
+        return has_backlog
 
     def has_work(self) -> Future[bool]:
         """Whether any job that this worker serves is due, or is running on any worker."""
 
         def operation() -> Operation[bool]:
-            if (yield from graphs.sweep()):
+            if (yield from graphs.needs_sweep()):
                 return True
             lanes = yield from common.survey("scheduled", "pending", "running")
             return any(
@@ -174,8 +276,8 @@ class Session:
         """Hand back every job still held, unspent, and remove the worker."""
 
         def operation() -> Operation[None]:
-            yield from leases.hand_back(self.id)
-            yield leases.sql.remove(workers=[self.id])
+            if not (yield from leases.hand_back(self.id)):  # Otherwise a reaper gets the rest.
+                yield leases.sql.remove(workers=[self.id])
             yield from self._report()
 
         # This comes first, so that a renewal still under way cannot bring the worker back.

@@ -10,8 +10,10 @@ from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
 
+from handloom.stores.chores import Chore
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
+from handloom.worker.outbox import Outbox, first_batch
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import Quarantine
 from handloom.worker.run import WorkerRun
@@ -39,12 +41,20 @@ class ClaimLoop:
         self._quarantine = Quarantine(self._session, patience=self._settings.lease)
         self._held = 0
         """Claimed jobs whose outcome has not been collected from the slots."""
-        self._succeeded: list[ClaimedJob] = []
-        self._settlements: list[Settlement] = []
-        """Collected, and kept until the store has confirmed them."""
+        self._outbox = Outbox()
+        self._firing = Chore("fire triggers")
+        self._stepped_at = monotonic()
         self._loop_is_live = True
         self._store_is_down = False
         self._claim_at = self._tick_at = self._maintain_at = self._claimed_at = 0.0
+
+    @property
+    def progressed_at(self) -> float:
+        """When, on the monotonic clock, the loop last went round or was told to wait for a lock.
+
+        That is at least once a second, unless it hangs or the store is away. Safe on any thread.
+        """
+        return max(self._stepped_at, self._session.busy_at)
 
     def notify(self) -> float:
         """Learn, on any thread, that work may be due. Return the seconds until that is heeded."""
@@ -60,6 +70,7 @@ class ClaimLoop:
         while not self._slots.loop.is_closed():
             try:
                 pause = self._step()
+                self._stepped_at = monotonic()
                 if self._store_is_down and not run.stopping:  # which may not have asked it
                     self._store_is_down = False
                     log.warning("The store is back")
@@ -71,8 +82,7 @@ class ClaimLoop:
             except BaseException:
                 self._abort()
                 raise
-            settled = not (self._succeeded or self._settlements)
-            if run.stopping and not self._held and (settled or run.overdue):
+            if run.stopping and not self._held and (not self._outbox or run.overdue):
                 return
             run.notifier.wait(pause)
 
@@ -84,16 +94,19 @@ class ClaimLoop:
             self._run.notifier.wait(OUTAGE_POLL)
         self._collect()
         with suppress(StoreError):
-            self._exchange(0, 0)
+            while self._outbox.succeeded or self._outbox.settlements:
+                self._exchange(0, 0)
 
     def _step(self) -> float:
         """Do what is due, and return the seconds until something else will be."""
         run, waiting = self._run, self._slots.waiting
         self._collect()
+        if monotonic() >= self._outbox.retry_at:
+            self._send_deferred()
         if run.stopping:
             self._hand_back([*_take_all(waiting), *self._quarantine.empty()])
             self._exchange(0, 0)
-            return OUTAGE_POLL
+            return 0 if self._outbox.settlements else OUTAGE_POLL
         if waiting and monotonic() - self._claimed_at > STRANDED_AFTER:
             self._hand_back(_take_all(waiting))
             self._prefetch.reset()
@@ -104,11 +117,13 @@ class ClaimLoop:
             self._exchange(*self._room())
         if suspect := self._quarantine.advance(self._held):
             self._deliver([suspect])
+        if self._session.needs_sweep and self._session.sweep():
+            self._claim_at = 0.0
         if run.draining and not self._held:
             if self._is_drained():
                 run.stop()
             self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
-        wake_at = min(self._tick_at, self._maintain_at)
+        wake_at = min(self._tick_at, self._maintain_at, self._outbox.retry_at)
         if any(self._room()) and len(waiting) <= self._slots.low_water:
             wake_at = min(wake_at, self._next_claim_at())
         return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
@@ -117,23 +132,33 @@ class ClaimLoop:
         settings = self._settings
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
-            unfinished = self._session.maintain(retention).result()
+            unfinished = self._session.maintain(retention)
             self._maintain_at = monotonic() + min(settings.poll, HORIZON if unfinished else 1)
         if monotonic() >= self._tick_at:
-            pause = self._run.ticker.fire_due()
-            self._tick_at = monotonic() + pause
+            self._fire_triggers()
+
+    def _fire_triggers(self) -> bool:
+        """Fire one transaction's worth, and return whether more are due."""
+
+        def fire(size: int) -> bool:
+            pause = self._run.ticker.fire_some(self._session.run_chore, size)
+            self._tick_at = monotonic() + (pause or 0)
+            return pause is None
+
+        self._tick_at = monotonic() + OUTAGE_POLL
+        return self._firing.do(fire)
 
     def _collect(self) -> None:
         slots = self._slots
         succeeded, settlements = _take_all(slots.succeeded), _take_all(slots.settlements)
-        self._succeeded += succeeded
-        self._settlements += settlements
+        self._outbox.succeeded += succeeded
+        self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
         self._prefetch.note_finished(count, slots.busy_time)
         slots.low_water = self._prefetch.target * 3 // 5
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:
-        self._settlements += [Settlement(job, "released") for job in jobs]
+        self._outbox.settlements += [Settlement(job, "released") for job in jobs]
         self._held -= len(jobs)
 
     def _room(self) -> tuple[int, int]:
@@ -148,17 +173,20 @@ class ClaimLoop:
 
     def _exchange(self, slots: int, ahead: int) -> None:
         claim_is_due = slots + ahead and monotonic() >= self._next_claim_at()
-        if not (self._succeeded or self._settlements or claim_is_due):
+        succeeded, settlements = self._outbox.succeeded, first_batch(self._outbox.settlements)
+        if not (succeeded or settlements or claim_is_due):
             return
         # First, so that an announcement which comes during the exchange is not lost.
         self._wakeups.note_claiming()
         self._claim_at = monotonic() + self._settings.poll
         try:
-            reply = self._session.exchange_sync(self._succeeded, self._settlements, slots, ahead)
+            reply = self._session.exchange_sync(succeeded, settlements, slots, ahead)
         except StoreUnavailableError:
             self._claim_at = 0.0
             raise
-        self._succeeded, self._settlements = [], []
+        self._outbox.confirm(settlements, reply.deferred)
+        if self._outbox.settlements:
+            self._run.notifier.notify()
         self._held += len(reply.jobs)
         self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
@@ -176,8 +204,13 @@ class ClaimLoop:
             self._claim_at = 0.0
         elif reply.retry_in is not None:
             self._claim_at = min(self._claim_at, monotonic() + reply.retry_in)
-        for job_id in reply.lost:
-            log.warning("The outcome of job %s was dropped: its lease had been lost", job_id)
+        _log_lost(reply.lost)
+
+    def _send_deferred(self) -> None:
+        settlements = first_batch(self._outbox.deferred)
+        reply = self._session.exchange([], settlements, 0).result()
+        self._outbox.confirm_retry(settlements, reply.deferred)
+        _log_lost(reply.lost)
 
     def _deliver(self, jobs: list[ClaimedJob]) -> None:
         if self._run.stopping:  # since the claim was sent
@@ -192,7 +225,9 @@ class ClaimLoop:
         self._run.notifier.notify()
 
     def _is_drained(self) -> bool:
-        self._run.ticker.fire_due()
+        if self._fire_triggers() or self._session.sweep() or self._outbox:
+            self._claim_at = 0.0
+            return False
         if not self._session.has_work().result():
             return True
         if self._run.storage.clock is None:
@@ -201,6 +236,11 @@ class ClaimLoop:
         self._claim_at = 0.0
         self._exchange(*(room := self._room()))
         return any(room) and not self._held and self._claim_at > 0
+
+
+def _log_lost(ids: list[str]) -> None:
+    for job_id in ids:
+        log.warning("The outcome of job %s was dropped: its lease had been lost", job_id)
 
 
 def _take_all(items: deque[T]) -> list[T]:

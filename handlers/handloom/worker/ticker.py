@@ -1,7 +1,9 @@
 """The part of a worker that turns due triggers into jobs. Every worker does: none leads."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeAlias
 
 from handloom._util.micros import micros
 from handloom._util.text import inert
@@ -17,6 +19,8 @@ from handloom.stores.records import NewJob
 
 log = logging.getLogger("handloom")
 
+Run: TypeAlias = Callable[[Callable[[], Operation[Any]]], Any]
+
 _POLL = 1.0  # Seconds. Only a trigger added elsewhere, with its first tick sooner, can be late.
 _CONTENDED = 0.02  # Seconds to leave another worker for the triggers that it has locked.
 _BATCH = 500  # Triggers, and roughly jobs, to a transaction: it holds up claims while it lasts.
@@ -31,7 +35,9 @@ class Ticker:
         self._store = wiring.storage.store
         self._declaring = list(bindings)
         self._bindings = {name: job for job in self._declaring for name in job.names}
-        self._watched_since = self._declared_at = 0
+        self._watched_since = self._declared_at = self._horizon = 0
+        self._due: list[str] = []
+        """The jobs with ticks up to the horizon that have yet to be fired, in their turn."""
         self._recovery = ClockRecovery(self._store, self._bindings)
 
     def reconcile(self) -> None:
@@ -41,43 +47,53 @@ class Ticker:
 
     def fire_due(self) -> float:
         """Make the jobs of all due ticks. Return the seconds until it should be called again."""
-        now, due_at = self._outlook()
-        self._watched_since = min(self._watched_since, now)
-        if self._recovery.step(now):
+        while (pause := self.fire_some(self._store.run_sync)) is None:
+            pass
+        return pause
+
+    def fire_some(self, run: Run, size: int = _BATCH) -> float | None:
+        """The same for one transaction, which `run` runs. Return None if more is due already."""
+        if not self._due:
             now, due_at = self._outlook()
-        if self._declaring and abs(now - self._declared_at) >= declared.REPEAT_AFTER:
-            self._declaring = self._store.run_sync(declared.reconcile, self._declaring, False)
-            self._declared_at = now
-            now, due_at = self._outlook()
-        horizon = now
-        if due := [job for job, at in due_at.items() if at <= horizon]:
-            while due:
-                jobs, due = self._store.run_sync(self._fire_batch, due, horizon)
-                if observer := self._wiring.current_observer():
-                    observer.fired(jobs)
+            self._watched_since = min(self._watched_since, now)
+            if self._recovery.step(now):
+                now, due_at = self._outlook()
+            if self._declaring and abs(now - self._declared_at) >= declared.REPEAT_AFTER:
+                self._declared_at = now  # First, so that a failure keeps nothing from firing.
+                self._declaring = run(partial(declared.reconcile, self._declaring, False))
+                now, due_at = self._outlook()
+            self._due, self._horizon = [job for job, at in due_at.items() if at <= now], now
+        if self._due:
+            # The turn moves on first, so that a failure is not met at once again.
+            due, self._due = self._due, [*self._due[1:], self._due[0]]
+            jobs, self._due = run(partial(self._fire_batch, due, self._horizon, min(size, _BATCH)))
+            if observer := self._wiring.current_observer():
+                observer.fired(jobs)
+            if self._due:
+                return None
             now, due_at = self._outlook()
         first = min(due_at.values(), default=now + micros(_POLL))
-        return _CONTENDED if first <= horizon else min(_POLL, max(0, first - now) / micros(1))
+        return _CONTENDED if first <= self._horizon else min(_POLL, max(0, first - now) / micros(1))
 
     def _outlook(self) -> tuple[int, dict[str, int]]:
         now, due_at = self._store.read_sync(triggers.outlook)
         return now, {job: at for job, at in due_at.items() if job in self._bindings}
 
     def _fire_batch(
-        self, names: list[str], horizon: int
+        self, names: list[str], horizon: int, size: int
     ) -> Operation[tuple[list[NewJob], list[str]]]:
         """Fire one transaction's worth. Return it, and in their new turn the names with more."""
         now = yield from common.now()
         waiting = list(names)
         fired: list[StoredTrigger] = []
         jobs: list[NewJob] = []
-        while waiting and max(len(fired), len(jobs)) < _BATCH:
+        while waiting and max(len(fired), len(jobs)) < size:
             name = waiting.pop(0)
-            taken = yield from triggers.take_due(name, horizon, _BATCH)
+            taken = yield from triggers.take_due(name, horizon, size)
             for trigger, unfinished_job in taken:
                 jobs += self._fire(trigger, unfinished_job, max(now, horizon))
                 fired.append(trigger)
-                if max(len(fired), len(jobs)) >= _BATCH:
+                if max(len(fired), len(jobs)) >= size:
                     waiting.append(name)
                     break
         if jobs:

@@ -1,10 +1,11 @@
 """Small operations that every topic builds on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from handloom.stores.engine.database import ConnectionLostError
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.errors import StoreError
 from handloom.stores.records import State
 
 T = TypeVar("T")
@@ -60,13 +61,36 @@ def isolated(operation: Operation[object]) -> Operation[Exception | None]:
     failure = None
     try:
         yield from operation
-    except StoreUnavailableError:
+    except ConnectionLostError:
         raise
     except Exception as error:
         failure = error
-        yield sql.undo()
+        try:
+            yield sql.undo()
+        except StoreError:  # SQLite ends the whole transaction when its disk is full.
+            raise error from None
     yield sql.release()
     return failure
+
+
+def apart(
+    items: Sequence[T], operation: Callable[[Sequence[T]], Operation[object]]
+) -> Operation[list[tuple[T, Exception]]]:
+    """Run an operation on all the items that it works for, and return the others with their errors.
+
+    Those are found by halving. For the rest of the transaction, no lock is waited for.
+    """
+    failures, parts = [], [items] if items else []
+    if parts:
+        yield sql.stop_waiting()
+    while parts:
+        part = parts.pop()
+        if error := (yield from isolated(operation(part))):
+            if half := len(part) // 2:
+                parts += [part[half:], part[:half]]
+            else:
+                failures.append((part[0], error))
+    return failures
 
 
 def chunks(items: Sequence[T], size: int = CHUNK) -> Iterator[Sequence[T]]:

@@ -1,13 +1,32 @@
 """A worker's one lease over all its jobs, and what happens to them when it ends."""
 
 from collections.abc import Callable, Container, Sequence
+from typing import Literal, NamedTuple
 
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import graphs, lifecycle, transitions
-from handloom.stores.operations.transitions import Event, Row
+from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.operations import common, graphs, lifecycle, transitions
+from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, Renewal
 
 sql = Queries("leases")
+
+_WORKER_LOST = Failure("WorkerLost", "the worker died or froze while it held the job")
+
+
+class Watch(NamedTuple):
+    """What a worker can say of the store's recent past."""
+
+    length: int = 2**62
+    """Microseconds for which the store has answered it without a break."""
+    follows_outage: bool = False
+    """Whether that began with the end of an outage, and not with the worker's own start."""
+
+
+class _Held(NamedTuple):
+    id: str
+    token: int
+    worker: str
 
 
 def check(held: Sequence[ClaimedJob]) -> Operation[Renewal]:
@@ -20,31 +39,66 @@ def check(held: Sequence[ClaimedJob]) -> Operation[Renewal]:
     return Renewal([id for id, ours in rows if not ours], [id for id, ours in rows if ours])
 
 
-def hand_back(worker: str, tokens: Container[int] | None = None) -> Operation[None]:
-    """Queue the worker's jobs again, unspent: all of them, or those of some claims."""
+def hand_back(worker: str, tokens: Container[int] | None = None) -> Operation[set[int]]:
+    """Queue the worker's jobs again, unspent: all of them, or those of some claims.
+
+    Return the tokens of those that must wait, because another transaction has locked them.
+    """
     yield sql.await_claims(worker=worker)
-    rows = yield from _held_by([worker])
-    yield from lifecycle.apply(
-        [Event(row, "released") for row in rows if tokens is None or row.token in tokens]
-    )
+    held = [job for job in (yield from _held_by([worker])) if tokens is None or job.token in tokens]
+    return {job.token for job in (yield from _take_away(held, "released"))}
 
 
-def reap(own_id: str, has_backup_lease: Callable[[str], bool]) -> Operation[list[str]]:
-    """Remove the other workers whose lease has run out, and queue their jobs again."""
-    expired = [id for (id,) in (yield sql.expired.alone(worker=own_id))]
-    if not expired:
+def reap(
+    own_id: str, watch: Callable[[], Watch], has_backup_lease: Callable[[str], bool]
+) -> Operation[list[str]]:
+    """Remove the other workers whose lease has run out, and queue their jobs again.
+
+    Time that the store was away counts against nobody, so a worker is dead only once it was silent
+    for a whole lease while the store answered others.
+    """
+    expired = yield sql.expired.alone(worker=own_id)
+    watched, follows_outage = watch()
+    overdue, unproven, ahead = [], [], []
+    for id, lease, missed_for, is_ahead in expired:
+        if is_ahead:
+            ahead.append(id)
+        elif watched >= lease or (not follows_outage and (missed_for or 0) >= lease):
+            overdue.append(id)
+        elif missed_for is None or (follows_outage and missed_for > watched + lease // 10):
+            unproven.append(id)
+    if ahead:
+        yield sql.restart_leases(workers=ahead)
+    if unproven:  # On record, so that workers which each live for less than a lease add up.
+        yield sql.note_missed(workers=unproven, watched=watched)
+    if not overdue:
         return []
-    dead = [id for (id,) in (yield sql.lock_expired(workers=expired)) if not has_backup_lease(id)]
-    rows = yield from _held_by(dead)
-    problem = Failure("WorkerLost", "the worker died or froze while it held the job")
-    yield from lifecycle.apply([Event(row, "lost", problem) for row in rows])
-    yield sql.remove(workers=dead)
-    return dead
+    dead = [id for (id,) in (yield sql.lock_expired(workers=overdue)) if not has_backup_lease(id)]
+    left = yield from _take_away((yield from _held_by(dead)), "lost", _WORKER_LOST)
+    gone = list(set(dead) - {job.worker for job in left})
+    yield sql.remove(workers=gone)
+    return gone
 
 
-def _held_by(workers: list[str]) -> Operation[list[Row]]:
-    tokens = dict((yield sql.held(workers=workers)))
-    if tokens:
-        yield from graphs.lock()
-    rows = yield from transitions.lock_rows(tokens)
-    return [row for row in rows if row.state == "running" and row.token == tokens[row.id]]
+def _held_by(workers: list[str]) -> Operation[list[_Held]]:
+    return list(map(_Held._make, (yield sql.held(workers=workers))))
+
+
+def _take_away(
+    held: list[_Held], outcome: Literal["released", "lost"], failure: Failure | None = None
+) -> Operation[list[_Held]]:
+    """End these claims, and return those that could not be ended for now."""
+
+    def end(jobs: Sequence[_Held]) -> Operation[None]:
+        tokens = {job.id: job.token for job in jobs}
+        rows = yield from transitions.lock_rows(tokens)
+        ours = [row for row in rows if row.state == "running" and row.token == tokens[row.id]]
+        yield from lifecycle.apply([Event(row, outcome, failure) for row in ours])
+
+    if not held:
+        return []
+    yield from graphs.lock()
+    failures = yield from common.apart(held, end)
+    if len(failures) == len(held) and not isinstance(failures[0][1], StoreUnavailableError):
+        raise failures[0][1]
+    return [job for job, _ in failures]

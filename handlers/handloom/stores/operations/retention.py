@@ -7,16 +7,13 @@ from handloom.stores.records import FINISHED, Retention
 
 sql = Queries("retention")
 
-BATCH = 2000
-"""Jobs removed in one transaction, which keeps it to some hundredths of a second."""
 _THROUGHPUT_KEPT = micros(8 * 86_400)
 
 
-def prune(retention: Retention) -> Operation[bool]:
-    """Remove one batch, and return whether there may be more."""
+def prune(retention: Retention, room: int) -> Operation[bool]:
+    """Remove up to `room` jobs, and return whether there may be more."""
     now = yield from common.now()
     succeeded_before, others_before = (now - micros(seconds) for seconds in retention)
-    room = BATCH
     for lane in (yield from common.survey(*FINISHED)):
         before = succeeded_before if lane.state == "succeeded" else others_before
         if room and not lane.lane and lane.oldest <= before:

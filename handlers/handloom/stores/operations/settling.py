@@ -1,10 +1,15 @@
 """Recording how attempts ended. Every write is fenced by the token of its claim."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.errors import StoreUnavailableError
 from handloom.stores.operations import common, graphs, lifecycle, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
@@ -22,9 +27,7 @@ def settle(
     served: Mapping[str, ServedJob],
 ) -> Operation[list[str]]:
     """Return the ids of the jobs that were no longer held. Settling twice changes nothing."""
-    if any(each.follow_ups or each.job.linked for each in settlements) or any(
-        map(_is_linked, succeeded)
-    ):
+    if any(map(_changes_graph, settlements)) or any(map(_is_linked, succeeded)):
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
     if succeeded:
@@ -46,7 +49,7 @@ def settle(
             lost.append(each.job.id)
         elif row.state == "running":
             held.append(each)
-    held = yield from _with_effects(held, served)
+    yield from _effects(held)
     events = [
         Event(
             rows[each.job.id, each.job.token],
@@ -62,25 +65,41 @@ def settle(
     return lost
 
 
-def _with_effects(
-    settlements: list[Settlement], served: Mapping[str, ServedJob]
-) -> Operation[list[Settlement]]:
-    """Write what the attempts leave behind. One whose writes are refused fails by itself."""
-    busy = [each for each in settlements if each.effects or each.follow_ups]
-    if not busy or (yield from common.isolated(_effects(busy))) is None:
-        return settlements
-    failed: dict[str, Settlement] = {}
-    for each in busy:
-        if error := (yield from common.isolated(_effects([each]))):
-            job = each.job
-            delay = served[job.name].policy.retry_delay(job.attempt, error)
-            verdict: Verdict = "failed" if delay is None else "retried"
-            failure = Failure(type(error).__name__, str(error))
-            failed[job.id] = Settlement(job, verdict, failure=failure, delay=micros(delay or 0))
-    return [failed.get(each.job.id, each) for each in settlements]
+def settle_apart(
+    settlements: Sequence[Settlement], served: Mapping[str, ServedJob]
+) -> Operation[tuple[list[str], list[tuple[Settlement, Exception]]]]:
+    """As `settle`, but one that is blocked or refused holds up no other.
+
+    Also return those that must be sent again later, each with the reason.
+    """
+    lost: list[str] = []
+    deferred: list[tuple[Settlement, Exception]] = []
+
+    def write(part: Sequence[Settlement]) -> Operation[None]:
+        lost.extend((yield from settle([], part, served)))
+
+    def refused(part: Sequence[Settlement]) -> Operation[list[tuple[Settlement, Exception]]]:
+        failures = yield from common.apart(part, write)
+        deferred.extend(each for each in failures if isinstance(each[1], StoreUnavailableError))
+        return [each for each in failures if not isinstance(each[1], StoreUnavailableError)]
+
+    if any(map(_changes_graph, settlements)) and (
+        busy := (yield from common.isolated(graphs.lock()))
+    ):
+        deferred += [(each, busy) for each in settlements if _changes_graph(each)]
+        settlements = [each for each in settlements if not _changes_graph(each)]
+    failures = yield from refused(settlements)
+    failures = yield from refused([_in_ascii(each) for each, _ in failures])
+    failures = yield from refused([_in_ascii(_failed(*each, served)) for each in failures])
+    return lost, deferred + failures
+
+
+def _changes_graph(settlement: Settlement) -> bool:
+    return bool(settlement.follow_ups or settlement.job.linked)
 
 
 def _effects(settlements: list[Settlement]) -> Operation[None]:
+    """Write what the attempts leave behind."""
     for each in settlements:
         for effect in each.effects:
             yield from effect()
@@ -89,3 +108,28 @@ def _effects(settlements: list[Settlement]) -> Operation[None]:
         unwanted = yield from graphs.follow(follow_ups)
         if unwanted:
             yield from lifecycle.cancel(unwanted)
+
+
+def _in_ascii(settlement: Settlement) -> Settlement:
+    """The same outcome in characters that every encoding has. The result reads back unchanged."""
+
+    def escaped(text: str) -> str:
+        return text.encode("ascii", "backslashreplace").decode().replace("\0", r"\x00")
+
+    result, failure = settlement.result, settlement.failure
+    if result is not None:
+        result = re.sub(r"[^\0-\x7f]+", lambda found: json.dumps(found[0])[1:-1], result)
+    if failure is not None:
+        failure = Failure._make(text and escaped(text) for text in failure)
+    return replace(settlement, result=result, failure=failure)
+
+
+def _failed(
+    settlement: Settlement, error: Exception, served: Mapping[str, ServedJob]
+) -> Settlement:
+    """An attempt whose outcome the database refuses has failed with that refusal."""
+    job = settlement.job
+    delay = served[job.name].policy.retry_delay(job.attempt, error)
+    verdict: Verdict = "failed" if delay is None else "retried"
+    failure = Failure(type(error).__name__, str(error))
+    return Settlement(job, verdict, failure=failure, delay=micros(delay or 0))

@@ -51,6 +51,12 @@ SELECT state, name, queue, lane, moment, :now - moment,
     queue = ANY(ARRAY(SELECT queue FROM handloom_paused_queues))
 FROM heads;
 
+-- name: stop_waiting sqlite noop
+-- SQLite has one writer at a time, so a write transaction meets no lock.
+
+-- name: stop_waiting postgres
+SELECT set_config('lock_timeout', '1ms', true);
+
 -- name: savepoint
 SAVEPOINT handloom;
 

@@ -1,8 +1,12 @@
 -- name: nodes prepared
-SELECT * FROM handloom_nodes WHERE id @in(:ids);
+SELECT id, graph, gate, extends, released, outcome,
+    unsettled, succeeded, failed, cancelled, skipped
+FROM handloom_nodes WHERE id @in(:ids);
 
 -- name: extensions prepared
-SELECT * FROM handloom_nodes WHERE extends @in(:ids);
+SELECT id, graph, gate, extends, released, outcome,
+    unsettled, succeeded, failed, cancelled, skipped
+FROM handloom_nodes WHERE extends @in(:ids);
 
 -- name: children prepared
 SELECT e.parent, n.id, n.graph, n.gate, n.extends, n.released, n.outcome,
@@ -106,11 +110,28 @@ SELECT id, size FROM handloom_graphs
 WHERE unsettled = 0 AND all_succeeded = :all_succeeded AND changed_at <= :before
 ORDER BY changed_at LIMIT :limit;
 
--- name: delete_nodes
-DELETE FROM handloom_nodes WHERE graph @in(:ids) RETURNING id;
+-- name: nodes_of
+SELECT id FROM handloom_nodes WHERE graph @in(:graphs) LIMIT :limit;
 
--- name: delete_edges
-DELETE FROM handloom_edges WHERE child @in(:ids);
+-- name: delete_edges sqlite counted
+DELETE FROM handloom_edges WHERE rowid IN (
+    SELECT rowid FROM handloom_edges WHERE child @in(:ids) LIMIT :limit
+);
+
+-- name: delete_edges postgres counted
+DELETE FROM handloom_edges WHERE ctid = ANY(ARRAY(
+    SELECT ctid FROM handloom_edges WHERE child @in(:ids) LIMIT :limit
+));
+
+-- name: delete_nodes
+DELETE FROM handloom_nodes WHERE id @in(:ids) RETURNING graph, outcome;
+
+-- name: shrink_graphs
+UPDATE handloom_graphs AS g SET size = g.size - gone.size, succeeded = g.succeeded - gone.succeeded
+FROM @rows(:rows, id text, size bigint, succeeded bigint) AS gone WHERE g.id @is(gone.id);
+
+-- name: delete_empty_graphs
+DELETE FROM handloom_graphs WHERE id @in(:ids) AND size <= 0;
 
 -- name: delete_loose_edges_of
 DELETE FROM handloom_loose_edges WHERE child @in(:ids);

@@ -25,7 +25,19 @@ WHERE id = :id AND token = :token AND coalesce(state, '') = 'running';
 SELECT count(*) FROM handloom_workers;
 
 -- name: expired
-SELECT id FROM handloom_workers WHERE expires_at <= :now AND id <> :worker;
+-- Also those last seen more than a second from now, which shows that the clock was set back.
+SELECT id, expires_at - seen_at, CASE WHEN missed_since >= seen_at THEN :now - missed_since END,
+    seen_at > :now
+FROM handloom_workers WHERE (expires_at <= :now OR seen_at > :now + 1000000) AND id <> :worker;
+
+-- name: restart_leases
+UPDATE handloom_workers
+SET seen_at = :now, expires_at = :now + expires_at - seen_at, missed_since = NULL
+WHERE id IN (SELECT id FROM handloom_workers WHERE id @in(:workers) @skip_locked);
+
+-- name: note_missed
+UPDATE handloom_workers SET missed_since = :now - :watched
+WHERE id IN (SELECT id FROM handloom_workers WHERE id @in(:workers) @skip_locked);
 
 -- name: lock_expired
 SELECT id FROM handloom_workers WHERE id @in(:workers) AND expires_at <= :now @skip_locked;
@@ -38,7 +50,7 @@ SELECT id FROM handloom_workers WHERE id @in(:workers) AND expires_at <= :now @s
 SELECT 1 FROM handloom_workers WHERE id = :worker FOR UPDATE;
 
 -- name: held
-SELECT id, token FROM handloom_jobs WHERE state = 'running' AND worker @in(:workers);
+SELECT id, token, worker FROM handloom_jobs WHERE state = 'running' AND worker @in(:workers);
 
 -- name: remove
 DELETE FROM handloom_workers WHERE id @in(:workers);

@@ -39,7 +39,8 @@ FROM handloom_triggers WHERE job @in(:jobs) AND name = :name ORDER BY job @lock;
 SELECT t.job, t.name
 FROM @rows(:keys, job text, name text) AS finished
 CROSS JOIN handloom_triggers AS t
-WHERE t.job @is(finished.job) AND t.name @is(finished.name) AND t.after_completion;
+WHERE t.job @is(finished.job) AND t.name @is(finished.name) AND t.after_completion
+    AND t.next_at IS NULL;
 
 -- name: page
 SELECT

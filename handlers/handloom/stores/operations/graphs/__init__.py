@@ -18,4 +18,8 @@ from handloom.stores.operations.graphs.growing import (
     require as require,
 )
 from handloom.stores.operations.graphs.settling import changed as changed
-from handloom.stores.operations.graphs.upkeep import purge as purge, sweep as sweep
+from handloom.stores.operations.graphs.upkeep import (
+    needs_sweep as needs_sweep,
+    purge as purge,
+    sweep as sweep,
+)

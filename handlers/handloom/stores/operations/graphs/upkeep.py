@@ -1,18 +1,17 @@
 """What workers do for graphs between jobs: tie loose edges, and apply retention."""
 
-from collections import defaultdict
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import transitions
+from handloom.stores.operations import common, transitions
 from handloom.stores.operations.graphs.edit import Edit, lock, sql
 from handloom.stores.operations.graphs.policy import Node
 from handloom.stores.records import State
 
-# Each keeps one sweep, and with it the graph lock, to a fraction of a second.
-_EDGES_A_SWEEP = 2000
 _GRAPHS_A_SWEEP = 50
+"""This keeps one sweep, and with it the graph lock, to a fraction of a second."""
 
 
 class _LooseEdge(NamedTuple):
@@ -22,18 +21,30 @@ class _LooseEdge(NamedTuple):
     seen: State | None
 
 
-def sweep() -> Operation[bool]:
+def needs_sweep() -> Operation[bool]:
+    return bool((yield sql.any_loose_edge.alone()))
+
+
+def sweep(limit: int) -> Operation[bool]:
     """Tie some loose edges, releasing or skipping their children. Return whether there were any."""
-    if not (yield sql.any_loose_edge.alone()):
+    if not (yield from needs_sweep()):
         return False
     yield from lock()
     by_graph = defaultdict(list)
-    for graph, *edge in (yield sql.loose_edges(limit=_EDGES_A_SWEEP)):
+    for graph, *edge in (yield sql.loose_edges(limit=limit)):
         by_graph[graph].append(_LooseEdge(*edge))
-    tied = 0
-    for edges in islice(by_graph.values(), _GRAPHS_A_SWEEP):
-        tied += yield from _tie(edges)
-    return tied > 0
+    tied: list[int] = []
+
+    def tie(graphs: Sequence[list[_LooseEdge]]) -> Operation[None]:
+        counts = []
+        for edges in graphs:
+            counts.append((yield from _tie(edges)))
+        tied.extend(counts)
+
+    failures = yield from common.apart(list(by_graph.values())[:_GRAPHS_A_SWEEP], tie)
+    if failures and not any(tied):
+        raise failures[0][1]
+    return any(tied)
 
 
 def _tie(edges: list[_LooseEdge]) -> Operation[int]:
@@ -63,17 +74,22 @@ def _tie(edges: list[_LooseEdge]) -> Operation[int]:
 
 
 def purge(succeeded_before: int, others_before: int, limit: int) -> Operation[int]:
-    """Delete graphs that settled whole before these times. Return how many nodes they had.
+    """Delete up to `limit` nodes, and as many edges, of graphs that settled before these times.
 
-    It stops after about `limit` nodes, but a larger graph still goes in one piece.
+    Return how much of the limit that used. A larger graph goes over several calls.
     """
     if not (yield from _expired(succeeded_before, others_before, 1)):
         return 0
     yield from lock()
     graphs = yield from _expired(succeeded_before, others_before, limit)
-    ids = [id for (id,) in (yield sql.delete_nodes(ids=graphs))]
-    yield sql.delete_graphs(ids=graphs)
-    yield sql.delete_edges(ids=ids)
+    ids = [id for (id,) in (yield sql.nodes_of(graphs=graphs, limit=limit))]
+    if (yield sql.delete_edges(ids=ids, limit=limit)) == [(limit,)]:
+        return limit
+    deleted = yield sql.delete_nodes(ids=ids)
+    sizes = Counter(graph for graph, _ in deleted)
+    successes = Counter(graph for graph, outcome in deleted if outcome == "succeeded")
+    yield sql.shrink_graphs(rows=[(graph, size, successes[graph]) for graph, size in sizes.items()])
+    yield sql.delete_empty_graphs(ids=graphs)
     yield sql.delete_loose_edges_of(ids=ids)
     yield sql.delete_batches(ids=ids)
     yield from transitions.erase(ids)

@@ -1,0 +1,46 @@
+"""The outcomes that a worker keeps until the store has confirmed them."""
+
+from collections.abc import Sequence
+from itertools import accumulate, takewhile
+from time import monotonic
+
+from handloom.stores.records import ClaimedJob, Settlement
+
+MOST_CHARACTERS = 16_000_000
+"""Of results and errors in one transaction: far below what either database takes as one value."""
+
+RETRY_AFTER = 0.2
+"""Seconds until an outcome that met a lock is sent again."""
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.succeeded: list[ClaimedJob] = []
+        self.settlements: list[Settlement] = []
+        self.deferred: list[Settlement] = []
+        """Those that the store could not take. They are sent apart, so that they delay no other."""
+        self.retry_at = float("inf")
+
+    def __bool__(self) -> bool:
+        return bool(self.succeeded or self.settlements or self.deferred)
+
+    def confirm(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
+        """Take in that the successes and the first settlements have reached the store."""
+        self.succeeded, self.settlements = [], self.settlements[len(sent) :]
+        self.deferred += deferred
+        if deferred:
+            self.retry_at = min(self.retry_at, monotonic() + RETRY_AFTER)
+
+    def confirm_retry(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
+        self.deferred = [*self.deferred[len(sent) :], *deferred]
+        self.retry_at = monotonic() + RETRY_AFTER if self.deferred else float("inf")
+
+
+def first_batch(settlements: list[Settlement]) -> list[Settlement]:
+    """As many as one transaction should carry, and at least one."""
+    totals = accumulate(map(_size, settlements))
+    return settlements[: len(list(takewhile(MOST_CHARACTERS.__ge__, totals))) or 1]
+
+
+def _size(settlement: Settlement) -> int:
+    return sum(len(text) for text in (settlement.result, *(settlement.failure or ())) if text)

@@ -1,0 +1,164 @@
+"""One bad thing stops only itself, and an outage is not a death."""
+
+import json
+
+import psycopg
+import pytest
+
+from handloom.stores.operations import graphs, job_data, retention
+from handloom.stores.records import Failure, Retention, Settlement
+from handloom.stores.store import Store
+from handloom.worker.outbox import MOST_CHARACTERS, first_batch
+from tests.stores.driver import Driver, ids, new_job
+
+
+@pytest.fixture
+def shared(postgres_url, clock):
+    """A store, and an application's connection to its database."""
+    with Driver(Store(postgres_url, clock=clock)) as db, psycopg.connect(postgres_url) as caller:
+        yield db, caller
+
+
+def lock(caller, id):
+    caller.execute("SELECT FROM handloom_jobs WHERE id = %s FOR UPDATE", [id])
+
+
+def test_a_locked_job_defers_only_its_own_outcome(shared):
+    db, caller = shared
+    added = db.add_many(303)
+    worker = db.worker()
+    done = worker.claim(300)
+    lock(caller, added[7])
+    reply = worker.session.exchange_sync(done, [], 10)
+    assert (ids(reply.jobs), [each.job.id for each in reply.deferred]) == (added[300:], [added[7]])
+    assert (db.get(added[7]), db.get(added[8])) == ("running", "succeeded")
+    caller.rollback()
+    assert worker.session.exchange([], reply.deferred, 0).result().deferred == []
+    assert db.get(added[7]) == "succeeded"
+
+
+def test_a_locked_row_that_an_outcome_writes_defers_only_that_outcome(shared):
+    db, caller = shared
+    db.add_many(2)
+    db.run(job_data.save, "job", None, "{}")
+    worker = db.worker()
+    saves, plain = worker.claim()
+    caller.execute("SELECT FROM handloom_job_data FOR UPDATE")
+    blocked = Settlement(saves, "succeeded", effects=[lambda: job_data.save("job", None, "[]")])
+    assert worker.session.exchange_sync([plain], [blocked], 0).deferred == [blocked]
+    assert (db.get(saves.id), db.get(plain.id)) == ("running", "succeeded")
+
+
+def test_a_locked_job_of_a_dead_worker_holds_back_no_other(shared, clock):
+    db, caller = shared
+    locked, free = db.add_many(2)
+    db.worker().claim()
+    lock(caller, locked)
+    clock.advance(31)
+    other = db.worker()
+    other.maintain()
+    assert ids(other.claim()) == [free]
+    caller.rollback()
+    other.maintain()
+    assert ids(other.claim()) == [locked]
+
+
+def test_an_outcome_that_the_database_refuses_is_escaped_or_fails_by_itself(shared):
+    db, _ = shared
+    db.add_many(4)
+    db.query(
+        "ALTER TABLE handloom_jobs ADD CHECK (concat(result, error) ~ '^[ -~]*$' AND result <> '0')"
+    )
+    worker = db.worker(max_attempts=1)
+    good, euro, error, bad = worker.claim()
+    outcomes = [
+        Settlement(euro, "succeeded", result='"5 € 🧵"'),
+        Settlement(error, "failed", failure=Failure("ValueError", "5 €")),
+        Settlement(bad, "succeeded", result="0"),
+    ]
+    assert worker.session.exchange_sync([good], outcomes, 0).deferred == []
+    assert (db.get(good.id), json.loads(db.get(euro.id, "result"))) == ("succeeded", "5 € 🧵")
+    assert db.get(error.id, "error") == r"ValueError: 5 \u20ac"
+    assert (db.get(bad.id), db.get(bad.id, "error_type")) == ("failed", "StoreError")
+
+
+@pytest.mark.parametrize(
+    ("size", "sent"), [(10, 5), (MOST_CHARACTERS // 2, 2), (2 * MOST_CHARACTERS, 1)]
+)
+def test_large_results_are_sent_a_few_at_a_time(size, sent):
+    assert len(first_batch([Settlement(None, "succeeded", result="1" * size)] * 5)) == sent
+
+
+def test_a_chore_that_fails_is_logged_and_stops_no_other(db, clock, monkeypatch, caplog):
+    old, due = db.add(state="skipped"), db.add(delay=1)
+    monkeypatch.setattr("handloom.stores.operations.leases.reap", lambda *_: 1 / 0)
+    clock.advance(1)
+    db.worker().maintain(Retention(0, 0))
+    assert (db.get(old), db.get(due)) == (None, "pending")
+    assert "Could not take over from dead workers" in caplog.text
+
+
+def test_a_large_graph_is_removed_in_pieces(db):
+    db.run(graphs.add, [graphs.Addition([new_job(batch_id="b") for _ in range(35)])], "b")
+    worker = db.worker()
+    worker.succeed(*worker.claim())
+    left = [35]
+    while db.run(retention.prune, Retention(0, 0), 10):
+        left.append(db.count())
+    assert max(before - after for before, after in zip(left, [*left[1:], 0], strict=True)) <= 10
+    for table in ("jobs", "nodes", "edges", "graphs", "batches"):
+        assert db.query(f"SELECT count(*) FROM handloom_{table}") == [(0,)]
+
+
+def test_a_steady_flow_of_loose_edges_does_not_starve_retention(shared):
+    db, _ = shared
+    old, continuation = db.add(state="skipped"), graphs.Addition([new_job()], [db.add()])
+    db.run(lambda: graphs.add([continuation], may_lock=False))
+    assert (db.worker().maintain(Retention(0, 0)), db.get(old)) == (True, None)
+
+
+@pytest.fixture
+def pass_time(postgres_url, monkeypatch):
+    """A store on the server's clock, and a way to let seconds pass for it and its workers."""
+    now = [0.0]
+    monkeypatch.setattr("handloom.stores.contact.monotonic", lambda: now[0])
+    with Driver(Store(postgres_url)) as db:
+
+        def advance(seconds):
+            now[0] += seconds
+            db.query(
+                "UPDATE handloom_workers SET seen_at = seen_at - :by,"
+                " expires_at = expires_at - :by, missed_since = missed_since - :by",
+                by=seconds * 1_000_000,
+            )
+
+        yield db, advance
+
+
+@pytest.mark.parametrize("reaper", ["saw the outage", "is new", "is new each time"])
+def test_time_that_the_store_was_away_counts_against_nobody(pass_time, reaper):
+    db, advance = pass_time
+    id = db.add()
+    db.worker(lease=6).claim()
+    first_back = db.worker()
+    if reaper == "saw the outage":
+        first_back.maintain()
+    advance(60)
+    states = []
+    for _ in range(4):
+        (db.worker() if reaper == "is new each time" else first_back).maintain()
+        states.append(db.get(id))
+        advance(2)
+    assert states == ["running", "running", "running", "pending"]
+
+
+def test_a_worker_that_died_while_the_clock_ran_ahead_loses_its_jobs(db, clock):
+    id = db.add()
+    db.worker().claim()
+    db.query("UPDATE handloom_workers SET seen_at = 2 * seen_at, expires_at = expires_at + seen_at")
+    other, states = db.worker(), []
+    for _ in range(2):
+        other.maintain()
+        states.append(db.get(id))
+        clock.advance(30)
+    assert states == ["running", "pending"]
