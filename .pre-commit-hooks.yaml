@@ -9,9 +9,9 @@
   # Deleting a module changes the output too, and pre-commit lists no deleted file.
   always_run: true
 - id: handloom-check
-  name: handloom generate --check
-  description: Fail if Handloom's output is stale, missing or left over.
-  entry: handloom generate --check
+  name: handloom check
+  description: Fail if Handloom's output is stale, or a worker would not start.
+  entry: handloom check
   language: system
   pass_filenames: false
   always_run: true

@@ -1,14 +1,14 @@
 """The stages in order: read, resolve, check, wire, emit, write."""
 
 import gc
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from handloom._util.project import require_project
+from handloom._util.project import Project, require_project
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.output import Change, Output
 from handloom_codegen.read.sources import Question, Sources
@@ -23,13 +23,17 @@ class _LastRun(msgspec.Struct, array_like=True):
 
     answers: dict[tuple[Question, str], bytes]
     output: bytes
+    is_empty: bool
 
 
-def generate(project_root: Path, *, check: bool = False) -> list[Change]:
+def generate(
+    project_root: Path, *, check: bool = False, note: Callable[[str], None] = lambda _: None
+) -> list[Change]:
     """Bring a project's output up to date, and return what that changed.
 
     With `check`, return what it would change and write nothing, not even to the cache. Raises
-    `BuildError` with every finding, and then leaves the output alone.
+    `BuildError` with every finding, and then leaves the output alone. `note` is told of what is
+    no error, but likely a mistake.
     """
     project = require_project(project_root)
     cache = Cache(project.root)
@@ -44,17 +48,23 @@ def generate(project_root: Path, *, check: bool = False) -> list[Change]:
                 if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
                     if not check:
                         output.apply([])
+                    if last.is_empty:
+                        note(_nothing_found(project))
                     return []
 
             # Importing these stages takes longer than the whole of a run that has nothing to do.
             from handloom_codegen.emit.package import emit_package
             from handloom_codegen.resolve.program import analyse
 
-            files = emit_package(analyse(sources), project, cache)
+            plan = analyse(sources)
+            files = emit_package(plan, project, cache)
             changes = output.changes_to(files)
             if not check:
                 output.apply(changes)
-            cache.put(key, msgspec.msgpack.encode(_LastRun(sources.answers, _fingerprint(files))))
+            if is_empty := not (plan.program.handlers or plan.program.services):
+                note(_nothing_found(project))
+            last = _LastRun(sources.answers, _fingerprint(files), is_empty)
+            cache.put(key, msgspec.msgpack.encode(last))
             is_complete = True
             return changes
     finally:
@@ -73,6 +83,13 @@ def load_plan(project_root: Path) -> "Plan":
 
 def load_program(project_root: Path) -> "Program":
     return load_plan(project_root).program
+
+
+def _nothing_found(project: Project) -> str:
+    return (
+        f"Found no declaration in {', '.join(project.packages)}: no @job, @handler or @service. "
+        "If yours are elsewhere, add their package to [tool.handloom] packages."
+    )
 
 
 def _fingerprint(files: Mapping[str, str]) -> bytes:

@@ -112,11 +112,13 @@ def test_github_actions_gets_an_annotation_for_each_finding_and_stale_file(shop,
     assert "'5%25'" in annotation
 
 
-def test_the_pre_commit_hooks_run_as_defined(shop):
+def test_the_pre_commit_hooks_run_as_defined(make_project):
+    project = make_project({"jobs.py": JOBS})
+    project.edit("jobs.py", "user_id", "customer_id")
     hooks = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
-    entries = {hook["id"]: shlex.split(hook["entry"])[1:] for hook in hooks}
+    entries = {hook["id"]: shlex.split(hook["entry"]) for hook in hooks}
     order = ["handloom-check", "handloom-generate", "handloom-check"]
-    assert [shop.run(*entries[hook]).exit_code for hook in order] == [1, 0, 0]
+    assert [project.run(*entries[hook]).returncode for hook in order] == [1, 0, 0]
 
 
 def test_check_and_watch_together_are_a_wrong_use(shop):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tomllib
 import zipfile
 
@@ -32,6 +33,9 @@ def tools(folder):
         (["src/acme/shop/__init__.py"], ["acme.shop"], "src/acme/shop/generated"),
         (["blog/__init__.py", "my_shop/__init__.py"], ["my_shop", "blog"], "my_shop/generated"),
         (["blog/__init__.py", "web/__init__.py", "web/wsgi.py"], ["web", "blog"], "web/generated"),
+        (["apps/orders/__init__.py"], ["apps"], "apps/generated"),
+        (["apps/orders/__init__.py", "config/__init__.py"], ["config", "apps"], "config/generated"),
+        (["app/__init__.py", "sdk/setup.py", "sdk/a/__init__.py"], ["app"], "app/generated"),
         (["my_shop.py"], ["my_shop"], "generated"),
     ],
 )  # fmt: skip
@@ -93,6 +97,8 @@ def test_mypy_settings_kept_elsewhere_are_not_hidden(folder):
     ("files", "advice"),
     [
         ({}, "--package"),
+        ({"backend/manage.py": "", "backend/a/__init__.py": "", "b/x.py": ""}, "this in backend/"),
+        ({"apps/api/pyproject.toml": "", "apps/api/a/__init__.py": ""}, "run this in apps/api/"),
         ({"a/__init__.py": "", "b/__init__.py": ""}, "--package a --package b"),
         ({"a/__init__.py": "", "a/generated/__init__.py": "protobuf = 1"}, "--output"),
         ({"a/__init__.py": "", "pyproject.toml": "[project"}, "cannot read"),
@@ -134,3 +140,51 @@ def test_setuptools_is_told_of_the_output_if_it_has_a_list_of_packages(folder):
     listed = "[tool.setuptools]\npackages = ['my_shop']\n"
     folder.write({"pyproject.toml": PROJECT + listed, "my_shop/__init__.py": ""}).run("init")
     assert tools(folder)["setuptools"]["package-data"] == {"my_shop": ["generated/**/*"]}
+
+
+def test_apps_that_are_imported_by_their_own_names_make_their_folder_a_root(folder):
+    files = {"apps/mail/__init__.py": "", "apps/orders/__init__.py": "from mail import send"}
+    folder.write({"pyproject.toml": PROJECT, "config/__init__.py": "", **files}).run("init")
+    settings = tools(folder)["handloom"]
+    assert (settings["packages"], settings["roots"]) == (
+        ["config", "mail", "orders"],
+        [".", "apps"],
+    )
+
+
+def test_git_learns_that_the_output_is_generated(folder):
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    folder.write({".gitattributes": b"a text\r\nb text", "my lib/shop/__init__.py": ""})
+    folder.run("init", "--package", "my lib/shop")
+    paths = ["my lib/shop/generated/invokers/a.py", "my lib/shop/jobs.py"]
+    found = subprocess.check_output(["git", "check-attr", "linguist-generated", *paths], text=True)
+    assert [line.split()[-1] for line in found.splitlines()] == ["true", "unspecified"]
+    assert folder.read(".gitattributes").startswith("a text\r\nb text\r\n")
+
+
+def test_a_django_project_runs_a_job_once_its_settings_have_what_init_printed(folder):
+    def python(*arguments):
+        environment = {k: v for k, v in os.environ.items() if k != "DJANGO_SETTINGS_MODULE"}
+        return subprocess.check_output([sys.executable, *arguments], text=True, env=environment)
+
+    python("-m", "django", "startproject", "web", ".")
+    job = """
+        from django.contrib.auth.models import User
+        from handloom import job
+
+        @job
+        def greet() -> None:
+            print("hello,", User.__name__)
+    """
+    printed = folder.write({"web/main.py": "mine = 1", "web/jobs.py": job}).run("init").stdout
+    added = [line.strip() for line in printed.splitlines() if line.startswith("    ")]
+    folder.write({"web/settings.py": "\n".join([folder.read("web/settings.py"), *added])})
+    folder.run("generate")
+    python("-m", "handloom", "enqueue", "greet")
+    assert "hello, User" in python("manage.py", "handloom", "worker", "--drain")
+    assert folder.read("web/main.py") == "mine = 1"
+
+
+def test_generate_says_when_it_finds_no_declaration(bare):
+    assert all("Found no declaration in shop" in bare.run("generate").stderr for _ in range(2))
+    assert not bare.write({"shop/jobs.py": JOBS}).run("generate").stderr

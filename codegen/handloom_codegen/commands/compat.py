@@ -9,15 +9,18 @@ from handloom._util.text import inert, plural
 from handloom.cli.target import Target, pass_target
 from handloom_codegen.commands.reporting import reporting_findings
 
-
-@click.command("compat")
-@click.option("--against", metavar="GIT_REF", help="The revision that is deployed.")
-@click.option(
+AGAINST = click.option("--against", metavar="GIT_REF", help="The revision that is deployed.")
+ACCEPT = click.option(
     "--accept",
     metavar="NAME",
     multiple=True,
     help="Let a deliberate break pass: its name as printed, or a job's name for all of its breaks.",
 )
+
+
+@click.command("compat")
+@AGAINST
+@ACCEPT
 @pass_target
 def command(against: str | None, accept: tuple[str, ...], target: Target) -> None:
     """Check that queued jobs would survive a deploy of this code.
@@ -27,15 +30,20 @@ def command(against: str | None, accept: tuple[str, ...], target: Target) -> Non
     """
     if not (against or target.store or target.app):
         raise click.UsageError("Pass --against GIT_REF, --store URL, or both.")
-    if accept and not against:
-        raise click.UsageError("--accept names a break that --against found; pass both.")
-    findings = _compare(against, accept) if against else 0
+    require_revision(against, accept)
+    findings = compare(against, accept) if against else 0
     findings += _read_store(target) if target.store or target.app else 0
     if findings:
         raise SystemExit(1)
 
 
-def _compare(revision: str, accepted: tuple[str, ...]) -> int:
+def require_revision(against: str | None, accept: tuple[str, ...]) -> None:
+    if accept and not against:
+        raise click.UsageError("--accept names a break that --against found; pass both.")
+
+
+def compare(revision: str, accepted: tuple[str, ...]) -> int:
+    """Print each break since a revision, and return how many are not accepted."""
     from handloom_codegen.contracts.compat import breaks_between
     from handloom_codegen.contracts.history import UnknownRevisionError, contracts_at
     from handloom_codegen.contracts.model import Contracts

@@ -11,7 +11,12 @@ import click
 from handloom._util.project import Project, require_project
 from handloom._util.text import inert
 from handloom.errors import HandloomError
-from handloom_codegen.commands.reporting import reporting_findings, show_stale, show_written
+from handloom_codegen.commands.reporting import (
+    reporting_findings,
+    show_note,
+    show_stale,
+    show_written,
+)
 from handloom_codegen.generate import generate
 
 _WATCHED_SUFFIXES = (".py", ".pyi", ".toml", "")
@@ -34,7 +39,7 @@ def command(check: bool, watch: bool) -> None:
         _watch(project)
         return
     with reporting_findings(project):
-        changes = generate(project.root, check=check)
+        changes = generate(project.root, check=check, note=show_note)
     atexit.register(gc.freeze)  # Spares the exiting interpreter a search of all that was built.
     if check and changes:
         show_stale(project, changes)

@@ -42,6 +42,17 @@ def show_findings(project: Project, findings: Sequence["Finding"]) -> None:
     click.echo(f"Found {plural(len(findings), 'error')}; nothing was written.", err=True)
 
 
+def show_error(path: Path | None, line: int, message: str) -> None:
+    place = f"{_from_here(path)}:{line}: " if path else ""
+    click.echo(inert(f"{place}error: {message}", multiline=True))
+    if path:
+        _annotate(path, message, line=line)
+
+
+def show_note(message: str) -> None:
+    click.echo(inert(message), err=True)
+
+
 def show_stale(project: Project, changes: Sequence[Change]) -> None:
     folder = _from_here(project.output_dir)
     for change in changes:

@@ -61,7 +61,10 @@ class _Settings:
                 problem = f"would hold the package {package!r}; give it a folder of its own"
                 self._report("output", problem, project.output)
             elif not found:
-                problem = f"has {package!r}, but roots = {list(project.roots)} hold no such package"
+                problem = (
+                    f"has {package!r}, but roots = {list(project.roots)} hold no such package, "
+                    "and none is installed"
+                )
                 beside = (path.stem for root in project.import_roots for path in root.glob("*"))
                 hint = did_you_mean(package, set(beside) - {package})
                 self._report("packages", problem + hint, package)

@@ -1,7 +1,6 @@
 """Add to a pyproject.toml, keeping its comments, order and line ends."""
 
 import codecs
-import subprocess
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
@@ -26,17 +25,17 @@ def configure(project: Project) -> list[str]:
     text = original.decode("utf-8-sig")
     editor = _Editor(text.replace("\r\n", "\n"))
 
-    notes = [_ship_output(editor, project), _enable_plugin(editor, project), _check_git(project)]
+    notes = [_ship_output(editor, project), _enable_plugin(editor, project)]
     settings: dict[str, object] = {"packages": list(project.packages)}
     if project.roots != Project._field_defaults["roots"]:
         settings["roots"] = list(project.roots)
-    editor.add_table("tool.handloom", {**settings, "output": project.output})
+    settings["output"] = project.output
+    if project.app:
+        settings["app"] = project.app
+    editor.add_table("tool.handloom", settings)
 
     encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
-    try:
-        path.write_bytes(_with_line_ends_of(text, editor.text).encode(encoding))
-    except OSError as error:
-        raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+    path.write_bytes(_with_line_ends_of(text, editor.text).encode(encoding))
     return [note for note in notes if note]
 
 
@@ -112,13 +111,3 @@ def _enable_plugin(editor: _Editor, project: Project) -> str:
             return f"To check declarations with mypy, add `plugins = {_PLUGIN}` to {name}."
     editor.add_item("tool.mypy", "plugins", _PLUGIN)
     return "Enabled the mypy plugin."
-
-
-def _check_git(project: Project) -> str | None:
-    command = ["git", "check-ignore", "--quiet", str(project.output_dir / "__init__.py")]
-    try:
-        is_ignored = not subprocess.run(command, cwd=project.root, capture_output=True).returncode
-    except OSError:
-        return None
-    advice = f"Git ignores {project.output}, so commits and wheels would miss it; mend .gitignore."
-    return advice if is_ignored else None

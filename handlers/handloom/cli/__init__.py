@@ -11,6 +11,7 @@ main = VerbGroup(
         "Build": {
             "init": Verb(f"{_BUILD}.init", "Set up Handloom in an existing project."),
             "generate": Verb(f"{_BUILD}.generate", "Write the App, invokers and schedulers."),
+            "check": Verb(f"{_BUILD}.check", "Check that a worker would start; made for CI."),
             "compat": Verb(f"{_BUILD}.compat", "Check that queued jobs survive this version."),
             "schema": Verb(f"{_BUILD}.schema", "Print a job's JSON Schema."),
             "explain": Verb(f"{_BUILD}.explain", "Show a handler's pipeline and dependencies."),

@@ -15,6 +15,8 @@ from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobE
 from handloom.staleness.comparer import expect
 from handloom.staleness.settings import SettingsSpec
 
+_FROM_A_LIBRARY = "if an installed library declares it, list that in [tool.handloom] packages"
+
 
 class Manifest(NamedTuple):
     """The index of a generated package. A place is a `module:name` inside that package."""
@@ -50,7 +52,7 @@ class Registry:
     def job(self, name: str) -> JobBinding:
         if name not in self._jobs:
             if name not in self.manifest.jobs:
-                hint = did_you_mean(name, self.manifest.jobs)
+                hint = did_you_mean(name, self.manifest.jobs) or f"; {_FROM_A_LIBRARY}"
                 raise UnknownJobError(f"there is no job named {name!r}{hint}")
             self._jobs[name] = self.load(self.manifest.jobs[name])
         return self._jobs[name]
@@ -75,7 +77,7 @@ class Registry:
                     return self._providers[service]
         raise ScopeError(
             f"nothing provides {name}; declare it with @service and run `handloom generate`, "
-            "or supply an instance as an override"
+            f"or supply an instance as an override; {_FROM_A_LIBRARY}"
         )
 
     @cached_property
@@ -101,7 +103,16 @@ class Registry:
                     f"{error.name} uses a handler or a service before it has defined all of its "
                     "own; move that use into a function, or to the end of the module"
                 ) from error
+            if isinstance(error, ModuleNotFoundError) and self._is_library(error.name):
+                raise ConfigError(
+                    f"the package {error.name!r} is not installed here, but a declaration needs it"
+                ) from error
             raise StaleCodeError(str(error)) from error
+
+    def _is_library(self, module: str | None) -> bool:
+        """Whether a missing module is a whole package, and not one that the project scans."""
+        scanned = self.project.packages if self.project else ()
+        return "." not in (module or ".") and module not in scanned
 
 
 def _is_being_imported(module: str | None) -> bool:

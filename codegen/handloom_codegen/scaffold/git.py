@@ -1,0 +1,33 @@
+"""Tell Git about the output."""
+
+import re
+import subprocess
+
+from handloom._util.project import Project
+
+
+def mark_as_generated(project: Project) -> str | None:
+    """Add the attribute by which GitHub and GitLab fold a file away in a review."""
+    if not project.output_dir.is_relative_to(project.root):
+        return None
+    folder = project.output_dir.relative_to(project.root).as_posix()
+    pattern = re.sub(r"[\s*?\[\\]", "?", folder)  # A pattern ends at a space, but `?` matches one.
+    line = f"{pattern}/** linguist-generated=true gitlab-generated".encode()
+    path = project.root / ".gitattributes"
+    old = path.read_bytes() if path.exists() else b""
+    if line in old.splitlines():
+        return None
+    end = b"\r\n" if b"\r\n" in old else b"\n"
+    with path.open("ab") as file:
+        file.write((end if old and not old.endswith(b"\n") else b"") + line + end)
+    return "Marked the output as generated in .gitattributes."
+
+
+def check_not_ignored(project: Project) -> str | None:
+    command = ["git", "check-ignore", "--quiet", str(project.output_dir / "__init__.py")]
+    try:
+        is_ignored = not subprocess.run(command, cwd=project.root, capture_output=True).returncode
+    except OSError:
+        return None
+    advice = f"Git ignores {project.output}, so commits and wheels would miss it; mend .gitignore."
+    return advice if is_ignored else None
