@@ -14,4 +14,4 @@ class SendWelcomeInvoker(AsyncCaller["SendWelcomePayload", None]):
 
     async def __call__(self, customer_id: int) -> None:
         """Greet a customer who has just signed up."""
-        return await self._call(SendWelcomePayload(customer_id=customer_id))
+        return await self._call(SendWelcomePayload(customer_id))

@@ -8,6 +8,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 
-@dataclass(kw_only=True, slots=True)
+@dataclass(slots=True)
 class SendWelcomePayload:
+    __parameters_of__ = "shop.customers:send_welcome"
+
     customer_id: int

@@ -19,12 +19,12 @@ class SendWelcomeScheduler(FunctionScheduler["SendWelcomePayload", None]):
 
     async def enqueue(self, customer_id: int) -> JobHandle[None]:
         """Greet a customer who has just signed up."""
-        return await self._enqueue_one(SendWelcomePayload(customer_id=customer_id))
+        return await self._enqueue_one(SendWelcomePayload(customer_id))
 
     def enqueue_sync(self, customer_id: int) -> JobHandle[None]:
         """Greet a customer who has just signed up."""
-        return self._enqueue_one_sync(SendWelcomePayload(customer_id=customer_id))
+        return self._enqueue_one_sync(SendWelcomePayload(customer_id))
 
     def payload(self, customer_id: int) -> SendWelcomePayload:
         """Greet a customer who has just signed up."""
-        return SendWelcomePayload(customer_id=customer_id)
+        return SendWelcomePayload(customer_id)

@@ -39,10 +39,26 @@ MAIN = """
         sender.timer.call_repeatedly(0.1, sender.pool.maintain_pool)
 """
 
+FUNCTIONS = """
+    from handloom import Injected, JobDetails, job
+
+    from .jobs import Journal
+
+    @job(queue="unserved")
+    def tally(
+        n: int, unit: str = "kg", *, journal: Injected[Journal], at: Injected[JobDetails]
+    ) -> None:
+        journal.add("tally", n, unit, at.queue)
+"""
+
 
 @pytest.fixture(scope="module")
 def project(make_project, request):
-    files = {"jobs.py": request.path.with_name("sample.py"), "main.py": MAIN}
+    files = {
+        "jobs.py": request.path.with_name("sample.py"),
+        "main.py": MAIN,
+        "functions.py": FUNCTIONS,
+    }
     return make_project(files, middleware=["jobs.Watch"]).generate()
 
 
@@ -130,6 +146,12 @@ def test_one_job_class_runs_on_celery(app, jobs, fleet):
     assert fleet.entries()[-3:] == WELCOMED
     assert "acme" not in fleet.log.read_text()
     assert not (fleet.project.root / "handloom.db").exists()
+
+
+def test_a_function_runs_on_celery_in_the_queue_that_its_enqueue_names(app, fleet):
+    handle = app.jobs.tally.using(queue="scripts").enqueue_sync(3)
+    assert fleet.ending(handle).startswith("succeeded")
+    assert fleet.entries("tally") == [["tally", 3, "kg", "scripts"]]
 
 
 def test_the_same_job_class_runs_on_each_store(project, jobs, store_url):

@@ -23,10 +23,11 @@ def _payload_module(plan: Plan, handler: Handler) -> Module:
     ref = source.payload_class(plan.package, handler.ref)
     reserved = [ref.name, _DEFAULTS, *(each.name for each in handler.sent)]
     module = Module(ref.module, f"The parameters of {handler.ref.fullname}.", reserved)
+    place = literal(f"{handler.ref.module}:{handler.ref.qualname}")
     if any(map(_is_computed, handler.sent)):
-        place = literal(f"{handler.ref.module}:{handler.ref.qualname}")
         module.add(f"{_DEFAULTS} = {module.use(runtime('Defaults'))}({place})")
-    fields = []
+    # The runtime follows this to the function's annotations, which hold its constraints.
+    fields = [f"__parameters_of__ = {place}", ""]
     for each in handler.sent:
         field = f"{each.name}: {module.annotation(each.type)}"
         if each.literal:
@@ -35,7 +36,8 @@ def _payload_module(plan: Plan, handler: Handler) -> Module:
             factory = f"default_factory=lambda: {_DEFAULTS}.get({literal(each.name)})"
             field += f" = {module.use(Ref('dataclasses', 'field'))}({factory})"
         fields.append(field)
-    decorators = [f"@{module.use(Ref('dataclasses', 'dataclass'))}(kw_only=True, slots=True)"]
+    options = "kw_only=True, slots=True" if _is_built_by_name(handler) else "slots=True"
+    decorators = [f"@{module.use(Ref('dataclasses', 'dataclass'))}({options})"]
     if retired := [literal(name) for name in _retired(plan, handler)]:
         decorators.insert(0, call(f"@{module.use(runtime('retired_fields'))}", retired))
     module.add(*decorators, f"class {ref.name}:", *map(indent, fields))
@@ -47,6 +49,11 @@ def _retired(plan: Plan, handler: Handler) -> tuple[str, ...]:
     shape = shapes.of(handler.request) if handler.job and handler.request else None
     record = shapes.definitions[shape.name] if isinstance(shape, Named) else None
     return record.retired if isinstance(record, Record) else ()
+
+
+def _is_built_by_name(handler: Handler) -> bool:
+    """By position is faster, but a keyword-only parameter with no default may follow a default."""
+    return any(each.keyword_only for each in handler.sent)
 
 
 def _is_computed(parameter: Dependency) -> bool:
@@ -99,5 +106,5 @@ class Methods:
             if _is_computed(each):
                 defaults = self._module.use(Ref(self._home, _DEFAULTS))
                 value = f"{defaults}.get({literal(each.name)}, {value})"
-            arguments.append(f"{each.name}={value}")
+            arguments.append(f"{each.name}={value}" if _is_built_by_name(self._handler) else value)
         return call(self._module.use(request.ref), arguments, column=15)

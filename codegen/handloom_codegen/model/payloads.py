@@ -15,13 +15,13 @@ from handloom_codegen.model.facts import (
     ParameterKind,
 )
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.values import Name, Opaque, callee_key
+from handloom_codegen.model.values import Call, Constant, Name, Opaque, callee_key
 
 VARIADIC = (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD)
 SUPPLIED = ("handloom.Injected", "handloom.Data")
 """The marks of the parameters that Handloom fills, and no caller."""
 
-_DATACLASS = Name(Ref("dataclasses", "dataclass"))
+_DATACLASS = Call(Name(Ref("dataclasses", "dataclass")), (), (("slots", Constant(True)),))
 
 
 def payload_of(function: Ref) -> Ref:
