@@ -15,7 +15,7 @@ CALLS = 50_000
 SOURCE = """
 from typing import TypeVar
 import attrs
-from handloom import Behavior, Next, SyncNext, handler, service
+from handloom import Behavior, Injected, Next, SyncNext, handler, service
 
 Req = TypeVar("Req")
 Res = TypeVar("Res")
@@ -67,6 +67,23 @@ class FindUser:
 
     def handle(self, request: int) -> int:
         return request
+
+@attrs.define
+class Query:
+    id: int
+
+@handler
+@attrs.define
+class AsClass:
+    users: Users
+    tenant: Tenant
+
+    def handle(self, request: Query) -> int:
+        return request.id
+
+@handler
+def as_function(id: int, users: Injected[Users], tenant: Injected[Tenant]) -> int:
+    return id
 """
 
 
@@ -122,19 +139,27 @@ def sync_calls(app, code, classes):
 
         return call
 
-    def timed(call):
-        def run():
-            start = time.perf_counter()
-            for number in range(CALLS):
-                assert call(number) == number
-            return (time.perf_counter() - start) / CALLS * 1e6
-
-        return run
-
     return {
-        "handloom": timed(lambda request: app.handlers.find_user(request)),
-        "wireup": timed(through(wireup_container.enter_scope)),
-        "dishka": timed(through(dishka_container)),
+        "handloom": timed_sync(lambda request: app.handlers.find_user(request)),
+        "wireup": timed_sync(through(wireup_container.enter_scope)),
+        "dishka": timed_sync(through(dishka_container)),
+    }
+
+
+def timed_sync(call):
+    def run():
+        start = time.perf_counter()
+        for number in range(CALLS):
+            assert call(number) == number
+        return (time.perf_counter() - start) / CALLS * 1e6
+
+    return run
+
+
+def ways_to_declare(app, code):
+    return {
+        "function": timed_sync(lambda number: app.handlers.as_function(number)),
+        "class": timed_sync(lambda number: app.handlers.as_class(code.Query(number))),
     }
 
 
@@ -158,6 +183,7 @@ def main():
         classes = [wireup.injectable(lifetime="scoped")(getattr(code, name)) for name in names]
         compare("Direct call, async", async_calls(app, code, classes), unit="us")
         compare("Direct call, sync", sync_calls(app, code, classes), unit="us")
+        compare("Direct call, by how it is declared", ways_to_declare(app, code), unit="us")
 
 
 if __name__ == "__main__":
