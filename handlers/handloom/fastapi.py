@@ -14,7 +14,8 @@ from starlette.types import ASGIApp
 from typing_extensions import TypeForm
 
 from handloom.app import BaseApp
-from handloom.asgi import ScopeMiddleware, has_sync_route, lifespan
+from handloom.asgi import ScopeMiddleware, lifespan
+from handloom.asgi.exchange import Exchange
 from handloom.dispatch.invokers import Caller
 from handloom.dispatch.keys import key_of
 from handloom.dispatch.scope import ScopeState
@@ -72,16 +73,18 @@ def _dependency(wanted: Any) -> Callable[[HTTPConnection], Awaitable[Any]]:
         )
 
     async def dependency(connection: HTTPConnection) -> Any:
-        if "handloom.scope" not in connection.scope:
+        exchange: Exchange | None = connection.scope.get("handloom.exchange")
+        if exchange is None:
             raise ConfigError("this request has no scope; call handloom.fastapi.setup(api, app)")
-        scope: ScopeState[Wiring] = connection.scope["handloom.scope"]._state
+        exchange.dependents.begin(connection.scope)
+        scope: ScopeState[Wiring] = exchange.scope
         if _is_one_of(wanted, *_CALLERS):
             return wanted(scope.wiring, scope)
         if _is_one_of(wanted, BaseScope):
             return public_scope(scope)
         if _is_one_of(wanted, BaseApp):
             return scope.wiring.app
-        if has_sync_route(connection.scope) and _may_block(scope, wanted):
+        if exchange.has_sync_route() and _may_block(scope, wanted):
             # Outside the routes' limit on threads: while this waits for a pool's connection, the
             # request that has one may still need a thread to finish on.
             return await to_thread.run_sync(

@@ -6,10 +6,12 @@ import httpx
 import pytest
 import uvicorn
 from fastapi import BackgroundTasks, Depends, FastAPI, HTTPException, WebSocket
-from fastapi.responses import StreamingResponse
+from fastapi.responses import RedirectResponse, StreamingResponse
 from fastapi.testclient import TestClient
+from starlette.applications import Starlette
+from starlette.middleware.base import BaseHTTPMiddleware
 
-from handloom import ConfigError, Scheduler, StoreError
+from handloom import ConfigError, Scheduler, ScopeError, StoreError
 from handloom.asgi import ScopeMiddleware, lifespan
 from handloom.fastapi import Inject, provide, setup
 from handloom.testing import Harness
@@ -208,3 +210,97 @@ async def test_a_bare_asgi_app_has_a_scope_and_a_worker(app, jobs, journal):
     async with lifespan(app, worker=True)(), serving(asgi, lifespan="off") as client:
         assert (await client.post("/")).status_code == 204
     assert journal.entries[-1][2] == "acme"
+
+
+class OutOfStock(Exception):
+    pass
+
+
+def pass_through(api):
+    """This kind of middleware runs the routes in a task of their own."""
+    api.add_middleware(BaseHTTPMiddleware, dispatch=lambda request, call_next: call_next(request))
+
+
+@pytest.mark.parametrize("kind", ["fastapi", "mounted", "starlette"])
+def test_clean_ups_see_an_exception_that_a_handler_has_taken(app, jobs, journal, kind):
+    async def fail(connection):
+        app.current_scope().get(jobs.Ledger)
+        raise HTTPException(303) if "own" in connection.query_params else OutOfStock
+
+    def take(connection, _):
+        return RedirectResponse("/cart") if connection.scope["type"] == "http" else None
+
+    api = routes = Starlette() if kind == "starlette" else FastAPI()
+    routes.router.add_route("/", fail)
+    routes.router.add_websocket_route("/", fail)
+    routes.add_exception_handler(OutOfStock, take)
+    pass_through(routes)
+    if kind == "starlette":
+        api.add_middleware(ScopeMiddleware, handloom=app)
+    elif kind == "mounted":
+        setup(api := FastAPI(), app)
+        api.mount("", routes)
+    else:
+        setup(api, app)
+    client = TestClient(api, follow_redirects=False)
+    assert [client.get(path).status_code for path in ("/", "/?own")] == [307, 303]
+    socket = {"type": "websocket", "path": "/", "query_string": b"", "headers": []}
+    asyncio.run(api(socket, None, None))
+    assert journal.entries == [["roll back"]] * 3
+
+
+@pytest.mark.parametrize("has_middleware", [False, True])
+async def test_services_outlive_their_dependents_and_background_tasks_can_enqueue(
+    project, app, jobs, journal, has_middleware
+):
+    Welcomes = project.module("generated.schedulers").SendWelcomeScheduler
+    setup(api := FastAPI(), app)
+    if has_middleware:
+        pass_through(api)
+    answered, finished = asyncio.Event(), asyncio.Event()
+
+    async def unrelated():
+        try:
+            yield
+        finally:
+            journal.add("unrelated")
+            finished.set()
+
+    async def audit(_: Inject[jobs.Ledger], welcome: Inject[Welcomes], tenant: Inject[jobs.Tenant]):
+        tenant.id = "acme"
+        yield
+        await welcome.enqueue(jobs.Welcome(1))
+        journal.add("audited")
+
+    async def afterwards(welcome):
+        await answered.wait()
+        await welcome.enqueue(jobs.Welcome(2))
+        await app.jobs.send_welcome.enqueue(jobs.Welcome(3))
+        with pytest.raises(ScopeError, match="has closed"):
+            await app.handlers.who_am_i()
+        journal.add("afterwards")
+
+    @api.post("/{how}", dependencies=[Depends(unrelated), Depends(audit)])
+    async def route(
+        how: str, ledger: Inject[jobs.Ledger], welcome: Inject[Welcomes], tasks: BackgroundTasks
+    ):
+        ledger.can_commit = how != "fail-to-commit"
+        if how == "fine":
+            tasks.add_task(afterwards, welcome)
+        return StreamingResponse(iter("ab")) if how == "stream" else None
+
+    with Harness(app) as harness:
+        async with serving(api) as client:
+            assert (await client.post("/fine")).status_code == 200
+            assert journal.entries == [["audited"], ["commit"]]
+            answered.set()
+            await finished.wait()
+            assert journal.entries[2:] == [["afterwards"], ["unrelated"]]
+            harness.assert_enqueued(jobs.SendWelcome, context={"tenant": "acme"}, times=3)
+            journal.entries.clear()
+            assert (await client.post("/stream")).text == "ab"
+            assert [each for each in journal.entries if each != ["unrelated"]] == [
+                ["audited"],
+                ["commit"],
+            ]
+            assert (await client.post("/fail-to-commit")).status_code == 500
