@@ -176,19 +176,15 @@ def test_a_borrowed_app_never_reaches_its_store_and_is_given_back(project, jobs,
         harness.drain_sync()
 
 
-@pytest.mark.parametrize(("in_memory", "left"), [(True, [1, 2]), (False, [2])])
-def test_enqueues_join_a_transaction_only_on_a_store_in_its_database(
-    project, jobs, tmp_path, in_memory, left
-):
-    store = "memory://" if in_memory else f"sqlite:///{tmp_path}/shop.db"
-    with Harness(project.App, store=store) as harness:
+def test_a_store_in_the_tests_database_joins_its_transactions(project, jobs, tmp_path):
+    with Harness(project.App, store=f"sqlite:///{tmp_path}/shop.db") as harness:
         with closing(sqlite3.connect(tmp_path / "shop.db")) as db, harness.app.scope() as scope:
             scope.use_connection(db)
             for user, end in [(1, db.rollback), (2, db.commit)]:
                 scope.jobs.onboard.enqueue_sync(user)
                 end()
-        assert harness.enqueued(jobs.Onboard) == left
-        assert len(harness.advance_sync("1h")) == 2 * len(left)
+        assert harness.enqueued(jobs.Onboard) == [2]
+        assert len(harness.advance_sync("1h")) == 2
 
 
 def test_blocking_calls_share_one_event_loop(project, jobs, journal):
@@ -266,3 +262,102 @@ def test_payloads_are_typed_by_the_job_class(project):
         "mypy", "--strict", "--follow-imports=silent", f"{project.package}/calls.py"
     )
     assert checked.returncode == 0, checked.stdout
+
+
+def test_the_fixture_under_other_peoples_loops_and_clocks(make_project):
+    project = make_project(
+        {
+            "jobs.py": """
+                import asyncio
+                from collections.abc import AsyncIterator
+                from dataclasses import dataclass
+                from datetime import date, datetime
+
+                from handloom import Injected, job, service
+
+                SEEN: list[object] = []
+
+                class Pool: ...
+
+                @service(lifetime="singleton")
+                async def pool() -> AsyncIterator[Pool]:
+                    loop = asyncio.get_running_loop()
+                    yield Pool()
+                    SEEN.append(loop is asyncio.get_running_loop())
+
+                @job
+                async def use(pool: Injected[Pool]) -> None: ...
+
+                @dataclass
+                class Remind:
+                    at: datetime
+                    day: date
+
+                @job(timeout="1m")
+                def remind(what: Remind) -> date:
+                    SEEN.append((what, datetime.now()))
+                    return what.day
+
+                @job(timeout=0.05, max_attempts=1)
+                async def hang() -> None:
+                    await asyncio.sleep(60)
+            """,
+            "test_it.py": """
+                import datetime as dt
+
+                import pytest
+                from freezegun import freeze_time
+
+                from handloom.testing import Harness
+
+                from . import jobs
+                from .generated import App
+
+                def remind(harness):
+                    what = jobs.Remind(dt.datetime.now(dt.UTC), dt.date.today())
+                    handle = harness.app.jobs.remind.using(delay="1h").enqueue_sync(what)
+                    harness.app.jobs.hang.enqueue_sync()
+                    assert len(harness.advance_sync("1h", expect=TimeoutError)) == 2
+                    assert handle.result_sync() == what.day
+                    assert jobs.SEEN.pop()[0] == what
+
+                @freeze_time("2020-05-17 12:00")
+                def test_frozen_before_anything_is_loaded():
+                    with Harness(App) as harness:
+                        assert harness.clock.now().year == 2020
+                        remind(harness)
+
+                @freeze_time("2040-05-17 12:00")
+                def test_frozen_inside_the_fixture(harness):
+                    remind(harness)
+
+                def test_thawed(harness):
+                    remind(harness)
+
+                @pytest.fixture
+                def anyio_backend():
+                    return "asyncio"
+
+                async def use(harness):
+                    await harness.app.jobs.use.enqueue()
+                    await harness.drain()
+
+                @pytest.mark.asyncio
+                async def test_asyncio(harness):
+                    await use(harness)
+
+                @pytest.mark.asyncio(loop_scope="module")
+                async def test_a_loop_that_lives_on(harness):
+                    await use(harness)
+
+                @pytest.mark.anyio
+                async def test_anyio(harness):
+                    await use(harness)
+
+                def test_each_singleton_was_closed_on_its_loop():
+                    assert jobs.SEEN == [True] * 3
+            """,
+        }
+    ).generate()
+    ran = project.run("pytest", "-q", "--tb=short", "-p", "no:django")
+    assert "7 passed" in ran.stdout, ran.stdout

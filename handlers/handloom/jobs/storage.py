@@ -46,8 +46,6 @@ class Storage:
         """Finds the connection that an enqueue joins when neither it nor its scope names one."""
         self.before_opening: Callable[[], None] | None = None
         """May raise, to say why this app has no use for a store."""
-        self.joins_transactions = True
-        """Off under a test harness whose store is in memory, which no connection can reach."""
         self._url = url
         self._store: Store | None = None
         self._opening = threading.Lock()
@@ -103,8 +101,6 @@ class Storage:
 
     async def joined(self, connection: object, blocking: bool) -> object:
         """Decide, just before a write, whether it joins the connection that was found for it."""
-        if not self.joins_transactions:
-            return None
         if isinstance(connection, Undecided):
             return await connection.decide(blocking)
         return connection

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from handloom._util import faked_dates
 from handloom.errors import PayloadError
 from handloom.serialization.msgspec_internals import explain
 from handloom.serialization.wire import MAX_DIGITS, Transform, check_encodable, encode
@@ -29,7 +30,7 @@ class Serializer(Generic[T]):
         self._form = form
         self._write = write
         self._read = read
-        self._decode = msgspec.json.Decoder(form).decode
+        self._decode = msgspec.json.Decoder(form, dec_hook=faked_dates.read).decode
 
     def dumps(self, value: T, name: str = "payload") -> bytes:
         """Return the value as UTF-8 JSON. `name` starts the path in an error."""

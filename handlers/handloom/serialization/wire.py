@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import msgspec
 
+from handloom._util import faked_dates
 from handloom.serialization.msgspec_internals import encoded_names, explain
 from handloom.serialization.problems import Place, refusal
 
@@ -29,7 +30,7 @@ MAX_DIGITS = 4000
 _TOO_LARGE = 10**MAX_DIGITS
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-encode = msgspec.json.Encoder().encode
+encode = msgspec.json.Encoder(enc_hook=faked_dates.write).encode
 
 
 class Wire(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -58,7 +59,7 @@ def as_json(wire: Any, at: Place) -> Any:
 def parse(raw: Any, form: Any, at: Place) -> Any:
     """Check decoded JSON against a wire form."""
     try:
-        return msgspec.convert(raw, form)
+        return msgspec.convert(raw, form, dec_hook=faked_dates.read)
     except msgspec.ValidationError as error:
         raise explain(raw, form, str(error), at) from None
 

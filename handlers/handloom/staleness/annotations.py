@@ -10,6 +10,8 @@ from typing import Annotated, Any, ForwardRef, Literal, TypeVar, get_args, get_o
 import typing_extensions
 from typing_extensions import Format, get_annotations
 
+from handloom._util.faked_dates import real_class
+
 _QUALIFIERS = [
     getattr(module, name, typing.Final)  # `typing` has `ReadOnly` only from Python 3.13.
     for module in (typing, typing_extensions)
@@ -110,7 +112,7 @@ def members_of(annotation: Any, owner: object, aliases: tuple[object, ...] = ())
         return [UNKNOWN]
     if annotation is typing.LiteralString:
         return [str]
-    return [types.NoneType if annotation is None else annotation]
+    return [types.NoneType if annotation is None else real_class(annotation)]
 
 
 def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, ...]) -> list[Any]:

@@ -1,8 +1,7 @@
 """The real serializers, pipeline and state machine, on a store in memory and a manual clock."""
 
-import asyncio
 from collections.abc import Coroutine, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
 
@@ -16,8 +15,10 @@ from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.keys import keyed
 from handloom.errors import ConfigError, UnknownJobError
 from handloom.jobs.storage import Storage
+from handloom.rollbacks import follow_transactions
 from handloom.stores.store import Store
-from handloom.testing import queued, timeline
+from handloom.testing import queued, real_time, timeline
+from handloom.testing.loops import SingletonsLoop
 from handloom.testing.runs import Expected, Recorder, Run, raise_unexpected, require_expected
 from handloom.worker.options import WorkerOptions
 
@@ -51,7 +52,6 @@ class _TestStorage(Storage):
     def __init__(self, own: Storage, url: str, store: Store) -> None:
         vars(self).update(vars(own))
         self._url, self._store, self._test_store, self.clock = url, store, store, store.clock
-        self.joins_transactions = not store.in_memory
 
     def _open(self) -> Store:
         # A web framework's shutdown closes the app, and the test still has to see its jobs.
@@ -66,8 +66,8 @@ class Harness(Generic[App]):
             closes, so code that imported it enqueues here and never reaches its own store.
         overrides: Instances to use in place of services, by type.
         start: Where the clock starts. Default: now.
-        store: An empty store in the test's database, for enqueues that should join its
-            transactions. Default: `memory://`, where they are stored at once instead.
+        store: An empty store in the test's database, where jobs show only once they are
+            committed. Default: `memory://`, where they show at once, and go with a rollback.
         worker: As for `app.worker()`, but `concurrency` is 1, so jobs run in a repeatable order.
     """
 
@@ -92,10 +92,9 @@ class Harness(Generic[App]):
             "listeners": [*worker.get("listeners", ()), self._recorder],
         }
         self._worker = self.app.worker(**options)
-        # One loop for all blocking calls, since an async singleton may be tied to its first.
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._has_loop = False
+        self._loop = SingletonsLoop(self.app)
         self._store = Store(store, clock=self.clock)
+        self._follower = follow_transactions(self._store) if self._store.in_memory else None
         self._wiring = wiring = self.app._wiring
         self._own_wiring = vars(wiring).copy()
         self._is_open = True
@@ -129,7 +128,10 @@ class Harness(Generic[App]):
         left, first = micros(to_seconds(by)), len(self.runs)
         while True:
             seen = len(self.runs)
-            await self._worker.drain()
+            if self._follower:
+                self._follower.catch_up()
+            with real_time.in_the_worker():
+                await self._worker.drain()
             raise_unexpected(self.runs[seen:], expect)
             wait = self._store.read_sync(timeline.next_wait, self._worker.jobs) if left else None
             if wait is None or wait > left:
@@ -217,8 +219,7 @@ class Harness(Generic[App]):
         if in_event_loop():
             running.close()
             raise ConfigError("in an async test, use `await drain()` and `await advance(...)`")
-        self._has_loop = True
-        return self._runner.run(running)
+        return self._loop.run(running)
 
     async def close(self) -> None:
         """Clean up the singletons, and give a borrowed app back as it was."""
@@ -228,8 +229,8 @@ class Harness(Generic[App]):
 
     def close_sync(self) -> None:
         if self._is_open:
-            with closing(self._runner), self._giving_back():
-                self._runner.run(self.app.close()) if self._has_loop else self.app.close_sync()
+            with self._giving_back():
+                self._loop.close_app()
 
     @contextmanager
     def _giving_back(self) -> Iterator[None]:

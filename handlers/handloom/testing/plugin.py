@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import chdir
+from functools import wraps
+from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -36,10 +38,25 @@ def handloom_overrides() -> Mapping[Any, object]:
 
 @pytest.fixture
 def harness(
-    handloom_app: BaseApp | type[BaseApp], handloom_overrides: Mapping[Any, object]
+    request: pytest.FixtureRequest,
+    handloom_app: BaseApp | type[BaseApp],
+    handloom_overrides: Mapping[Any, object],
 ) -> Iterator[Harness[Any]]:
     """The project's jobs on an empty store in memory, with a clock that the test moves."""
     from handloom.testing.harness import Harness
 
     with Harness(handloom_app, overrides=handloom_overrides) as opened:
-        yield opened
+        if not iscoroutinefunction(test := request.node.obj):
+            yield opened
+            return
+
+        # Whichever plugin runs the test, only the test itself is sure to be on its loop.
+        @wraps(test)
+        async def telling_its_loop(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            await opened._loop.adopt_running()
+            return await test(*args, **kwargs)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(request.node, "obj", telling_its_loop)
+            yield opened
