@@ -229,6 +229,27 @@ class UsePool:
         self.journal.add("pool used", self.pool.loop is asyncio.get_running_loop())
 
 
+@job
+@attrs.define
+class Linger:
+    journal: Journal
+    details: JobDetails
+
+    def handle(self, seconds: float) -> None:
+        self.journal.add(self.details.job_id, asyncio._get_running_loop() is None)
+        threading.Event().wait(seconds)
+
+
+@job(max_attempts=1)
+@attrs.define
+class Crash:
+    journal: Journal
+
+    def handle(self) -> None:
+        self.journal.add("crash")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
 @handler
 @attrs.define
 class WhoAmI:

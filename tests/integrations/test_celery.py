@@ -2,10 +2,11 @@ import json
 import os
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import redis
 from celery import Celery, signals
 
 from handloom import Cron
@@ -16,22 +17,30 @@ from tests.support.postgres import find_program, free_port
 from tests.support.projects import BIN
 
 MAIN = """
+    import asyncio
     import os
 
     from celery import Celery, signals
+    from django.utils.asyncio import async_unsafe
 
     from handloom.celery import connect
 
     from .generated import App
 
     app, celery = App(), Celery(broker=os.environ["BROKER"])
-    celery.conf.broker_transport_options = {"visibility_timeout": 60}
+    celery.conf.broker_transport_options = {"visibility_timeout": float(os.environ["VISIBILITY"])}
     celery.conf.worker_lost_wait = 0.1
     celery.conf.task_annotations = {
         "handloom.hang-untimed": {"soft_time_limit": 0.3},
         "handloom.block": {"time_limit": 0.3},
     }
     connect(app, celery)
+
+
+    @celery.task(name="theirs")
+    @async_unsafe
+    def theirs():
+        return asyncio.run(asyncio.sleep(0, "unharmed"))
 
 
     @signals.worker_ready.connect
@@ -84,10 +93,11 @@ class Fleet:
         self.journal, self.log = project.root / f"{name}.json", project.root / f"{name}.log"
         self.journal.touch()
 
-    def run(self, broker, *options):
+    def run(self, broker, *options, visibility=60):
         command = [BIN / "celery", "-A", f"{self.project.package}.main:celery", "worker", *options]
         command += ["-Q", "celery,scripts", "-l", "INFO", "--without-mingle", "--without-gossip"]
         environment = {**os.environ, "BROKER": broker, "JOURNAL": str(self.journal)}
+        environment["VISIBILITY"] = str(visibility)
         return running(command, self.log, cwd=self.project.root, env=environment)
 
     def entries(self, first=None):
@@ -246,6 +256,44 @@ def test_a_message_from_other_code_is_sent_on_unrun(app, celery, fleet, change):
     eventually(lambda: fleet.log.read_text().count(f"[{job_id}] received") == 2)
     assert f"{job_id} is left for other code" in fleet.log.read_text()
     assert fleet.entries(job_id) == []
+
+
+@contextmanager
+def producer(project, broker, visibility):
+    """Yield an app, and what does to old deliveries what any other worker would."""
+    options = {"visibility_timeout": visibility}
+    celery = Celery(broker=broker, broker_transport_options=options, set_as_current=False)
+    with project.App() as app, celery, celery.connection() as connection:
+        connect(app, celery)
+        yield app, celery, lambda: connection.default_channel.qos.restore_visible(interval=1)
+
+
+def test_on_gevent_a_long_job_runs_once_and_hides_its_loop_from_other_tasks(project, broker):
+    fleet = Fleet(project, "gevent")
+    with producer(project, f"{broker}/2", 1) as (app, celery, restore):
+        handle = app.jobs.linger.enqueue_sync(1.5)
+        with fleet.run(f"{broker}/2", "--pool=gevent", visibility=1):
+            eventually(lambda: fleet.entries(handle.id))
+            assert "unharmed" in fleet.ending(celery.send_task("theirs"))
+            eventually(lambda: restore() or f"[{handle.id}] succeeded" in fleet.log.read_text())
+    assert fleet.entries(handle.id) == [[handle.id, True]]
+
+
+@pytest.mark.parametrize(("pool", "database"), [("solo", 3), ("threads", 4)])
+def test_a_job_that_always_kills_the_whole_worker_ends(project, broker, pool, database):
+    fleet, url = Fleet(project, f"crashing-{pool}"), f"{broker}/{database}"
+    with producer(project, url, 0) as (_, celery, restore):
+        # It has killed one worker so far, and may kill two more.
+        message = {"id": "a", "name": "crash", "queue": "default", "contract": "", "attempt": 1}
+        message |= {"created_at": 0, "run_at": 0, "losses": 1}
+        celery.send_task("handloom.crash", [json.dumps(message)], task_id="a")
+        for _ in range(2):
+            with fleet.run(url, f"--pool={pool}") as worker:
+                assert worker.wait(60) == -9
+            restore()
+        with redis.Redis.from_url(url) as server:
+            assert (server.llen("celery"), server.hlen("unacked")) == (0, 0)
+    assert len(fleet.entries("crash")) == 2
 
 
 def test_a_pool_of_threads_shares_singletons_and_closes_them(project, broker):

@@ -22,7 +22,7 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     data: str | None = None
     trace: str | None = None
     losses: int = 0
-    """How many processes have died under it."""
+    """How many processes have died, or given it back, while they held it."""
 
     @classmethod
     def of(cls, row: NewJob, now: int) -> Self:

@@ -8,6 +8,7 @@ from contextvars import Context
 
 from celery.exceptions import SoftTimeLimitExceeded
 
+from handloom.celery.greenlets import keep_loop_to_its_greenlet
 from handloom.celery.limits import CeleryUnsupportedError
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
@@ -47,6 +48,7 @@ class Runner:
         with self._starting:
             if os.getpid() not in self._started:
                 loop = asyncio.new_event_loop()
+                keep_loop_to_its_greenlet()
                 threading.Thread(target=_turn, args=[loop], name="handloom", daemon=True).start()
                 building = Pipeline.of(self._wiring, Settings())
                 try:

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 from celery import exceptions, signals
-from celery.worker.request import Request
 
 from handloom._util.micros import micros
+from handloom.celery.delivery import Delivery, Turns, give_up_delivery
 from handloom.celery.engine import CeleryEngine, now, task_name
 from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
@@ -27,7 +27,7 @@ OTHER_CODE_WAIT = 10
 
 
 def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
-    runner = Runner(engine.wiring)
+    runner, turns = Runner(engine.wiring), Turns()
     for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
         signal.connect(runner.close)
     for job in jobs:
@@ -42,8 +42,8 @@ def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
                 acks_late=True,
                 reject_on_worker_lost=True,
                 acks_on_failure_or_timeout=True,
-                Request=_Delivery,
-                consumer=_Consumer(engine, runner, job),
+                Request=Delivery,
+                consumer=_Consumer(engine, runner, turns, job),
             )(_run_job)
 
 
@@ -54,9 +54,10 @@ def _run_job(task: Any, text: str) -> None:
 class _Consumer:
     """What becomes of the messages of one job."""
 
-    def __init__(self, engine: CeleryEngine, runner: Runner, job: JobBinding) -> None:
+    def __init__(self, engine: CeleryEngine, runner: Runner, turns: Turns, job: JobBinding) -> None:
         self._engine = engine
         self._runner = runner
+        self._turns = turns
         self._job = job
 
     def receive(self, task: Any, text: str) -> None:
@@ -74,11 +75,33 @@ class _Consumer:
             _send(partial(self._engine.publish, message))
             raise _sent_again(None)
 
-        outcome = self._runner.attempt(self._job, message.claimed())
+        if (task.request.delivery_info or {}).get("redelivered"):
+            # Its worker may have died under it. A broker keeps no count, so a new message does.
+            message.losses += 1
+            _send(partial(self._engine.publish, message))
+            raise _sent_again(None)
+
+        is_last = self._is_last_chance(message)
+        with self._turns.take(alone=is_last):
+            if is_last:
+                give_up_delivery(message.id)
+            outcome = self._runner.attempt(self._job, message.claimed())
         if self._send_on(message, outcome):
             raise _sent_again(outcome.error)
         if outcome.kind == "failed":
             raise _as_exception(outcome.error)
+
+    def is_last_chance(self, text: str) -> bool:
+        try:
+            message = decode(text)
+        except msgspec.DecodeError:
+            return False  # The task reports it.
+        return isinstance(message, Message) and self._is_last_chance(message)
+
+    def _is_last_chance(self, message: Message) -> bool:
+        """Tell whether one more crash would spend the job's attempts, as counted on a store."""
+        attempts_left = self._job.policy.max_attempts - message.attempt
+        return message.losses >= SUSPECT_AFTER + attempts_left and message.run_at <= now()
 
     def recover(self, text: str, error: Exception) -> None:
         """Apply the retry policy to an attempt whose process was killed."""
@@ -105,39 +128,6 @@ class _Consumer:
         message.run_at = now() + micros(delay)
         _send(partial(self._engine.publish, message))
         return True
-
-
-class _Delivery(Request):
-    """Lives in the worker's main process, and so outlasts a pool process that is killed.
-
-    Left alone, Celery drops a job at its hard time limit, and requeues one that crashes for ever.
-    """
-
-    def on_timeout(self, soft: bool, timeout: float) -> None:
-        if not soft:
-            self._recover(exceptions.TimeLimitExceeded(timeout))
-        super().on_timeout(soft, timeout)
-
-    def on_failure(
-        self, exc_info: Any, send_failed_event: bool = True, return_ok: bool = False
-    ) -> None:
-        error = getattr(exc_info.exception, "exc", exc_info.exception)  # The pool may wrap it.
-        killed = isinstance(error, exceptions.WorkerLostError | exceptions.TimeLimitExceeded)
-        if killed and not return_ok:  # With `return_ok`, the task itself raised it.
-            self._recover(error)
-        super().on_failure(exc_info, send_failed_event, return_ok)
-
-    def _recover(self, error: Exception) -> None:
-        if self.acknowledged:  # A hard time limit is reported both as a timeout and as a failure.
-            return
-        task: Any = self.task
-        try:
-            task.consumer.recover(*self.args, error)
-        except Exception:
-            log.exception("%s %s goes back to the broker as it came", task.name, self.id)
-            self.reject(requeue=True)
-        else:
-            self.acknowledge()
 
 
 def _send(publish: Callable[[], object]) -> None:
