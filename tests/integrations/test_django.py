@@ -13,18 +13,28 @@ from handloom_codegen.generate import generate
 
 HERE = Path(__file__).parent
 
+ADMIN = """
+INSTALLED_APPS += [f"django.contrib.{app}" for app in "admin auth contenttypes sessions".split()]
+TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
+TEMPLATES[0]["OPTIONS"] = {"context_processors": ["django.contrib.auth.context_processors.auth"]}
+SILENCED_SYSTEM_CHECKS = [f"admin.{kind}{400 + n}" for kind in "EW" for n in range(12)]
+STATIC_URL = "/static/"
+"""
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("django") / "site"
     shutil.copytree(HERE.parents[1] / "examples/django_app", root)
     shutil.copy(HERE / "django_cases.py", root / "tickets/cases.py")
+    with (root / "tickets/models.py").open("a") as models:
+        models.write("\nfrom mysite.main import app\n")
     generate(root)
     return root
 
 
 def python(site, *arguments, settings=""):
-    (site / "changed.py").write_text(f"from mysite.settings import *\n{settings}")
+    (site / "changed.py").write_text(f"from mysite.settings import *\n{ADMIN}\n{settings}")
     environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "changed"}
     environment.pop("PGDATABASE", None)
     command = [sys.executable, "-B", *arguments]
@@ -42,25 +52,42 @@ def test_the_cases_pass_and_the_test_database_is_dropped(site, store_url):
         settings = f"DATABASES = {{'default': {database}}}"
     ran = python(site, "manage.py", "test", "tickets.cases", settings=settings)
     assert ran.returncode == 0, ran.stderr
-    assert "Ran 9 tests" in ran.stderr
+    assert "Ran 15 tests" in ran.stderr
     assert not list(site.glob("*.db"))
 
 
-def test_a_test_database_in_memory_has_a_store_in_memory(site):
+def test_a_test_database_in_memory_has_a_store_in_memory_that_starts_each_test_empty(site):
     (site / "in_memory.py").write_text(
-        "from django.test import TestCase\n"
+        "from django.test import TestCase, TransactionTestCase\n"
         "from mysite.main import app\n"
-        "class Case(TestCase):\n"
-        "    def test(self):\n"
-        "        app.jobs.create_ticket.enqueue_sync('a')\n"
-        "        assert app.admin.counts_sync()['pending'] == 1\n"
+        "def test(self):\n"
+        "    app.jobs.create_ticket.enqueue_sync('a')\n"
+        "    assert app.admin.counts_sync()['pending'] == 1\n"
+        "class RolledBack(TestCase): test_one = test_two = test\n"
+        "class Flushed(TransactionTestCase): test_one = test_two = test\n"
     )
     ran = python(site, "manage.py", "test", "in_memory", "tickets.cases.WithAHarness")
     assert ran.returncode == 0, ran.stderr
     assert not list(site.glob("*.db"))
 
 
-def test_any_program_can_import_the_app(site):
+def test_a_test_with_no_test_database_never_reaches_the_real_one(site):
+    (site / "no_database.py").write_text(
+        "import unittest\n"
+        "from mysite.main import app\n"
+        "class Plain(unittest.TestCase):\n"
+        "    def test(self):\n"
+        "        assert app.admin.list_sync() == []\n"
+        "        app.jobs.create_ticket.enqueue_sync('a')\n"
+    )
+    real = "DATABASES['default']['NAME'] = 'real.sqlite3'"
+    assert python(site, "manage.py", "test", "no_database", settings=real).returncode == 0
+    ran = python(site, "-m", "pytest", "no_database.py", settings=real)
+    assert 'use the "django_db" mark' in ran.stdout
+    assert (site / "real.sqlite3").stat().st_size == 0
+
+
+def test_any_program_can_import_the_app_although_the_models_do_too(site):
     program = (
         "from mysite.main import app\n"
         "print(app.jobs.route_ticket.serializer, app._wiring.storage.url)"

@@ -16,9 +16,5 @@ if name := os.environ.get("PGDATABASE"):
     DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": name}}
 else:
     DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": BASE_DIR / "tickets.db",
-            "OPTIONS": {"transaction_mode": "IMMEDIATE"},
-        }
+        "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": BASE_DIR / "tickets.db"}
     }

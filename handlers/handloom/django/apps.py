@@ -2,7 +2,7 @@
 
 from django.apps import AppConfig
 
-from handloom.django.wiring import connected, project_app
+from handloom.django.wiring import project_app, setting_up
 
 
 class HandloomConfig(AppConfig):
@@ -10,6 +10,5 @@ class HandloomConfig(AppConfig):
     label = "handloom"
 
     def ready(self) -> None:
-        # If one is, it may be what is setting Django up, from a module that is half imported.
-        if not connected:
+        if not setting_up:  # Otherwise the app is there already, in a half imported module.
             project_app()

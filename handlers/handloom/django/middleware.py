@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
+from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest
 
 from handloom.dispatch.scope import FRAME, ScopeState
@@ -15,8 +16,8 @@ from handloom.web import failure_of
 class ScopeMiddleware:
     """Opens the scope that `app.jobs` and `app.handlers` use, and sets it as `request.handloom`.
 
-    For a status of 400 or more its clean-ups see an `ErrorResponse`. A streaming response keeps
-    it open to its end.
+    Its clean-ups see an `ErrorResponse` for a status of 400 or more, and otherwise any exception
+    that the view raised. A streaming response keeps it open to its end.
     """
 
     sync_capable = async_capable = True
@@ -39,8 +40,9 @@ class ScopeMiddleware:
             except BaseException as error:
                 scope.close_sync(error)
                 raise
-            if not _hand_to_stream(response, scope):
-                scope.close_sync(failure_of(response.status_code))
+            failure = _failure(request, response)
+            if failure or not _hand_to_stream(response, scope):
+                scope.close_sync(failure)
             return response
 
     async def _serve(self, request: HttpRequest, scope: ScopeState) -> Any:
@@ -50,9 +52,26 @@ class ScopeMiddleware:
             except BaseException as error:
                 await _close(scope, error)
                 raise
-            if not _hand_to_stream(response, scope):
-                await _close(scope, failure_of(response.status_code))
+            failure = _failure(request, response)
+            if failure or not _hand_to_stream(response, scope):
+                await _close(scope, failure)
             return response
+
+
+def _failure(request: HttpRequest, response: Any) -> Exception | None:
+    raised: Exception | None = vars(request).pop("_handloom_error", None)
+    return failure_of(response.status_code) or raised
+
+
+def _note_exception(handler: Any, exception: Exception, request: HttpRequest) -> Any:
+    if "handloom" in vars(request):
+        vars(request)["_handloom_error"] = exception
+    return _process_exception(handler, exception, request)
+
+
+# A `process_exception` of ours would not do: Django stops at the first that gives a response.
+_process_exception = BaseHandler.process_exception_by_middleware
+BaseHandler.process_exception_by_middleware = _note_exception  # type: ignore[method-assign, assignment]
 
 
 @contextmanager
@@ -74,7 +93,7 @@ async def _close(scope: ScopeState, error: BaseException | None) -> None:
 
 def _hand_to_stream(response: Any, scope: ScopeState) -> bool:
     is_file = getattr(response, "file_to_stream", None) is not None
-    if not response.streaming or is_file or response.status_code >= 400:
+    if not response.streaming or is_file:
         return False
     stream = _stream if response.is_async else _stream_sync
     response.streaming_content = stream(response.streaming_content, scope)

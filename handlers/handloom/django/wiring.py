@@ -1,26 +1,31 @@
 """Ties an App to a Django project."""
 
 import os
-from functools import partial
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import django
 from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS
 from django.utils.module_loading import import_string
 
 from handloom._util.project import find_project
 from handloom.app import BaseApp
 from handloom.django import databases
+from handloom.django.isolation import UnderTests
 from handloom.django.jobs import JobConnections
 from handloom.jobs.middleware import Extension
 
 App = TypeVar("App", bound=BaseApp)
 
 connected: list[BaseApp] = []
+setting_up: list[BaseApp] = []
+"""The app whose `connect` is setting Django up, if one is."""
 
 
 def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
@@ -32,14 +37,35 @@ def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
         raise ImproperlyConfigured(f"Handloom is to use {database!r}, which is not in DATABASES")
     connected.append(app)
     wiring = app._wiring
-    wiring.storage.default_url = partial(databases.store_url, database)
-    wiring.storage.default_connection = databases.OpenTransaction(wiring, database)
+    tests = UnderTests(wiring, database)
+    wiring.storage.default_url = tests.store_url
+    wiring.storage.default_connection = databases.OpenTransaction(wiring, database, tests.prepare)
     jobs = JobConnections(wiring)
     app.include(Extension(around_sync=jobs.around_sync, around_async=jobs.around_async))
-    _close_with_the_test_database(app, database)
+    databases.begin_with_the_write_lock(database)
     if not apps.loading:
-        django.setup()
+        with _importable(app):
+            django.setup()
     return app
+
+
+@contextmanager
+def _importable(app: BaseApp) -> Iterator[None]:
+    """Let models import the app, although its module has yet to assign what `connect` returns."""
+    try:
+        module, _, name = app_reference().partition(":")
+    except ImproperlyConfigured:
+        module = name = ""
+    names = vars(sys.modules[module]) if module in sys.modules else {}
+    is_early = name not in names
+    names.setdefault(name, app)
+    setting_up.append(app)
+    try:
+        yield
+    finally:
+        setting_up.pop()
+        if is_early:
+            del names[name]
 
 
 def app_reference() -> str:
@@ -64,15 +90,3 @@ def project_app() -> BaseApp:
             "with `connect` from handloom.django"
         )
     return app
-
-
-def _close_with_the_test_database(app: BaseApp, alias: str) -> None:
-    """PostgreSQL drops no database that the store is connected to, and Django sends no signal."""
-    creation = connections[alias].creation
-    destroy = creation.destroy_test_db
-
-    def close_and_destroy(*args: Any, **kwargs: Any) -> None:
-        app.close_sync()
-        destroy(*args, **kwargs)
-
-    creation.destroy_test_db = close_and_destroy  # type: ignore[method-assign]
