@@ -10,6 +10,7 @@ ALONE = [
     "graphs",
     "scale",
     "crowd",
+    "transactions",
     "operations",
     "integrations",
     "generator",

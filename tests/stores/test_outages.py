@@ -1,11 +1,9 @@
 import asyncio
-import select
-import socket
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from threading import Event, Thread
+from contextlib import closing
+from threading import Event
 
 import psycopg
 import pytest
@@ -16,48 +14,15 @@ from handloom.stores.operations import common, graphs, inserting
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
 from tests.stores.driver import Driver, ids, new_job
-
-
-class LossyLink:
-    """A proxy to the test's own server that can drop the reply to one request."""
-
-    def __init__(self, port):
-        self._port = port
-        self._server = socket.create_server(("127.0.0.1", 0))
-        self.port = self._server.getsockname()[1]
-        self.drop_reply_to = None
-        Thread(target=self._accept, daemon=True).start()
-
-    def close(self):
-        self._server.shutdown(socket.SHUT_RDWR)
-        self._server.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                Thread(target=self._relay, args=self._server.accept()[:1], daemon=True).start()
-
-    def _relay(self, client):
-        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._port)) as far:
-            while True:
-                source = select.select([client, far], [], [])[0][0]
-                if not (data := source.recv(1 << 20)):
-                    return
-                (far if source is client else client).sendall(data)
-                if source is client and self.drop_reply_to and self.drop_reply_to in data:
-                    self.drop_reply_to = None
-                    far.recv(1 << 20)
-                    return
+from tests.support.relay import Relay
 
 
 @pytest.fixture
-def lossy(cluster, postgres_url):
-    with closing(LossyLink(cluster.port)) as link:
-        url = postgres_url.replace(str(cluster.port), str(link.port))
-        with Driver(Store(url)) as db:
-            db.store.migrate_sync()
-            yield db, link
-            assert link.drop_reply_to is None
+def lossy(postgres_url):
+    with Relay(postgres_url) as link, Driver(Store(link.url)) as db:
+        db.store.migrate_sync()
+        yield db, link
+        assert link.drop_reply_to is None
 
 
 def test_an_insert_whose_reply_was_lost_is_stored_once(lossy):

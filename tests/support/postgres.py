@@ -85,6 +85,7 @@ class Cluster:
             "unix_socket_directories": self.folder,
             "fsync": self._durable,
             "max_connections": 400,
+            "max_prepared_transactions": 4,
         }
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [find_program("postgres", "postgresql"), "-D", "data", *options]

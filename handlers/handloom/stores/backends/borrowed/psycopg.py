@@ -7,13 +7,7 @@ from typing import Any
 from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.rows import tuple_row
 
-from handloom.stores.backends.borrowed.transaction import (
-    Borrowed,
-    T,
-    Write,
-    fetch,
-    transaction_state,
-)
+from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, transaction_state
 from handloom.stores.engine.queries import Rows
 
 
@@ -29,10 +23,12 @@ def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
 
 
 async def _execute(connection: Connection[Any], sql: str, values: Sequence[Any]) -> Rows:
-    return await fetch(Cursor(connection, row_factory=tuple_row), sql, values)
+    with Cursor(connection, row_factory=tuple_row) as cursor:
+        cursor.execute(sql, values)
+        return [] if cursor.rownumber is None else cursor.fetchall()
 
 
 async def _execute_async(connection: AsyncConnection[Any], sql: str, values: Sequence[Any]) -> Rows:
     async with AsyncCursor(connection, row_factory=tuple_row) as cursor:
         await cursor.execute(sql, values)
-        return await cursor.fetchall() if cursor.description else []
+        return [] if cursor.rownumber is None else await cursor.fetchall()

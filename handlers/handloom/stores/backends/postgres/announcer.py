@@ -23,22 +23,22 @@ from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreError
 
 SOON = "soon"
-_SHORTEST_PAUSE = 0.002
-_LONGEST_PAUSE = 0.025
-"""Seconds between looks. They slow down as the youngest transaction ages."""
+_FIRST_PAUSE = 0.002
+"""Seconds before the first look. Most transactions commit soon after they enqueue."""
+_PAUSE = 0.02
+"""Seconds between later looks. Workers that were told to look out are quicker meanwhile."""
 _CLOSE_WAIT = 1
 
 
 class PostgresAnnouncer(Announcer):
-    """It takes no lock, so a fork cannot catch it holding one. A race costs one look too many."""
+    """It keeps no lock that a fork could catch it holding. A race costs one look too many."""
 
     def __init__(self, submit: Callable[[Task], Future[Any]]) -> None:
         self._submit = submit
-        self._open: dict[str, float] = {}
-        """When each transaction last wrote."""
+        self._open: set[str] = set()
         self._warn_at = 0.0
         self._watcher: threading.Thread | None = None
-        self._closing = False
+        self._closing = threading.Event()
         _announcers.add(self)
 
     def expect(self) -> None:
@@ -47,32 +47,34 @@ class PostgresAnnouncer(Announcer):
             self._submit(Task(partial(single, sql.notify.alone(payloads=[SOON])), write=False))
 
     def watch(self, transaction: str) -> None:
-        self._open[transaction] = time.monotonic()
-        self._closing = False
+        self._open.add(transaction)
         watcher = self._watcher
         if watcher is None or not watcher.is_alive():
+            self._closing = threading.Event()
             watcher = threading.Thread(target=self._run, name="handloom-announcer", daemon=True)
             self._watcher = watcher
             watcher.start()
 
     def close(self) -> None:
-        self._closing = True
         watcher = self._watcher
         if watcher is not None and watcher.is_alive():
+            self._closing.set()
             watcher.join(_CLOSE_WAIT)
 
     def _run(self) -> None:
-        while watched := self._open.copy():
-            age = time.monotonic() - max(watched.values())
-            time.sleep(min(max(age / 4, _SHORTEST_PAUSE), _LONGEST_PAUSE))
-            is_last, watched = self._closing, self._open.copy()
-            ended = list(watched)
+        time.sleep(_FIRST_PAUSE)
+        while True:
+            is_last, watched = self._closing.is_set(), list(self._open)
+            if not watched:
+                self._watcher = None
+                if not self._open:  # Tested again, for a `watch` that still saw this thread.
+                    return
+                continue
+            ended = watched
             with suppress(StoreError):  # Workers also poll, and so find the jobs anyway.
-                ended = self._submit(Task(partial(self._look, ended), write=False)).result()
-            for transaction in watched if is_last else ended:
-                self._open.pop(transaction, None)
-            if not self._open:
-                self._watcher = None  # Before the loop's test, so that no transaction is missed.
+                ended = self._submit(Task(partial(self._look, watched), write=False)).result()
+            self._open.difference_update(watched if is_last else ended)
+            self._closing.wait(_PAUSE)
 
     def _look(self, watched: list[str]) -> Operation[list[str]]:
         ended = [id for (id,) in (yield sql.ended.alone(transactions=watched))]

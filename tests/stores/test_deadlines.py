@@ -1,0 +1,82 @@
+"""No call waits for ever on a connection that has gone mute, and long work still finishes."""
+
+import asyncio
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from handloom.stores.backends.postgres import listener, wire
+from handloom.stores.engine import executor
+from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.store import Store
+from tests.stores.driver import Driver, new_job
+from tests.support.relay import Relay
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(wire, "_LONGEST_QUIET", 0.1)
+    monkeypatch.setattr(listener, "_HEARTBEAT", 0.1)
+    monkeypatch.setattr(executor, "_CLOSE_WAIT", 0.1)
+
+
+@pytest.fixture
+def relay(postgres_url):
+    with Relay(postgres_url) as relay:
+        yield relay
+
+
+def test_a_write_and_a_listener_reconnect_when_their_connections_go_mute(relay):
+    woken = Event()
+    with Driver(Store(relay.url)) as db:
+        db.add()
+        unsubscribe = db.store.subscribe(woken.set)
+        woken.wait()
+        relay.mute()
+        db.add()
+        woken.clear()
+        db.add()
+        assert (woken.wait(30), db.count()) == (True, 3)
+        unsubscribe()
+
+
+async def test_a_write_gives_up_after_its_patience_and_closing_does_not_wait_for_it(relay):
+    store = Store(f"{relay.url}?patience=2")
+    await store.insert([new_job()])
+    relay.mute(new_too=True)
+    writing = store.insert([new_job()])
+    await asyncio.sleep(0.05)
+    await store.aclose()
+    assert not writing.done()
+    with pytest.raises(StoreUnavailableError, match=r"no answer.*may or may not"):
+        await writing
+
+
+def test_ctrl_c_ends_a_blocking_write_and_leaves_the_store_usable(relay, monkeypatch):
+    def press_ctrl_c(*_, **__):
+        monkeypatch.undo()
+        signal.raise_signal(signal.SIGINT)
+
+    with Driver(Store(f"{relay.url}?patience=0")) as db:
+        db.add()
+        relay.mute()
+        monkeypatch.setattr(wire, "is_ready", press_ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            db.add()
+        db.add()
+        assert db.count() == 2
+
+
+def test_a_statement_may_outlast_the_patience_while_the_server_works(postgres_url, pgbouncer_url):
+    def sleep(url):
+        with Driver(Store(f"{url}?patience=0")) as db:
+            began = time.monotonic()
+            db.query("SELECT CAST(pg_sleep(2.2) AS text)")
+            return time.monotonic() - began
+
+    with Driver(Store(postgres_url)) as db, ThreadPoolExecutor() as pool:
+        db.store.migrate_sync()
+        assert min(pool.map(sleep, [postgres_url, pgbouncer_url])) > wire.SHORTEST_WAIT
