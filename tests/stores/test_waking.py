@@ -58,3 +58,21 @@ def test_a_worker_is_woken_although_the_producer_dies_at_its_commit(route, reque
             enqueue(db, application)
             application.commit()
         assert found.wait(30)
+
+
+def test_a_worker_listens_on_the_connection_of_its_lease(postgres_url):
+    woken = Event()
+    with Driver(Store(postgres_url)) as db:
+        worker = db.worker()
+        unsubscribe = worker.session.subscribe(woken.set)
+        woken.wait()
+        woken.clear()
+        db.add()
+        worker.renew(*worker.claim())
+        assert woken.wait(30)
+        connections = db.query(
+            "SELECT count(*) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND application_name = 'handloom'"
+        )
+        unsubscribe()
+    assert connections == [(2,)]

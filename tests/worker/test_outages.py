@@ -31,9 +31,10 @@ def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_ren
 def test_a_worker_is_prompt_again_after_its_listener_drops(cluster, postgres_url, make_scene):
     scene = make_scene(postgres_url)
     database = [postgres_url.rpartition("/")[2]]
-    listening = "FROM pg_stat_activity WHERE datname = %s AND query ILIKE 'listen%%'"
+    connections = "FROM pg_stat_activity WHERE datname = %s"
     scene.worker("--poll", "1h")
-    scene.until(lambda: cluster.execute(f"SELECT pg_terminate_backend(pid) {listening}", database))
+    scene.reaches(scene.enqueue("quick", "first"), "succeeded")
+    assert cluster.execute(f"SELECT pg_terminate_backend(pid) {connections}", database)
 
     for label in "ab":
         scene.reaches(scene.enqueue("quick", label), "succeeded")

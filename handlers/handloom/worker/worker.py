@@ -103,7 +103,7 @@ async def _work(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> No
 def _serve(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
     claim_loop, lease_keeper = ClaimLoop(run), LeaseKeeper(run, give_up, replaceable)
     keeping = _in_thread("lease", lease_keeper.run)
-    unsubscribe = run.storage.store.subscribe(claim_loop.notify)
+    unsubscribe = run.session.subscribe(claim_loop.notify)
     try:
         claim_loop.run()
     finally:

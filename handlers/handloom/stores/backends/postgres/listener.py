@@ -1,6 +1,7 @@
 """Learns that there may be work: from notifications, or else by watching for commits."""
 
 import time
+from contextlib import suppress
 from threading import Event
 from typing import cast
 
@@ -42,7 +43,8 @@ class Listener:
             if socket is None:
                 stop.wait(pause)
             else:
-                is_ready(socket, pause)
+                with suppress(OSError):  # Another user of the connection has just closed it.
+                    is_ready(socket, pause)
 
     def _step(self, wire: Wire) -> tuple[int | None, float]:
         """Return the socket to wait for, if it is listening, and the most seconds to wait."""
