@@ -45,9 +45,9 @@ set_lines = ORDER.setter("lines")
 
 
 def write_tuple_of_line(value: Any, at: Place) -> Any:
+    items: list[Any] = []
     if tuple is not type(value):
         raise mismatch("tuple", value, at)
-    items: list[Any] = []
     unchecked = LINE.unchecked_class
     for item in value:
         items.append(

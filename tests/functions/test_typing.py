@@ -74,8 +74,7 @@ def varied(tmp_path_factory):
         "mypy --strict --follow-imports=silent",
         f"python -m pyright --pythonpath {sys.executable}",
         f"ty check --output-format concise --python {sys.prefix}",
-        f"pyrefly check --output-format min-text --python-interpreter-path {sys.executable}"
-        " --ignore unsupported-operation",
+        f"pyrefly check --output-format min-text --python-interpreter-path {sys.executable}",
     ],
     ids=["mypy", "pyright", "ty", "pyrefly"],
 )

@@ -6,13 +6,18 @@ A rename appends an x, so a name less its x's says what a class, field or member
 import itertools
 import random
 import struct
+from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
+from fractions import Fraction
+from ipaddress import IPv4Address, IPv6Network
 from math import isfinite
 from pathlib import Path
 from uuid import UUID
 from zoneinfo import ZoneInfo
+
+import pydantic
 
 from tests.serialization.support import IMPORTS, job_source
 
@@ -45,6 +50,7 @@ KEYS = {
     "date": lambda rng: date.fromordinal(rng.randint(1, date.max.toordinal())),
     "Literal['a', 'b']": lambda rng: rng.choice("ab"),
     "Literal[1]": lambda rng: 1,
+    "ipaddress.IPv4Address": lambda rng: IPv4Address(rng.getrandbits(32)),
 }
 HASHABLE = KEYS | {
     "None": lambda rng: None,
@@ -56,9 +62,33 @@ HASHABLE = KEYS | {
     "time": lambda rng: _moment(rng).timetz(),
     "timedelta": lambda rng: timedelta(microseconds=rng.randint(-(10**19), 10**19)),
     "Path": lambda rng: Path(rng.choice(["a", "/a/b", "é"])),
+    "fractions.Fraction": lambda rng: Fraction(rng.randint(-9, 9), rng.randint(1, 9)),
+    "ipaddress.IPv6Network": lambda rng: IPv6Network((rng.getrandbits(16) << 112, 16)),
+    "ZoneInfo": lambda rng: ZoneInfo(rng.choice(["UTC", "Asia/Tokyo"])),
+    "pydantic.HttpUrl": lambda rng: pydantic.HttpUrl(f"https://a.example/{rng.choice(_TEXTS)}"),
+    "pydantic.PositiveInt": lambda rng: rng.randint(1, 9),
 }
 MARKS = {f"Literal[{mark!r}]": lambda rng, mark=mark: mark for mark in ("k0", "k1", "k2")}
-SCALARS = HASHABLE | MARKS | {"Json": _json}
+SCALARS = (
+    HASHABLE
+    | MARKS
+    | {
+        "Json": _json,
+        "Any": _json,
+        "dict[str, object]": lambda rng: {"a": _json(rng)},
+        "collections.Counter[str]": lambda rng: Counter(rng.choices(_TEXTS, k=3)),
+        "collections.OrderedDict[str, int]": lambda rng: OrderedDict.fromkeys(
+            rng.sample(_TEXTS, 3), 1
+        ),
+    }
+)
+COLLECTIONS = {
+    "list": list,
+    "many": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "collections.deque": deque,
+}
 HEADERS = {
     "attrs": "@attrs.frozen(kw_only=True)\nclass {}:",
     "simple attrs": "@attrs.define\nclass {}:",
@@ -67,6 +97,7 @@ HEADERS = {
     "dict": "class {}(TypedDict):",
     "struct": "class {}(msgspec.Struct):",
     "pydantic": "class {}(pydantic.BaseModel, arbitrary_types_allowed=True):",
+    "open": "class {}(pydantic.BaseModel, arbitrary_types_allowed=True, extra='allow'):",
 }
 
 
@@ -174,6 +205,7 @@ class Graph:
             "union",
             "list",
             "many",
+            "collections.deque",
             "tuple",
             "set",
             "dict",
@@ -212,9 +244,8 @@ class Graph:
                 return tuple(map(some, node.parts))
             case "dict":
                 return dict(map(some, node.parts) for _ in range(count))
-            case "list" | "many" | "set" | "frozenset":
-                make = {"list": list, "many": tuple, "set": set, "frozenset": frozenset}[node.kind]
-                return make(some(node.parts[0]) for _ in range(count))
+            case kind if kind in COLLECTIONS:
+                return COLLECTIONS[kind](some(node.parts[0]) for _ in range(count))
             case "class":
                 cls = getattr(module, node.of.name)
                 if isinstance(node.of, Enum):
@@ -225,7 +256,8 @@ class Graph:
                     if not (x.optional and node.of.kind == "dict" and count)
                 ]
                 make = getattr(cls, "model_construct", cls)
-                return make(**{each.name: some(each.type) for each in kept})
+                extra = {"added": _json(rng)} if node.of.kind == "open" and count else {}
+                return make(**{each.name: some(each.type) for each in kept}, **extra)
         return SCALARS[node.kind](rng)
 
     def edit(self):

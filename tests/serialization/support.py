@@ -1,5 +1,6 @@
 """Building serializers for a list of types, and comparing values down to their types."""
 
+import collections
 import dataclasses
 import enum
 from datetime import datetime, time
@@ -13,7 +14,7 @@ import pydantic
 KINDS = Path(__file__).parent / "samples" / "kinds.py"
 
 IMPORTS = """
-import collections, dataclasses, enum, typing
+import collections, dataclasses, enum, fractions, ipaddress, typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -39,10 +40,10 @@ def job_source(name, payload, options=""):
 class Samples:
     """One job for each type. Types and values are source, written as in samples/kinds.py."""
 
-    def __init__(self, make_project, types):
+    def __init__(self, make_project, types, kinds=KINDS):
         self._names = {type_: f"j{index}" for index, type_ in enumerate(dict.fromkeys(types))}
         jobs = "".join(job_source(name, type_) for type_, name in self._names.items())
-        files = {"kinds.py": KINDS, "jobs.py": f"{IMPORTS}from .kinds import *\n{jobs}"}
+        files = {"kinds.py": kinds, "jobs.py": f"{IMPORTS}from .kinds import *\n{jobs}"}
         self.project = make_project(files).generate()
         self.app = self.project.App("memory://")
 
@@ -74,10 +75,12 @@ def fields_of(value):
 def exactly(value):
     """A form that is equal only for values that are equal and of the same types throughout."""
     if (fields := fields_of(value)) is not None:
-        return type(value), exactly(fields)
+        return type(value), exactly(fields | (getattr(value, "model_extra", None) or {}))
+    if isinstance(value, collections.OrderedDict):
+        return type(value), tuple(map(exactly, value.items()))
     if isinstance(value, dict):
         return type(value), frozenset(map(exactly, value.items()))
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | collections.deque):
         return type(value), tuple(map(exactly, value))
     if isinstance(value, set | frozenset):
         return type(value), frozenset(map(exactly, value))
@@ -85,4 +88,4 @@ def exactly(value):
         return type(value), value.isoformat(), getattr(value.tzinfo, "key", None)
     if isinstance(value, float | Decimal) and not isinstance(value, enum.Enum):
         return type(value), str(value)
-    return type(value), value if value.__hash__ else repr(vars(value))
+    return type(value), value if value.__hash__ else repr(getattr(value, "__dict__", value))

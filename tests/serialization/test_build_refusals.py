@@ -36,10 +36,9 @@ Quoted = TypedDict("Quoted", {"$type": int})
 """
 
 CASES = [
-    ("Any", "", "unstorable", "handloom.Json"),
-    ("list[dict[str, object]]", "[][]", "unstorable", "handloom.Json"),
-    ("dict", "", "unstorable", "dict[str, int]"),
-    ("typing.List", "", "unstorable", "list[int]"),
+    ("collections.defaultdict[str, int]", "", "unstorable", "pass dict(value)"),
+    ("bytes | typing.IO[bytes]", "", "live-object", "inject it"),
+    ("pydantic.PostgresDsn", "", "credential", "password"),
     ("Box", "", "unstorable", "type arguments"),
     ("Box[Box[Callable[[], int]]]", ".item.item", "unstorable", "inject it"),
     ("tuple[int, type[int]]", "[1]", "unstorable", "inject it"),
@@ -60,6 +59,7 @@ CASES = [
     ("pydantic.SecretStr", "", "secret", "backup"),
     ("Login", ".apiKey", "credential", "backup"),
 ]
+WHOLLY_ANY = ["Any", "object", "Any | None"]
 
 
 @pytest.fixture(scope="module")
@@ -69,6 +69,8 @@ def findings(make_project):
         files[f"case{index}.py"] = (
             f"from .kinds import *\n@attrs.frozen\nclass Payload:\n    field: {type_}\n"
         ) + job_source(f"j{index}", "Payload")
+    for index, whole in enumerate(WHOLLY_ANY):
+        files[f"any{index}.py"] = IMPORTS + job_source(f"any{index}", whole)
     with pytest.raises(BuildError) as failed:
         make_project(files).generate()
     return failed.value.findings
@@ -83,3 +85,10 @@ def test_the_finding_has_the_path_and_advice(findings, index):
     assert finding.code == f"handloom-{code}"
     assert f".field{path} " in finding.message
     assert advice in finding.message
+
+
+@pytest.mark.parametrize("index", range(len(WHOLLY_ANY)), ids=WHOLLY_ANY)
+def test_a_request_that_could_be_anything_is_refused(findings, index):
+    [finding] = [each for each in findings if each.location.path.endswith(f"any{index}.py")]
+
+    assert "handloom.Json" in finding.message

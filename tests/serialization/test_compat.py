@@ -26,11 +26,12 @@ class Line:
     sku: str | None
     size: Size
 
-class Box(pydantic.BaseModel):
+class Box(pydantic.BaseModel, extra="allow"):
     grams: pydantic.PositiveInt
     labels: list[str]
     sent: datetime | None
     code: str = pydantic.Field(max_length=8)
+    cost: Decimal = pydantic.Field(1, decimal_places=2, ge=Decimal("0.5"))
 
 @attrs.frozen
 class Order:
@@ -88,6 +89,21 @@ CASES = {
     "validator added": (
         {' = ""': ' = attrs.field(default="", validator=[attrs.validators.max_len(9)])'},
         ["payload.note"],
+    ),
+    "places limited": ({"decimal_places=2": "decimal_places=1"}, ["payload.box.cost"]),
+    "decimal bound raised": ({'Decimal("0.5")': 'Decimal("0.6")'}, ["payload.box.cost"]),
+    "decimal bound lowered": ({'Decimal("0.5")': 'Decimal("0.4")'}, []),
+    "text limited by config": (
+        {"    grams:": "    model_config = pydantic.ConfigDict(str_max_length=9)\n    grams:"},
+        ["payload.box.labels"],
+    ),
+    "bound outside pydantic": (
+        {"count: int": "count: Annotated[int, msgspec.Meta(gt=0)] | str"},
+        ["payload.count"],
+    ),
+    "extra fields dropped": (
+        {', extra="allow"': ""},
+        ["payload.box.$extra", "payload.box.$attached"],
     ),
     "type changed": ({"count: int": "count: str"}, ["payload.count"]),
     "int to float": ({"count: int": "count: float"}, ["payload.count"]),

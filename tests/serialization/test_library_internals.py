@@ -9,6 +9,7 @@ import pytest
 
 from handloom._util import pydantic_internals
 from handloom.serialization import OtherCodeError, attrs_internals, msgspec_internals
+from handloom.serialization.adapters.pydantic_models import PydanticAdapter
 
 T = TypeVar("T")
 
@@ -42,10 +43,10 @@ class Page(pydantic.BaseModel, Generic[T]):
 
 
 def test_pydantic_still_keeps_a_models_state_where_we_look():
-    page = Page[int]()
-    pydantic_internals.set_fields_set(page, {"items"})
+    page = pydantic_internals.new_model(Page[int], {"items": []}, {"items"}, None)
+    page.model_post_init(None)
 
-    assert page.model_dump(exclude_unset=True) == {"items": []}
+    assert page == Page[int](items=[])
     assert pydantic_internals.private_attributes(page) == {"_note": "new"}
     assert pydantic_internals.generic_parts(Page[int]) == (Page, (int,))
     assert pydantic_internals.generic_parts(Page) == (None, ())
@@ -53,21 +54,34 @@ def test_pydantic_still_keeps_a_models_state_where_we_look():
 
 @pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")
 @pytest.mark.parametrize(
-    "decorator",
+    ("decorator", "is_run"),
     [
-        lambda: pydantic.field_validator("items"),
-        lambda: pydantic.model_validator(mode="before"),
-        lambda: pydantic.validator("items"),
-        lambda: pydantic.root_validator(pre=True),
+        (lambda: pydantic.field_validator("items"), True),
+        (lambda: pydantic.validator("items"), True),
+        (lambda: pydantic.root_validator(skip_on_failure=True), True),
+        (lambda: pydantic.root_validator(pre=True), False),
+        (lambda: pydantic.model_validator(mode="before"), False),
     ],
 )
-def test_pydantic_still_lists_each_kind_of_validator(decorator):
-    class Checked(Page[int]):
-        @decorator()
-        def check(cls, value): ...
+def test_pydantic_still_puts_each_kind_of_validator_in_its_schema(decorator, is_run):
+    seen = []
 
-    assert pydantic_internals.has_validators(Checked)
-    assert not pydantic_internals.has_validators(Page)
+    class Checked(Page[int], defer_build=True):
+        @decorator()
+        def check(cls, value):
+            seen.append(value)
+            return value
+
+    PydanticAdapter(Checked).rebuild({"items": [1]}, "payload")
+
+    assert seen in ([[1]], [{"items": [1]}]) if is_run else seen == []
+
+
+def test_pydantic_dataclasses_can_still_be_told_from_others():
+    managed = pydantic.dataclasses.dataclass(type("Managed", (), {}))
+
+    assert pydantic_internals.is_dataclass(managed)
+    assert not pydantic_internals.is_dataclass(type("Derived", (managed,), {}))
 
 
 class Parcel(msgspec.Struct, forbid_unknown_fields=True, rename="camel", kw_only=True):

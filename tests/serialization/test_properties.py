@@ -3,6 +3,7 @@
 import enum
 import json
 import os
+from collections import deque
 
 import jsonschema
 import pytest
@@ -107,6 +108,6 @@ def corresponds(old, new, retired):
         return len(old) == len(new) and all(
             any(corresponds(a, b, retired) for b in new) for a in old
         )
-    if isinstance(old, list | tuple):
+    if isinstance(old, list | tuple | deque):
         return all(corresponds(a, b, retired) for a, b in zip(old, new, strict=True))
     return exactly(old) == exactly(new)

@@ -64,7 +64,15 @@ ON_THE_WAY_OUT = [
         "payload",
         "whole number of seconds",
     ),
-    ("Loose", "Loose(name='', other=1)", "payload.other", "would be lost"),
+    ("Loose", "Loose(name='', other=date.min)", "payload.other", "should be Json"),
+    ("Charge", "noted(Charge(Decimal(1)))", "payload._note", "would be lost"),
+    ("list[Charge]", "[noted(Charge(Decimal(1)))]", "payload[0]._note", "would be lost"),
+    ("Tags", "noted(Tags([]))", "payload._note", "would be lost"),
+    ("Noted", "noted(Noted(1))", "payload._note", "would be lost"),
+    ("dict[str, Any]", "{'a': date.min}", 'payload["a"]', "should be Json"),
+    ("collections.deque[int]", "collections.deque([], 5)", "payload", "maxlen would be lost"),
+    ("collections.deque[int]", "collections.deque('a')", "payload[0]", "should be int"),
+    ("pydantic.HttpUrl", "'https://a.example'", "payload", "should be"),
     ("Version", "Version(1, 2, 3, 4)", "payload", "would not arrive equal"),
     ("Version", "type('Beta', (Version,), {})(1)", "payload", "would arrive as Version"),
 ]
@@ -108,6 +116,8 @@ ON_THE_WAY_IN = [
     ("Batch", '{"sizes": [0]}', "payload.sizes", "greater than 0"),
     ("list[Charge]", '[{"sum": "1"}, {"sum": "x"}]', "payload[1].sum", "a decimal number"),
     ("Fraction", '"1/0"', "payload", "structure hook"),
+    ("pydantic.HttpUrl", '"ftp://a.example"', "payload", "scheme"),
+    ("ZoneInfo", '"../x"', "payload", "structure hook"),
 ]
 
 WRITTEN_BY_NEWER_CODE = [
@@ -186,3 +196,20 @@ def test_a_value_changed_behind_its_validator_is_refused_before_it_is_stored(sam
 
     with pytest.raises(PayloadError, match=r"payload\.positive is refused"):
         samples.serializer("Featured").dumps(value)
+
+
+@pytest.mark.parametrize(
+    ("type_", "wrap"),
+    [("Node", "Node([x, x])"), ("Nested", "[x, x]"), ("Json", "{'a': x, 'b': x}")],
+)
+def test_shared_parts_are_stored_until_they_would_pass_the_size_limit(samples, type_, wrap):
+    serializer, levels = (
+        samples.serializer(type_),
+        [samples.value("Node([])" * (type_ == "Node") or "1")],
+    )
+    for _ in range(40):
+        levels.append(samples.value(wrap, x=levels[-1]))
+
+    assert serializer.loads(serializer.dumps(levels[5])) == levels[5]
+    with pytest.raises(PayloadError, match=r"is too large.*1,048,576"):
+        samples.scheduler(type_).enqueue_sync(levels[40])

@@ -48,7 +48,7 @@ def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
 def _changes(
     old: Contracts, before: JobContract, new: Contracts, after: JobContract
 ) -> Iterator[tuple[str, str, str]]:
-    comparer = TypeComparer(old.types, new.types)
+    comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
     if before.queue != after.queue:
         yield (
             "queue",

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from handloom.errors import HandloomError
 from handloom_codegen.contracts.model import Contracts, JobContract
 from handloom_codegen.shapes import model as sh
@@ -29,6 +31,7 @@ def dumps(contracts: Contracts, homes: Mapping[str, str]) -> str:
     parts = {
         "comment": json.dumps(_COMMENT),
         "version": VERSION,
+        "checks": "true",
         "jobs": _grouped(data["jobs"], homes, homes.values()),
         "types": _grouped(data["types"], type_homes, homes.values()),
     }
@@ -53,7 +56,7 @@ def fingerprints(contracts: Contracts) -> dict[str, str]:
     """Return a digest of what each job stores. Its queue and aliases do not count."""
     # Many jobs may share a large graph of types, so each type is spelt and searched only once.
     types = contracts.types
-    texts = {name: _entry(name, _definition(each)) for name, each in types.items()}
+    texts = {name: _entry(name, _definition(_fingerprinted(each))) for name, each in types.items()}
     edges = {name: sh.names_in(each) for name, each in types.items()}
 
     def fingerprint(name: str, job: JobContract) -> str:
@@ -63,6 +66,13 @@ def fingerprints(contracts: Contracts) -> dict[str, str]:
         return hashlib.sha256(document.encode()).hexdigest()[:16]
 
     return {name: fingerprint(name, job) for name, job in contracts.jobs.items()}
+
+
+def _fingerprinted(definition: sh.Definition) -> sh.Definition:
+    if not isinstance(definition, sh.Record):
+        return definition
+    fields = (replace(x, checks=()) for x in definition.fields if x.in_fingerprint)
+    return replace(definition, fields=tuple(fields))
 
 
 def _entry(name: str, data: object) -> str:
@@ -80,7 +90,7 @@ def loads(source: str | bytes, origin: str) -> Contracts:
             )
         jobs = {name: _read_job(job) for name, job in data["jobs"].items()}
         types = {name: _read_definition(each) for name, each in data["types"].items()}
-        return Contracts(jobs, types).only(*jobs)
+        return Contracts(jobs, types, lists_checks="checks" in data).only(*jobs)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ContractsError(f"{origin} is damaged, and cannot be read: {error!r}") from error
 
@@ -162,12 +172,12 @@ def _has_notes(data: Any) -> bool:
 
 
 def _fields(fields: tuple[sh.Field, ...]) -> dict[str, Any]:
-    return {
-        x.name: _qualified(
-            x.shape, **_present(optional=x.optional, was=x.former_names, limits=dict(x.limits))
-        )
-        for x in fields
-    }
+    def notes(x: sh.Field) -> dict[str, Any]:
+        bounds = {"limits": dict(x.limits), "checks": dict(x.checks)}
+        unhashed = not x.in_fingerprint
+        return _present(optional=x.optional, was=x.former_names, **bounds, unhashed=unhashed)
+
+    return {x.name: _qualified(x.shape, **notes(x)) for x in fields}
 
 
 def _read_fields(data: Any) -> tuple[sh.Field, ...]:
@@ -177,8 +187,15 @@ def _read_fields(data: Any) -> tuple[sh.Field, ...]:
 def _read_field(name: str, data: Any) -> sh.Field:
     if not _has_notes(data):
         return sh.Field(name, _read_shape(data))
-    former, limits = tuple(data.get("was", ())), tuple(data.get("limits", {}).items())
-    return sh.Field(name, _read_shape(data["type"]), "optional" in data, former, limits=limits)
+    return sh.Field(
+        name,
+        _read_shape(data["type"]),
+        optional="optional" in data,
+        former_names=tuple(data.get("was", ())),
+        limits=tuple(data.get("limits", {}).items()),
+        checks=tuple(data.get("checks", {}).items()),
+        in_fingerprint="unhashed" not in data,
+    )
 
 
 def _read_member(tag: str, data: Any) -> sh.Member:

@@ -70,7 +70,7 @@ class _Writer:
             case sh.Record():
                 return self._record(shape, {})
             case sh.Enumeration(stored, is_flag):
-                one = {"enum": list(dict.fromkeys(stored.values()))}
+                one = {"enum": list(dict.fromkeys(stored.values()))} if stored else _TEXT
                 return {"type": "array", "items": one} if is_flag else one
         return self.schema(shape.target)
 

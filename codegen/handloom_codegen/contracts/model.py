@@ -47,6 +47,8 @@ class JobContract(Struct, frozen=True, gc=False):
 class Contracts(Struct, frozen=True, gc=False):
     jobs: Mapping[str, JobContract]
     types: Definitions
+    lists_checks: bool = True
+    """False for a contracts.json of 0.1.0, in which fields have `limits` but no `checks`."""
 
     @staticmethod
     def of(handlers: tuple[Handler, ...], shapes: Shapes) -> "Contracts":
@@ -61,4 +63,4 @@ class Contracts(Struct, frozen=True, gc=False):
         """These jobs, with just the types that they use, both in the order of their names."""
         jobs = {name: self.jobs[name] for name in sorted(names)}
         used = reachable((shape for job in jobs.values() for shape in job.shapes), self.types)
-        return Contracts(jobs, {name: self.types[name] for name in sorted(used)})
+        return Contracts(jobs, {name: self.types[name] for name in sorted(used)}, self.lists_checks)

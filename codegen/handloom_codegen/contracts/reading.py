@@ -36,7 +36,8 @@ _Findings: TypeAlias = Iterator[Fault | _Pair]
 
 
 class TypeComparer:
-    def __init__(self, old: sh.Definitions, new: sh.Definitions) -> None:
+    def __init__(self, old: sh.Definitions, new: sh.Definitions, *, compares_checks: bool) -> None:
+        self._compares_checks = compares_checks
         self._old = old
         self._new = new
 
@@ -78,7 +79,7 @@ class TypeComparer:
                 before.is_flag == after.is_flag
             ):
                 yield from self._enumeration(before, after, pair)
-            case sh.Custom(a), sh.Custom(b) if brief(pair.old) == brief(pair.new):
+            case sh.Custom(a), sh.Custom(b) if _class_name(pair.old) == _class_name(pair.new):
                 yield part(a, b)
             case sh.Collection(kind, a), sh.Collection(other, b) if kind == other:
                 yield part(a, b, "[]", in_set=kind.endswith("set"))
@@ -176,7 +177,8 @@ class TypeComparer:
                 yield _Pair(field.shape, heir.shape, place, pair.in_set)
                 if field.optional and not heir.optional:
                     yield Fault(place, "is now required, but may be absent", "keep it optional")
-                yield from _tightened(field, heir, place)
+                bounds = heir.limits + (heir.checks if self._compares_checks else ())
+                yield from _tightened(field, bounds, place)
             elif field.name not in new.retired:
                 yield Fault(
                     place,
@@ -213,9 +215,9 @@ class TypeComparer:
                 yield Fault(pair.place, f"lost the member {name}", "keep the member")
 
 
-def _tightened(field: Field, heir: Field, place: str) -> Iterator[Fault]:
-    for kind, bound in heir.limits:
-        if not is_implied((kind, bound), field.limits):
+def _tightened(field: Field, bounds: tuple[sh.Limit, ...], place: str) -> Iterator[Fault]:
+    for kind, bound in bounds:
+        if not is_implied((kind, bound), field.limits + field.checks):
             change = f"was narrowed by {kind.rpartition('.')[2]}={bound!r}"
             remedy = "see that `handloom compat --store` lists no job, and accept the break"
             yield Fault(place, change, remedy)
@@ -226,6 +228,10 @@ def _forgotten_names(field: Field, heir: Field | None, new: Record, place: str) 
         if new.by_stored_name.get(name) is not heir or not (heir or name in new.retired):
             change = f"is no longer read as {field.name}, but older jobs may still hold it"
             yield Fault(f"{place}.{name}", change, "keep its RenamedFrom")
+
+
+def _class_name(shape: Shape) -> str:
+    return brief(shape).partition("[")[0]
 
 
 def _is_word(value: object) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from handloom.serialization.wire import FIELDS_SET
+from handloom.serialization.wire import MODEL_STATE
 from handloom_codegen.contracts.model import Contracts, JobContract
 from handloom_codegen.program import Handler
 from handloom_codegen.shapes import Shapes
@@ -47,9 +47,8 @@ def _visible(job: JobContract) -> object:
 def _outline(definition: Definition) -> object:
     match definition:
         case Record():
-            fields = {each.name: _spelling(each.shape) for each in definition.fields}
-            fields.pop(FIELDS_SET, None)
-            return fields, definition.retired
+            fields = (each for each in definition.fields if each.name not in MODEL_STATE)
+            return {each.name: _spelling(each.shape) for each in fields}, definition.retired
         case Enumeration(members):
             return set(members)
     return str(definition.target)

@@ -6,6 +6,7 @@ from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.payloads import emit_payloads
 from handloom_codegen.emit.pipelines import Pipelines
+from handloom_codegen.emit.public_imports import with_public_imports
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
 from handloom_codegen.wiring.plan import Plan
@@ -17,7 +18,7 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
     callers = Callers(plan)
     services = Services(plan, callers)
     pipelines = Pipelines(plan, services, serializers)
-    return {
+    files = {
         **emit_app(plan, project, callers, services, pipelines),
         **callers.files(),
         **emit_payloads(plan),
@@ -25,3 +26,5 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
         **pipelines.files(),
         **serializers.files(),
     }
+    public_path = plan.program.catalog.public_path
+    return {path: with_public_imports(text, public_path) for path, text in files.items()}

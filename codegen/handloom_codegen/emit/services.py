@@ -6,8 +6,17 @@ from collections.abc import Sequence
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.source import Module, bracketed, call, indent, runtime, snake_case
+from handloom_codegen.emit.source import (
+    Module,
+    bracketed,
+    call,
+    indent,
+    literal,
+    runtime,
+    snake_case,
+)
 from handloom_codegen.model.classes import class_facts
+from handloom_codegen.model.config import is_settings
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
 from handloom_codegen.program import Behavior, Component, Service
@@ -92,7 +101,12 @@ class Services:
             if not by_position and parameter.site.ref.name == f"_{parameter.name}":
                 self._silence_pyright(module)
             arguments.append(value if by_position else f"{parameter.name}={value}")
-        return call(module.use(component.ref), [*arguments, *extra], column=column)
+        callee = module.use(component.ref)
+        if is_settings(self._plan.program.catalog, Instance(component.ref)):
+            # Type checkers take its fields for parameters, though the environment fills them.
+            factory = f"{module.mention(Ref('collections.abc', 'Callable'))}[[], {callee}]"
+            callee = f"{module.use(Ref('typing', 'cast'))}({literal(factory)}, {callee})"
+        return call(callee, [*arguments, *extra], column=column)
 
     def scope_type(self, module: Module) -> str:
         return module.mention(runtime("AppScope"))

@@ -210,13 +210,13 @@ class Module:
             # Each project has its own linter rules, and a reformatted file would count as stale.
             f'{HEADER}\n# ruff: noqa\n# fmt: off\n"""{self._doc}"""',
             "from __future__ import annotations" if self._blocks else "",
-            _import_lines(at_run_time),
-            for_checkers and f"if TYPE_CHECKING:\n{indent(_import_lines(for_checkers))}",
+            import_lines(at_run_time),
+            for_checkers and f"if TYPE_CHECKING:\n{indent(import_lines(for_checkers))}",
         ]
         return "\n\n\n".join(["\n\n".join(part for part in top if part), *self._blocks]) + "\n"
 
 
-def _import_lines(imports: Imports) -> str:
+def import_lines(imports: Imports) -> str:
     by_module = defaultdict(list)
     for ref in sorted(imports):
         name, local = ref.qualname, imports[ref]

@@ -24,6 +24,8 @@ class Attribute(Struct, frozen=True, gc=False):
     value: Value | None = None
     qualifiers: frozenset[str] = frozenset()
     """Any of ClassVar, Final, InitVar, KW_ONLY, NotRequired, ReadOnly and Required."""
+    varies: bool = False
+    """Whether a branch, such as the `else` of `TYPE_CHECKING`, may give it another type."""
 
 
 class ClassFacts(Struct, frozen=True, gc=False):
@@ -42,6 +44,8 @@ class ClassFacts(Struct, frozen=True, gc=False):
     """Names only: `lookup(ref.member(name))` resolves a signature when one is needed."""
     assigned: tuple[str, ...] = ()
     """The names that its methods assign on `self`, which can satisfy a protocol."""
+    is_stub: bool = False
+    """Whether another branch binds its name, so that the live class may have other members."""
 
 
 class ParameterKind(Enum):
@@ -105,6 +109,12 @@ class Catalog(Protocol):
 
         None is always a fine answer for the standard library and for `Ref.is_known_library`.
         """
+
+    def is_installed(self, ref: Ref) -> bool:
+        """Whether a definition belongs to a library, so that the user cannot change it."""
+
+    def public_path(self, ref: Ref) -> Ref:
+        """Where generated code imports a module's top-level definition from."""
 
     def locate(self, site: Site) -> Location:
         """Find a site. Asked only for diagnostics."""

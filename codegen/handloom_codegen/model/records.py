@@ -1,5 +1,6 @@
 """Classes made of fields, and enums: what each library would build from a class statement."""
 
+import sys
 from enum import Enum
 
 from msgspec import Struct
@@ -38,6 +39,10 @@ class Field(Struct, frozen=True, gc=False):
     has_converter: bool = False
     specifier: Call | None = None
     """Its call of `attrs.field`, `pydantic.Field` or the like."""
+    varies: bool = False
+    """Whether the live class may annotate it otherwise."""
+    hides_default: bool = False
+    """Whether its default is computed, and so may prove to be a `Field(...)` that gives none."""
 
     @property
     def site(self) -> Site:
@@ -58,6 +63,8 @@ class EnumClass(Struct, frozen=True, gc=False):
     ref: Ref
     members: tuple[tuple[str, Value], ...]
     is_flag: bool
+    is_stub: bool
+    """Whether the live class may have members that the source does not show."""
 
 
 _ATTRS_DEFINE = ("attrs.define", "attrs.frozen", "attrs.mutable")
@@ -85,6 +92,7 @@ _SPECIFIERS = (
     "dataclasses.field",
     "msgspec.field",
     "pydantic.Field",
+    "sqlmodel.main.Field",
 )
 _POST_INITS = {"__attrs_pre_init__", "__attrs_post_init__", "__post_init__", "model_post_init"}
 _NO_DEFAULT = (None, Opaque("..."))
@@ -119,6 +127,20 @@ def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
     return RecordClass(instance, kind, tuple(fields.values()), has_post_init, custom_init)
 
 
+def has_slots(catalog: Catalog, record: RecordClass) -> bool:
+    """Whether instances are likely to have no `__dict__`. The live class has the last word."""
+    if record.kind not in (RecordKind.ATTRS, RecordKind.DATACLASS):
+        return True
+    for facts, _ in classes.lineage(catalog, record.type):
+        declared = _Declared.of(catalog, facts)
+        slots = declared and declared.option("slots")
+        if slots is None and declared:
+            slots = declared.decorator in _ATTRS_DEFINE
+        if not (slots or any(each.name == "__slots__" for each in facts.attributes)):
+            return False
+    return True
+
+
 def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
     facts = classes.class_facts(catalog, ref)
     if not (facts and facts.bases and classes.find_base(catalog, Instance(ref), *_ENUMS)):
@@ -131,7 +153,8 @@ def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
         and not (attribute.name.startswith("_") and attribute.name.endswith("_"))
         and callee_key(attribute.value) != "enum.nonmember"
     )
-    return EnumClass(ref, members, is_flag=bool(classes.find_base(catalog, Instance(ref), *_FLAGS)))
+    is_flag = bool(classes.find_base(catalog, Instance(ref), *_FLAGS))
+    return EnumClass(ref, members, is_flag, is_stub=facts.is_stub)
 
 
 class _Declared(Struct, frozen=True):
@@ -194,6 +217,8 @@ class _Declared(Struct, frozen=True):
                 has_default=self._has_default(attribute, spec),
                 kw_only=kw_only,
                 is_init_var="InitVar" in qualifiers,
+                varies=attribute.varies,
+                hides_default=self._hides_default(attribute, spec),
             )
             fields.append(self._specified(field, attribute, spec) if spec else field)
         return fields
@@ -253,6 +278,13 @@ class _Declared(Struct, frozen=True):
         ]
         is_written = any(each not in _NO_DEFAULT for each in defaults)
         return is_written or self._has_default_method(attribute.name)
+
+    def _hides_default(self, attribute: Attribute, spec: Call | None) -> bool:
+        value = attribute.value and classes.evaluate(self.catalog, attribute.value)
+        if type(value) is not Call or value == spec:
+            return False
+        callee = value.callee
+        return not (type(callee) is Name and callee.ref.package in sys.stdlib_module_names)
 
     def _has_default_method(self, name: str) -> bool:
         """Look for attrs' `@name.default`."""

@@ -32,6 +32,14 @@ _QUALIFIERS = (
     "typing.ReadOnly",
     "typing.Required",
 )
+_CONSTRAINED = {
+    "pydantic.condate": Ref("datetime", "date"),
+    "pydantic.condecimal": Ref("decimal", "Decimal"),
+    **{
+        f"pydantic.con{name}": Ref("builtins", name)
+        for name in ("bytes", "float", "frozenset", "int", "list", "set", "str")
+    },
+}
 _BARE: dict[str, t.Type] = {
     "collections.abc.Callable": t.CallableType(None, t.ANY),
     "types.NoneType": t.NONE,
@@ -46,7 +54,7 @@ class Annotations:
     def __init__(self, names: Names) -> None:
         self._names = names
         self._open: set[Binding | Parameter] = set()
-        self.alias = cache(self._alias)
+        self._aliases: dict[Binding, tuple[AliasFacts, int]] = {}
         self.is_recursive = cache(partial(self._reaches_itself, nested=True))
         self._mentions = cache(self._aliases_in)
 
@@ -81,6 +89,11 @@ class Annotations:
             return t.union(self._each(written.items, place, deferred))
         if written == s.Literal("None"):
             return t.NONE
+        if isinstance(written, s.Call) and (cls := self._constrained(written, place)):
+            items = written.args[:1] or filter(None, [written.keyword("item_type")])
+            return self._annotate(
+                t.Instance(cls, self._each(items, place, deferred)), [written], place
+            )
         if (text := text_of(written)) is not None:
             return self.type_of(_unquote(text), place, True)
         shown = written.text if isinstance(written, s.Other) else getattr(written, "source", "")
@@ -101,6 +114,10 @@ class Annotations:
     def declared_parameters(self, binding: Binding) -> tuple[t.TypeVariable, ...]:
         declared = binding.type_parameters.values()
         return tuple(self._variable(Parameter(each, binding)) for each in declared)
+
+    def _constrained(self, call: s.Call, place: Binding) -> Ref | None:
+        """The class behind `constr(...)` or one of its kin."""
+        return _CONSTRAINED.get(self.key(call.callee, place))
 
     def _target(self, name: s.Dotted, place: Binding, deferred: bool) -> Target:
         names = self._names
@@ -238,11 +255,22 @@ class Annotations:
         if statement.annotation and self.key(statement.annotation, binding) == "typing.TypeAlias":
             return value
         if isinstance(value, s.Call):
+            if self._constrained(value, binding):
+                return value
             if self.key(value.callee, binding) != "typing.TypeAliasType":
                 return None
             return value.args[1] if value.args[1:] else value.keyword("value")
         is_type = isinstance(value, s.Subscript | s.Alternatives) or value == s.Literal("None")
         return value if is_type else None
+
+    def alias(self, binding: Binding) -> AliasFacts:
+        """Each use counts the choices between branches that the alias rests on."""
+        before = self._names.choices
+        if binding not in self._aliases:
+            self._aliases[binding] = self._alias(binding), self._names.choices - before
+        facts, choices = self._aliases[binding]
+        self._names.choices = before + choices
+        return facts
 
     def _alias(self, binding: Binding) -> AliasFacts:
         written = self._aliased(binding)

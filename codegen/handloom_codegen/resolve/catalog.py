@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from msgspec.structs import replace
+
 from handloom_codegen.model import facts, types as t
 from handloom_codegen.model.payloads import payload_facts
 from handloom_codegen.model.refs import Location, Ref, Site
@@ -33,6 +35,12 @@ class SourceCatalog:
             binding = self.names.definition(ref)
             self._facts[ref] = self._describe(binding) if binding else payload_facts(self, ref)
         return self._facts[ref]
+
+    def is_installed(self, ref: Ref) -> bool:
+        return not self.sources.is_own(ref.module)
+
+    def public_path(self, ref: Ref) -> Ref:
+        return self.names.public_path(ref)
 
     def locate(self, site: Site) -> Location:
         binding = self.names.definition(site.ref)
@@ -92,6 +100,7 @@ class SourceCatalog:
             attributes=tuple(self._attributes(binding)),
             methods=tuple(dict.fromkeys(methods)),
             assigned=statement.assigned,
+            is_stub=statement.guard.is_conditional and len(binding.same_name) > 1,
         )
 
     def _base(self, written: s.Expression, binding: Binding) -> t.Instance | t.Unresolved:
@@ -112,14 +121,25 @@ class SourceCatalog:
                 continue
             name = statement.name
             if name in found and statement.guard.is_fallback:
+                found[name] = replace(found[name], varies=True)
                 continue
             earlier = found.get(name) or facts.Attribute(name, None)
             type_, qualifiers = earlier.type, earlier.qualifiers
+            choices = self.names.choices
             if written := statement.annotation:
                 type_, qualifiers = self._annotations.qualified(written, binding, deferred)
-            value = assigned_value(self.names, binding) or earlier.value
-            found[name] = facts.Attribute(name, type_, value, qualifiers)
+            varies = self.names.choices > choices
+            value = self._config(binding) or assigned_value(self.names, binding) or earlier.value
+            found[name] = facts.Attribute(name, type_, value, qualifiers, varies)
         return iter(found.values())
+
+    def _config(self, binding: Binding) -> Value | None:
+        """Read pydantic's `model_config = {...}` as the call of `dict` that it is short for."""
+        match binding.statement:
+            case s.Assignment(name="model_config", value=s.Mapping(entries)):
+                keywords = tuple((text_of(key) or "**", value) for key, value in entries)
+                return value_of(self.names, s.Call(s.Dotted(("dict",)), (), keywords), binding)
+        return None
 
     def _function(self, binding: Binding, statement: s.Function) -> facts.FunctionFacts:
         def annotation(written: s.Expression | None) -> t.Type | None:

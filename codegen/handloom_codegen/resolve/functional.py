@@ -18,7 +18,8 @@ def functional_class(
 ) -> ClassFacts:
     """The facts of the class statement that the call is short for."""
     members = _members(call.args[1] if call.args[1:] else call.keyword("names"))
-    if members is None:
+    is_stub = members is None and key.startswith("enum.")
+    if members is None and not is_stub:
         unknown = Unresolved(binding.ref.qualname, "its members are not written as literals")
         return ClassFacts(binding.ref, bases=(unknown,))
 
@@ -38,7 +39,8 @@ def functional_class(
         binding.ref,
         bases=(*mixins, Instance(Ref(*base.split(".")))),
         keywords=tuple((name, value_of(names, value, binding)) for name, value in call.keywords),
-        attributes=tuple(attribute(*member) for member in members),
+        attributes=tuple(attribute(*member) for member in members or ()),
+        is_stub=is_stub,
     )
 
 

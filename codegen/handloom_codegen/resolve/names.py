@@ -53,10 +53,15 @@ class Names:
         self._exported: dict[tuple[str, str], Target] = {}
         self._following: set[object] = set()
         self._loops = 0
+        self.choices = 0
+        """How often a lookup has chosen one of several branches that bind a name."""
+        self._chosen: set[tuple[str, str]] = set()
+        self._written: dict[Ref, set[Ref]] = {}
         self.unreadable: dict[str, tuple[str, s.Unreadable]] = {}
         """The modules that were needed and could not be read, each with its path."""
         self.module = cache(self._load)
         self.is_unread = cache(self._is_unread)
+        self._is_own = cache(sources.is_own)
         self.imported = cache(self._imported)
         self.definition = cache(self._definition)
 
@@ -65,7 +70,37 @@ class Names:
     ) -> Target:
         """Look a name up from a statement: as of that statement or, if `deferred`, afterwards."""
         target = self._lookup(name.parts[0], place, as_type, deferred)
-        return self.attributes(target, name.parts[1:]) if len(name.parts) > 1 else target
+        for part in name.parts[1:]:
+            owner = self.unalias(target)
+            target = self._attribute(owner, part)
+            if isinstance(owner, Imported):
+                self._note_path(place, Ref(owner.name, part), target)
+        return target
+
+    def _note_path(self, place: Binding, path: Ref, target: Target) -> None:
+        """Remember how the project's own code reaches a library's definition."""
+        if isinstance(target, Binding | External) and target.ref != path:
+            is_own = self._is_own
+            if is_own(place.scope.module.name) and not is_own(path.module):
+                self._written.setdefault(target.ref, set()).add(path)
+
+    def public_path(self, ref: Ref) -> Ref:
+        """The path to a library's definition that the user wrote, or else a public one."""
+        if self.is_unread(ref.module) or self._is_own(ref.module):
+            return ref
+        if written := self._written.get(ref):
+            return min(written, key=lambda path: ("._" in path.module, len(path.module), path))
+        parts = ref.module.split(".")
+        private = next((i for i, part in enumerate(parts) if part.startswith("_")), 0)
+        for count in range(private, 0, -1):
+            module = self.module(".".join(parts[:count]))
+            if isinstance(module, SourceModule):
+                found = self._bound(module.scope, ref.qualname)
+                bindings = module.scope.names.get(ref.qualname, ())
+                is_sure = not any(each.statement.guard.is_conditional for each in bindings)
+                if isinstance(found, Binding) and found.ref == ref and is_sure:
+                    return Ref(module.name, ref.qualname)
+        return ref
 
     def attributes(self, target: Target, names: Iterable[str]) -> Target:
         for name in names:
@@ -177,6 +212,7 @@ class Names:
         return self._follow(bindings[0], name) if bindings else None
 
     def _first_available(self, branches: Sequence[Binding], name: str) -> Target:
+        self.choices += len(branches) > 1
         first = self._follow(branches[0], name)
         if isinstance(first, Missing):
             for branch in branches[1:]:
@@ -191,14 +227,14 @@ class Names:
             return binding
         source = binding.source
         attribute = name if statement.name == "*" else statement.attribute
-        if attribute and (known := self._exported.get((source, attribute))):
-            return known
         module = self.imported(source)
         if attribute is None:
             return module
         if isinstance(module, Missing):
             return Missing(module.reason, Ref(source, attribute))
-        return self._attribute(module, attribute)
+        target = self._export(source, attribute)
+        self._note_path(binding, Ref(source, attribute), target)
+        return target
 
     def _attribute(self, target: Target, name: str) -> Target:
         match target:
@@ -231,15 +267,18 @@ class Names:
     def _export(self, module: str, name: str) -> Target:
         key = module, name
         if key in self._exported:
+            self.choices += key in self._chosen
             return self._exported[key]
         if key in self._following:
             # As in `from . import jobs` within a package's own __init__.
             self._loops += 1
             return self._submodule(module, name) or Missing("it is imported in a circle")
-        loops = self._loops
+        loops, choices = self._loops, self.choices
         self._following.add(key)
         target = self._unread(module, name) if self.is_unread(module) else self._read(module, name)
         self._following.remove(key)
+        if self.choices > choices:
+            self._chosen.add(key)
         # What is found from inside a circle of imports depends on where it was entered.
         if self._loops == loops or not self._following:
             self._exported[key] = target

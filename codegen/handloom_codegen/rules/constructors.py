@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import classes
+from handloom_codegen.model.config import is_settings
 from handloom_codegen.model.facts import Parameter, ParameterKind
 from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
@@ -26,7 +27,10 @@ def constructor_of(
         )
 
     record = record_of(catalog, instance)
-    if record and not record.custom_init:
+    dependencies: tuple[Dependency, ...]
+    if is_settings(catalog, instance):
+        dependencies = ()
+    elif record and not record.custom_init:
         dependencies = tuple(_from_fields(record))
     elif init := classes.find_method(catalog, instance, "__init__"):
         dependencies = tuple(from_parameters(init.ref, init.parameters[1:]))

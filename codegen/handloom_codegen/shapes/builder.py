@@ -9,16 +9,17 @@ from typing import TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from handloom.serialization.wire import FIELDS_SET
+from handloom.serialization.wire import ATTACHED, EXTRA, FIELDS_SET, MODEL_STATE
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import classes, records, types
+from handloom_codegen.model.config import may_allow_extra
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.model.values import Call, Value, callee_key
 from handloom_codegen.shapes import hazards, model as sh
 from handloom_codegen.shapes.enums import enumeration
-from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES
+from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES, shipped_hook, without_wrapper
 from handloom_codegen.shapes.limits import limits_of
 from handloom_codegen.shapes.model import Definition, Field, Shape
 from handloom_codegen.shapes.naming import full_name, tags_for
@@ -28,6 +29,8 @@ _UNUSABLE_KEY = re.compile(r'^\$|["\\\x00-\x1f\ud800-\udfff]')
 """`$` starts the wire format's own keys, and msgspec's field names cannot need escaping."""
 _MOST_SPECIALISATIONS = 8
 """How often one generic class may occur inside itself, each time with other arguments."""
+
+_SEQUENCE = Ref("collections.abc", "Sequence")
 
 _Options: TypeAlias = dict[Shape, tuple[Type, tuple[str, ...]]]
 """The shapes of a union's members, each with its type and its former tags."""
@@ -44,6 +47,8 @@ class _Notes(Struct):
     lineage: tuple[Ref, ...] = ()
     problems: list[tuple[str, Code, str]] = field(default_factory=list)
     uses: dict[str, str] = field(default_factory=dict)
+    omissions: int = 0
+    """How many members of unions were left out, because they cannot be stored."""
 
 
 class _Place(Struct, frozen=True):
@@ -52,10 +57,12 @@ class _Place(Struct, frozen=True):
     notes: _Notes
     path: str = ""
     free_form: bool = False
-    """Whether `Any` means `Json`, as it does in what a hook returns."""
+    """Whether `Any` means `Json`, as it does inside another type and in what a hook returns."""
+    in_library: bool = False
+    """Whether this is inside an installed class, which the user cannot change."""
 
     def then(self, step: str) -> "_Place":
-        return _Place(self.notes, self.path + step, self.free_form)
+        return _Place(self.notes, self.path + step, True, self.in_library)
 
     def use(self, name: str) -> Shape:
         self.notes.uses.setdefault(name, self.path)
@@ -107,7 +114,8 @@ class Shapes:
     def _shape(self, type_: Type, at: _Place) -> Shape:
         if self._hooks and (hook := self._hooks.get(types.plain(type_))):
             return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
-        if type(type_) is Instance:
+        type_ = without_wrapper(type_)
+        if type(type_) is Instance and type_.ref.key != "builtins.object":
             return self._instance(type_, at)
         match type_:
             case types.NoneType():
@@ -150,8 +158,14 @@ class Shapes:
             return sh.Scalar(SCALAR_NAMES[key])
         if key in ARRIVES_AS:
             return self._container(instance, at)
+        if hook := shipped_hook(instance):
+            if ref.name.endswith("Dsn"):
+                at.refuse(f"may hold a password, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
+            return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
         if (name := full_name(instance)) in self._notes:
             return at.use(name)
+        if self._is_like_sequence(instance):
+            return self._container(Instance(_SEQUENCE, instance.args), at)
         if enum := records.enum_of(catalog, ref):
             return self._named(instance, at, lambda _: enumeration(catalog, enum))
         code_and_reason = hazards.forbidden(catalog, instance)
@@ -165,20 +179,32 @@ class Shapes:
         facts = classes.class_facts(catalog, ref)
         given = len(instance.args)
         if facts and any(each.default is None for each in facts.type_parameters[given:]):
-            return at.refuse(f"is a bare {instance}; give it type arguments")
+            if record.kind is not records.RecordKind.PYDANTIC and not catalog.is_installed(ref):
+                return at.refuse(f"is a bare {instance}; give it type arguments")
+            # pydantic takes a type variable that is left open for its bound.
+            widest = Instance(ref, tuple(map(_widest, facts.type_parameters)))
+            record = replace(records.record_of(catalog, widest) or record, type=instance)
         return self._named(instance, at, lambda inner: self._record(record, inner))
+
+    def _is_like_sequence(self, instance: Instance) -> bool:
+        """Whether this is a protocol that a list meets, as the SDKs' `SequenceNotStr` is."""
+        if len(instance.args) > 1 or not classes.is_protocol(self._catalog, instance.ref):
+            return False
+        chain = classes.lineage(self._catalog, instance)
+        methods = {name for facts, _ in chain for name in facts.methods}
+        return {"__iter__", "__len__"} <= methods <= set(dir(list))
 
     def _container(self, instance: Instance, at: _Place) -> Shape:
         kind = ARRIVES_AS[instance.ref.key]
         abstract = None if instance.ref.module == "builtins" else instance.ref
         arguments = instance.args or (types.ANY,) * (2 if kind == "dict" else 1)
-        if not (instance.args or at.free_form) or len(arguments) != (2 if kind == "dict" else 1):
+        if len(arguments) != (2 if kind == "dict" else 1):
             example = {"dict": "str, int", "tuple": "int, ..."}.get(kind, "int")
             name = instance.ref.name
-            return at.refuse(f"is a bare {name}; say what it holds, as in {name}[{example}]")
+            return at.refuse(f"is {instance}; say what it holds, as in {name}[{example}]")
         item = self._shape(arguments[-1], at.then("[]"))
         if kind == "dict":
-            untyped = at.free_form and arguments[0] == types.ANY
+            untyped = arguments[0] in (types.ANY, types.builtin("object"))
             key = sh.STR if untyped else self._shape(arguments[0], at.then("[key]"))
             self._checks.append(lambda: self._check_key(key, arguments[0], at))
             return sh.Dictionary(key, item, abstract)
@@ -205,6 +231,7 @@ class Shapes:
                 return
 
     def _record(self, record: records.RecordClass, at: _Place) -> sh.Record:
+        at = replace(at, in_library=self._catalog.is_installed(record.type.ref))
         fields = [
             self._field(record, each, at.then(f".{each.name}"))
             for each in record.fields
@@ -226,29 +253,43 @@ class Shapes:
         for name in dict.fromkeys(names):
             if name in repeated:
                 at.refuse(f"has two meanings for the stored name {name!r}; choose a new name")
-            elif _UNUSABLE_KEY.search(name) and not (name == FIELDS_SET and name in retired):
+            elif _UNUSABLE_KEY.search(name) and not (name in MODEL_STATE and name in retired):
                 at.refuse(f"has a key {name!r} that cannot be stored; use dict[str, ...]")
         is_pydantic = record.kind is records.RecordKind.PYDANTIC
-        if is_pydantic and (retired or any(each.optional for each in fields)):
-            fields.append(Field(FIELDS_SET, sh.Collection("list", sh.STR), optional=True))
-            retired.discard(FIELDS_SET)
+        if is_pydantic:
+            may_omit = bool(retired) or any(each.optional for each in fields)
+            fields += _model_state(may_omit, may_allow_extra(self._catalog, record.type))
+            retired -= {each.name for each in fields}
         is_dict = record.kind is records.RecordKind.TYPED_DICT
-        return sh.Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type)
+        has_slots = records.has_slots(self._catalog, record)
+        return sh.Record(tuple(fields), tuple(sorted(retired)), is_dict, record.type, has_slots)
 
     def _field(self, record: records.RecordClass, declared: records.Field, at: _Place) -> Field:
         type_ = types.substitute(declared.type, {"Self": record.type})
-        known = len(at.notes.problems)
+        known, omissions = len(at.notes.problems), at.notes.omissions
         shape = self._shape(type_, at)
         is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
         if is_suspect and any(part in (sh.STR, sh.Scalar("bytes")) for part in sh.inside(shape)):
-            at.refuse(f"is named like a credential, and {hazards.FETCH_SECRET}", Code.CREDENTIAL)
+            advice = hazards.SILENCE if at.in_library else ""
+            why = f"is named like a credential, and {hazards.FETCH_SECRET}{advice}"
+            at.refuse(why, Code.CREDENTIAL)
         former = self._former_names(_without_none(type_), at)
         is_derived = record.has_post_init and not declared.in_init
         name = declared.name
         if name.startswith("__") and not name.endswith("__"):
             name = f"_{declared.owner.name.lstrip('_')}{name}"  # As Python mangles it.
-        limits = limits_of(self._catalog, record, declared)
-        return Field(name, shape, declared.has_default or is_derived, former, type_, limits)
+        # Generated code spells the type to compare it with the live one, where that can be done.
+        is_wrapped = any(without_wrapper(part) is not part for part in types.walk(type_))
+        is_comparable = not (declared.varies or is_wrapped or at.notes.omissions > omissions)
+        return Field(
+            name,
+            shape,
+            declared.has_default or is_derived,
+            former,
+            type_ if is_comparable else types.ANY,
+            *limits_of(self._catalog, record, declared),
+            hides_default=declared.hides_default,
+        )
 
     def _former_names(self, type_: Type, at: _Place) -> tuple[str, ...]:
         metadata: list[Value] = []
@@ -269,12 +310,22 @@ class Shapes:
     def _union(self, type_: Type, at: _Place) -> Shape:
         written = dict(self._members(type_, (), at, ()))
         shapes: _Options = {}
-        literals = []
+        literals, left_out = [], []
         for member, former in written.items():
             if type(member) is types.LiteralType:
                 literals.append(member.value)
+                continue
+            known = len(at.notes.problems)
+            shape = self._shape(member, at)
+            if at.in_library and _may_be_left_out(member, at.notes.problems[known:]):
+                left_out += at.notes.problems[known:]
+                del at.notes.problems[known:]
             else:
-                shapes.setdefault(self._shape(member, at), (member, former))
+                shapes.setdefault(shape, (member, former))
+        if left_out and not (shapes or literals):
+            at.notes.problems += left_out
+            return sh.STR
+        at.notes.omissions += len(left_out)
 
         def is_covered(value: object) -> bool:
             if isinstance(value, types.EnumMember):
@@ -311,7 +362,7 @@ class Shapes:
         self, type_: Type, former: tuple[str, ...], at: _Place, aliases: tuple[Ref, ...]
     ) -> Iterator[tuple[Type, tuple[str, ...]]]:
         """The members of a union through every wrapper, each with its former tags."""
-        match type_:
+        match type_ := without_wrapper(type_):
             case Instance() | types.NoneType():
                 yield type_, former
             case types.UnionType(members):
@@ -340,6 +391,31 @@ class Shapes:
         members = {name: whole.members[name] for name in sorted(each.name for each in part)}
         chosen: sh.Enumeration = replace(whole, members=members, whole=False)
         return self._named(types.union(map(types.LiteralType, part)), at, lambda _: chosen)
+
+
+def _model_state(may_omit: bool, allows_extra: bool) -> Iterator[Field]:
+    """The entries for what a pydantic model holds beside its fields."""
+    if may_omit or allows_extra:
+        names = sh.Collection("list", sh.STR)
+        yield Field(FIELDS_SET, names, optional=True, in_fingerprint=may_omit)
+    for name in (EXTRA, ATTACHED) if allows_extra else ():
+        yield Field(name, sh.Dictionary(sh.STR, sh.JSON), optional=True, in_fingerprint=False)
+
+
+def _widest(variable: types.TypeVariable) -> Type:
+    constrained = types.union(variable.constraints) if variable.constraints else None
+    return variable.default or variable.bound or constrained or types.ANY
+
+
+def _may_be_left_out(member: Type, problems: list[tuple[str, Code, str]]) -> bool:
+    """Whether a library's union does without a member, such as the open file of `bytes | IO`.
+
+    A value of that member is refused at enqueue. One from a package that is not installed counts.
+    """
+    if isinstance(member, types.Unresolved):
+        return member.ref is not None
+    codes = {code for _, code, _ in problems}
+    return bool(codes) and codes <= {Code.UNSTORABLE, Code.LIVE_OBJECT}
 
 
 def _repeated(names: list[str]) -> list[str]:

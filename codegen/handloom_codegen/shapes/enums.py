@@ -18,6 +18,7 @@ def enumeration(catalog: Catalog, enum: records.EnumClass) -> Enumeration:
         is_flag=enum.is_flag,
         by_name=not values,
         type=Instance(enum.ref),
+        is_stub=enum.is_stub,
     )
 
 

@@ -8,10 +8,12 @@ from handloom_codegen.model.classes import abstract_methods, ancestors, class_fa
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance
+from handloom_codegen.model.values import Constant
 
 FREE_FORM = "give it a precise type, or use handloom.Json for free-form data"
 INJECT = "inject it into the job's constructor, or pass an id"
 FETCH_SECRET = "job data is readable in every backup; inject the secret, or pass an id to fetch it"
+SILENCE = "; if it never holds one, end this line with # type: ignore[handloom-credential]"
 
 _ORM_PACKAGES = {"sqlalchemy", "peewee", "tortoise", "mongoengine", "beanie", "ormar"}
 _ORM_BASES = {Ref("django.db.models.base", "Model"), Ref("django.db.models", "Model")}
@@ -41,7 +43,8 @@ def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
         return Code.SECRET, f"is the secret type {instance}, and {FETCH_SECRET}"
     if "sqlmodel" in packages:
         facts = class_facts(catalog, instance.ref)
-        is_row = facts is not None and "table" in dict(facts.keywords)
+        table = dict(facts.keywords).get("table") if facts else None
+        is_row = table not in (None, Constant(False))
     else:
         is_mapped = bool(packages & _ORM_PACKAGES) or not _ORM_BASES.isdisjoint(bases)
         is_row = is_mapped and instance.ref.package not in _ORM_PACKAGES
@@ -65,8 +68,11 @@ def _is_secret(ref: Ref) -> bool:
 
 def unsupported(catalog: Catalog, instance: Instance) -> tuple[Code, str]:
     """Why a class that is neither a record nor a known type cannot be stored."""
-    if instance.ref.key == "builtins.object":
-        return Code.UNSTORABLE, f"is object, which could hold anything; {FREE_FORM}"
+    if instance.ref.key == "collections.defaultdict":
+        return Code.UNSTORABLE, (
+            "is a defaultdict, whose factory is code and cannot be stored; declare a dict, and "
+            "pass dict(value)"
+        )
     if instance.ref.key in ("builtins.type", "collections.abc.Callable"):
         return Code.UNSTORABLE, f"is {instance}, and code cannot be stored; {INJECT}"
     for base in ancestors(catalog, instance):

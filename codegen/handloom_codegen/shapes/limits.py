@@ -1,32 +1,47 @@
 """The bounds that a class checks as it is read, as far as its source declares them.
 
 They are kept in contracts.json, since a tighter one narrows a field as surely as a new type does.
+A job's fingerprint covers a fixed part of them, which is why there are two searches here.
 """
 
+import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TypeAlias
 
 from handloom_codegen.model import records, types
-from handloom_codegen.model.classes import constant, evaluate
+from handloom_codegen.model.classes import constant, evaluate, expand
+from handloom_codegen.model.config import config_of
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.values import Call, Items, Value, callee_key
+from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
+from handloom_codegen.shapes.known import without_wrapper
 from handloom_codegen.shapes.model import Limit
 
 _Found: TypeAlias = Iterator[tuple[str, object]]
 
 _LOWER = ("gt", "ge", "min_length")
-_UPPER = ("lt", "le", "max_length")
-_KINDS = (*_LOWER, *_UPPER, "multiple_of", "pattern")
-_KIND_OF_CALL = {kind.replace("_", ""): kind for kind in _KINDS} | {
+_UPPER = ("lt", "le", "max_length", "max_digits", "decimal_places", "whole_digits")
+_CHOICES = ("in", "allowed_schemes")
+_BASIC = (*_LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
+_SYNONYMS = {"min_items": "min_length", "max_items": "max_length", "regex": "pattern"}
+_KINDS = {*_BASIC, *_UPPER, *_CHOICES, *_SYNONYMS, "tz", "host_required", "ascii_only"}
+_KIND_OF_CALL = {kind.replace("_", ""): kind for kind in _BASIC} | {
     "minlen": "min_length",
     "maxlen": "max_length",
     "matchesre": "pattern",
 }
 """By the name of one of attrs' validators or of annotated-types' classes, in bare lower case."""
+_POSITIONAL = {
+    "len": ("min_length", "max_length"),
+    "in": ("in",),
+    "timezone": ("tz",),
+    "predicate": ("predicate",),
+}
 
-_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic)\.")
+_BASIC_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic)\.")
+_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic|msgspec|sqlmodel|fastapi)\.")
 _SIGNS = {"Positive": "gt", "NonNegative": "ge", "Negative": "lt", "NonPositive": "le"}
 _SIGNED = re.compile(rf"({'|'.join(_SIGNS)})(Int|Float)")
 _FORMATS = re.compile(r"EmailStr|(Aware|Naive|Past)Date(time)?|UUID\d|(Directory|File|New)Path")
@@ -36,14 +51,17 @@ _UNKNOWN = "?"
 
 def limits_of(
     catalog: Catalog, record: records.RecordClass, field: records.Field
-) -> tuple[Limit, ...]:
+) -> tuple[tuple[Limit, ...], tuple[Limit, ...]]:
+    """The bounds of a field that are part of the fingerprint, and then the others."""
+    validator = field.specifier and field.specifier.keyword("validator")
+    basic, search = _Basic(catalog), _Full(catalog, record)
     if record.kind is records.RecordKind.PYDANTIC:
-        found = [*_in_type(catalog, field.type), *_in_value(catalog, field.specifier)]
-    elif validator := field.specifier and field.specifier.keyword("validator"):
-        found = [*_in_value(catalog, validator)]
+        limits = _sorted([*basic.in_type(field.type), *basic.in_value(field.specifier)])
     else:
-        return ()
-    return tuple((kind, _storable(bound)) for kind, bound in sorted(dict(found).items()))
+        limits = _sorted([*basic.in_value(validator)])
+    found = [*search.in_type(field.type), *search.in_value(field.specifier)]
+    everything = _sorted([*found, *search.in_value(validator)])
+    return limits, tuple(each for each in everything if each not in limits)
 
 
 def is_implied(limit: Limit, others: tuple[Limit, ...]) -> bool:
@@ -58,8 +76,10 @@ def is_implied(limit: Limit, others: tuple[Limit, ...]) -> bool:
         if bound == other[1] and (kind == other_kind or kind in ("ge", "le")):
             return True
         if isinstance(bound, str) or isinstance(other[1], str):
-            continue
-        if (kind in _LOWER and bound < other[1]) or (kind in _UPPER and bound > other[1]):
+            is_listed = kind in _CHOICES and f"{bound}"[0] == f"{other[1]}"[0] == "["
+            if is_listed and set(json.loads(f"{other[1]}")) <= set(json.loads(f"{bound}")):
+                return True
+        elif (kind in _LOWER and bound < other[1]) or (kind in _UPPER and bound > other[1]):
             return True
     return False
 
@@ -69,42 +89,125 @@ def _split(name: str) -> tuple[str, str]:
     return place, kind
 
 
+def _sorted(found: list[tuple[str, object]]) -> tuple[Limit, ...]:
+    return tuple((kind, _storable(bound)) for kind, bound in sorted(dict(found).items()))
+
+
 def _storable(bound: object) -> str | float:
     if isinstance(bound, float):
         return bound if math.isfinite(bound) else _UNKNOWN
     return bound if isinstance(bound, str | int) else _UNKNOWN
 
 
-def _in_type(catalog: Catalog, type_: types.Type) -> _Found:
-    """A type argument's limits are named by its position. A union's members may differ in any."""
-    match type_:
-        case types.Annotated(inner, metadata):
-            yield from _in_type(catalog, inner)
-            yield from _in_value(catalog, Items(metadata))
-        case types.UnionType(members) if len(members) == 2 and types.NONE in members:
-            for member in members:
-                yield from _in_type(catalog, member)
-        case types.Instance(ref) if ref.key.startswith("pydantic."):
-            if signed := _SIGNED.fullmatch(ref.name):
-                yield _SIGNS[signed[1]], 0
-            elif _FORMATS.fullmatch(ref.name):
-                yield "format", ref.name
-        case types.Instance(args=parts) | types.TupleType(parts):
+class _Basic:
+    """Finds the bounds in the fingerprint. Finding more here would change those of stored jobs."""
+
+    libraries = _BASIC_LIBRARIES
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+
+    def in_type(self, type_: types.Type) -> _Found:
+        """A type argument's limits are named by its position."""
+        match type_:
+            case types.Annotated(inner, metadata):
+                yield from self.in_type(inner)
+                yield from self.in_value(Items(metadata))
+            case types.UnionType(members) if len(members) == 2 and types.NONE in members:
+                for member in members:
+                    yield from self.in_type(member)
+            case types.Instance(ref) if ref.key.startswith("pydantic."):
+                if signed := _SIGNED.fullmatch(ref.name):
+                    yield _SIGNS[signed[1]], 0
+                elif _FORMATS.fullmatch(ref.name):
+                    yield "format", ref.name
+            case types.Instance(args=parts) | types.TupleType(parts):
+                for index, part in enumerate(parts):
+                    yield from ((f"{index}.{kind}", x) for kind, x in self.in_type(part))
+
+    def in_value(self, value: Value | None) -> _Found:
+        """Read `Field(gt=0)`, `Gt(0)` and `validators.gt(0)`, alone or in lists and `optional`."""
+        match value and evaluate(self.catalog, value):
+            case Items(items):
+                for item in items:
+                    yield from self.in_value(item)
+            case Call() as call if self.libraries.match(key := callee_key(call) or ""):
+                name = key.rpartition(".")[2].replace("_", "").lower()
+                if name in ("optional", "and"):
+                    yield from self.in_value(Items(call.args))
+                elif name in _KIND_OF_CALL and call.args:
+                    yield _KIND_OF_CALL[name], self.bound(call.args[0])
+                else:
+                    yield from self.in_call(name, call)
+
+    def in_call(self, name: str, call: Call) -> _Found:
+        return ((kind, self.bound(x)) for kind, x in call.keywords if kind in _BASIC)
+
+    def bound(self, value: Value) -> object:
+        return constant(self.catalog, value)
+
+
+class _Full(_Basic):
+    """Finds every bound."""
+
+    libraries = _LIBRARIES
+
+    def __init__(self, catalog: Catalog, record: records.RecordClass) -> None:
+        super().__init__(catalog)
+        self._record = record
+        self._aliases: set[types.Type] = set()
+
+    def in_type(self, type_: types.Type) -> _Found:
+        match type_ := without_wrapper(type_):
+            case types.UnionType(members):
+                found: dict[str, object] = {}
+                for member in sorted(members, key=str):
+                    for kind, bound in dict(self.in_type(member)).items():
+                        found[f"{member}.{kind}" if kind in found else kind] = bound
+                yield from found.items()
+            case types.NewType(base=base):
+                yield from self.in_type(base)
+            case types.AliasType(ref) if (bare := types.AliasType(ref)) not in self._aliases:
+                self._aliases.add(bare)
+                yield from self.in_type(expand(self.catalog, type_))
+            case types.Instance(ref) if ref.key == "builtins.str":
+                config = config_of(self.catalog, self._record.type)
+                for kind in ("min_length", "max_length"):
+                    yield from self._given(kind, config.get(f"str_{kind}"))
+            case _:
+                yield from super().in_type(type_)
+
+    def in_call(self, name: str, call: Call) -> _Found:
+        if name in ("deepiterable", "deepmapping"):
+            parts = [*call.args, *(value for _, value in call.keywords)]
             for index, part in enumerate(parts):
-                yield from ((f"{index}.{kind}", x) for kind, x in _in_type(catalog, part))
+                yield from ((f"{index}.{kind}", x) for kind, x in self.in_value(part))
+        given = [*zip(_POSITIONAL.get(name, ()), call.args, strict=False)]
+        given += (each for each in call.keywords if each[0] in _KINDS)
+        found = dict(each for kind, x in given for each in self._given(kind, x))
+        digits, places = found.get("max_digits"), found.get("decimal_places")
+        if isinstance(digits, int) and isinstance(places, int):
+            found["whole_digits"] = digits - places
+        yield from found.items()
 
+    def _given(self, kind: str, value: Value | None) -> _Found:
+        if value and evaluate(self.catalog, value) != Constant(None):
+            yield _SYNONYMS.get(kind, kind), self.bound(value)
 
-def _in_value(catalog: Catalog, value: Value | None) -> _Found:
-    """Read `Field(gt=0)`, `Gt(0)` and `validators.gt(0)`, alone or inside lists and `optional`."""
-    match value and evaluate(catalog, value):
-        case Items(items):
-            for item in items:
-                yield from _in_value(catalog, item)
-        case Call(_, args, keywords) as call if _LIBRARIES.match(key := callee_key(call) or ""):
-            name = key.rpartition(".")[2].replace("_", "").lower()
-            if name in ("optional", "and"):
-                yield from _in_value(catalog, Items(args))
-            elif name in _KIND_OF_CALL and args:
-                yield _KIND_OF_CALL[name], constant(catalog, args[0])
-            else:
-                yield from ((kind, constant(catalog, x)) for kind, x in keywords if kind in _KINDS)
+    def bound(self, value: Value) -> object:
+        """What is no literal is spelt out, so that any change to it is seen."""
+        match evaluate(self.catalog, value):
+            case Constant(known):
+                return known
+            case Name(ref):
+                return ref.qualname
+            case Items(items):
+                return json.dumps(sorted(repr(self.bound(item)) for item in items))
+            case Call(callee, args, keywords) as call:
+                if callee_key(call) == "decimal.Decimal" and args:
+                    with suppress(ValueError):
+                        return float(f"{self.bound(args[0])}")
+                parts = [f"{self.bound(each)!r}" for each in args]
+                parts += (f"{name}={self.bound(each)!r}" for name, each in keywords)
+                return f"{self.bound(callee)}({', '.join(parts)})"
+        return None

@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from handloom.serialization.wire import FIELDS_SET
+from handloom.serialization.wire import MODEL_STATE
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
 
@@ -124,6 +124,11 @@ class Field(Struct, frozen=True, gc=False):
     former_names: tuple[str, ...] = ()
     type: Type = ANY
     limits: tuple[Limit, ...] = ()
+    checks: tuple[Limit, ...] = ()
+    """Further bounds, which are no part of a job's fingerprint."""
+    in_fingerprint: bool = True
+    hides_default: bool = False
+    """Whether only the live class can tell that it is optional."""
 
 
 class Record(Struct, frozen=True, gc=False):
@@ -132,10 +137,12 @@ class Record(Struct, frozen=True, gc=False):
     is_dict: bool = False
     """A TypedDict, whose optional fields may be absent. Other records store every field."""
     type: Type = ANY
+    has_slots: bool = True
+    """False if an instance has a `__dict__`, to which anything can be attached."""
 
     def stores(self, field: Field) -> bool:
         """Whether every value of this record is written with the field."""
-        return not (field.optional and (self.is_dict or field.name == FIELDS_SET))
+        return not (field.optional and (self.is_dict or field.name in MODEL_STATE))
 
     @property
     def by_stored_name(self) -> dict[str, Field]:
@@ -150,6 +157,8 @@ class Enumeration(Struct, frozen=True, gc=False):
     whole: bool = True
     """False for the part of an enum that a `Literal` names."""
     type: Type = ANY
+    is_stub: bool = False
+    """Whether the live class gives the members, of which `members` may show few or none."""
 
 
 class Alias(Struct, frozen=True, gc=False):

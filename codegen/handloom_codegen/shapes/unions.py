@@ -113,7 +113,7 @@ def choices_of(shape: Shape, definitions: Definitions) -> set[tuple[type, str | 
     match definition_of(shape, definitions) or shape:
         case sh.Literals(choices):
             return set(choices)
-        case sh.Enumeration(members, is_flag=False):
+        case sh.Enumeration(members, is_flag=False) if members:
             return {(type(value), value) for value in members.values()}
     return None
 

@@ -84,7 +84,7 @@ def build(
     rows: list[NewJob] = []
     try:
         for job_id, payload in zip(new_ids(len(payloads)), payloads, strict=True):
-            encoded = serializer.dumps(payload) if serializer else b""
+            encoded = serializer.dumps(payload, "payload", max_bytes) if serializer else b""
             if len(encoded) > room:
                 limits.check_size(max_bytes, len(encoded) + beside)
             text = encoded.decode() or None

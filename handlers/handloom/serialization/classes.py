@@ -12,6 +12,7 @@ from handloom.serialization.adapters import adapter_for
 from handloom.serialization.adapters.base import BuildStyle, Storage, allocator_of
 from handloom.serialization.markers import retired_from
 from handloom.serialization.problems import Place, refusal
+from handloom.serialization.sharing import FIELD_NAMES
 from handloom.staleness.comparer import expect
 from handloom.staleness.stored import LiveRecord, RecordSpec
 
@@ -32,13 +33,19 @@ class StoredClass:
         retired: tuple[str, ...] = (),
         arrives_as: Mapping[str, type] | None = None,
         built_by: BuildStyle | None = None,
+        counts_attributes: bool = False,
+        keeps_extras: bool = False,
     ) -> None:
         self.cls: Any = get_origin(declared) or declared
         self.adapter = adapter = adapter_for(self.cls)
         live = LiveRecord(self.cls, adapter.names, adapter.may_omit, retired_from(self.cls))
         expect(live, RecordSpec(fields, optional, retired))
-        self._storage = Storage(optional, arrives_as or {})
-        self.unchecked_class: Any = None if adapter.has_checks else self.cls
+        FIELD_NAMES[self.cls] = adapter.names
+        self._storage = Storage(optional, arrives_as or {}, keeps_extras)
+        # Generated code notices an attribute that is no field only if it counts them.
+        has_dict = any("__dict__" in vars(base) for base in self.cls.__mro__)
+        is_plain = not (adapter.has_checks or adapter.other_slots) and has_dict == counts_attributes
+        self.unchecked_class: Any = self.cls if is_plain else None
         """The class whose instances need not go through `check`, if there is one."""
         self.builds_directly = built_by is not None and adapter.allows(built_by)
         """Whether the generated reader's own way to build a value is right for the live class."""
@@ -49,9 +56,9 @@ class StoredClass:
         """Refuse a value that could not be rebuilt as it is, or return what to write for it."""
         return self.adapter.check(value, self._storage, at)
 
-    def fields_set(self, value: Any) -> Any:
-        """Which fields a pydantic model was given, where their values do not already show it."""
-        return self.adapter.fields_set(value)
+    def model_state(self, entry: str, value: Any, at: Place) -> Any:
+        """One entry of what a pydantic model holds beside its fields, or `UNSET` if it has none."""
+        return self.adapter.model_state(entry, value, at)
 
     def rebuild(self, fields: dict[str, Any], at: Place) -> Any:
         """Make a value, with defaults for the fields that are `UNSET`, and run its checks."""

@@ -13,10 +13,20 @@ class StoredEnum:
     """An enum, or the part of one that a `Literal` names, with what is stored for each member."""
 
     def __init__(
-        self, cls: type[Enum], *, stored: Mapping[str, str | int], by_name: bool, whole: bool = True
+        self,
+        cls: type[Enum],
+        *,
+        stored: Mapping[str, str | int],
+        by_name: bool,
+        whole: bool = True,
+        is_stub: bool = False,
     ) -> None:
-        expect(cls, EnumSpec(stored, by_name=by_name, whole=whole))
+        """The source of a stub does not show all its members, so the live class gives them."""
         name, live = cls.__qualname__, cls.__members__
+        if is_stub:
+            by_name = by_name and bool(stored or not issubclass(cls, str))
+            stored = {key: key if by_name else member.value for key, member in live.items()}
+        expect(cls, EnumSpec(stored, by_name=by_name, whole=whole))
         self._cls = cls
         self._expected = name if whole else " or ".join(f"{name}.{each}" for each in stored)
         # What looks like a member in the source may be a property.
@@ -37,8 +47,8 @@ class StoredEnum:
 class StoredFlag(StoredEnum):
     """A flag is stored as a list of names, so that its bits are free to move."""
 
-    def __init__(self, cls: type[Flag], *, names: tuple[str, ...]) -> None:
-        super().__init__(cls, stored={name: name for name in names}, by_name=True)
+    def __init__(self, cls: type[Flag], *, names: tuple[str, ...], is_stub: bool = False) -> None:
+        super().__init__(cls, stored={name: name for name in names}, by_name=True, is_stub=is_stub)
 
     def write(self, value: Any, at: Place) -> Any:
         if type(value) is not self._cls:

@@ -1,6 +1,18 @@
 """Whether a value that was rebuilt is what it was."""
 
+from copy import deepcopy
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from types import NoneType
 from typing import Any
+from uuid import UUID
+
+_IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
+
+
+def copied(fields: dict[str, Any]) -> dict[str, Any]:
+    """Fields that code can be shown without changing the originals."""
+    return {name: x if type(x) in _IMMUTABLE else deepcopy(x) for name, x in fields.items()}
 
 
 def strictly_equal(left: Any, right: Any) -> bool:

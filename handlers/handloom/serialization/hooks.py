@@ -1,24 +1,29 @@
 """Custom types, taught to Handloom through cattrs."""
 
 from importlib import import_module
-from typing import Any, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from handloom.serialization.equality import differs
 from handloom.serialization.problems import Place, mismatch, refusal
 from handloom.staleness.comparer import expect
+
+SHIPPED = "handloom.serialization.shipped"
 
 
 class HookedType:
     """A type with a pair of hooks. `cls` is the class of its values."""
 
     def __init__(self, declared: Any, *, cls: Any, modules: tuple[str, ...]) -> None:
-        """`modules` are those whose import registers the hooks."""
+        """`modules` are those whose import registers the hooks, which may be Handloom's own."""
         # Only a custom type pays for importing cattrs.
         from handloom.serialization.converter import converter
         from handloom.staleness.hooks import HooksSpec
 
-        for module in modules:
-            import_module(module)
+        for module in map(import_module, modules):
+            if module.__name__.startswith(SHIPPED):
+                converter = module.converter
+        if get_origin(cls) is Annotated:  # As pydantic's URLs are before 2.10.
+            cls = get_args(cls)[0]
         self._declared = declared
         self._cls = get_origin(cls) or cls
         self._name = getattr(declared, "__qualname__", str(declared))

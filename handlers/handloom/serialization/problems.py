@@ -1,6 +1,8 @@
 """Places inside a value, and the errors that name them."""
 
 import reprlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from handloom.errors import PayloadError
@@ -18,6 +20,10 @@ _LONGEST_PATH = 24
 
 class OtherCodeError(PayloadError):
     """Stored data has a field, a member or a tag that only other code knows."""
+
+
+class ConstraintError(ValueError):
+    """A value breaks a constraint that its class declares."""
 
 
 def path_of(at: Place) -> str:
@@ -55,6 +61,21 @@ def mismatch(expected: str, value: object, at: Place) -> PayloadError:
 
 def unknown(expected: str, value: object, at: Place) -> OtherCodeError:
     return OtherCodeError(f"should be {expected}, found {show(value)}", path_of(at))
+
+
+@contextmanager
+def refusing(at: Place) -> Iterator[None]:
+    """Turn whatever a class's own code raises into a refusal."""
+    try:
+        yield
+    except (PayloadError, RecursionError):
+        raise
+    except Exception as error:
+        # attrs' validators add the attribute and the value to their message.
+        has_message = len(error.args) > 1 and isinstance(error.args[0], str)
+        message = error.args[0] if has_message else error
+        kind = "" if type(error) is ConstraintError else f" ({type(error).__name__})"
+        raise refusal(f"is refused by its class: {message}{kind}", at) from error
 
 
 def deeper(at: Place) -> Place:

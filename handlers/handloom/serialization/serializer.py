@@ -8,6 +8,7 @@ import msgspec
 from handloom._util import faked_dates
 from handloom.errors import PayloadError
 from handloom.serialization.msgspec_internals import explain
+from handloom.serialization.sharing import check_sharing
 from handloom.serialization.wire import MAX_DIGITS, Transform, check_encodable, encode
 
 T = TypeVar("T")
@@ -15,6 +16,7 @@ T = TypeVar("T")
 # Every 400th byte is sampled. An int that is too long shows there as ten digits in a row.
 _SAMPLE_STRIDE = MAX_DIGITS // 10
 _TEN_DIGITS = re.compile(rb"\d{10}")
+_USUAL_LIMIT = 4 * 1024 * 1024
 _TOO_DEEP = "nests too deeply, or is part of a cycle"
 
 
@@ -25,17 +27,26 @@ class Serializer(Generic[T]):
     serializer that exists is not stale.
     """
 
-    def __init__(self, type: Any, form: Any, write: Transform, read: Transform) -> None:
+    def __init__(
+        self, type: Any, form: Any, write: Transform, read: Transform, *, nests: bool = False
+    ) -> None:
+        """`nests` says that values can be of any depth."""
+        self._nests = nests
         self.type = type
         self._form = form
         self._write = write
         self._read = read
         self._decode = msgspec.json.Decoder(form, dec_hook=faked_dates.read).decode
 
-    def dumps(self, value: T, name: str = "payload") -> bytes:
-        """Return the value as UTF-8 JSON. `name` starts the path in an error."""
+    def dumps(self, value: T, name: str = "payload", limit: int = _USUAL_LIMIT) -> bytes:
+        """Return the value as UTF-8 JSON. `name` starts the path in an error.
+
+        A value whose shared parts alone would take more than `limit` bytes is refused unwritten.
+        """
         write = self._write  # Python is slow to call an attribute that is not a method.
         try:
+            if self._nests:
+                check_sharing(value, limit, name)
             wire = write(value, name)
             try:
                 data = encode(wire)

@@ -23,6 +23,11 @@ TAG = "$type"
 TAGGED_VALUE = "$value"
 FIELDS_SET = "$set"
 """The entry in which a pydantic model keeps `model_fields_set`."""
+EXTRA = "$extra"
+"""The entry for the fields that `extra="allow"` let into a model."""
+ATTACHED = "$attached"
+"""The entry for underscored attributes set on such a model, as an SDK sets `_request_id`."""
+MODEL_STATE = (FIELDS_SET, EXTRA, ATTACHED)
 
 MAX_DIGITS = 4000
 """The most digits in an int. It is below both Python's limit and msgspec's, which differ."""

@@ -5,12 +5,14 @@ import collections.abc
 import sys
 import types
 import typing
-from typing import Annotated, Any, ForwardRef, Literal, TypeVar, get_args, get_origin
+from collections.abc import Sequence
+from typing import Annotated, Any, ForwardRef, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import typing_extensions
 from typing_extensions import Format, get_annotations
 
 from handloom._util.faked_dates import real_class
+from handloom._util.pydantic_internals import generic_parts
 
 _QUALIFIERS = [
     getattr(module, name, typing.Final)  # `typing` has `ReadOnly` only from Python 3.13.
@@ -20,16 +22,24 @@ _QUALIFIERS = [
 _UNIONS = (typing.Union, types.UnionType)
 UNKNOWN = object()
 """Stands for a type that cannot be known at run time."""
+_UNDEFINED = TypeVar("_UNDEFINED")
 _DEEPEST = 8  # Only a recursive alias nests deeper, and it would never end.
+
+_Members: TypeAlias = list[tuple[Any, tuple[Any, ...]]]
+
+
+def field_annotation(owners: Sequence[object], name: str) -> tuple[object, object]:
+    """The first of some classes or functions that annotates a name, and the annotation."""
+    for owner in owners:
+        annotations = get_annotations(owner, format=Format.FORWARDREF)
+        if name in annotations:
+            return owner, annotations[name]
+    return owners[0], UNKNOWN
 
 
 def field_matches(cls: type, name: str, expected: object) -> bool:
     """Tell whether a field of a class, its own or inherited, is still annotated as `expected`."""
-    for owner in cls.__mro__:
-        annotations = get_annotations(owner, format=Format.FORWARDREF)
-        if name in annotations:
-            return annotation_matches(owner, annotations[name], expected)
-    return True
+    return annotation_matches(*field_annotation(cls.__mro__, name), expected)
 
 
 def annotation_matches(owner: object, annotation: object, expected: object, depth: int = 0) -> bool:
@@ -79,51 +89,61 @@ def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
 
 def _split(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     # Subscripting a pydantic model makes a subclass, which `get_origin` knows nothing of.
-    generic = getattr(annotation, "__pydantic_generic_metadata__", None)
-    if generic and generic["origin"]:
-        return generic["origin"], generic["args"]
+    origin, arguments = generic_parts(annotation)
+    if origin:
+        return origin, arguments
     return get_origin(annotation) or annotation, get_args(annotation)
 
 
-def members_of(annotation: Any, owner: object, aliases: tuple[object, ...] = ()) -> list[Any]:
+def members_of(annotation: Any, owner: object) -> list[Any]:
     """Return the members of a union in their plainest spelling; any other type is one member."""
+    return [member for member, _ in annotated_members(annotation, owner)]
+
+
+def annotated_members(annotation: Any, owner: object, seen: tuple[object, ...] = ()) -> _Members:
+    """Like `members_of`, with the metadata that `Annotated` gives each."""
     if isinstance(annotation, ForwardRef):
         module = sys.modules.get(annotation.__forward_module__ or "")
-        return members_of(annotation.__forward_arg__, module or owner, aliases)
+        return annotated_members(annotation.__forward_arg__, module or owner, seen)
     if isinstance(annotation, str):
-        if annotation in aliases:
-            return [UNKNOWN]
-        return members_of(_evaluate(annotation, owner), owner, (*aliases, annotation))
-    origin = get_origin(annotation)
+        if annotation in seen:
+            return [(UNKNOWN, ())]
+        return annotated_members(_evaluate(annotation, owner), owner, (*seen, annotation))
+    origin, arguments = get_origin(annotation), get_args(annotation)
     alias = origin or annotation
     if type(alias).__name__ == "TypeAliasType":
-        return _alias_members(alias, get_args(annotation), aliases)
+        return _alias_members(alias, arguments, seen)
     if type(annotation).__name__ == "InitVar":
-        return members_of(annotation.type, owner, aliases)
+        return annotated_members(annotation.type, owner, seen)
     if origin is Annotated or _is_qualifier(origin):
-        return members_of(get_args(annotation)[0], owner, aliases)
+        inner = annotated_members(arguments[0], owner, seen)
+        return [(member, metadata + arguments[1:]) for member, metadata in inner]
     if origin in _UNIONS:
-        return [each for part in get_args(annotation) for each in members_of(part, owner, aliases)]
+        return [each for part in arguments for each in annotated_members(part, owner, seen)]
     if origin in (Literal, typing_extensions.Literal):
-        return [types.NoneType if one is None else Literal[one] for one in get_args(annotation)]
+        return [(types.NoneType if one is None else Literal[one], ()) for one in arguments]
+    return [(_plainest(annotation), ())]
+
+
+def _plainest(annotation: Any) -> Any:
     if isinstance(annotation, TypeVar) or _is_qualifier(annotation):
-        return [UNKNOWN]
+        return UNKNOWN
     if annotation in (typing.Self, typing_extensions.Self):
-        return [UNKNOWN]
+        return UNKNOWN
     if annotation is typing.LiteralString:
-        return [str]
-    return [types.NoneType if annotation is None else real_class(annotation)]
+        return str
+    return types.NoneType if annotation is None else real_class(annotation)
 
 
-def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, ...]) -> list[Any]:
+def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, ...]) -> _Members:
     try:
         value = alias.__value__
         if arguments:
             given = dict(zip(alias.__type_params__, arguments, strict=False))
             value = value[tuple(given[each] for each in value.__parameters__)]
     except (NameError, AttributeError, KeyError, TypeError):
-        return [UNKNOWN]
-    return [UNKNOWN] if alias in seen else members_of(value, alias, (*seen, alias))
+        return [(UNKNOWN, ())]
+    return [(UNKNOWN, ())] if alias in seen else annotated_members(value, alias, (*seen, alias))
 
 
 def _is_qualifier(form: object) -> bool:
@@ -144,7 +164,13 @@ def _evaluate(text: str, owner: object) -> object:
         if isinstance(scope, type):
             names = {key: value for key, value in vars(scope).items() if isinstance(value, type)}
             names |= {each.__name__: each for each in getattr(scope, "__type_params__", ())}
-    try:
-        return eval(text, vars(module), names)
-    except Exception:
-        return UNKNOWN
+    while True:
+        try:
+            return eval(text, vars(module), names)
+        except NameError as error:
+            # Only type checkers import this name. What stands around it may still be read.
+            if error.name is None or error.name in names:
+                return UNKNOWN
+            names[error.name] = _UNDEFINED
+        except Exception:
+            return UNKNOWN

@@ -94,7 +94,8 @@ class RunningAttempt(Execution):
         if self.interrupted_at:
             self.raise_if_interrupted()
         if serializer := self.binding.result:
-            stored, limit = serializer.dumps(result, "result"), self.storage.max_job_bytes
+            limit = self.storage.max_job_bytes
+            stored = serializer.dumps(result, "result", limit)
             if len(stored) > limit:
                 problem = f"takes {len(stored):,} bytes, past the limit of {limit:,}; return an id"
                 raise PayloadError(problem, "result")

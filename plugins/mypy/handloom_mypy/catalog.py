@@ -48,6 +48,13 @@ class MypyCatalog:
             self._facts[ref] = (symbols and symbols.lookup(ref)) or payload_facts(self, ref)
         return self._facts[ref]
 
+    def is_installed(self, ref: Ref) -> bool:
+        file = self._library.modules.get(ref.module)
+        return file is not None and "-packages" in file.path
+
+    def public_path(self, ref: Ref) -> Ref:
+        return ref  # The plugin writes no code.
+
     def locate(self, site: Site) -> Location:
         """Find a site in `file`, the only module in which mypy lets a plugin report."""
         name = site.ref.qualname

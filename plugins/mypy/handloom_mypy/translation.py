@@ -95,7 +95,8 @@ class Translator:
                 return model.CallableType(parameters, self.type(proper.ret_type))
             case types.UninhabitedType():
                 return model.Instance(Ref("typing", "Never"))
-            case types.AnyType(type_of_any=TypeOfAny.from_unimported_type):
+            # mypy takes a call such as `constr(...)` for an error, and the generator reads it.
+            case types.AnyType(type_of_any=TypeOfAny.from_unimported_type | TypeOfAny.from_error):
                 return OUT_OF_SIGHT
             # An undefined name comes out as a special form, and so does an alias's own `Any`.
             case types.AnyType(type_of_any=TypeOfAny.special_form) if not self._alias_depth:

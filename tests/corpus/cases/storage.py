@@ -72,9 +72,6 @@ class Vague:
 class StoresVague:
     def handle(
         self,
-        # expect[unstorable]: payload.anything is Any
-        # expect[unstorable]: payload.thing is object
-        # expect[unstorable]: payload.items is a bare list
         # expect[unstorable]: payload.box is a bare Box
         # expect[unstorable]: payload.callback is a callable
         # expect[unstorable]: payload.sized is the protocol

@@ -27,6 +27,7 @@ from uuid import UUID
 import attrs
 import msgspec
 import pydantic
+from pydantic.json_schema import SkipJsonSchema
 
 from handloom import Json, RenamedFrom, converter, retired_fields
 
@@ -237,6 +238,29 @@ class Parcel:
 @dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
 class Slotted:
     name: str
+
+
+class HasNote:
+    __slots__ = ("_note",)
+
+
+@attrs.define
+class Noted(HasNote):
+    number: int
+
+
+@dataclasses.dataclass
+class FreeForm:
+    anything: Any
+    thing: object
+    table: dict  # type: ignore[type-arg]
+    items: list  # type: ignore[type-arg]
+
+
+class Marked(pydantic.BaseModel):
+    skipped: SkipJsonSchema[int] | SkipJsonSchema[None]
+    duck: pydantic.SerializeAsAny[Point]
+    trusted: pydantic.SkipValidation[Decimal]
 
 
 class Page(pydantic.BaseModel, Generic[T]):

@@ -3,7 +3,8 @@
 import keyword
 import re
 
-from handloom.serialization.wire import FIELDS_SET
+from handloom.serialization.hooks import SHIPPED
+from handloom.serialization.wire import EXTRA, MODEL_STATE
 from handloom_codegen.emit.serializers.shapes import (
     UNSET,
     ShapeWriter,
@@ -74,7 +75,9 @@ class DefinitionWriter:
         shapes, stored = self._shapes, self._stored
         assert custom.hook is not None
         modules = sorted({custom.hook.unstructure.module, custom.hook.structure.module})
-        arguments = [self._module.expression(custom.type), f"cls={shapes.class_of(custom.type)}"]
+        cls = shapes.class_of(custom.type)
+        is_shipped = modules[0].startswith(SHIPPED)  # Those hooks take any type arguments.
+        arguments = [cls if is_shipped else self._module.expression(custom.type), f"cls={cls}"]
         arguments.append(f"modules={tuple_of([literal(name) for name in modules])}")
         shapes.declarations.append(call(f"{stored} = {shapes.use('HookedType')}", arguments))
         restored = f"{self._own.read.name}({shapes.use('as_json')}(wire, at), at)"
@@ -96,12 +99,13 @@ class DefinitionWriter:
             cls, form = "StoredFlag", "list[str]"
             arguments.append("names=" + tuple_of([literal(x) for x in enum.members], column=10))
         else:
-            cls, form = "StoredEnum", "int" if values else "str"
-            if values and is_plain_literal(values):
+            cls, form = "StoredEnum", type(values[0]).__name__ if values else "str"
+            if values and is_plain_literal(values) and not enum.is_stub:
                 form = shapes.literal_form(values)
             entries = [f"{literal(name)}: {literal(value)}" for name, value in enum.members.items()]
             arguments += (bracketed("stored={", entries, "}", column=4), f"by_name={enum.by_name}")
             arguments += () if enum.whole else ("whole=False",)
+        arguments += ("is_stub=True",) if enum.is_stub and enum.whole else ()
         alias = self._module.mention(Ref("typing", "TypeAlias"))
         shapes.declarations.append(
             f"{self._own.form.name}: {alias} = {form}\n\n"
@@ -144,11 +148,12 @@ class DefinitionWriter:
         return attributes
 
     def _stored_class(self, record: Record) -> None:
-        fields = [each for each in record.fields if each.name != FIELDS_SET]
+        fields = [each for each in record.fields if each.name not in MODEL_STATE]
         evaluated = self._shapes.evaluated
         expected = [f"{literal(x.name)}: {evaluated(x.type)}" for x in fields]
         arguments = [evaluated(record.type), bracketed("fields={", expected, "}", column=4)]
-        lists = {"optional": [x.name for x in fields if x.optional], "retired": record.retired}
+        optional = [x.name for x in fields if x.optional and not x.hides_default]
+        lists = {"optional": optional, "retired": record.retired}
         arguments += (
             f"{option}={tuple_of([literal(name) for name in names], column=14)}"
             for option, names in lists.items()
@@ -159,6 +164,10 @@ class DefinitionWriter:
             arguments.append(bracketed("arrives_as={", plain, "}", column=4))
         if self._own.built_by:
             arguments.append(f"built_by={literal(self._own.built_by)}")
+        if not record.has_slots:
+            arguments.append("counts_attributes=True")
+        if EXTRA in record.by_stored_name:
+            arguments.append("keeps_extras=True")
         target = f"{self._stored} = {self._shapes.use('StoredClass')}"
         self._shapes.declarations.append(call(target, arguments))
 
@@ -175,7 +184,9 @@ class DefinitionWriter:
         shapes, stored = self._shapes, self._stored
         check = [f"value = {stored}.check(value, at)"]
         if not record.is_dict:
-            check = [f"if type(value) is not {stored}.unchecked_class:", indent(check[0])]
+            tests = [f"type(value) is not {stored}.unchecked_class"]
+            tests += [f"len(value.__dict__) != {len(record.fields)}"] * (not record.has_slots)
+            check = [if_line(tests, "or"), indent(check[0])]
         values = [self._write_field(record, each) for each in in_wire_order(record)]
         form = self._own.form.name
         body = [*self._descend(), *check, call(f"return {form}", values, column=4)]
@@ -183,8 +194,8 @@ class DefinitionWriter:
 
     def _write_field(self, record: Record, field: Field) -> str:
         name = literal(field.name)
-        if field.name == FIELDS_SET:
-            return f"{self._stored}.fields_set(value)"
+        if field.name in MODEL_STATE:
+            return f"{self._stored}.model_state({name}, value, at)"
         source = f"value[{name}]" if record.is_dict else f"value.{field.name}"
         written = self._shapes.write(field.shape, source, f"(at, {name})")
         if record.stores(field):

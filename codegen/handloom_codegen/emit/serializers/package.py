@@ -124,6 +124,8 @@ class SerializerEmitter:
             )
         shapes = ShapeWriter(module, definitions, self._symbols)
         for name in names:
+            self._symbols[name].nests = is_recursive or shapes.nests(definitions[name])
+        for name in names:
             DefinitionWriter(shapes, name).write()
         shapes.finish()
 

@@ -28,6 +28,7 @@ from handloom_codegen.shapes.model import (
     STR,
     Collection,
     Custom,
+    Definition,
     Definitions,
     Dictionary,
     Enumeration,
@@ -41,6 +42,7 @@ from handloom_codegen.shapes.model import (
     Union,
     brief,
     definition_of,
+    inside,
     parts_of,
     reachable,
 )
@@ -125,8 +127,16 @@ class ShapeWriter:
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
         cls = self.use("Serializer")
         arguments = [self.evaluated(type_), *self._transforms(shape)]
+        arguments += ["nests=True"] * self.nests(shape)
         target = f"{ref.name}: {cls}[{self.module.annotation(type_)}] = {cls}"
         self._serializers.append(call(target, arguments))
+
+    def nests(self, whole: Shape | Definition) -> bool:
+        """Whether values can be of any depth, given that the symbols of named types say so."""
+        return any(
+            part == JSON or (isinstance(part, Named) and self.symbols[part.name].nests)
+            for part in inside(whole)
+        )
 
     def _transforms(self, shape: Shape) -> list[str]:
         form, write, read = self.form(shape), self.writer(shape), self.reader(shape)
@@ -266,7 +276,9 @@ class ShapeWriter:
     def _write_body(self, shape: Shape) -> list[str]:
         match shape:
             case Collection(kind, _, abstract):
-                return [*self._check_class(kind, abstract), *self._write_items(shape)]
+                # After the check, pyrefly would take the name `list` for something narrower.
+                declared, *loop = self._write_items(shape)
+                return [declared, *self._check_class(kind, abstract), *loop]
             case FixedTuple(parts):
                 each = [self.write(x, f"value[{i}]", f"(at, {i})") for i, x in enumerate(parts)]
                 return [
@@ -310,6 +322,7 @@ class ShapeWriter:
     def _write_in_place(self, record: Record, form: str, otherwise: str) -> str:
         """A call for each item would cost as much as its checks."""
         values, tests = [], ["type(item) is unchecked"]
+        tests += [f"len(item.__dict__) == {len(record.fields)}"] * (not record.has_slots)
         for field in in_wire_order(record):
             source = f"item.{field.name}"
             if usual := self._inline_tests(field.shape, source):

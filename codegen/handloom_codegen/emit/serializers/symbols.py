@@ -20,6 +20,8 @@ class Symbols(Struct, array_like=True):
     serializer: Ref
     is_convertible: bool = False
     """Whether it is a record that msgspec would make from its wire form just as our reader does."""
+    nests: bool = False
+    """Whether it is recursive, or holds `Json` or a recursive type."""
 
     @staticmethod
     def claim(

@@ -1,7 +1,8 @@
 """An adapter for each library's classes, which rebuilds a value from its stored fields.
 
-Converters are not run again. Validators and post-init hooks are, because they refuse bad data and
-may set up state beside the fields, but whatever they do to a stored field is undone.
+Declared constraints are always checked. Code that turns raw input into a value is never run on a
+value. Code that is given a value is run, since it refuses bad data and may set up state beside the
+fields: any error that it raises is a refusal, and whatever it does to a stored field is undone.
 """
 
 import sys

@@ -1,32 +1,27 @@
 """What the adapters share: the check of a value, and running a class's own code harmlessly."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from copy import deepcopy
-from datetime import date, datetime, timedelta
-from decimal import Decimal
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import cached_property
 from inspect import getattr_static
-from types import NoneType
+from types import MemberDescriptorType
 from typing import Any, Literal, NamedTuple, TypeAlias
-from uuid import UUID
 
 import msgspec
 
-from handloom.errors import PayloadError
 from handloom.serialization.attrs_internals import CACHED_HASH, is_from_attrs
-from handloom.serialization.equality import differs, strictly_equal
-from handloom.serialization.problems import Place, mismatch, refusal, show
+from handloom.serialization.constraints import Constraints, annotated_constraints
+from handloom.serialization.equality import copied, differs, strictly_equal
+from handloom.serialization.problems import Place, mismatch, refusal, refusing, show
 
 Fields: TypeAlias = dict[str, Any]
 
 BuildStyle: TypeAlias = Literal["assignment", "setters", "constructor"]
 """How a generated reader builds a value whose class runs no code of its own."""
 
-NOT_REPEATABLE = (TypeError, AttributeError)
-"""What a hook raises when handed its own output, as `tags.split(",")` does for a list."""
-
-_IMMUTABLE = {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, timedelta}
+NO_DEFAULT = object()
+_ABSENT = object()
+_BOOKKEEPING = ("__orig_class__", CACHED_HASH)
 
 
 class Storage(NamedTuple):
@@ -35,17 +30,33 @@ class Storage(NamedTuple):
     optional: tuple[str, ...]
     arrives_as: Mapping[str, type]
     """The class that each abstract collection arrives as, which its validators must accept."""
+    keeps_extras: bool = False
+    """Whether the wire form has room for a pydantic model's extra fields."""
 
 
 class Adapter:
     names: tuple[str, ...]
     has_checks = False
-    """Whether the class runs code of its own, or a value may hold more or less than its fields."""
+    """Whether the class has constraints or code of its own, or a value may lack a field."""
     changes_fields = False
     """Whether that code might change the fields that it is shown."""
 
     def __init__(self, cls: Any) -> None:
         self.cls = cls
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return annotated_constraints(self.cls, self.names)
+
+    @cached_property
+    def other_slots(self) -> dict[str, Any]:
+        """The slots that hold no field, such as those of a plain base class."""
+        return {
+            name: slot
+            for base in self.cls.__mro__
+            for name, slot in vars(base).items()
+            if isinstance(slot, MemberDescriptorType) and name not in (*self.names, *_BOOKKEEPING)
+        }
 
     def may_omit(self, name: str) -> bool:
         raise NotImplementedError
@@ -60,7 +71,7 @@ class Adapter:
     def msgspec_can_build(self) -> bool:
         return False
 
-    def fields_set(self, value: Any) -> Any:
+    def model_state(self, entry: str, value: Any, at: Place) -> Any:
         return msgspec.UNSET
 
     def check(self, value: Any, storage: Storage, at: Place) -> Any:
@@ -76,55 +87,53 @@ class Adapter:
             )
         if unset := [name for name in self.names if not hasattr(value, name)]:
             raise refusal("is not set", (at, unset[0]))
-        if self.has_checks:
-            fields = {name: getattr(value, name) for name in self.names}
+        attached = self._attached(value, storage)
+        if attached or self._rebuilding_checks():
+            fields = self._fields_of(value)
             for name, plain in storage.arrives_as.items():
                 if isinstance(fields[name], Mapping if plain is dict else Collection):
                     with suppress(TypeError):  # The field's writer says what is wrong.
                         fields[name] = plain(fields[name])
             if self.changes_fields:
                 with refusing(at):
-                    fields = _copied(fields)
-            if lost := self._lost_attributes(value, self.rebuild(fields, at)):
-                raise refusal("is not a field, so it would be lost; declare it", (at, lost[0]))
+                    fields = copied(fields)
+            rebuilt = self.rebuild(fields, at)
+            for name, held in attached.items():
+                if differs(held, getattr(rebuilt, name, _ABSENT)):
+                    raise refusal("is not a field, so it would be lost; declare it", (at, name))
         return value
 
     def _is_exact(self, value: Any) -> bool:
         return type(value) is self.cls
 
-    def _lost_attributes(self, value: Any, rebuilt: Any) -> list[str]:
-        return [
-            name
+    def _rebuilding_checks(self) -> bool:
+        return self.has_checks
+
+    def _fields_of(self, value: Any) -> Fields:
+        return {name: getattr(value, name) for name in self.names}
+
+    def _attached(self, value: Any, storage: Storage) -> Fields:
+        """The attributes of a value that are not stored."""
+        found = {
+            name: held
             for name, held in getattr(value, "__dict__", {}).items()
-            if name not in (*self.names, "__orig_class__", CACHED_HASH)
+            if name not in self.names
+            and name not in _BOOKKEEPING
             and not isinstance(getattr_static(self.cls, name, None), cached_property)
-            and (name not in vars(rebuilt) or differs(held, vars(rebuilt)[name]))
-        ]
+        }
+        for name, slot in self.other_slots.items():
+            with suppress(AttributeError):  # The slot is empty.
+                found[name] = slot.__get__(value)
+        return found
 
 
 def run_own_code(run: Callable[[], Any], stored: Fields, at: Place) -> tuple[Any, Fields]:
     """Return what `run` does, and the stored fields as they were before it could change them."""
     with refusing(at):
-        before = _copied(stored)
+        before = copied(stored)
         result = run()
         changed = {name: x for name, x in before.items() if not strictly_equal(stored[name], x)}
         return result, stored | changed
-
-
-def _copied(fields: Fields) -> Fields:
-    return {name: x if type(x) in _IMMUTABLE else deepcopy(x) for name, x in fields.items()}
-
-
-@contextmanager
-def refusing(at: Place) -> Iterator[None]:
-    try:
-        yield
-    except (PayloadError, RecursionError):
-        raise
-    except Exception as error:
-        # attrs' validators add the attribute and the value to their message.
-        message = error.args[0] if error.args and isinstance(error.args[0], str) else error
-        raise refusal(f"is refused by its class: {message}", at) from error
 
 
 def is_handwritten(cls: type, *methods: str) -> bool:

@@ -3,26 +3,27 @@
 import dataclasses
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
-from inspect import getattr_static, isdatadescriptor
+from functools import cached_property
+from inspect import getattr_static, isdatadescriptor, signature
 from types import MemberDescriptorType
 from typing import Any, Generic
 
 import attr
 import msgspec
 
+from handloom._util import pydantic_internals
 from handloom.serialization.adapters.base import (
-    NOT_REPEATABLE,
+    NO_DEFAULT,
     Adapter,
     BuildStyle,
     Fields,
     allocator_of,
     is_handwritten,
-    refusing,
     run_own_code,
 )
 from handloom.serialization.attrs_internals import CACHED_HASH, caches_hash
-from handloom.serialization.problems import Place, refusal
+from handloom.serialization.constraints import Constraints, pydantic_constraints
+from handloom.serialization.problems import Place, refusal, refusing
 
 _INNER_TYPES = ("type", "item_type", "value_type")
 
@@ -34,11 +35,13 @@ class _ObjectAdapter(Adapter):
         super().__init__(cls)
         self.names = tuple(fields)
         self._fields = fields
-        self._post_init = getattr(cls, post_init, None)
+        self._has_post_init = hasattr(cls, post_init)
+        self._post_init = _given_only_a_value(getattr(cls, post_init, None))
         self._new = allocator_of(cls)
-        self.changes_fields = self._post_init is not None
+        self.changes_fields = bool(self._post_init or self.constraints.validators)
         self.has_checks = (
-            self.changes_fields
+            self._has_post_init
+            or bool(self.constraints)
             or is_handwritten(cls, "__new__", "__init__", "__setattr__", "__attrs_pre_init__")
             or any(not field.init or _has_descriptor(cls, name) for name, field in fields.items())
         )
@@ -60,7 +63,7 @@ class _ObjectAdapter(Adapter):
 
     def may_omit(self, name: str) -> bool:
         field = self._fields[name]
-        return self._has_default(field) or (not field.init and self._post_init is not None)
+        return self._has_default(field) or (not field.init and self._has_post_init)
 
     def rebuild(self, stored: Fields, at: Place) -> Any:
         value = self._new(self.cls)
@@ -70,23 +73,34 @@ class _ObjectAdapter(Adapter):
                 if name not in stored and self._has_default(field):
                     with refusing((at, name)):
                         object.__setattr__(value, name, self._default(field, value))
-        if self._post_init is not None:
-            _fill(value, run_own_code(lambda: self._repeat_post_init(value), stored, at)[1])
-        if self.has_checks:
-            for name in self.names:
-                if not hasattr(value, name):
-                    raise refusal("is missing", (at, name))
+        self.constraints.check_fields(stored, lambda name: self._default_of(name, value), at)
+        if self.changes_fields:
+            _fill(value, run_own_code(lambda: self._run_hooks(value), stored, at)[1])
+        for name in self.names:
+            if name not in stored and not hasattr(value, name):
+                raise refusal("is missing", (at, name))
         return value
 
-    def _repeat_post_init(self, value: Any) -> None:
-        with suppress(*NOT_REPEATABLE):
-            self._post_init(value)  # type: ignore[misc]
+    def _default_of(self, name: str, value: Any) -> Any:
+        field = self._fields[name]
+        return self._default(field, value) if self._has_default(field) else NO_DEFAULT
+
+    def _run_hooks(self, value: Any) -> None:
+        if self._post_init:
+            self._post_init(value)
+        self.constraints.check_whole(value)
 
 
 class DataclassAdapter(_ObjectAdapter):
     def __init__(self, cls: Any) -> None:
         fields = {field.name: field for field in dataclasses.fields(cls)}
         super().__init__(cls, fields, "__post_init__")
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        if pydantic_internals.is_dataclass(self.cls):
+            return pydantic_constraints(self.cls)
+        return super().constraints
 
     def _has_default(self, field: Any) -> bool:
         return not (field.default is field.default_factory is dataclasses.MISSING)
@@ -134,6 +148,16 @@ class AttrsAdapter(_ObjectAdapter):
             with refusing((at, field.name)):
                 field.validator(value, field, getattr(value, field.name))  # type: ignore[misc]
         return value
+
+
+def _given_only_a_value(hook: Any) -> Any:
+    """A post-init hook, unless it needs an `InitVar`, which is raw input and is not stored."""
+    parameters = list(signature(hook).parameters.values())[1:] if hook else []
+    needs_input = any(
+        each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        for each in parameters
+    )
+    return None if needs_input else hook
 
 
 def _fill(value: Any, fields: Fields) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from handloom.serialization.adapters.base import (
+    NO_DEFAULT,
     Adapter,
     BuildStyle,
     Fields,
@@ -13,7 +14,7 @@ from handloom.serialization.adapters.base import (
     run_own_code,
 )
 from handloom.serialization.msgspec_internals import has_default
-from handloom.serialization.problems import Place, mismatch, refusal
+from handloom.serialization.problems import Place, mismatch, refusal, refusing
 
 
 class TypedDictAdapter(Adapter):
@@ -28,6 +29,7 @@ class TypedDictAdapter(Adapter):
         return True  # With postponed annotations, the class itself does not know.
 
     def rebuild(self, stored: Fields, at: Place) -> Any:
+        self.constraints.check_fields(stored, lambda _: NO_DEFAULT, at)
         return stored
 
     def check(self, value: Any, storage: Storage, at: Place) -> Any:
@@ -39,29 +41,34 @@ class TypedDictAdapter(Adapter):
         for name in self.names:
             if name not in value and name not in storage.optional:
                 raise refusal("is missing", (at, name))
-        return value
+        return self.rebuild(value, at)
 
 
 class NamedTupleAdapter(Adapter):
     def __init__(self, cls: Any) -> None:
         super().__init__(cls)
         self.names = cls._fields
+        self.has_checks = bool(self.constraints)
 
     def allows(self, style: BuildStyle) -> bool:
-        return style == "constructor" and not is_handwritten(self.cls, "__new__", "__init__")
+        is_plain = not (self.has_checks or is_handwritten(self.cls, "__new__", "__init__"))
+        return style == "constructor" and is_plain
 
     def may_omit(self, name: str) -> bool:
         return name in self.cls._field_defaults
 
     def rebuild(self, stored: Fields, at: Place) -> Any:
-        return self.cls._make(map((self.cls._field_defaults | stored).get, self.names))
+        defaults = self.cls._field_defaults
+        self.constraints.check_fields(stored, lambda name: defaults.get(name, NO_DEFAULT), at)
+        return self.cls._make(map((defaults | stored).get, self.names))
 
 
 class StructAdapter(Adapter):
     def __init__(self, cls: Any) -> None:
         super().__init__(cls)
         self.names = cls.__struct_fields__
-        self.has_checks = self.changes_fields = hasattr(cls, "__post_init__")
+        self.changes_fields = hasattr(cls, "__post_init__")
+        self.has_checks = self.changes_fields or bool(self.constraints)
 
     def allows(self, style: BuildStyle) -> bool:
         return style == "constructor" and not self.has_checks
@@ -70,8 +77,14 @@ class StructAdapter(Adapter):
         return has_default(self.cls, name)
 
     def rebuild(self, stored: Fields, at: Place) -> Any:
-        if not self.has_checks:
-            return self.cls(**stored)
+        def default_of(name: str) -> Any:
+            others = {key: x for key, x in stored.items() if key != name}
+            return getattr(self.cls(**others), name) if self.may_omit(name) else NO_DEFAULT
+
+        self.constraints.check_fields(stored, default_of, at)
+        if not self.changes_fields:
+            with refusing(at):
+                return self.cls(**stored)
         value, kept = run_own_code(lambda: self.cls(**stored), stored, at)
         for name, field in kept.items():
             msgspec.structs.force_setattr(value, name, field)

@@ -8,7 +8,7 @@ import cases.cycle.second  # noqa: F401
 from handloom import job
 
 
-def limit() -> int:
+def limit() -> complex:  # If this type were inferred for the field, it could not be stored.
     return 1
 
 
@@ -20,5 +20,4 @@ class Page:
 
 @job
 class FirstInCycle:
-    # expect[unstorable]: payload.size is Any
     def handle(self, request: Page) -> None: ...

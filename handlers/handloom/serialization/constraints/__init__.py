@@ -1,0 +1,6 @@
+"""The constraints that a class declares, checked on values rather than on raw input."""
+
+from handloom.serialization.constraints.annotations import annotated_constraints
+from handloom.serialization.constraints.records import Constraints, pydantic_constraints
+
+__all__ = ["Constraints", "annotated_constraints", "pydantic_constraints"]

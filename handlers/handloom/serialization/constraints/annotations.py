@@ -1,0 +1,136 @@
+"""The constraints in the annotations of a class that pydantic does not manage.
+
+Each annotation is turned into a schema, so that one compiler serves every library.
+"""
+
+import inspect
+import operator
+import pkgutil
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from handloom.serialization.constraints.records import Constraints
+from handloom.serialization.constraints.schemas import SCALARS, Schema
+from handloom.serialization.problems import ConstraintError
+from handloom.staleness.annotations import annotated_members, field_annotation
+
+_BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
+    "gt": (operator.gt, "be greater than {}"),
+    "ge": (operator.ge, "be greater than or equal to {}"),
+    "lt": (operator.lt, "be less than {}"),
+    "le": (operator.le, "be less than or equal to {}"),
+    "min_length": (lambda value, bound: len(value) >= bound, "have a length of at least {}"),
+    "max_length": (lambda value, bound: len(value) <= bound, "have a length of at most {}"),
+    "multiple_of": (lambda value, bound: value % bound == 0, "be a multiple of {}"),
+    "pattern": (lambda value, bound: re.search(bound, value), "match the pattern {!r}"),
+    "tz": (lambda value, bound: (value.tzinfo is not None) == bool(bound), "meet tz={}"),
+    "func": (lambda value, predicate: predicate(value), "meet {}"),
+}
+"""The bounds of `msgspec.Meta` and of annotated-types, by the attribute that holds each."""
+
+_KINDS = {cls: kind for kind, cls in SCALARS.items()}
+_ANY = {"type": "any"}
+
+
+def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
+    owners: tuple[object, ...] = cls.__mro__
+    if place := vars(cls).get("__parameters_of__"):  # The record of a function's parameters.
+        owners = (inspect.unwrap(pkgutil.resolve_name(place)),)
+    reader = _Reader()
+    fields = {}
+    for name in names:
+        reader.found = False
+        schema = reader.schema(*field_annotation(owners, name))
+        fields[name] = schema if reader.found else _ANY
+    return Constraints(fields, reader.definitions, {})
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.found = False
+        """Whether a constraint was met. Most fields have none, and then cost nothing."""
+        self.definitions: dict[str, Schema] = {}
+        self._open: dict[tuple[int, str], str] = {}
+
+    def schema(self, owner: object, annotation: object) -> Schema:
+        key = id(owner), repr(annotation)
+        if key not in self._open:  # Otherwise a recursive alias has come round again.
+            self._open[key] = name = f"annotation {len(self.definitions)}"
+            self.definitions[name] = _ANY
+            members = [self._member(owner, *each) for each in annotated_members(annotation, owner)]
+            union = {"type": "union", "choices": members}
+            self.definitions[name] = members[0] if len(members) == 1 else union
+            return self.definitions[self._open.pop(key)]
+        return {"type": "definition-ref", "schema_ref": self._open[key]}
+
+    def _member(self, owner: object, member: Any, metadata: tuple[Any, ...]) -> Schema:
+        if hasattr(member, "__supertype__"):
+            return self.schema(owner, Annotated[(member.__supertype__, None, *metadata)])
+        cls = get_origin(member) or member
+        # `AwareDatetime` and its kin are not the class of their values.
+        is_pydantic_type = _package(cls) == "pydantic" and isinstance(cls, type)
+        schema = _ANY if is_pydantic_type else self._plain(owner, cls, get_args(member))
+        if cls is SCALARS["none"]:
+            return schema
+        unpacked = list(_unpacked(metadata))
+        for each in unpacked:
+            if _package(type(each)) in ("msgspec", "annotated_types"):
+                self.found = True
+                function = {"type": "no-info", "function": _bounds_of(each)}
+                schema = {"type": "function-after", "function": function, "schema": schema}
+        marks = [each for each in unpacked if _package(type(each)) == "pydantic"]
+        if not (marks or is_pydantic_type):
+            return schema
+        self.found = True
+        if is_pydantic_type:
+            steps = [_pydantic_schema(cls, marks), schema]
+        else:
+            steps = [schema, _pydantic_schema(cls if cls in _KINDS else Any, marks)]
+        return {"type": "chain", "steps": steps}
+
+    def _plain(self, owner: object, cls: Any, arguments: tuple[Any, ...]) -> Schema:
+        if cls is Literal:
+            return {"type": "literal", "expected": list(arguments)}
+        if not isinstance(cls, type) or cls is Any or cls is object:
+            return _ANY
+        if cls in _KINDS:
+            return {"type": _KINDS[cls]}
+        if hasattr(cls, "__required_keys__") or getattr(cls, "_is_protocol", False):
+            return {"type": "unknown"}  # `isinstance` refuses to be asked about these.
+        if arguments and cls.__module__ in ("builtins", "collections", "collections.abc"):
+            parts = [self.schema(owner, each) for each in arguments if each is not ...]
+            if issubclass(cls, Mapping):
+                keys, values = (*parts, _ANY)[:2]
+                return {"type": "dict", "keys_schema": keys, "values_schema": values}
+            return {"type": cls.__name__, "items_schema": parts}
+        return {"type": "is-instance", "cls": cls}
+
+
+def _package(thing: object) -> str:
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
+
+
+def _unpacked(metadata: Iterable[Any]) -> Iterator[Any]:
+    """pydantic's `Field(...)` keeps its constraints in a list."""
+    for each in metadata:
+        is_field = hasattr(each, "default_factory") and hasattr(each, "metadata")
+        yield from each.metadata if is_field else [each]
+
+
+def _pydantic_schema(cls: Any, marks: list[Any]) -> Schema:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Annotated[(cls, None, *marks)]).core_schema
+
+
+def _bounds_of(meta: object) -> Callable[[Any], None]:
+    given = {name: getattr(meta, name, None) for name in _BOUNDS}
+    bounds = [(*_BOUNDS[name], bound) for name, bound in given.items() if bound is not None]
+
+    def check(value: Any) -> None:
+        for holds, requirement, bound in bounds:
+            if not holds(value, bound):
+                raise ConstraintError(f"Input should {requirement.format(bound)}")
+
+    return check

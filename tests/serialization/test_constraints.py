@@ -1,0 +1,109 @@
+"""Declared constraints are always checked, and code that parses raw input never sees a value."""
+
+import json
+
+import pytest
+
+from handloom import PayloadError
+from tests.serialization.support import KINDS, Samples, exactly
+
+POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
+Frozen Row Entry Hooked""".split()  # noqa: SIM905
+
+BROKEN = [
+    ("Deep", {"several": []}, "payload.several", "at least 1"),
+    ("Deep", {"several": [1, 0]}, "payload.several", "greater than 0"),
+    ("Deep", {"tree": [[1], [[0]]]}, "payload.tree", "greater than 0"),
+    ("Deep", {"names": {"long": [1, "a"]}}, "payload.names", "at most 3"),
+    ("Deep", {"names": {"a": [1, "abc"]}}, "payload.names", "at most 2"),
+    ("Deep", {"price": "1.234"}, "payload.price", "2 decimal places"),
+    ("Deep", {"codes": ["a", "b"]}, "payload.codes", "at most 1"),
+    ("DeepPlain", {"tree": [[1], [[0]]]}, "payload.tree", "greater than 0"),
+    ("DeepPlain", {"sizes": {"a": "", "b": [10]}}, "payload.sizes", "less than or equal to 9"),
+    ("DeepPlain", {"when": "2027-01-02T03:04:05"}, "payload.when", "timezone"),
+    ("Defaulted", {"limit": -1}, "payload.limit", "greater than 0"),
+    ("Defaulted", {"items": [0], "$set": []}, "payload.items", "greater than 0"),
+    ("Required", {"kind": "gift", "reason": None}, "payload.reason", "'gift' (KeyError)"),
+    ("Required", {"kind": "gift"}, "payload", "'gift' (KeyError)"),
+    ("Unwrapped", {"id": 0}, "payload.id", "greater than 0"),
+    ("Parsed", {"day": "2027-01-02", "listed": [0]}, "payload.listed", "greater than 0"),
+    ("Swapped", {"left": 0, "right": 1}, "payload.left", "greater than 0"),
+    ("Arbitrary", {"thing": None, "amount": 0}, "payload.amount", "greater than 0"),
+]
+
+VALID = [
+    "Split(amount=1, tags='a,b')",
+    "Wrapped(amount=' 1 ')",
+    "Validated(amount=1)",
+    "Whole(amount=1)",
+    "Either(amount=-1)",
+    "Either(amount=-1.5)",
+    "Either(amount='-5')",
+    "Struct(None)",
+    "Deep(tree=[[1], 2], names={'a': (1, 'b')})",
+    "DeepPlain(sizes={'a': 'text'})",
+    "Defaulted()",
+    "Defaulted(cls=2)",
+    "Required(kind='refund')",
+    "Unwrapped.model_validate({'object': {'id': 1}})",
+    "Parsed(day='01/02/2027', blob='/w==', listed='[1]', upper='a')",
+    "InContext.model_validate({'tenant': 'a'}, context={'tenants': ['a']})",
+    "Swapped((1, 2))",
+    "Priced(price=' 1 ')",
+]
+
+
+def class_of(source):
+    return source.partition("(")[0].partition(".")[0]
+
+
+@pytest.fixture(scope="module")
+def samples(make_project):
+    types = [*POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
+    return Samples(make_project, types, KINDS.with_name("constrained.py"))
+
+
+@pytest.mark.parametrize("type_", POSITIVE)
+def test_a_constraint_is_checked_in_both_directions_and_changes_nothing(samples, type_):
+    serializer = samples.serializer(type_)
+    value = serializer.loads('{"amount": 500}')
+    assert json.loads(serializer.dumps(value))["amount"] == 500
+
+    with pytest.raises(PayloadError, match="is refused by its class"):
+        serializer.loads('{"amount": -500}')
+    if isinstance(value, dict):
+        value["amount"] = -500
+    elif isinstance(value, tuple):
+        value = value._replace(amount=-500)
+    else:
+        (setattr if type_ == "Struct" else object.__setattr__)(value, "amount", -500)
+    with pytest.raises(PayloadError, match="is refused by its class"):
+        serializer.dumps(value)
+
+
+@pytest.mark.parametrize(("type_", "stored", "path", "problem"), BROKEN)
+def test_a_broken_constraint_is_named_wherever_it_stands(samples, type_, stored, path, problem):
+    with pytest.raises(PayloadError) as refused:
+        samples.serializer(type_).loads(json.dumps(stored))
+
+    assert refused.value.path == path
+    assert problem in str(refused.value)
+
+
+@pytest.mark.parametrize("source", VALID)
+def test_a_value_that_its_class_made_arrives_equal(samples, source):
+    serializer, value = samples.serializer(class_of(source)), samples.value(source)
+
+    arrived = serializer.loads(serializer.dumps(value))
+
+    assert arrived == value
+    assert exactly(arrived) == exactly(samples.value(source))
+
+
+def test_a_default_that_pydantic_validates_is_validated_when_the_field_was_not_stored(samples):
+    assert samples.serializer("Required").loads('{"kind": "refund"}').reason == "asked"
+
+
+def test_a_functions_parameters_keep_their_constraints(samples):
+    with pytest.raises(PayloadError, match=r"payload\.amount .*greater than 0"):
+        samples.app.jobs.pay.enqueue_sync(-500)
