@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Annotated, ParamSpec, Protocol, TypeVar
 
+from pydantic import NonNegativeInt
+
 from handloom import (
     Backoff,
     Behavior,
@@ -115,7 +117,7 @@ def awkward(
 
 
 @job
-async def count_down(left: int, welcome: Injected[SendWelcomeScheduler]) -> None:
+async def count_down(left: NonNegativeInt, welcome: Injected[SendWelcomeScheduler]) -> None:
     seen.append(left)
     if left:
         await app.jobs.count_down.enqueue(left - 1)

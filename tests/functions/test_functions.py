@@ -81,6 +81,13 @@ async def test_a_job_enqueues_itself_and_another(tasks, harness, jobs):
     assert tasks.seen == [2, 1, 0, (tasks.send_welcome, 0)]
 
 
+async def test_a_constraint_on_a_parameter_is_checked_both_ways(jobs):
+    with pytest.raises(PayloadError, match=r"payload\.left"):
+        await jobs.count_down.enqueue(-1)
+    with pytest.raises(PayloadError, match=r"payload\.left"):
+        jobs.count_down.serializer.loads('{"left": -1}')
+
+
 async def test_another_decorator_may_stand_above_or_below(tasks, harness, jobs):
     handles = [await jobs.inner_wrapped.enqueue(), await jobs.outer_wrapped.enqueue()]
     await harness.drain()
