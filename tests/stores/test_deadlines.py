@@ -11,6 +11,7 @@ import pytest
 from handloom.stores.backends.postgres import listener, wire
 from handloom.stores.engine import executor
 from handloom.stores.errors import StoreUnavailableError
+from handloom.stores.operations import inserting
 from handloom.stores.store import Store
 from tests.stores.driver import Driver, new_job
 from tests.support.relay import Relay
@@ -49,10 +50,25 @@ async def test_a_write_gives_up_after_its_patience_and_closing_does_not_wait_for
     relay.mute(new_too=True)
     writing = store.insert([new_job()])
     await asyncio.sleep(0.05)
+    behind = store.insert([new_job()])
     await store.aclose()
     assert not writing.done()
     with pytest.raises(StoreUnavailableError, match=r"no answer.*may or may not"):
         await writing
+    with pytest.raises(StoreUnavailableError, match=r"no answer in \d+ s$"):
+        await behind
+
+
+def test_a_transaction_that_went_mute_keeps_no_lock_from_the_next_try(relay):
+    def insert_then_mute():
+        yield from inserting.insert([job])
+        if tries.pop():
+            relay.mute()
+
+    job, tries = new_job(), [False, True]
+    with Driver(Store(f"{relay.url}?patience=5")) as db:
+        db.run(insert_then_mute)
+        assert db.count() == 1
 
 
 def test_ctrl_c_ends_a_blocking_write_and_leaves_the_store_usable(relay, monkeypatch):
@@ -72,11 +88,12 @@ def test_ctrl_c_ends_a_blocking_write_and_leaves_the_store_usable(relay, monkeyp
 
 def test_a_statement_may_outlast_the_patience_while_the_server_works(postgres_url, pgbouncer_url):
     def sleep(url):
-        with Driver(Store(f"{url}?patience=0")) as db:
+        with Driver(Store(f"{url}patience=0")) as db:
             began = time.monotonic()
             db.query("SELECT CAST(pg_sleep(2.2) AS text)")
             return time.monotonic() - began
 
     with Driver(Store(postgres_url)) as db, ThreadPoolExecutor() as pool:
-        db.store.migrate_sync()
-        assert min(pool.map(sleep, [postgres_url, pgbouncer_url])) > wire.SHORTEST_WAIT
+        db.query("CREATE ROLE assumed IN ROLE pg_read_all_data")
+        urls = [f"{postgres_url}?options=-crole%3Dassumed&", f"{pgbouncer_url}?"]
+        assert min(pool.map(sleep, urls)) > wire.SHORTEST_WAIT

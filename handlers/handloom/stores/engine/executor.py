@@ -54,6 +54,8 @@ class Executor:
         self._patience = patience
         self._connection: Connection | None = None
         self._has_connected = False
+        self._outage: tuple[float, Exception] | None = None
+        """Tasks queued before this time have waited long enough, behind one that got this error."""
         self.migrated: list[str] = []
         """The migrations that opening the store applied."""
         self._start_afresh()
@@ -99,7 +101,7 @@ class Executor:
     def _put(self, task: Task | None, waiter: Any = None) -> None:
         self._follow_gevent()
         if task is not None:
-            task.waiter = waiter
+            task.waiter, task.queued_at = waiter, time.monotonic()
         self._queue.put(task)
         if not self._serving:
             with self._starting:
@@ -170,6 +172,8 @@ class Executor:
         try:
             queued = [first, *(self._queue.get() for _ in range(self._queue.qsize()))]
             tasks = [task for task in queued if task is not None]
+            if self._outage:
+                tasks = self._fail_overdue(tasks, *self._outage)
             together = [task for task in tasks if task.shares_commit]
             groups = [[task] for task in tasks if not task.shares_commit]
             unreachable = None
@@ -187,6 +191,14 @@ class Executor:
             self._end_turn()
         if reconnecting:
             time.sleep(_RECONNECT_PAUSE)
+
+    def _fail_overdue(self, tasks: list[Task], before: float, error: Exception) -> list[Task]:
+        """Return the others. Another try to connect could take these far past their patience."""
+        overdue = [task for task in tasks if task.queued_at < before]
+        for task in overdue:
+            task.fail(error)
+        deliver(overdue)
+        return [task for task in tasks if not task.is_done]
 
     def _try_once(self, tasks: list[Task]) -> list[Task]:
         """Run tasks in one transaction, and return those that should be tried again."""
@@ -225,6 +237,8 @@ class Executor:
         # A store that never answered is more likely misnamed than restarting.
         restarting = isinstance(error, ConnectionLostError) and self._has_connected
         waited = error.waited if isinstance(error, ConnectionLostError) else 0
+        if waited >= max(self._patience, 1):
+            self._outage = time.monotonic() - waited / 2, error
         for task in tasks:
             # The write that went unanswered was committed just as it was being repeated.
             overtaken = task.in_doubt and isinstance(error, DuplicateRowError)

@@ -23,6 +23,7 @@ class Task:
     error: Exception | None = None
     waiter: Any = None
     """A future of either kind, or a held lock."""
+    queued_at = 0.0
     write = True
     _committed: Callable[[], None] | None = None
     _first_refused: float | None = None

@@ -1,6 +1,14 @@
+-- name: process postgres
+SELECT pid, CAST(date_part('epoch', backend_start) AS text)
+FROM pg_stat_get_activity(pg_backend_pid());
+
+-- name: end_process postgres
+SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity($1)
+WHERE CAST(date_part('epoch', backend_start) AS text) = $2;
+
 -- name: is_working postgres
--- This and `snapshot` and `workers` go straight to libpq. $1 is the server process, or 0 behind a
--- pooler, where the statement is known only by its text, $2, and by having run for $3 seconds.
+-- $1 is the server process, or 0 behind a pooler, where the statement is known only by its text,
+-- $2, and by having run for $3 seconds.
 -- Waiting for the client or for a standby that is gone is not work.
 SELECT 1 FROM pg_catalog.pg_stat_activity
 WHERE state NOT LIKE 'idle%' AND datname = current_database()

@@ -80,11 +80,11 @@ class Listener:
 
     def _look(self, wire: Wire) -> None:
         self._looked_at = time.monotonic()
-        snapshot = wire.fetch(sql.snapshot.text["postgres"])
+        snapshot = wire.fetch(sql.snapshot)
         if snapshot != self._snapshot:
             self._snapshot = snapshot
             self._wake()
         if self._looked_at >= self._count_at:
-            [(workers,)] = wire.fetch(sql.workers.text["postgres"])
+            [(workers,)] = wire.fetch(sql.workers)
             self._interval = min(max(workers / _LOOKS_A_SECOND, LOOKOUT_PAUSE), _TICK)
             self._count_at = self._looked_at + _HEARTBEAT

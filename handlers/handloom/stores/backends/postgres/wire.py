@@ -19,7 +19,7 @@ from psycopg.adapt import Transformer
 from psycopg.pq.abc import PGresult
 
 from handloom.stores.engine.database import ConnectionLostError, DuplicateRowError
-from handloom.stores.engine.queries import Queries, Rows
+from handloom.stores.engine.queries import Queries, Query, Rows
 from handloom.stores.errors import StoreBusyError, StoreError, StoreUnavailableError
 
 sql = Queries("connections")
@@ -49,13 +49,16 @@ class Wire:
         self._statement = ""
         self._transit = 0.0
         self._reply_is_due = False
+        self._started = ""
+        """When the server process began, which tells it from another with the same id."""
         self.is_pooled = False
         self.on_notification: Callable[[bytes], None] | None = None
         """Is given the payload of each notification, on whichever thread is using the wire."""
 
     def detect_pooler(self) -> None:
         """A pooler greets its clients with a made-up process id, not that of a server process."""
-        self.is_pooled = self.fetch("SELECT pg_backend_pid()") != [(self._pq.backend_pid,)]
+        [(pid, self._started)] = self._fetch_as_login(sql.process)
+        self.is_pooled = pid != self._pq.backend_pid
 
     def run(
         self, statement: str, values: Sequence[bytes | None] = (), *, prepared: bool = False
@@ -78,8 +81,10 @@ class Wire:
         """Start a statement whose result does not matter, and do not wait for it."""
         self._call(statement, 0, self._pq.send_query, statement.encode(), wait=False)
 
-    def fetch(self, statement: str, *values: object) -> Rows:
-        return self.rows(self.run(statement, [str(value).encode() for value in values]))
+    def fetch(self, query: Query, *values: object) -> Rows:
+        """Run a query that is written for libpq, with parameters such as $1."""
+        texts = [str(value).encode() for value in values]
+        return self.rows(self.run(query.text["postgres"], texts))
 
     def rows(self, result: PGresult) -> Rows:
         self._transformer.set_pgresult(result)
@@ -169,6 +174,8 @@ class Wire:
             if denials > 1 or silence >= self._patience:
                 if is_ready(self._pq.socket, 0, writing=writing):
                     break
+                if denials > 1:  # Its open transaction would keep locks that the next try needs.
+                    self._ask(SHORTEST_WAIT, sql.end_process, self._pq.backend_pid, self._started)
                 raise _lost(f"no answer in {silence:.0f} s", silence)
             pause = min(quiet, self._patience - silence)
         self._pq.consume_input()
@@ -176,16 +183,27 @@ class Wire:
     def _ask_if_working(self, quiet: float, seconds: float) -> bool | None:
         """Whether the server is at work on our statement, or None if that cannot be learned."""
         pid = 0 if self.is_pooled else self._pq.backend_pid
-        parameters = {**self._parameters, "connect_timeout": int(seconds)}
+        found = self._ask(seconds, sql.is_working, pid, self._statement, quiet / 2)
+        # A pooler may be keeping the statement until a server connection is free.
+        return None if found is None or (self.is_pooled and not found) else bool(found)
+
+    def _ask(self, seconds: float, query: Query, *values: object) -> Rows | None:
+        """Run a query on a connection of its own. Return None if that fails."""
+        parameters = {**self._parameters, "connect_timeout": round(seconds)}
         with suppress(psycopg.Error, StoreError), closing(_Probe(parameters, seconds)) as probe:
-            found = probe.fetch(sql.is_working.text["postgres"], pid, self._statement, quiet / 2)
-            # A pooler may be keeping the statement until a server connection is free.
-            return True if found else None if self.is_pooled else False
+            return probe._fetch_as_login(query, *values)
         return None
+
+    def _fetch_as_login(self, query: Query, *values: object) -> Rows:
+        """A role that was taken on, as by Django's `assume_role`, may not see the sessions."""
+        self.check(self.run_script("BEGIN; SET LOCAL ROLE NONE")[-1])
+        rows = self.fetch(query, *values)
+        self.run("COMMIT")
+        return rows
 
 
 class _Probe(Wire):
-    def _ask_if_working(self, quiet: float, seconds: float) -> None:
+    def _ask(self, seconds: float, query: Query, *values: object) -> None:
         return None
 
 
