@@ -24,13 +24,15 @@ RECIPES = {
         "prepare": None,
         "serve": "uvicorn notes.api:api --port {port}",
         "work": "handloom worker --drain",
+        "test": "python -m pytest -q -p no:django",
         "path": "/notes",
         "rows": "SELECT text, indexed_for FROM notes ORDER BY id",
     },
     "django_app": {
         "prepare": "python manage.py migrate",
-        "serve": "python manage.py runserver --noreload 127.0.0.1:{port}",
+        "serve": "gunicorn mysite.wsgi --bind 127.0.0.1:{port} --no-control-socket",
         "work": "python manage.py handloom worker --drain --processes 1",
+        "test": "python manage.py test",
         "path": "/tickets",
         "rows": "SELECT text, routed_for FROM tickets_ticket ORDER BY id",
     },
@@ -61,7 +63,7 @@ def test_a_row_and_its_job_commit_together_and_run_under_the_tenant_in_a_linked_
 
     def run(step):
         ran = subprocess.run(command(step), capture_output=True, text=True, **where)
-        assert ran.returncode == 0, ran.stderr
+        assert ran.returncode == 0, ran.stdout + ran.stderr
         return ran.stdout
 
     if recipe["prepare"]:
@@ -89,3 +91,4 @@ def test_a_row_and_its_job_commit_together_and_run_under_the_tenant_in_a_linked_
     for job_id in job_ids:
         [link] = consumers[job_id]["links"]
         assert link["context"] == producers[job_id]["context"]
+    run("test")
