@@ -31,11 +31,14 @@ test-lowest: $(VENV)/dev
 	.venv-lowest/bin/pytest -q tests/operations/test_cli.py tests/schedules/test_cron.py
 
 # The README's example, and all that reads annotations, which Python 3.14 evaluates lazily.
+# Django 6, with its own Tasks framework, is tested here because it needs Python 3.12.
 test-newest-python: $(VENV)/dev
 	$(UV) venv --clear --python $(NEWEST_PYTHON) .venv-newest
 	$(UV) pip install --python .venv-newest -c constraints.txt -e '.[dev]'
 	.venv-newest/bin/pytest -q tests/test_docs.py -k README
 	.venv-newest/bin/pytest -q -n 2 tests/dispatch tests/serialization -k 'not checkers'
+	$(UV) pip install --python .venv-newest 'django==6.1.4'
+	.venv-newest/bin/pytest -q tests/integrations/test_django.py
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

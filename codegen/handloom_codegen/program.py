@@ -150,6 +150,7 @@ class Program(Struct, frozen=True):
     listeners: tuple[Component, ...]
     shapes: Shapes
     """How each type that a job stores is written, as the rules have already worked out."""
+    django_tasks: tuple[Ref, ...] = ()
 
     @property
     def jobs(self) -> tuple[Handler, ...]:

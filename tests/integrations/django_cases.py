@@ -305,4 +305,4 @@ class Dashboard(TransactionTestCase):
     def test_its_model_needs_no_migration_and_no_table(self):
         call_command("makemigrations", "--check", verbosity=0)
         call_command("dumpdata", "handloom", stdout=(dumped := StringIO()))
-        self.assertEqual(dumped.getvalue(), "[]")
+        self.assertEqual(dumped.getvalue().strip(), "[]")

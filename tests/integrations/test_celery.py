@@ -270,9 +270,9 @@ def producer(project, broker, visibility):
 
 def test_on_gevent_a_long_job_runs_once_and_hides_its_loop_from_other_tasks(project, broker):
     fleet = Fleet(project, "gevent")
-    with producer(project, f"{broker}/2", 1) as (app, celery, restore):
-        handle = app.jobs.linger.enqueue_sync(1.5)
-        with fleet.run(f"{broker}/2", "--pool=gevent", visibility=1):
+    with producer(project, f"{broker}/2", 2) as (app, celery, restore):
+        handle = app.jobs.linger.enqueue_sync(2.5)
+        with fleet.run(f"{broker}/2", "--pool=gevent", visibility=2):
             eventually(lambda: fleet.entries(handle.id))
             assert "unharmed" in fleet.ending(celery.send_task("theirs"))
             eventually(lambda: restore() or f"[{handle.id}] succeeded" in fleet.log.read_text())

@@ -13,12 +13,19 @@ from handloom_codegen.generate import generate
 
 HERE = Path(__file__).parent
 
-ADMIN = """
+MORE_SETTINGS = """
 INSTALLED_APPS += [f"django.contrib.{app}" for app in "admin auth contenttypes sessions".split()]
 TEMPLATES = [{"BACKEND": "django.template.backends.django.DjangoTemplates", "APP_DIRS": True}]
 TEMPLATES[0]["OPTIONS"] = {"context_processors": ["django.contrib.auth.context_processors.auth"]}
 SILENCED_SYSTEM_CHECKS = [f"admin.{kind}{400 + n}" for kind in "EW" for n in range(12)]
 STATIC_URL = "/static/"
+TASKS = {
+    "default": {"BACKEND": "handloom.django.TaskBackend", "QUEUES": ["default", "mail"]},
+    "patient": {
+        "BACKEND": "handloom.django.TaskBackend",
+        "OPTIONS": {"max_attempts": 2, "backoff": lambda *_: 0},
+    },
+}
 """
 
 
@@ -27,6 +34,7 @@ def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("django") / "site"
     shutil.copytree(HERE.parents[1] / "examples/django_app", root)
     shutil.copy(HERE / "django_cases.py", root / "tickets/cases.py")
+    shutil.copy(HERE / "django_task_cases.py", root / "tickets/task_cases.py")
     with (root / "tickets/models.py").open("a") as models:
         models.write("\nfrom mysite.main import app\n")
     generate(root)
@@ -34,7 +42,7 @@ def site(tmp_path_factory):
 
 
 def python(site, *arguments, settings=""):
-    (site / "changed.py").write_text(f"from mysite.settings import *\n{ADMIN}\n{settings}")
+    (site / "changed.py").write_text(f"from mysite.settings import *\n{MORE_SETTINGS}\n{settings}")
     environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "changed"}
     environment.pop("PGDATABASE", None)
     command = [sys.executable, "-B", *arguments]
@@ -50,9 +58,11 @@ def test_the_cases_pass_and_the_test_database_is_dropped(site, store_url):
         database |= {"ENGINE": "django.db.backends.postgresql", "PASSWORD": "p@ss/ w&rd%"}
         database["OPTIONS"] = {"server_side_binding": True, "assume_role": given["user"]}
         settings = f"DATABASES = {{'default': {database}}}"
-    ran = python(site, "manage.py", "test", "tickets.cases", settings=settings)
+    ran = python(
+        site, "manage.py", "test", "tickets.cases", "tickets.task_cases", settings=settings
+    )
     assert ran.returncode == 0, ran.stderr
-    assert "Ran 15 tests" in ran.stderr
+    assert "Ran 24 tests" in ran.stderr
     assert not list(site.glob("*.db"))
 
 
@@ -112,3 +122,37 @@ def test_the_harness_fixture_borrows_the_app_that_the_settings_name(site):
     )
     ran = python(site, "-m", "pytest", "named.py", settings="HANDLOOM_APP = 'named:app'")
     assert ran.returncode == 0, ran.stdout
+
+
+def test_the_generator_finds_tasks_however_the_decorator_is_imported(make_project):
+    files = {
+        "compat.py": "from django.tasks import task as background",
+        "one.py": """
+            import django_tasks
+            from celery import task
+            from django import tasks
+            from . import compat
+            from .compat import *
+
+            @django_tasks.task
+            def a(): ...
+            @tasks.task(priority=1)
+            @other
+            async def b(): ...
+            @compat.background
+            def c(): ...
+            @background()
+            def d(): ...
+            @task
+            def celerys(): ...
+            @other
+            @background
+            def wrapped(): ...
+            if other():
+                @background
+                def conditional(): ...
+        """,
+    }
+    project = make_project(files).generate()
+    found = project.module("generated.django_tasks").TASKS
+    assert found == [f"{project.package}.one.{name}" for name in "abcd"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import BuildError, Code, Diagnostic, Finding
 from handloom_codegen.model.refs import Location, Ref
@@ -9,6 +11,7 @@ from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.catalog import SETTINGS, SourceCatalog
 from handloom_codegen.resolve.discovery import Discovery
+from handloom_codegen.resolve.django_tasks import find_tasks
 from handloom_codegen.resolve.names import External, Missing
 from handloom_codegen.resolve.scopes import Binding
 from handloom_codegen.rules.program import build_program
@@ -20,7 +23,8 @@ def analyse(sources: Sources) -> Plan:
     catalog = SourceCatalog(sources)
     discovery = Discovery(catalog)
     settings = _Settings(catalog)
-    for module in settings.modules():
+    modules = settings.modules()
+    for module in modules:
         discovery.scan(module)
     project = sources.project
     program, diagnostics = build_program(
@@ -30,6 +34,7 @@ def analyse(sources: Sources) -> Plan:
         middleware=list(settings.classes("middleware", project.middleware)),
         listeners=list(settings.classes("listeners", project.listeners)),
     )
+    program = replace(program, django_tasks=tuple(find_tasks(catalog, modules)))
     plan = wire(program, sources.output_package)
     # Syntax errors are reported alone, since the other findings may only follow from them.
     findings = list(_syntax_errors(catalog))

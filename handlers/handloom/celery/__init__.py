@@ -20,7 +20,7 @@ def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = 
         jobs: The names of the jobs to move. The others stay on the app's store. Default: all.
     """
     wiring = app._wiring
-    names = wiring.registry.job_names if jobs is None else strings(jobs)
+    names = list(wiring.registry.manifest.jobs) if jobs is None else strings(jobs)
     bindings = [wiring.registry.job(name) for name in names]
     for binding in bindings:
         check_policy(binding)

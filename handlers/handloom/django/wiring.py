@@ -19,6 +19,7 @@ from handloom.app import BaseApp
 from handloom.django import databases
 from handloom.django.isolation import UnderTests
 from handloom.django.jobs import JobConnections
+from handloom.django.tasks.registry import RegistryWithTasks
 from handloom.jobs.middleware import Extension
 
 App = TypeVar("App", bound=BaseApp)
@@ -37,6 +38,7 @@ def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
         raise ImproperlyConfigured(f"Handloom is to use {database!r}, which is not in DATABASES")
     connected.append(app)
     wiring = app._wiring
+    wiring.registry = RegistryWithTasks(wiring.registry.manifest)
     tests = UnderTests(wiring, database)
     wiring.storage.default_url = tests.store_url
     wiring.storage.default_connection = databases.OpenTransaction(wiring, database, tests.prepare)

@@ -1,0 +1,1 @@
+"""Django's Tasks framework on Handloom's store and workers."""
