@@ -291,3 +291,20 @@ def test_django_connections_join_atomic_blocks(project, app, store_url):
     assert finished.returncode == 0, finished.stderr
     stored = {job.preview for job in app.admin.list_sync()}
     assert stored == {'"outer 100%s"', '"autocommit"', '"async"'}
+
+
+@pytest.mark.parametrize("through", ["scope", "argument"])
+async def test_cancel_joins_the_transaction_that_holds_the_job(
+    open_app, postgres_url, jobs, through
+):
+    app = open_app(postgres_url)
+    first = await app.jobs.step.enqueue(jobs.Named("a"), unique="k")
+    with psycopg.connect(postgres_url) as own:
+        for end, state in [(own.rollback, "pending"), (own.commit, "cancelled")]:
+            async with app.scope() as scope:
+                if through == "scope":
+                    scope.use_connection(own)
+                handle = await scope.jobs.step.enqueue(jobs.Named("b"), unique="k", connection=own)
+                assert await handle.cancel(connection=own if through == "argument" else None)
+            end()
+            assert (await app.admin.get(first.id)).state == state

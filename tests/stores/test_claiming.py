@@ -1,12 +1,14 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from handloom._util.micros import micros
 from handloom.declarations.policy import Queue
 from handloom.stores.operations import lifecycle
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
-from tests.stores.driver import Driver, ids
+from tests.stores.driver import Driver, ids, new_job
 
 
 def test_jobs_are_claimed_once_and_oldest_first(db):
@@ -214,3 +216,20 @@ def test_racing_workers_never_pass_a_limit(store_url):
         db.add_many(50)
         claimed = race(store_url, work, concurrency=9) + db.worker(concurrency=9).claim()
     assert len(claimed) == 9
+
+
+@pytest.mark.parametrize(("strands", "claims"), [(30, 1), (500, 3)])
+def test_a_busy_instance_with_many_strands_does_not_hide_an_idle_one(db, strands, claims):
+    db.store.insert_sync([new_job(instance="busy", priority=n + 1) for n in range(strands)])
+    db.add(instance="idle")
+    worker = db.worker(exclusive=True)
+    started = [job.instance for _ in range(claims) for job in worker.claim(10)]
+    assert started == ["busy", "idle"]
+
+
+def test_starts_that_a_clock_noted_while_it_ran_ahead_do_not_count(db):
+    db.add_many(4)
+    worker = db.worker(rate="2/10s")
+    assert len(worker.claim()) == 2
+    db.query("UPDATE handloom_starts SET expires_at = 2 * expires_at")
+    assert (len(worker.claim(1)), len(worker.claim())) == (1, 1)

@@ -5,11 +5,13 @@ import json
 import psycopg
 import pytest
 
-from handloom.stores.operations import graphs, job_data, retention
+from handloom._util.blocking import finish
+from handloom.stores.operations import graphs, job_data, lifecycle, retention
 from handloom.stores.records import Failure, Retention, Settlement
 from handloom.stores.store import Store
 from handloom.worker.outbox import MOST_CHARACTERS, first_batch
 from tests.stores.driver import Driver, ids, new_job
+from tests.stores.test_outages import visit
 
 
 @pytest.fixture
@@ -103,7 +105,7 @@ def test_a_large_graph_is_removed_in_pieces(db):
     worker = db.worker()
     worker.succeed(*worker.claim())
     left = [35]
-    while db.run(retention.prune, Retention(0, 0), 10):
+    while db.run(retention.Pruner().prune, Retention(0, 0), 10):
         left.append(db.count())
     assert max(before - after for before, after in zip(left, [*left[1:], 0], strict=True)) <= 10
     for table in ("jobs", "nodes", "edges", "graphs", "batches"):
@@ -162,3 +164,53 @@ def test_a_worker_that_died_while_the_clock_ran_ahead_loses_its_jobs(db, clock):
         states.append(db.get(id))
         clock.advance(30)
     assert states == ["running", "pending"]
+
+
+def test_a_due_job_that_a_caller_holds_back_makes_no_worker_spin(shared, clock):
+    db, caller = shared
+    held = db.add(unique_key="k", delay=1)
+    visit(db.store, caller, [new_job(unique_key="k")])
+    clock.advance(1)
+    worker = db.worker()
+    assert (worker.exchange().retry_in > 0, worker.maintain()) == (True, False)
+    caller.commit()
+    assert ids(worker.claim()) == [held]
+
+
+def test_new_unique_keys_abort_no_serializable_transaction(shared, postgres_url):
+    db, one = shared
+    db.add(unique_key="old")
+    with psycopg.connect(postgres_url) as two:
+        one.isolation_level = two.isolation_level = psycopg.IsolationLevel.SERIALIZABLE
+        for key, caller in enumerate([one, two, one, two]):
+            visit(db.store, caller, [new_job(unique_key=str(key))])
+        one.commit()
+    assert db.query("SELECT count(unique_key) FROM handloom_jobs") == [(5,)]
+
+
+def test_retention_keeps_a_parent_until_the_callers_child_has_seen_it(shared, clock):
+    db, caller = shared
+    parent, child, worker = db.add(), new_job(), db.worker()
+    add = graphs.add([graphs.Addition([child], [parent])], may_lock=False)
+    finish(db.store.borrower.run(caller, add, blocking=True))
+    worker.succeed(*worker.claim())
+    clock.advance(600)
+    worker.maintain(Retention(0, 0))
+    caller.commit()
+    db.run(retention.Pruner().prune, Retention(0, 0), 10)
+    worker.maintain()
+    assert ids(worker.claim()) == [child.id]
+
+
+def test_a_linked_job_that_a_caller_cancels_holds_up_no_graph_and_stays_cancelled(shared):
+    db, caller = shared
+    first, second, third, worker = new_job(), new_job(), new_job(), db.worker()
+    chain = [([first], []), ([second], [first.id]), ([third], [second.id])]
+    db.run(graphs.add, [graphs.Addition(*link) for link in chain])
+    [running] = worker.claim()
+    finish(db.store.borrower.run(caller, lifecycle.cancel([second.id], may_lock=False), True))
+    db.run(graphs.add, [graphs.Addition([new_job("other")], [first.id])])
+    caller.commit()
+    worker.succeed(running)
+    worker.maintain()
+    assert (db.get(second.id), db.get(third.id)) == ("cancelled", "skipped")

@@ -54,7 +54,7 @@ def test_a_claim_whose_reply_was_lost_strands_no_job(lossy):
     added = db.add_many(4)
     worker = db.worker()
     held = worker.claim(1)
-    link.drop_reply_to = b'[["job","default"]]'
+    link.drop_reply_to = b'[["job","default",'
     held += worker.claim(2) + worker.claim()
     assert [(job.id, job.attempt) for job in held] == [(id, 1) for id in added]
 

@@ -29,6 +29,7 @@ def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
     lacking = {query.name for query in queries if len(query.text) < len(DIALECTS)}
     of_backends = {
         "needs_vacuum",
+        "horizon",
         "data_version",
         "allow_idling",
         "index_is_valid",

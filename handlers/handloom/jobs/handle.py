@@ -1,5 +1,6 @@
 """A caller's hold on one enqueued job."""
 
+from functools import partial
 from typing import Generic, cast
 
 from typing_extensions import TypeVar
@@ -7,6 +8,7 @@ from typing_extensions import TypeVar
 from handloom._util.blocking import finish
 from handloom._util.durations import Duration, to_seconds
 from handloom.dispatch.bindings import JobBinding
+from handloom.dispatch.scope import FRAME, ScopeState
 from handloom.errors import ConfigError, HandloomError
 from handloom.jobs.batch import Batch
 from handloom.jobs.execution import Execution
@@ -88,12 +90,32 @@ class JobHandle(Generic[Result]):
             raise JobFailed(self.id, self._job.name, state, error)
         return cast("Result", read_result(self._job, text))
 
-    async def cancel(self) -> bool:
-        """Cancel the job, or ask it to stop if it is running. False if it had finished."""
-        return bool(await self.storage.store.run(lifecycle.cancel, [self._stored_id()]))
+    async def cancel(self, *, connection: object = None) -> bool:
+        """Cancel the job, or ask it to stop if it is running. False if it had finished.
 
-    def cancel_sync(self) -> bool:
-        return bool(self.storage.store.run_sync(lifecycle.cancel, [self._stored_id()]))
+        It joins the transaction that an enqueue would, and then takes effect on commit.
+        """
+        return await self._cancel(connection, blocking=False)
+
+    def cancel_sync(self, *, connection: object = None) -> bool:
+        return finish(self._cancel(connection, blocking=True))
+
+    async def _cancel(self, connection: object, blocking: bool) -> bool:
+        storage, ids = self.storage, [self._stored_id()]
+        connection = await storage.joined(
+            storage.connection_for(self._scope(), connection), blocking
+        )
+        may_lock = connection is None or not storage.store.locks_rows
+        cancel = partial(lifecycle.cancel, ids, may_lock=may_lock)
+        return bool(await storage.write(cancel, connection, blocking))
+
+    def _scope(self) -> ScopeState | None:
+        """The app's current scope, since a handle may outlive the one that it came from."""
+        frame = FRAME.get()
+        while frame is not None and getattr(frame[0].wiring, "storage", None) is not self.storage:
+            frame = frame[2]
+        scope = frame and (frame[0].for_enqueues or frame[0])
+        return None if scope is None or scope.closed else scope
 
     def _stored_id(self) -> str:
         if holder := self.held_by:

@@ -66,6 +66,7 @@ class Session:
         self._claimer = Claimer(
             self.id, self._served, profile.queues, database.claims_in_one_statement
         )
+        self._pruner = retention.Pruner()
         self._tokens = count(secrets.randbits(61))
         self._unanswered: set[int] = set()
         """Tokens of claims that may have been committed although the worker never heard."""
@@ -217,7 +218,7 @@ class Session:
         self._reaping.do(lambda _: self.run_chore(self._reap))
         unfinished = [
             self.sweep(),
-            self._promoting.do(lambda _: self.run_chore(self._promote)),
+            self._promoting.do(lambda _: self.run_chore(self._claimer.tend)),
             self._vacuuming.do(lambda _: bool(self.run_chore(self._database.maintain))),
         ]
         if self._time() - self._pruned_at >= min(_PRUNE_EVERY, *keep):
@@ -249,11 +250,8 @@ class Session:
         [(self.workers,)] = yield leases.sql.workers.alone()
         return False
 
-    def _promote(self) -> Operation[bool]:
-        return any(lane.age >= 0 for lane in (yield from self._claimer.survey("scheduled")))
-
     def _prune(self, keep: Retention, size: int) -> bool:
-        if not (has_backlog := self.run_chore(partial(retention.prune, keep, size))):
+        if not (has_backlog := self.run_chore(partial(self._pruner.prune, keep, size))):
             self._pruned_at = self._time()
         return has_backlog
 
@@ -263,6 +261,9 @@ class Session:
         def operation() -> Operation[bool]:
             if (yield from graphs.needs_sweep()):
                 return True
+            queued = yield from self._claimer.lanes()
+            if any(lane.state == "pending" and not lane.paused for lane in queued):
+                return True  # The rest steps over the dead rows of all the jobs that have run.
             lanes = yield from common.survey("scheduled", "pending", "running")
             return any(
                 lane.state == "running"

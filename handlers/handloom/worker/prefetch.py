@@ -37,7 +37,8 @@ class Prefetch:
             return
         now, busy = monotonic(), busy_time - self._busy_time
         # Jobs that began together end together, which says nothing of their rate.
-        elapsed = max(now - self._measured_at, busy / self._concurrency, 1e-6)
+        # Nor does time with every slot empty, or a slow store would get ever smaller claims.
+        elapsed = max(min(now - self._measured_at, busy), busy / self._concurrency, 1e-6)
         self._measured_at, self._busy_time = now, busy_time
         # Many slots share one loop, so even no-ops sit in theirs for as long as a round takes.
         quick = busy / count < max(QUICK, self._concurrency * 1e-4)

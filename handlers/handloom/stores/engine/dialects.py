@@ -11,6 +11,7 @@ So that most SQL is written once, these spellings work in both databases:
                                 writer at a time and needs none of them
     @key                        the type of a text column that is compared by its bytes
     @payload                    a job's payload, which SQLite may keep in a table of its own
+    @transaction                the id of this transaction, which on SQLite is null
     @separator                  a character that JSON text never holds unescaped
 """
 
@@ -36,6 +37,7 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "skip_locked": "",
         "share": "",
         "key": "text",
+        "transaction": "NULL",
         "payload": (
             "CAST(coalesce(payload, (SELECT payload FROM handloom_payloads WHERE job_id = id))"
             " AS text)"
@@ -47,6 +49,7 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "share": "FOR KEY SHARE",
         "key": 'text COLLATE "C"',
         "payload": "payload",
+        "transaction": "(SELECT CAST(CAST(pg_current_xact_id() AS text) AS bigint))",
     },
 }
 _MEMBERSHIP: dict[DialectName, str] = {

@@ -16,9 +16,10 @@ import msgspec
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common, job_data
 from handloom.stores.operations.common import Lane
+from handloom.stores.operations.cursors import Cursors
 from handloom.stores.operations.limits import Limits
-from handloom.stores.operations.sharing import Strand, StrandId, Turns, share
-from handloom.stores.records import ClaimedJob, ServedJob, State
+from handloom.stores.operations.sharing import Allowance, Strand, StrandId, Turns, share
+from handloom.stores.records import ClaimedJob, ServedJob
 
 sql = Queries("claiming")
 
@@ -28,6 +29,8 @@ _PROMOTED_AT_ONCE = 2000
 """Due jobs made pending per lane and round: more than a claim takes, yet a short transaction."""
 _SHALLOW = 4
 """A strand's jobs are counted this far, so that many small strands are served in one round."""
+_SEARCHED_AT_ONCE = 200
+"""Further strands that a claim looks at when the first ones wait for running jobs."""
 _BLOCKED_WAIT = 0.1
 """Seconds until another look at work that is held back, since nobody announces its release."""
 _TOP_PRIORITY, _TOP_KEY = 2**63 - 1, "\U0010ffff"
@@ -67,6 +70,9 @@ class Claimer:
         self._priorities = {j.policy.queue.name: j.policy.queue.priority for j in served.values()}
         self._limits = Limits(served)
         self._turns = Turns()
+        self._cursors = Cursors()
+        self._searched: dict[tuple[str, str, str], tuple[int, str]] = {}
+        """How far down each ranked lane the search for strands that can start has come."""
 
     def serves(self, lane: Lane) -> bool:
         job = self._served.get(lane.name)
@@ -76,15 +82,32 @@ class Claimer:
             and job.contract not in common.refused_by(lane.lane)
         )
 
-    def survey(self, *states: State) -> Operation[list[Lane]]:
-        """The lanes in these states that this worker serves, after making due jobs pending."""
-        lanes = list(filter(self.serves, (yield from common.survey(*states))))
+    def lanes(self, *, advance: bool = True) -> Operation[list[Lane]]:
+        """The pending and scheduled lanes that this worker serves. See `Cursors.survey`."""
+        return list(filter(self.serves, (yield from self._cursors.survey(advance=advance))))
+
+    def tend(self) -> Operation[bool]:
+        """Make due jobs pending, also while nothing is claimed. Return whether more are due."""
+        yield from self._cursors.count_dead_rows()
+        _, waits = yield from self._promote(advance=True)
+        return 0 in waits.values()
+
+    def _promote(self, *, advance: bool) -> Operation[tuple[list[Lane], dict[Lane, float]]]:
+        """Make due jobs pending. Return the pending lanes, and when to look at each other again."""
+        lanes = yield from self.lanes(advance=advance)
         due = [lane for lane in lanes if lane.state == "scheduled" and lane.age >= 0]
-        if not due:
-            return lanes
         for lane in due:
-            yield sql.promote(name=lane.name, queue=lane.queue, limit=_PROMOTED_AT_ONCE)
-        return list(filter(self.serves, (yield from common.survey(*states))))
+            yield sql.promote(**lane._asdict(), limit=_PROMOTED_AT_ONCE)
+        if due:
+            lanes = yield from self.lanes(advance=False)
+        # A job that is still the first of its lane is locked, and may stay so for long.
+        locked = {lane.first_id for lane in due}
+        waits = {
+            lane: _BLOCKED_WAIT if lane.first_id in locked else max(-lane.age / 1e6, 0)
+            for lane in lanes
+            if lane.state == "scheduled"
+        }
+        return [lane for lane in lanes if lane.state == "pending"], waits
 
     def claim(
         self, token: int, slots: int, ahead: int
@@ -93,11 +116,11 @@ class Claimer:
         jobs: list[ClaimedJob] = []
         held_back: set[StrandId] = set()
         self._turns.alternate()
-        for _ in range(_ROUNDS):
+        for turn in range(_ROUNDS):
             places = slots + ahead - len(jobs)
-            surveyed = yield from self.survey("pending", "scheduled")
-            lanes = [lane for lane in surveyed if not lane.paused]
-            waits = [max(-lane.age / 1e6, 0) for lane in lanes if lane.state == "scheduled"]
+            pending, scheduled = yield from self._promote(advance=turn == 0)
+            lanes = [lane for lane in pending if not lane.paused]
+            waits = [wait for lane, wait in scheduled.items() if not lane.paused]
             found = yield from self._strands(lanes, places + len(held_back))
             strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands, slots - len(jobs))
@@ -123,15 +146,15 @@ class Claimer:
     def _strands(self, lanes: list[Lane], wanted: int) -> Operation[list[Strand]]:
         strands: list[Strand] = []
         for each in lanes:
-            if each.state != "pending":
-                continue
             name, queue, lane = each.name, each.queue, each.lane
             rank = self._priorities.get(queue, 0)
             if not lane:
                 limits = self._limits.of(name, queue)
-                strands.append(Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits))
+                strands.append(
+                    Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits, each.first_id)
+                )
                 continue
-            for found in (yield from self._walk(name, queue, lane, wanted)):
+            for found in (yield from self._walk(each, wanted)):
                 oldest, count = found.front
                 depth = count if count < _SHALLOW else None
                 limits = self._limits.of(name, queue, found.instance, found.mutex)
@@ -142,25 +165,39 @@ class Claimer:
                 )
         return strands
 
-    def _walk(self, name: str, queue: str, lane: str, wanted: int) -> Operation[list[_Found]]:
+    def _walk(self, lane: Lane, wanted: int) -> Operation[list[_Found]]:
         """A ranked lane's first strands and, if it has more, those whose turn is next."""
-        page = {"name": name, "queue": queue, "lane": lane, "depth": _SHALLOW}
 
-        def below(priority: int, key: str) -> Operation[list[_Found]]:
-            [(text,)] = yield sql.strands.alone(**page, limit=wanted, priority=priority, strand=key)
+        def below(priority: int, key: str, limit: int) -> Operation[list[_Found]]:
+            page = {"priority": priority, "strand": key, "limit": limit, "depth": _SHALLOW}
+            [(text,)] = yield sql.strands.alone(**lane._asdict(), **page)
             return _decode_strands(text)
 
-        found = yield from below(_TOP_PRIORITY, _TOP_KEY)
+        def startable() -> int:
+            locks = [self._limits.locks(lane.name, each.instance, each.mutex) for each in found]
+            return locks.count(()) + len(
+                {each for each in locks if each and taken.isdisjoint(each)}
+            )
+
+        found = yield from below(_TOP_PRIORITY, _TOP_KEY, wanted)
         if len(found) < wanted:
             return found
-        exclusive = self._served[name].policy.exclusive
-        if exclusive or any(each.mutex is not None for each in found):
-            # Strands that wait for a running job must not hide all those behind them.
-            wanted += yield from self._limits.occupied(name)
-            found = yield from below(_TOP_PRIORITY, _TOP_KEY)
-        priority = min((each.priority for each in found), default=_TOP_PRIORITY)
-        if key := self._turns.resume_below(priority):
-            found += yield from below(priority, key)
+        last, taken = found[-1], set[Allowance]()
+        if any(self._limits.locks(lane.name, each.instance, each.mutex) for each in found):
+            taken = yield from self._limits.taken(lane.name)
+            if startable() < wanted:
+                # Strands that wait for a running job must not hide those behind them. One instance
+                # may have any number, so each claim searches on from where the last one stopped.
+                place, limit = (
+                    (lane.name, lane.queue, lane.lane),
+                    wanted + len(taken) + _SEARCHED_AT_ONCE,
+                )
+                start = self._searched.pop(place, (last.priority, last.key))
+                found += (further := (yield from below(*start, limit)))
+                if len(further) == limit and startable() < wanted:
+                    self._searched[place] = further[-1].priority, further[-1].key
+        if key := self._turns.resume_below(last.priority):
+            found += yield from below(last.priority, key, wanted + len(taken))
         return list({(each.priority, each.key): each for each in found}.values())
 
     def _take(
@@ -174,8 +211,8 @@ class Claimer:
         claim = {"token": token, "worker": self._worker}
         for size, strands in by_size.items():
             shares = {
-                "plain": [(strand.name, strand.queue) for strand in strands if not strand.lane],
-                "ranked": [strand.id for strand in strands if strand.lane],
+                "plain": [(s.name, s.queue, s.oldest, s.first_id) for s in strands if not s.lane],
+                "ranked": [(*s.id, s.oldest) for s in strands if s.lane],
                 "each": size,
             }
             if self._in_one_statement:

@@ -27,6 +27,8 @@ class Lane(NamedTuple):
     age: int
     """Microseconds since the oldest job fell due or finished. Negative when it is not due yet."""
     paused: bool
+    first_id: str
+    """With `oldest`, a place in the index that none of its jobs comes before."""
 
 
 def refused_by(lane: str) -> list[str]:

@@ -99,12 +99,12 @@ def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
     holders: dict[str, str | None] = {}
     unplaced = jobs
     while unplaced:
-        yield sql.various(jobs=[astuple(job) for job in unplaced])
-        keyed = [job for job in unplaced if job.unique_key is not None and job.state != "skipped"]
-        if keyed:
-            keys = [(job.id, job.unique_key, job.name, job.group_key) for job in keyed]
+        placed = {id for (id,) in (yield sql.various(jobs=[astuple(job) for job in unplaced]))}
+        # Only duplicates: at SERIALIZABLE, reading the index conflicts with all who write to it.
+        if duplicates := [job for job in unplaced if job.id not in placed]:
+            keys = [(job.id, job.unique_key, job.name, job.group_key) for job in duplicates]
             holders.update((yield sql.holders(jobs=keys)))
         # A holder that started between the two statements no longer counts.
-        unplaced = [job for job in keyed if holders[job.id] is None]
+        unplaced = [job for job in duplicates if holders[job.id] is None]
     yield from common.wake()
     return [holders.get(job.id) or job.id for job in jobs]

@@ -23,12 +23,20 @@ def apply(events: Sequence[Event]) -> Operation[None]:
     yield from _announce((yield from transitions.apply(events)))
 
 
-def cancel(ids: Sequence[str]) -> Operation[list[str]]:
-    """End jobs that have not started, and ask the workers of running ones to stop them."""
-    rows = [row for row in (yield from _lock(ids)) if row.state not in FINISHED]
+def cancel(ids: Sequence[str], *, may_lock: bool = True) -> Operation[list[str]]:
+    """End jobs that have not started, and ask the workers of running ones to stop them.
+
+    Without `may_lock` it leaves their graphs for a worker to change.
+    """
+    locked = yield from (_lock if may_lock else transitions.lock_rows)(ids)
+    rows = [row for row in locked if row.state not in FINISHED]
     if running := [row.id for row in rows if row.state == "running"]:
         yield sql.request_cancel(ids=running)
-    yield from apply([Event(r, "cancelled") for r in rows if r.state != "running"])
+    ending = [row for row in rows if row.state != "running"]
+    if not may_lock and (linked := [row.id for row in ending if row.linked]):
+        yield from graphs.cancelled_loosely(linked)
+        ending = [row._replace(linked=False) for row in ending]
+    yield from apply([Event(row, "cancelled") for row in ending])
     return [row.id for row in rows]
 
 

@@ -56,18 +56,27 @@ class Limits:
             for queue, count in (yield sql.running_by_queue(queues=queues)):
                 used[Allowance("queue", queue)] = count
         if rated := [key.owner for key in keys if key.kind == "rate"]:
-            for name, count, wait in (yield sql.recent_starts(names=rated)):
+            rates = [(name, rate) for name in rated if (rate := self._served[name].policy.rate)]
+            periods = [(name, micros(rate.period)) for name, rate in rates]
+            for name, count, wait in (yield sql.recent_starts(periods=periods)):
                 used[Allowance("rate", name)] = count
                 waits.append(wait / 1e6)
         left = {key: 0 if _lock(key) in contended else self._size(key) - used[key] for key in keys}
         return left | {_FREE_SLOTS: slots}, waits
 
-    def occupied(self, stored_name: str) -> Operation[int]:
-        """How many of a job's instances and mutexes are taken."""
+    def locks(self, name: str, instance: str | None, mutex: str | None) -> tuple[Allowance, ...]:
+        """The instance and the mutex that such a job must have to itself."""
+        return tuple(
+            key for key in self._of_job(name, instance, mutex) if key.kind != "concurrency"
+        )
+
+    def taken(self, stored_name: str) -> Operation[set[Allowance]]:
+        """Those of a job's instances and mutexes that running jobs have."""
         job = self._served[stored_name]
-        names = [job.name, *job.policy.aliases]
-        [(count,)] = yield sql.occupied.alone(names=names, exclusive=job.policy.exclusive)
-        return int(count)
+        rows = yield sql.running_by_name.alone(names=[job.name, *job.policy.aliases])
+        return {
+            key for name, instance, mutex, _ in rows for key in self.locks(name, instance, mutex)
+        }
 
     def record_starts(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
         for stored_name, starts in Counter([job.name for job in jobs]).items():
@@ -75,7 +84,7 @@ class Limits:
             if policy.rate:
                 period = micros(policy.rate.period)
                 step = max(period // _RATE_STEPS, 1)
-                yield sql.forget_starts(name=name)
+                yield sql.forget_starts(name=name, period=period)
                 yield sql.record_starts(name=name, period=period, step=step, starts=starts)
 
     def _of_job(self, stored_name: str, instance: str | None, mutex: str | None) -> list[Allowance]:

@@ -8,20 +8,40 @@ from handloom.stores.records import FINISHED, Retention
 sql = Queries("retention")
 
 _THROUGHPUT_KEPT = micros(8 * 86_400)
+_BEGINNING = -(2**62)
+_LATEST_COMMIT = micros(60)
+"""A job that finished so recently may not have been committed yet."""
+_START_OVER = micros(3600)
+"""How often the lanes are read from their start, for jobs that were locked or committed later."""
 
 
-def prune(retention: Retention, room: int) -> Operation[bool]:
-    """Remove up to `room` jobs, and return whether there may be more."""
-    now = yield from common.now()
-    succeeded_before, others_before = (now - micros(seconds) for seconds in retention)
-    for lane in (yield from common.survey(*FINISHED)):
-        before = succeeded_before if lane.state == "succeeded" else others_before
-        if room and not lane.lane and lane.oldest <= before:
-            rows = yield sql.expired(**lane._asdict(), before=before, limit=room)
-            yield from transitions.erase([id for (id,) in rows])
-            room -= len(rows)
-    if room:
-        room -= yield from graphs.purge(succeeded_before, others_before, room)
-    if (yield sql.has_old_throughput.alone(before=now - _THROUGHPUT_KEPT)):
-        yield sql.forget_throughput(before=now - _THROUGHPUT_KEPT)
-    return room <= 0
+class Pruner:
+    """Remembers how far it has come in each lane, so as not to step over the deleted jobs again."""
+
+    def __init__(self) -> None:
+        self._reached: dict[tuple[str, ...], int] = {}
+        self._started_at = 0
+
+    def prune(self, retention: Retention, room: int) -> Operation[bool]:
+        """Remove up to `room` jobs, and return whether there may be more."""
+        now = yield from common.now()
+        if abs(now - self._started_at) > _START_OVER:
+            self._reached, self._started_at = {}, now
+        latest = yield from graphs.awaited_since(now)
+        succeeded_before, others_before = (min(now - micros(age), latest) for age in retention)
+        lanes = yield sql.lanes.alone(states=sorted(FINISHED))
+        cursors = [(*lane, self._reached.get(tuple(lane), _BEGINNING)) for lane in lanes]
+        for state, name, queue, oldest in (yield sql.oldest.alone(cursors=cursors)):
+            # Not past what this call removes, since its transaction may yet be undone.
+            self._reached[state, name, queue] = min(oldest, now - _LATEST_COMMIT)
+            before = succeeded_before if state == "succeeded" else others_before
+            if room and oldest <= before:
+                lane = {"state": state, "name": name, "queue": queue, "oldest": oldest}
+                rows = yield sql.expired(**lane, before=before, limit=room)
+                yield from transitions.erase([id for (id,) in rows])
+                room -= len(rows)
+        if room:
+            room -= yield from graphs.purge(succeeded_before, others_before, room)
+        if (yield sql.has_old_throughput.alone(before=now - _THROUGHPUT_KEPT)):
+            yield sql.forget_throughput(before=now - _THROUGHPUT_KEPT)
+        return room <= 0

@@ -36,6 +36,8 @@ class Strand(NamedTuple):
     """How many jobs it has, if they are few."""
     limits: tuple[Allowance, ...]
     """The allowances that each of its jobs draws on."""
+    first_id: str = ""
+    """In a plain lane, none of the jobs that fell due at `oldest` has a lower id."""
 
     @property
     def id(self) -> StrandId:

@@ -6,9 +6,10 @@ UPDATE handloom_jobs SET state = 'pending' WHERE rowid IN (
 );
 
 -- name: promote postgres
-UPDATE handloom_jobs SET state = 'pending' WHERE ctid = ANY(ARRAY(
+UPDATE handloom_jobs SET state = 'pending', arrived_in = @transaction WHERE ctid = ANY(ARRAY(
     SELECT ctid FROM handloom_jobs
-    WHERE state = 'scheduled' AND name = :name AND queue = :queue AND lane = '' AND moment <= :now
+    WHERE state = 'scheduled' AND name = :name AND queue = :queue AND lane = ''
+        AND (moment, id) >= (:oldest, :first_id) AND moment <= :now
     ORDER BY moment, id LIMIT :limit FOR UPDATE SKIP LOCKED
 ));
 
@@ -42,18 +43,19 @@ SELECT json_group_array(json_array(priority, strand, instance, mutex, json((
 FROM tails CROSS JOIN handloom_jobs AS found ON found.rowid = tail;
 
 -- name: strands postgres prepared
+-- With the lane's oldest time, the index alone rules out the jobs that left it before then.
 WITH RECURSIVE tails AS (
     (
         SELECT priority, strand, instance, mutex FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
-            AND (priority, strand) < (:priority, :strand)
+            AND (priority, strand) < (:priority, :strand) AND run_at >= :oldest
         ORDER BY priority DESC, strand DESC LIMIT 1
     )
     UNION ALL
     SELECT tail.* FROM tails AS last, LATERAL (
         SELECT priority, strand, instance, mutex FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
-            AND (priority, strand) < (last.priority, last.strand)
+            AND (priority, strand) < (last.priority, last.strand) AND run_at >= :oldest
         ORDER BY priority DESC, strand DESC LIMIT 1
     ) AS tail
 )
@@ -61,7 +63,7 @@ SELECT coalesce(json_agg(json_build_array(priority, strand, instance, mutex, (
     SELECT json_build_array(min(run_at), count(*)) FROM (
         SELECT run_at FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
-            AND priority = found.priority AND strand = found.strand
+            AND priority = found.priority AND strand = found.strand AND run_at >= :oldest
         ORDER BY run_at LIMIT :depth
     ) AS front
 ))), '[]')::text
@@ -107,18 +109,21 @@ UPDATE handloom_jobs
 SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
     started_at = :now
 WHERE ctid = ANY(ARRAY(
-    SELECT job.ctid FROM @rows(:plain, name text, queue text) AS source, LATERAL (
+    SELECT job.ctid
+    FROM @rows(:plain, name text, queue text, oldest bigint, first_id text) AS source, LATERAL (
         SELECT ctid FROM handloom_jobs
         WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
+            AND (moment, id) >= (source.oldest, source.first_id)
         ORDER BY moment, id LIMIT :each FOR UPDATE SKIP LOCKED
     ) AS job
     UNION ALL
     SELECT job.ctid
-    FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text)
+    FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text, oldest bigint)
         AS source, LATERAL (
         SELECT ctid FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
             AND lane = source.lane AND priority = source.priority AND strand = source.strand
+            AND run_at >= source.oldest
         ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
     ) AS job
 )) AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)

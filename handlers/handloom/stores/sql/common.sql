@@ -31,24 +31,24 @@ WITH RECURSIVE heads (head) AS (
     ) FROM heads CROSS JOIN handloom_jobs AS last ON last.rowid = head
 )
 SELECT state, name, queue, lane, moment, :now - moment,
-    queue IN (SELECT queue FROM handloom_paused_queues)
+    queue IN (SELECT queue FROM handloom_paused_queues), id
 FROM heads CROSS JOIN handloom_jobs ON handloom_jobs.rowid = head;
 
 -- name: lanes postgres prepared
 WITH RECURSIVE heads AS (
     SELECT head.* FROM json_array_elements_text(CAST(:states AS text)::json) AS states, LATERAL (
-        SELECT state, name, queue, lane, moment FROM handloom_jobs WHERE state = states.value
-        ORDER BY name, queue, lane, moment LIMIT 1
+        SELECT state, name, queue, lane, moment, id FROM handloom_jobs WHERE state = states.value
+        ORDER BY name, queue, lane, moment, id LIMIT 1
     ) AS head
     UNION ALL
     SELECT head.* FROM heads AS last, LATERAL (
-        SELECT state, name, queue, lane, moment FROM handloom_jobs
+        SELECT state, name, queue, lane, moment, id FROM handloom_jobs
         WHERE state = last.state AND (name, queue, lane) > (last.name, last.queue, last.lane)
-        ORDER BY name, queue, lane, moment LIMIT 1
+        ORDER BY name, queue, lane, moment, id LIMIT 1
     ) AS head
 )
 SELECT state, name, queue, lane, moment, :now - moment,
-    queue = ANY(ARRAY(SELECT queue FROM handloom_paused_queues))
+    queue = ANY(ARRAY(SELECT queue FROM handloom_paused_queues)), id
 FROM heads;
 
 -- name: stop_waiting sqlite noop

@@ -62,18 +62,21 @@ UPDATE handloom_nodes SET graph = :graph WHERE graph @in(:ids);
 DELETE FROM handloom_graphs WHERE id @in(:ids);
 
 -- name: release_jobs prepared
+-- This and the next two pass over a job that was cancelled by a loose ending.
 UPDATE handloom_jobs SET
     state = CASE WHEN run_at <= :now THEN 'pending' ELSE 'scheduled' END,
     -- Due from now, so that it neither jumps the queue nor looks as if it had lain in it.
     run_at = CASE WHEN run_at <= :now THEN :now ELSE run_at END,
-    finished_at = NULL, error = NULL
-WHERE id @in(:ids);
+    finished_at = NULL, error = NULL, arrived_in = @transaction
+WHERE id @in(:ids) AND coalesce(state, '') <> 'cancelled';
 
 -- name: skip_jobs prepared
-UPDATE handloom_jobs SET state = 'skipped', finished_at = :now, error = :reason WHERE id @in(:ids);
+UPDATE handloom_jobs SET state = 'skipped', finished_at = :now, error = :reason
+WHERE id @in(:ids) AND coalesce(state, '') <> 'cancelled';
 
 -- name: hold_jobs
-UPDATE handloom_jobs SET state = 'waiting', finished_at = NULL, error = NULL WHERE id @in(:ids);
+UPDATE handloom_jobs SET state = 'waiting', finished_at = NULL, error = NULL
+WHERE id @in(:ids) AND coalesce(state, '') <> 'cancelled';
 
 -- name: insert_batch
 INSERT INTO handloom_batches (id, created_at) VALUES (:id, :now)
@@ -96,7 +99,38 @@ SELECT * FROM @rows(:rows, child text, place bigint, parent text, seen text) AS 
 -- SQLite has one writer at a time, so every edge is tied as it is written.
 
 -- name: any_loose_edge postgres prepared
-SELECT 1 FROM handloom_loose_edges ORDER BY child LIMIT 1;
+(SELECT 1 FROM handloom_loose_edges ORDER BY child LIMIT 1)
+UNION ALL
+(SELECT 1 FROM handloom_loose_endings ORDER BY id LIMIT 1);
+
+-- name: insert_loose_endings
+INSERT INTO handloom_loose_endings (id) SELECT id FROM handloom_nodes WHERE id @in(:ids)
+ON CONFLICT DO NOTHING;
+
+-- name: take_loose_endings
+DELETE FROM handloom_loose_endings
+WHERE id IN (SELECT id FROM handloom_loose_endings ORDER BY id LIMIT :limit) RETURNING id;
+
+-- name: await_parents sqlite noop
+-- SQLite has one writer at a time, so every edge is tied as it is written.
+
+-- name: await_parents postgres
+-- A lock that nobody waits for, and that others see before the commit. The upper half of its key is
+-- ours, and the lower half is the second in which this transaction began.
+SELECT CAST(pg_advisory_xact_lock_shared((CAST(1751936621 AS bigint) << 32) + (:now - CAST(
+    date_part('epoch', statement_timestamp() - transaction_timestamp()) * 1000000 AS bigint
+)) / 1000000) AS text);
+
+-- name: awaited_in_transactions sqlite noop
+-- SQLite has one writer at a time, so every edge is tied as it is written.
+
+-- name: awaited_in_transactions postgres
+SELECT min(CAST(objid AS bigint)) * 1000000 FROM pg_catalog.pg_locks
+WHERE locktype = 'advisory' AND classid = 1751936621 AND objsubid = 1
+    AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_database());
+
+-- name: awaited_by_loose_edges
+SELECT min((SELECT created_at FROM handloom_jobs WHERE id = child)) FROM handloom_loose_edges;
 
 -- name: loose_edges
 SELECT (SELECT graph FROM handloom_nodes WHERE id = child), child, place, parent, seen

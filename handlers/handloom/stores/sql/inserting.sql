@@ -57,7 +57,8 @@ FROM @rows(:jobs,
 WHERE true
 ON CONFLICT (unique_key, name, coalesce(group_key, ''))
     WHERE unique_key IS NOT NULL AND started_at IS NULL AND finished_at IS NULL
-    DO NOTHING;
+    DO NOTHING
+RETURNING id;
 
 -- name: holders
 -- The lock keeps claims off the job until this transaction ends, but not other duplicates.

@@ -7,6 +7,7 @@ FROM handloom_jobs WHERE id @in(:ids) ORDER BY id @lock;
 -- name: move
 UPDATE handloom_jobs SET
     state = move.state,
+    arrived_in = @transaction,
     run_at = CASE WHEN move.delay IS NULL THEN run_at ELSE :now + move.delay END,
     finished_at = CASE WHEN move.state NOT IN ('pending', 'scheduled') THEN :now END,
     attempt = move.attempt,
@@ -50,11 +51,13 @@ UPDATE handloom_jobs SET cancel_requested = true WHERE id @in(:ids);
 -- Another job may have taken its unique key in the meantime.
 UPDATE handloom_jobs SET
     state = 'pending', run_at = :now, finished_at = NULL, attempt = 0, token = NULL, losses = 0,
-    cancel_requested = false, refused_by = NULL, unique_key = NULL, error_type = NULL, error = NULL
+    cancel_requested = false, refused_by = NULL, unique_key = NULL, error_type = NULL, error = NULL,
+    arrived_in = @transaction
 WHERE id @in(:ids);
 
 -- name: run_now
-UPDATE handloom_jobs SET state = 'pending', run_at = :now WHERE id @in(:ids);
+UPDATE handloom_jobs SET state = 'pending', run_at = :now, arrived_in = @transaction
+WHERE id @in(:ids);
 
 -- name: erase_jobs
 DELETE FROM handloom_jobs WHERE id @in(:ids);

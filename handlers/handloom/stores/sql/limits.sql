@@ -10,17 +10,16 @@ WHERE NOT pg_try_advisory_xact_lock(hashtextextended('handloom limit ' || value,
 SELECT name, instance, mutex, count(*) FROM handloom_jobs
 WHERE state = 'running' AND name @in(:names) GROUP BY name, instance, mutex;
 
--- name: occupied
-SELECT count(*) FROM handloom_jobs
-WHERE state = 'running' AND name @in(:names) AND (:exclusive OR mutex IS NOT NULL);
-
 -- name: running_by_queue
 SELECT queue, count(*) FROM handloom_jobs
 WHERE state = 'running' AND queue @in(:queues) GROUP BY queue;
 
 -- name: recent_starts
-SELECT name, CAST(sum(starts) AS bigint), min(expires_at) - :now FROM handloom_starts
-WHERE name @in(:names) AND expires_at > :now GROUP BY name;
+-- Starts that would count for much longer than the period were noted by a clock that ran ahead.
+SELECT recent.name, CAST(sum(starts) AS bigint), min(expires_at) - :now
+FROM @rows(:periods, name text, period bigint) AS rate CROSS JOIN handloom_starts AS recent
+WHERE recent.name @is(rate.name) AND expires_at > :now AND expires_at <= :now + 2 * period + 1000000
+GROUP BY recent.name;
 
 -- name: record_starts
 -- Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
@@ -29,4 +28,5 @@ VALUES (:name, (:now + :period + :step - 1) / :step * :step, :starts)
 ON CONFLICT (name, expires_at) DO UPDATE SET starts = handloom_starts.starts + excluded.starts;
 
 -- name: forget_starts
-DELETE FROM handloom_starts WHERE name = :name AND expires_at <= :now;
+DELETE FROM handloom_starts WHERE name = :name
+    AND (expires_at <= :now OR expires_at > :now + 2 * CAST(:period AS bigint) + 1000000);

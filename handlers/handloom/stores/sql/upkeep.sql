@@ -7,6 +7,16 @@ WHERE oid = CAST('handloom_jobs' AS regclass) AND pg_has_role(relowner, 'USAGE')
     AND greatest(pg_stat_get_last_vacuum_time(oid), pg_stat_get_last_autovacuum_time(oid), 'epoch')
         < statement_timestamp() - make_interval(secs => greatest(:pause, reltuples / 100000));
 
+-- name: horizon postgres
+-- The next transaction's id, and that of the oldest one whose dead rows a vacuum would have to keep
+-- for a transaction here, a standby or a replication slot.
+SELECT next, next - greatest(
+    (SELECT max(age(backend_xmin)) FROM pg_catalog.pg_stat_activity
+        WHERE coalesce(datname, current_database()) = current_database()),
+    (SELECT max(age(xmin)) FROM pg_catalog.pg_replication_slots),
+    0
+) FROM (SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint) AS next) AS now;
+
 -- name: data_version sqlite
 -- It changes whenever another connection has committed.
 PRAGMA data_version;

@@ -39,6 +39,8 @@ def add(
     stored = list({each for addition in additions for each in addition.parents} - new)
     if stored and may_lock:
         yield from lock()
+    elif stored:
+        yield sql.await_parents()
     seen = yield from require(stored)
     # A write is repeated when the reply to its commit was lost.
     if batch_id and not (yield sql.insert_batch(id=batch_id)):

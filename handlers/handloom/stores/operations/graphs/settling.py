@@ -1,11 +1,18 @@
 """Tells a graph that its jobs have finished, been retried or been deleted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations.graphs.edit import Edit, lock
+from handloom.stores.operations import common
+from handloom.stores.operations.graphs.edit import Edit, lock, sql
 from handloom.stores.operations.graphs.policy import outcome_of
 from handloom.stores.records import State
+
+
+def cancelled_loosely(ids: Sequence[str]) -> Operation[None]:
+    """Leave it to a worker to tell the graphs of these jobs, which takes no lock."""
+    yield sql.insert_loose_endings(ids=ids)
+    yield from common.wake()
 
 
 def changed(states: Mapping[str, State | None]) -> Operation[None]:

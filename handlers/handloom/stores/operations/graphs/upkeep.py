@@ -4,12 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, transitions
 from handloom.stores.operations.graphs.edit import Edit, lock, sql
 from handloom.stores.operations.graphs.policy import Node
+from handloom.stores.operations.graphs.settling import changed
 from handloom.stores.records import State
 
+_COMMIT_TIME = micros(30)
+"""A job's ending can be seen by others within this time of its `finished_at`."""
 _GRAPHS_A_SWEEP = 50
 """This keeps one sweep, and with it the graph lock, to a fraction of a second."""
 
@@ -26,10 +30,13 @@ def needs_sweep() -> Operation[bool]:
 
 
 def sweep(limit: int) -> Operation[bool]:
-    """Tie some loose edges, releasing or skipping their children. Return whether there were any."""
+    """Tie some loose edges and tell of some loose endings. Return whether there were any."""
     if not (yield from needs_sweep()):
         return False
     yield from lock()
+    if ended := [id for (id,) in (yield sql.take_loose_endings(limit=limit))]:
+        states = yield sql.states(ids=ended)
+        yield from changed({id: state for id, state in states if state == "cancelled"})
     by_graph = defaultdict(list)
     for graph, *edge in (yield sql.loose_edges(limit=limit)):
         by_graph[graph].append(_LooseEdge(*edge))
@@ -42,9 +49,9 @@ def sweep(limit: int) -> Operation[bool]:
         tied.extend(counts)
 
     failures = yield from common.apart(list(by_graph.values())[:_GRAPHS_A_SWEEP], tie)
-    if failures and not any(tied):
+    if failures and not (ended or any(tied)):
         raise failures[0][1]
-    return any(tied)
+    return bool(ended) or any(tied)
 
 
 def _tie(edges: list[_LooseEdge]) -> Operation[int]:
@@ -71,6 +78,17 @@ def _tie(edges: list[_LooseEdge]) -> Operation[int]:
     yield from edit.spread(outcomes, edit.decide)
     yield from edit.save()
     return len(edges)
+
+
+def awaited_since(now: int) -> Operation[int]:
+    """Return the time from which on a finished job may be the parent of an edge yet to be tied.
+
+    Retention must leave those, or the child would never learn how its parent ended.
+    """
+    # In this order, because a transaction's edges can be seen before its lock is released.
+    rows = yield sql.awaited_in_transactions.alone()
+    rows += yield sql.awaited_by_loose_edges.alone()
+    return min([now, *(since - _COMMIT_TIME for (since,) in rows if since is not None)])
 
 
 def purge(succeeded_before: int, others_before: int, limit: int) -> Operation[int]:
