@@ -207,14 +207,20 @@ def test_an_applications_connection_is_recognised_after_a_restart(private_cluste
         assert (db.count(), twin.count()) == (2, 1)
 
 
-def test_a_worker_vacuums_once_many_jobs_have_moved_on(postgres_url):
+def test_a_worker_vacuums_once_no_transaction_keeps_the_dead_rows(postgres_url):
     vacuums = "SELECT pg_stat_get_vacuum_count(CAST('handloom_jobs' AS regclass))"
     with Driver(Store(postgres_url)) as db:
         db.query("ALTER TABLE handloom_jobs SET (autovacuum_enabled = off)")
-        db.add_many(21_000)
-        worker = db.worker()
-        worker.succeed(*worker.claim(21_000))
-        db.query("SELECT pg_stat_force_next_flush()")
+        with psycopg.connect(postgres_url) as report:
+            report.execute("SELECT pg_current_xact_id()")
+            db.add_many(21_000)
+            worker = db.worker()
+            worker.succeed(*worker.claim(21_000))
+            db.query("SELECT pg_stat_force_next_flush()")
+            for _ in range(5):
+                worker.maintain()
+                time.sleep(0.05)
+            assert db.query(vacuums) == [(0,)]
         while db.query(vacuums) == [(0,)]:
             worker.maintain()
             time.sleep(0.05)

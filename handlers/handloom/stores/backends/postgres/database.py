@@ -38,6 +38,7 @@ class PostgresDatabase(Database):
     def __init__(self, url: str, clock: ManualClock | None, patience: float) -> None:
         self.dialect = Dialect("postgres", clock)
         self._vacuum_at = 0.0
+        self._dead_before = 0
         self._patience = patience
         given = read_url(url)
         self._parameters = with_defaults(given, patience)
@@ -71,12 +72,17 @@ class PostgresDatabase(Database):
     def maintain(self) -> Operation[None]:
         """Vacuum sooner than autovacuum, which looks once a minute.
 
-        Until then every claim steps over the index entries of all the jobs that have moved on.
+        It waits until no transaction can see the rows that were dead when it first fell due.
         """
         if time.monotonic() < self._vacuum_at:
             return
-        if (yield sql.needs_vacuum.alone(dead=_DEAD_ROWS, pause=_VACUUM_PAUSE)):
-            self._vacuum_at = float("inf")
+        if not (yield sql.needs_vacuum.alone(dead=_DEAD_ROWS, pause=_VACUUM_PAUSE)):
+            self._dead_before = 0
+            return
+        [(upcoming, oldest)] = yield sql.horizon.alone()
+        self._dead_before = self._dead_before or upcoming
+        if oldest >= self._dead_before:
+            self._vacuum_at, self._dead_before = float("inf"), 0
             Thread(target=self._vacuum, name="handloom-vacuum", daemon=True).start()
 
     def _vacuum(self) -> None:
