@@ -6,11 +6,14 @@ At scale 1 the project has 100,000 lines in 500 modules, a fifth of which hold 1
 commands are timed as whole processes; the parse is timed without starting Python or importing it.
 A producer's first enqueue is then timed there, and in a project of ten handlers.
 
+Last, a copy of sympy, as installed, is given eight jobs, to show a cold check of real code.
+
 Every figure includes imports, so run this where Python has or may write bytecode, as it does by
 default. With PYTHONDONTWRITEBYTECODE and uncompiled packages, each process compiles all it imports.
 """
 
 import contextlib
+import importlib.util
 import itertools
 import os
 import resource
@@ -129,6 +132,30 @@ with App("memory://") as app:
 """
 
 
+REAL_JOB = """
+import attrs
+from handloom import job
+
+@attrs.frozen
+class Problem{n}:
+    formula: str
+
+@job
+def solve{n}(problem: Problem{n}) -> str:
+    return problem.formula
+"""
+REAL_PARTS = ("calculus", "core", "integrals", "matrices", "polys", "printing", "series", "solvers")
+
+AST_PARSE = """
+import ast, pathlib, time
+files = [p.read_bytes() for p in pathlib.Path("sympy").rglob("*.py")]
+start = time.perf_counter()
+for source in files:
+    ast.parse(source)
+print(time.perf_counter() - start)
+"""
+
+
 def write_project(root: Path, modules: int = MODULES) -> None:
     numbers = itertools.count()
     files = {"big/__init__.py": "", "big/shared.py": HEADER + SHARED}
@@ -187,6 +214,28 @@ def compare_first_enqueue(modules: int) -> None:
         )
 
 
+def compare_on_real_code() -> None:
+    spec = importlib.util.find_spec("sympy")
+    assert spec and spec.origin, "install benchmarks/requirements.txt"
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(Path(spec.origin).parent, "sympy", ignore=shutil.ignore_patterns("*.pyc"))
+        lines = sum(path.read_bytes().count(b"\n") for path in Path("sympy").rglob("*.py"))
+        for n, part in enumerate(REAL_PARTS):
+            Path("sympy", part, "jobs.py").write_text(REAL_JOB.format(n=n))
+        Path("pyproject.toml").write_text('[tool.handloom]\npackages = ["sympy"]\n')
+        generate()
+        shutil.rmtree(".handloom_cache")  # A check never writes it, so each is cold.
+        compare(
+            f"Generator on sympy: {lines:,} lines, {len(REAL_PARTS)} jobs",
+            {
+                "ast.parse of every file": lambda: timed(AST_PARSE),
+                "cold --check (at most 1.0)": lambda: generate("--check"),
+            },
+            unit="s",
+            rounds=3,
+        )
+
+
 def main(scale: int) -> None:
     edits = itertools.count()
     with tempfile.TemporaryDirectory() as folder:
@@ -216,6 +265,7 @@ def main(scale: int) -> None:
     # Linux counts this in kilobytes.
     print(f"  peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024} MB")
     compare_first_enqueue(MODULES * scale)
+    compare_on_real_code()
 
 
 if __name__ == "__main__":

@@ -99,6 +99,9 @@ class Job(Struct, frozen=True, gc=False):
 
     aliases: tuple[str, ...]
     queue: str
+    max_attempts: int | None
+    priority: int | None
+    """Like `max_attempts`, None if only run time knows it."""
 
 
 class Handler(Component, frozen=True, gc=False):

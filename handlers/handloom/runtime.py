@@ -5,8 +5,15 @@ Whatever changes here, or in how these are called, also changes `staleness.inter
 
 from typing import TypeAlias
 
+from handloom._util.blocking import finish as finish
 from handloom._util.lazy import export_lazily as export_lazily
 from handloom.app import BaseApp as BaseApp
+from handloom.client import (
+    BaseClient as BaseClient,
+    ClientScheduler as ClientScheduler,
+    remote_context as remote_context,
+    remote_job as remote_job,
+)
 from handloom.dispatch.bindings import (
     ContextBinding as ContextBinding,
     DataField as DataField,
@@ -28,13 +35,14 @@ from handloom.dispatch.namespaces import Lazy as Lazy, Namespace as Namespace
 from handloom.dispatch.registry import Manifest as Manifest
 from handloom.dispatch.scope import ScopeState
 from handloom.jobs.handle import JobHandle as JobHandle
+from handloom.jobs.options import EnqueueOptions as EnqueueOptions
 from handloom.jobs.scheduler import (
     FunctionScheduler as FunctionScheduler,
     NoPayloadScheduler as NoPayloadScheduler,
     Scheduler as Scheduler,
 )
 from handloom.jobs.scope import BaseScope as BaseScope, public_scope as public_scope
-from handloom.jobs.wiring import Wiring
+from handloom.jobs.wiring import Wiring as Wiring
 from handloom.serialization import Serializer as Serializer
 from handloom.serialization.classes import (
     StoredClass as StoredClass,

@@ -68,7 +68,7 @@ def test_one_run_shows_each_module_that_cannot_load_and_each_dropped_table(make_
     ]
 
 
-@pytest.mark.parametrize("command", [["check"]])
+@pytest.mark.parametrize("command", [["check"], ["worker", "--drain"]])
 def test_regenerating_is_not_advised_when_it_cannot_help(make_project, command):
     swap = "globals()['Welcome'] = attrs.make_class('Welcome', ['other'])\n"
     result = make_project({"jobs.py": JOBS + swap}).generate().run("handloom", *command)

@@ -44,7 +44,7 @@ def command(check: bool, watch: bool) -> None:
     if check and changes:
         show_stale(project, changes)
         raise SystemExit(1)
-    show_written(project, changes)
+    show_written(project.output_dir, changes)
 
 
 def _watch(project: Project) -> None:
@@ -57,7 +57,7 @@ def _watch(project: Project) -> None:
                 with suppress(SystemExit), reporting_findings(project):
                     changes = generate(project.root)
                     if changes or was_news:
-                        show_written(require_project(project.root), changes)
+                        show_written(require_project(project.root).output_dir, changes)
                     is_news = False
             except HandloomError as error:
                 click.echo(f"Error: {inert(str(error), multiline=True)}", err=True)

@@ -65,8 +65,8 @@ def show_stale(project: Project, changes: Sequence[Change]) -> None:
     click.echo(summary, err=True)
 
 
-def show_written(project: Project, changes: Sequence[Change]) -> None:
-    folder = _from_here(project.output_dir)
+def show_written(output: Path, changes: Sequence[Change]) -> None:
+    folder = _from_here(output)
     removed = sum(change.new is None for change in changes)
     if not changes:
         click.echo(f"{folder} is up to date.")

@@ -25,7 +25,8 @@ def job_of(review: Review, marker: Marker) -> Job:
             advice = did_you_mean(name, (*_OPTIONS, "name", "tags")) or "; remove it"
             review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
-    job = Job(aliases, _queue_name(review, marker))
+    numbers = (_number(review, marker, name) for name in ("max_attempts", "priority"))
+    job = Job(aliases, _queue_name(review, marker), *numbers)
     for name in job.aliases:
         if not name.strip() or not name.isprintable():
             review.report(Code.NAME, marker.site, f"{name!r} cannot name a job; use visible text")
@@ -48,6 +49,12 @@ def _check_option(review: Review, marker: Marker, name: str, value: Value) -> No
         faults += call_faults(callee_key(value), [*map(literal, value.args)], keywords)
     for code, message in filter(None, faults):
         review.report(code, marker.site, f"in {name}=, {message[:1].lower()}{message[1:]}")
+
+
+def _number(review: Review, marker: Marker, option: str) -> int | None:
+    written = marker.call.keyword(option) or marker.call.keyword("**")
+    value = evaluate(review.catalog, written) if written else Constant(getattr(JobPolicy(), option))
+    return value.value if isinstance(value, Constant) and type(value.value) is int else None
 
 
 def _queue_name(review: Review, marker: Marker) -> str:

@@ -14,6 +14,7 @@ main = VerbGroup(
             "check": Verb(f"{_BUILD}.check", "Check that a worker would start; made for CI."),
             "compat": Verb(f"{_BUILD}.compat", "Check that queued jobs survive this version."),
             "schema": Verb(f"{_BUILD}.schema", "Print a job's JSON Schema."),
+            "client": Verb(f"{_BUILD}.client", "Write a package that enqueues another app's jobs."),
             "explain": Verb(f"{_BUILD}.explain", "Show a handler's pipeline and dependencies."),
         },
         "Run": {

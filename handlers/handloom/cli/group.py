@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from handloom._util.suggestions import did_you_mean
-from handloom.errors import HandloomError
+from handloom.errors import HandloomError, StaleCodeError
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -61,4 +61,7 @@ class VerbGroup(click.Group):
         except HandloomError as error:
             from handloom._util.text import inert
 
-            raise click.ClickException(inert(str(error), multiline=True)) from error
+            message = str(error)
+            if isinstance(error, StaleCodeError):  # Only the generator knows if it could help.
+                message = import_module("handloom_codegen.commands.check").explain_stale(error)
+            raise click.ClickException(inert(message, multiline=True)) from error

@@ -43,7 +43,7 @@ class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         **options: Unpack[EnqueueOptions[Data]],
     ) -> list[JobHandle[Result]]:
         """Store a job for each payload, all or none. `unique` gives each payload's key."""
-        return await self._enqueue(_listed(payloads), unique, options, False)
+        return await self._enqueue(listed(payloads), unique, options, False)
 
     @shows_options(EnqueueOptions)
     def enqueue_many_sync(
@@ -53,7 +53,7 @@ class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         unique: Callable[[Payload], str] | None = None,
         **options: Unpack[EnqueueOptions[Data]],
     ) -> list[JobHandle[Result]]:
-        return finish(self._enqueue(_listed(payloads), unique, options, True))
+        return finish(self._enqueue(listed(payloads), unique, options, True))
 
     @shows_options(TriggerOptions)
     async def add_trigger(
@@ -209,7 +209,7 @@ class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
         finish(self._configure(NO_INPUT, options, True))
 
 
-def _listed(payloads: Iterable[Payload]) -> list[Payload]:
+def listed(payloads: Iterable[Payload]) -> list[Payload]:
     if isinstance(payloads, str | bytes) or not isinstance(payloads, Iterable):
         found = type(payloads).__name__
         raise TypeError(f"enqueue_many takes a collection of payloads, found one {found}")

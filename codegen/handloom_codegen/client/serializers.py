@@ -1,0 +1,72 @@
+"""The client's serializers, from the same writers as a service's own."""
+
+from handloom_codegen.client.classes import Classes, may_be_unset
+from handloom_codegen.emit.serializers.components import components
+from handloom_codegen.emit.serializers.definitions import DefinitionWriter
+from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter, conditional
+from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
+from handloom_codegen.emit.source import Module, literal
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.shapes.model import Custom, Field, Named, Record, Shape, brief, names_in
+
+
+class Serializers:
+    def __init__(self, classes: Classes) -> None:
+        self._classes = classes
+        self._module = Module(".serializers", "How the types are stored.", LOCALS)
+        self._symbols: dict[str, Symbols] = {}
+        self._roots: dict[Shape, Ref] = {}
+        definitions = classes.definitions
+        self._writer = _ShapeWriter(self._module, definitions, self._symbols)
+        edges = {name: names_in(each) for name, each in definitions.items()}
+        for names in components(edges):
+            is_recursive = any(names[0] in edges[name] for name in names)
+            for name in names:
+                title = str(definitions[name].type)
+                self._symbols[name] = Symbols.claim(
+                    self._module, title, is_recursive=is_recursive, built_by=None
+                )
+            for name in names:
+                self._symbols[name].nests = is_recursive or self._writer.nests(definitions[name])
+            for name in names:
+                _DefinitionWriter(self._writer, name).write()
+
+    def of(self, shape: Shape) -> Ref:
+        if isinstance(shape, Named) and isinstance(self._classes.definitions[shape.name], Record):
+            return self._symbols[shape.name].serializer
+        if shape not in self._roots:
+            name = self._module.names.claim(f"{stem_of(brief(shape)).upper()}_SERIALIZER")
+            self._roots[shape] = Ref(self._module.name, name)
+            self._writer.serializer(self._roots[shape], shape, self._classes.type_of(shape))
+        return self._roots[shape]
+
+    def render(self) -> str:
+        self._writer.finish()
+        return self._module.render()
+
+
+class _ShapeWriter(ShapeWriter):
+    def _flat_record(self, name: str) -> Record | None:
+        """A record's own writer is the one that knows to leave unset fields out."""
+        return None
+
+
+class _DefinitionWriter(DefinitionWriter):
+    def _write_field(self, record: Record, field: Field) -> str:
+        written = super()._write_field(record, field)
+        if not may_be_unset(field):
+            return written
+        unset = self._module.use(UNSET)
+        return conditional(unset, f"value.{field.name} is {unset}", written)
+
+    def _custom(self, custom: Custom) -> None:
+        """A client has none of the service's hooks, so its class only holds what they return."""
+        shapes, cls = self._shapes, self._shapes.class_of(custom.type)
+        body = [
+            *self._descend(),
+            f"if type(value) is not {cls}:",
+            f"    raise {shapes.use('mismatch')}({literal(str(custom.type))}, value, at)",
+            f"return {shapes.write(custom.target, 'value.value', 'at')}",
+        ]
+        shapes.function(self._own.write.name, f"value: {shapes.any}", body)
+        self._parsing_reader(custom.target, f"{cls}({{}})")
