@@ -182,7 +182,7 @@ def test_a_bulk_action_reaches_past_one_transaction(cli, app, sample):
     app.jobs.ship.enqueue_many_sync([sample.Order(n) for n in range(1100)], delay="1h")
     assert cli("jobs", "run", "--name", "ship", "-y").stdout == "1,100 jobs made due.\n"
     assert app.admin.counts_sync()["pending"] == 1100
-    assert re.search(r"^default +active +1,000\+", cli("queues", "list").stdout, re.M)
+    assert re.search(r"^default +active +1,100 ", cli("queues", "list").stdout, re.M)
     assert re.search(r"^default +active +1,100 ", cli("queues", "list", "--exact").stdout, re.M)
 
 

@@ -13,8 +13,18 @@ from handloom import ConfigError, Every, JobData
 from handloom.dashboard import Dashboard
 
 CHANGE = {"X-Handloom-Action": "1"}
-PAGES = ["/", "/jobs", "/jobs/{job}", "/failures", "/triggers", "/batches", "/batches/{batch}"]
+PAGES = [
+    "/",
+    "/activity",
+    "/jobs",
+    "/jobs/{job}",
+    "/failures",
+    "/triggers",
+    "/batches",
+    "/batches/{batch}",
+]
 READS = [*PAGES, "/api/overview", *(f"/api{page}" for page in PAGES[1:]), "/search?q={job}"]
+READS += ["/api/selection/retry?state=failed", "/api/batches/{batch}/selection"]
 CHANGES = [
     *(f"/api/jobs/{{job}}/{action}" for action in ("retry", "run", "cancel", "delete")),
     *(f"/api/jobs/{action}?name=send-letter" for action in ("retry", "run", "cancel", "delete")),
@@ -94,7 +104,7 @@ async def test_a_change_needs_post_our_header_and_our_own_origin(app, ids):
     allowed = await client.post(
         CHANGES[0].format(**ids), headers={**CHANGE, "Origin": "http://site"}
     )
-    assert allowed.json() == {"message": "1 job retried.", "changed": 1}
+    assert (allowed.json()["message"], allowed.json()["changed"]) == ("1 job retried.", 1)
 
 
 async def test_read_only_offers_and_accepts_no_change(app, ids):
@@ -115,7 +125,9 @@ async def test_every_response_has_a_strict_policy_and_every_link_keeps_the_prefi
         assert set(re.findall(r" ([^ ;]+)(?:;|$)", policy)) == {"'none'", "'self'"}
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
         assert response.headers["Cache-Control"] == "no-store"
-        for link in re.findall(r'(?:href|src|action|data-post|data-then)="([^"]*)"', response.text):
+        for link in re.findall(
+            r'(?:href|src|action|data-post|data-counts|data-then)="([^"]*)"', response.text
+        ):
             assert link.startswith(("/ops/jobs/", "#"))
 
 

@@ -5,7 +5,7 @@ from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.admin.queues import Queues
 from handloom.admin.triggers import TriggerAdmin
 from handloom.stores.operations import batches
-from handloom.stores.operations.inspecting import jobs, status
+from handloom.stores.operations.inspecting import activity, jobs, outline, status, summaries
 from handloom.stores.operations.inspecting.filters import JobFilter
 from handloom.stores.operations.inspecting.records import Attempt, JobRecord, JobSummary
 
@@ -13,9 +13,11 @@ __all__ = ["Admin", "Attempt", "JobFilter", "JobRecord", "JobSummary"]
 
 
 class Batches(StoreApi):
-    get, get_sync = async_and_sync(batches.get)
-    list, list_sync = async_and_sync(batches.latest)
+    get, get_sync = async_and_sync(summaries.get)
+    list, list_sync = async_and_sync(summaries.latest)
+    search, search_sync = async_and_sync(summaries.search)
     graph, graph_sync = async_and_sync(batches.graph)
+    outline, outline_sync = async_and_sync(outline.outline)
     cancel, cancel_sync = async_and_sync(batches.cancel, writes=True)
 
 
@@ -33,13 +35,16 @@ class Admin(StoreApi):
     run_now, run_now_sync = async_and_sync(changes.run_now, writes=True)
     cancel, cancel_sync = async_and_sync(changes.cancel, writes=True)
     delete, delete_sync = async_and_sync(changes.delete, writes=True)
+    change, change_sync = async_and_sync(changes.change, writes=True)
 
     now, now_sync = async_and_sync(status.now)
     health, health_sync = async_and_sync(status.health)
     workers, workers_sync = async_and_sync(status.workers)
     stranded, stranded_sync = async_and_sync(status.stranded)
+    abandoned, abandoned_sync = async_and_sync(status.abandoned)
     failures, failures_sync = async_and_sync(status.failures)
     throughput, throughput_sync = async_and_sync(status.throughput)
+    activity, activity_sync = async_and_sync(activity.activity)
 
     @property
     def queues(self) -> Queues:

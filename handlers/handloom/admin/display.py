@@ -5,35 +5,47 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 import attrs
 import msgspec
 
 from handloom._util.durations import to_seconds
 from handloom._util.moments import not_a_time, parse_moment
+from handloom.admin.triggers import TriggerDetails
 from handloom.dispatch import envelope
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs.data import codec
-from handloom.jobs.triggers.records import TriggerRecord
-from handloom.stores.operations.inspecting.records import FailureGroup, JobRecord, StrandedJobs
+from handloom.stores.operations.inspecting.records import JobRecord, JobSummary
+from handloom.stores.operations.transitions import SUMMARY_CHARACTERS
 from handloom.stores.records import FINISHED
 
 T = TypeVar("T")
-
-COUNT_CAP = 1000
-"""Where lists and pages stop counting. Counting costs time in step with the count."""
 
 _UNITS = (("d", 86_400), ("h", 3600), ("m", 60))
 _DAMAGED = (ValueError, TypeError, RecursionError, PayloadError)
 """What reading a damaged row may raise. Such a row is shown as it is stored."""
 
 
-def capped(count: int) -> str:
-    return f"{COUNT_CAP:,}+" if count >= COUNT_CAP else f"{count:,}"
+def marked(error: str) -> str:
+    """Show that a job's row holds only the start of a long error."""
+    return error + "…" if len(error) == SUMMARY_CHARACTERS else error
 
 
-def size(group: FailureGroup | StrandedJobs) -> str:
-    return f"{group.count:,}" + ("+" if group.capped else "")
+def whole_error(job: JobRecord) -> str | None:
+    """The latest error, from the job's history if its row has only the start."""
+    if job.error and job.errors and job.errors[-1].startswith(job.error):
+        return job.errors[-1]
+    return job.error and marked(job.error)
+
+
+def job_state(job: JobSummary) -> str:
+    """A job's state, or what is more telling."""
+    if job.waiting_for_code:
+        return "waiting for other code"
+    if job.abandoned:
+        return "worker lost"
+    return "stopping" if job.cancel_requested and job.state == "running" else job.state
 
 
 def span(seconds: float) -> str:
@@ -57,6 +69,13 @@ def relative(moment: datetime, now: datetime) -> str:
 
 def absolute(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def clock_time(moment: datetime, zone: str) -> str:
+    """What the clocks of a zone read, such as `Mon 4 Jan 09:00 CET`."""
+    local = moment.astimezone(ZoneInfo(zone))
+    seconds = f":{local:%S}" if local.second else ""
+    return f"{local:%a} {local.day} {local:%b %H:%M}{seconds} {local:%Z}"
 
 
 def parse_time(text: str, now: datetime) -> datetime:
@@ -85,7 +104,7 @@ def indented(text: str) -> str:
     return _unless_damaged(msgspec.json.format, text)
 
 
-def trigger_state(trigger: TriggerRecord) -> str:
+def trigger_state(trigger: TriggerDetails) -> str:
     if trigger.paused:
         return "paused"
     if trigger.error:
@@ -94,7 +113,7 @@ def trigger_state(trigger: TriggerRecord) -> str:
     return "active" if trigger.next_at or awaits_its_job else "ended"
 
 
-def describe_trigger(trigger: TriggerRecord, ticks: int) -> dict[str, Any]:
+def describe_trigger(trigger: TriggerDetails, ticks: int) -> dict[str, Any]:
     extras = {"state": trigger_state(trigger), "upcoming": trigger.upcoming(ticks)}
     return _public_fields(trigger) | extras
 

@@ -1,14 +1,21 @@
 """`app.admin.triggers`: look at triggers, pause them, and fire them by hand."""
 
+import calendar
+from datetime import datetime
+
+import attrs
+
 from handloom._util.ids import new_id
-from handloom._util.micros import to_datetime_or_none
+from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.errors import HandloomError
-from handloom.jobs.triggers.firing import job_for
+from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
+from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, inserting, lifecycle, triggers
+from handloom.stores.operations.actions import once
 from handloom.stores.operations.triggers import StoredTrigger
 
 
@@ -22,25 +29,42 @@ class UnknownTriggerError(HandloomError, LookupError):
         return "{!r} has no trigger named {!r}".format(*self.args)
 
 
+@attrs.frozen(kw_only=True)
+class TriggerDetails(TriggerRecord):
+    zone: str
+    """The time zone whose clocks its schedule follows."""
+    exclusions: list[str]
+    """When it does not fire, in words."""
+    overdue: bool
+    """Its tick is over a minute old, so no worker that serves its job is firing it."""
+
+
 def _list(
     job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
-) -> Operation[list[TriggerRecord]]:
+) -> Operation[list[TriggerDetails]]:
     """List triggers by job and name. `after` is the last (job, name) of the page before."""
     start_job, start_name = start = max((job or "", ""), tuple(after or ()))
     rows = yield from triggers.page(start_job, start_name, max(limit, 0) + 1)
+    now = yield from common.now()
     return [
-        _record(trigger, last_state)
+        _record(trigger, last_state, now)
         for trigger, last_state in rows
         if job in (None, trigger.job) and (trigger.job, trigger.name) != start
     ][:limit]
 
 
-def _get(job: str, name: str) -> Operation[TriggerRecord]:
+def _get(job: str, name: str) -> Operation[TriggerDetails]:
     """Return one trigger, or raise `UnknownTriggerError`."""
     for trigger, last_state in (yield from triggers.page(job, name, 1)):
         if (trigger.job, trigger.name) == (job, name):
-            return _record(trigger, last_state)
+            return _record(trigger, last_state, (yield from common.now()))
     raise UnknownTriggerError(job, name)
+
+
+def _overdue() -> Operation[dict[str, datetime]]:
+    """Return the jobs that have an overdue trigger, each with the time of its oldest tick."""
+    now, due_at = yield from triggers.outlook()
+    return {job: to_datetime(tick) for job, tick in due_at.items() if tick < now - LATE}
 
 
 def _pause(job: str, name: str) -> Operation[None]:
@@ -64,7 +88,11 @@ def _resume(job: str, name: str) -> Operation[None]:
         yield from triggers.put(trigger)
 
 
-def _run(job: str, name: str, job_id: str) -> Operation[str]:
+def _run(job: str, name: str, job_id: str, key: str | None) -> Operation[str]:
+    return once(key, _fire(job, name, job_id), str)
+
+
+def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     trigger = yield from _take(job, name)
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
@@ -78,15 +106,19 @@ class TriggerAdmin(StoreApi):
 
     list, list_sync = async_and_sync(_list)
     get, get_sync = async_and_sync(_get)
+    overdue, overdue_sync = async_and_sync(_overdue)
     pause, pause_sync = async_and_sync(_pause, writes=True)
     resume, resume_sync = async_and_sync(_resume, writes=True)
 
-    async def run(self, job: str, name: str) -> str:
-        """Fire once now, even if paused, and return the job's id. The schedule does not move."""
-        return await self.store.run(_run, job, name, new_id())
+    async def run(self, job: str, name: str, *, key: str | None = None) -> str:
+        """Fire once now, even if paused, and return the job's id. The schedule does not move.
 
-    def run_sync(self, job: str, name: str) -> str:
-        return self.store.run_sync(_run, job, name, new_id())
+        A repeat with the same `key` within an hour fires nothing, and gives the same id.
+        """
+        return await self.store.run(_run, job, name, new_id(), key)
+
+    def run_sync(self, job: str, name: str, *, key: str | None = None) -> str:
+        return self.store.run_sync(_run, job, name, new_id(), key)
 
 
 def _take(job: str, name: str) -> Operation[StoredTrigger]:
@@ -95,12 +127,12 @@ def _take(job: str, name: str) -> Operation[StoredTrigger]:
     raise UnknownTriggerError(job, name)
 
 
-def _record(trigger: StoredTrigger, last_state: str | None) -> TriggerRecord:
+def _record(trigger: StoredTrigger, last_state: str | None, now: int) -> TriggerDetails:
     try:
         timetable, error = trigger.read_timetable(), trigger.error
     except ScheduleError as unreadable:
         timetable, error = None, str(unreadable)
-    return TriggerRecord(
+    return TriggerDetails(
         job_name=trigger.job,
         name=trigger.name,
         schedule=str(timetable.schedule) if timetable else trigger.timetable,
@@ -115,4 +147,23 @@ def _record(trigger: StoredTrigger, last_state: str | None) -> TriggerRecord:
         group=trigger.group_key,
         instance=trigger.instance,
         timetable=timetable,
+        zone=timetable.schedule.zone.key if timetable else "UTC",
+        exclusions=_exclusions(timetable) if timetable else [],
+        overdue=trigger.due_at is not None and trigger.due_at < now - LATE,
     )
+
+
+def _exclusions(timetable: Timetable) -> list[str]:
+    found = []
+    if timetable.calendar:
+        spec = timetable.calendar.spec()
+        found += [f"{calendar.day_name[day]}s" for day in spec["weekdays"]]
+        found += [f"{start[:5]} to {end[:5]}" for start, end in spec["windows"]]
+        found += [f"every {day} {calendar.month_name[month]}" for month, day in spec["annual"]]
+        found += spec["dates"]
+        if spec["tz"] not in (None, timetable.schedule.zone.key):
+            found = [f"{each} ({spec['tz']})" for each in found]
+    for side, moment in (("before", timetable.start), ("after", timetable.end)):
+        if moment:
+            found.append(f"{side} {moment.astimezone(timetable.schedule.zone):%Y-%m-%d %H:%M %Z}")
+    return found

@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from handloom._util.suggestions import did_you_mean
-from handloom.admin.display import COUNT_CAP, capped, plain, span
+from handloom.admin.display import span
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
@@ -18,31 +18,30 @@ def command() -> None:
 
 
 @command.command("list")
-@click.option("--exact", is_flag=True, help=f"Count past {COUNT_CAP:,}.")
+@output.exact_option
 @output.json_option
 @pass_target
-def list_queues(target: Target, exact: bool, as_json: bool) -> None:
+def list_queues(target: Target, as_json: bool) -> None:
     """List queues with their depth and their longest wait."""
-    cap = None if exact else COUNT_CAP
     with target.open_admin() as admin:
-        queues, now = admin.queues.list_sync(cap=cap), admin.now_sync()
+        queues, now = admin.queues.list_sync(), admin.now_sync()
     if as_json:
-        output.print_json([plain(queue) | {"count_cap": cap} for queue in queues])
+        output.print_json(queues)
     elif queues:
         output.print_table(
             ("QUEUE", "STATE", "DUE", "SCHEDULED", "RUNNING", "LONGEST WAIT", "WORKERS"),
-            (_row(queue, now, exact) for queue in queues),
+            (_row(queue, now) for queue in queues),
         )
     else:
         output.say(f"No queues in {admin.store.description}.")
 
 
-def _row(queue: QueueRecord, now: datetime, exact: bool) -> list[output.Cell]:
+def _row(queue: QueueRecord, now: datetime) -> list[output.Cell]:
     counts = (queue.depth, queue.scheduled, queue.running)
     return [
         queue.name,
         output.state("paused" if queue.paused else "active"),
-        *(f"{count:,}" if exact else capped(count) for count in counts),
+        *(f"{count:,}" for count in counts),
         span((now - queue.oldest_due_at).total_seconds()) if queue.oldest_due_at else "-",
         queue.workers,
     ]

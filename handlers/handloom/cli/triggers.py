@@ -10,10 +10,10 @@ import click
 from handloom._util.suggestions import did_you_mean
 from handloom.admin import Admin
 from handloom.admin.display import absolute, describe_trigger, relative, trigger_state
+from handloom.admin.triggers import TriggerDetails
 from handloom.cli import output
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
-from handloom.jobs.triggers.records import TriggerRecord
 from handloom.stores.operations.inspecting.filters import storable
 
 _SUGGESTIONS_FROM = 1000
@@ -63,13 +63,13 @@ def list_triggers(target: Target, job: str | None, count: int, limit: int, as_js
         output.say_there_are_more(limit)
 
 
-def _rows(trigger: TriggerRecord, count: int, now: datetime) -> list[list[output.Cell]]:
+def _rows(trigger: TriggerDetails, count: int, now: datetime) -> list[list[output.Cell]]:
     ticks = [f"{absolute(tick)} ({relative(tick, now)})" for tick in trigger.upcoming(count)]
     first, *later = [trigger.error] if trigger.error else ticks or ["-"]
     last = (
         f"{relative(trigger.last_at, now)} {trigger.last_state or ''}" if trigger.last_at else "-"
     )
-    state = output.state(trigger_state(trigger))
+    state = output.state("overdue" if trigger.overdue else trigger_state(trigger))
     rows: list[list[output.Cell]] = [
         [trigger.job_name, trigger.name, trigger.schedule, state, last, first]
     ]

@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from handloom.admin import Admin
-from handloom.dashboard import actions, views
+from handloom.dashboard import actions, recounts, views
 from handloom.dashboard.rendering import as_html, as_json, link
 from handloom.dashboard.security import Authorize, Guard
 from handloom.errors import ConfigError, HandloomError
@@ -32,12 +32,18 @@ _Endpoint = Callable[[Request], Awaitable[Response]]
 # Each view is served twice: drawn by its template, and as JSON under /api.
 _VIEWS: dict[str, views.View] = {
     "/": views.overview,
+    "/activity": views.activity,
     "/jobs": views.jobs,
     "/jobs/{id}": views.job,
     "/failures": views.failures,
     "/triggers": views.triggers,
     "/batches": views.batches,
     "/batches/{id}": views.batch,
+}
+# What a bulk change would apply to, for its confirmation.
+_PREVIEWS: dict[str, views.View] = {
+    "/selection/{action}": actions.select_jobs,
+    "/batches/{id}/selection": actions.count_batch,
 }
 _ACTIONS: dict[str, views.View] = {
     "/jobs/{action}": actions.change_jobs,
@@ -53,8 +59,9 @@ class Dashboard:
 
     Args:
         app: The App whose store to show, or its `admin`.
-        authorize: Called with every Starlette `Request`, sync or async. Only `True` lets it in.
-            It has no default, because payloads and tracebacks are private.
+        authorize: Called with every Starlette `Request`, sync or async. Only `True` lets it in,
+            and an `HTTPException` that it raises is the answer. It has no default, because
+            payloads and tracebacks are private.
         read_only: Refuse every change, and show no buttons for them. Default: off.
     """
 
@@ -72,6 +79,8 @@ class Dashboard:
         for path, view in _VIEWS.items():
             routes.append(Route(path, self._page(view)))
             routes.append(Route(f"/api{path.rstrip('/') or '/overview'}", self._api(view)))
+        for path, view in _PREVIEWS.items():
+            routes.append(Route(f"/api{path}", self._api(view)))
         for path, action in _ACTIONS.items():
             routes.append(Route(f"/api{path}", self._api(action), methods=["POST"]))
         self._app = Starlette(
@@ -97,7 +106,11 @@ class Dashboard:
 
     def _api(self, view: views.View) -> _Endpoint:
         async def endpoint(request: Request) -> Response:
-            return as_json(await view(self._admin, request))
+            try:
+                return as_json(await view(self._admin, request))
+            finally:
+                if request.method == "POST":
+                    recounts.forget(self._admin)
 
         return endpoint
 

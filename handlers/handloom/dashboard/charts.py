@@ -1,10 +1,11 @@
-"""The geometry of the overview's bar charts and of progress bars, in hundredths of their box."""
+"""The geometry of bar charts and of progress bars, in hundredths of their box."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from handloom.stores.operations.batches import BatchRecord
+from handloom.stores.operations.inspecting.activity import QueueStep
 from handloom.stores.operations.inspecting.records import Throughput
+from handloom.stores.operations.inspecting.summaries import BatchSummary
 from handloom.stores.records import FINISHED, State
 
 _PROGRESS_ORDER: tuple[State, ...] = ("succeeded", "skipped", "cancelled", "failed", "running")
@@ -16,31 +17,27 @@ class Segment(NamedTuple):
     size: float
 
 
-class Bar(NamedTuple):
-    step: Throughput
-    segments: list[Segment]
-
-
 class Chart(NamedTuple):
     top: int
     """The value at the top of the axis: a round and even number, so that its half is whole."""
-    bars: list[Bar]
+    bars: list[list[Segment]]
 
 
-def bars(steps: Sequence[Throughput], kinds: Sequence[str]) -> Chart:
+def bars(steps: Sequence[Throughput | QueueStep], kinds: Sequence[str], *, stacked: bool) -> Chart:
     values = [{kind: getattr(step, kind) for kind in kinds} for step in steps]
-    highest = max(2, *(sum(each.values()) for each in values))
+    highest = max(2, *(sum(each.values()) if stacked else max(each.values()) for each in values))
     magnitude = 10 ** (len(str(highest)) - 1)
     top = next(n * magnitude for n in (1, 2, 4, 6, 8, 10) if n * magnitude >= highest)
-    return Chart(top, [Bar(s, _stack(v, top)) for s, v in zip(steps, values, strict=True)])
+    return Chart(top, [_stack(each, top) for each in values])
 
 
-def progress(batch: BatchRecord) -> list[Segment]:
-    return _stack({state: batch.counts.get(state, 0) for state in _PROGRESS_ORDER}, batch.total)
+def progress(batch: BatchSummary) -> list[Segment]:
+    counts: dict[str, int] = {state: batch.counts.get(state, 0) for state in _PROGRESS_ORDER}
+    return _stack(counts | {"deleted": sum(batch.deleted.values())}, batch.total)
 
 
-def settled(batch: BatchRecord) -> int:
-    return sum(batch.counts[state] for state in FINISHED)
+def settled(batch: BatchSummary) -> int:
+    return sum(batch.counts[state] for state in FINISHED) + sum(batch.deleted.values())
 
 
 def _stack(values: Mapping[str, int], whole: int) -> list[Segment]:

@@ -1,18 +1,18 @@
 """Places a batch's jobs in columns, each to the right of all that it waits for."""
 
 from collections import defaultdict
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 from typing import NamedTuple
 
-from handloom.stores.operations.batches import BatchGraph, GraphNode
+from handloom.stores.operations.inspecting.outline import Node, Outline
 
 WIDTH, HEIGHT = 176, 48
-_COLUMN, _ROW, _MARGIN = WIDTH + 60, HEIGHT + 14, 4
+_COLUMN, _ROW, _MARGIN = WIDTH + 60, HEIGHT + 14, 6
 
 
 class Box(NamedTuple):
-    node: GraphNode
+    node: Node
     x: int
     y: int
 
@@ -31,15 +31,15 @@ class Drawing(NamedTuple):
     box_height: int = HEIGHT
 
 
-def lay_out(graph: BatchGraph) -> Drawing:
+def lay_out(graph: Outline) -> Drawing:
     parents: dict[str, list[str]] = {node.id: [] for node in graph.nodes}
     for parent, child in graph.edges:
         if parent in parents and child in parents:
             parents[child].append(parent)
     depth: dict[str, int] = {}
-    for job in TopologicalSorter(parents).static_order():
+    for job in _in_order(parents):
         depth[job] = max((depth[parent] + 1 for parent in parents[job]), default=0)
-    columns: dict[int, list[GraphNode]] = defaultdict(list)
+    columns: dict[int, list[Node]] = defaultdict(list)
     for node in graph.nodes:
         columns[depth[node.id]].append(node)
 
@@ -57,6 +57,16 @@ def lay_out(graph: BatchGraph) -> Drawing:
         boxes=list(boxes.values()),
         arrows=[_arrow(boxes[p], boxes[child]) for child in parents for p in parents[child]],
     )
+
+
+def _in_order(parents: dict[str, list[str]]) -> list[str]:
+    """Jobs never wait in a circle, but folds of them can. Such a circle loses an arrow."""
+    while True:
+        try:
+            return list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            *_, parent, child = error.args[1]
+            parents[child].remove(parent)
 
 
 def _arrow(parent: Box, child: Box) -> Arrow:

@@ -1,6 +1,7 @@
 """Reads a request's query string."""
 
-from datetime import datetime
+from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Any, cast
 
 from starlette.requests import Request
@@ -15,7 +16,7 @@ PAGE_SIZE = 50
 LARGEST_PAGE = 500
 
 
-def read_query(request: Request, *known: str) -> dict[str, str]:
+def read_query(request: Request, *known: str, keep_empty: bool = False) -> dict[str, str]:
     """Refuse what we do not know: a misspelt filter would otherwise select every job."""
     query = {key: storable(key, text) for key, text in request.query_params.items()}
     query.pop("token", None)
@@ -24,7 +25,7 @@ def read_query(request: Request, *known: str) -> dict[str, str]:
             raise ConfigError(f"there is no parameter named {key!r}{did_you_mean(key, known)}")
         if len(request.query_params.getlist(key)) > 1:
             raise ConfigError(f"{key} is given more than once")
-    if request.method == "POST":
+    if keep_empty or request.method == "POST":
         return query
     # A form sends its empty fields too, but the empty error type is a real one.
     return {key: text for key, text in query.items() if text or key == "error_type"}
@@ -33,10 +34,27 @@ def read_query(request: Request, *known: str) -> dict[str, str]:
 def job_filter(query: dict[str, str], now: datetime) -> JobFilter:
     filters: dict[str, Any] = {key: query[key] for key in FILTERS if key in query}
     for key in filters.keys() & {"since", "until"}:
-        filters[key] = parse_time(query[key], now)
+        filters[key] = parse_time(query[key].strip(), now)
     if "state" in filters:
         filters["state"] = query["state"].split(",")
     return cast(JobFilter, filters)
+
+
+def as_query(filters: JobFilter) -> dict[str, str]:
+    """The parameters that `job_filter` reads as these filters, at any time."""
+    query = {key: str(value) for key, value in filters.items()}
+    for key, value in filters.items():
+        if isinstance(value, datetime):
+            query[key] = value.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        elif isinstance(value, list | tuple):
+            query[key] = ",".join(value)
+    return query
+
+
+def one_of(query: dict[str, str], key: str, choices: Collection[str]) -> str | None:
+    if key in query and query[key] not in choices:
+        raise ConfigError(f"{key} should be one of {', '.join(choices)}, found {query[key]!r}")
+    return query.get(key)
 
 
 def page_size(query: dict[str, str]) -> int:

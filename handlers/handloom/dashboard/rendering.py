@@ -12,8 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from handloom._util.text import inert, plural
 from handloom.admin import display
 from handloom.admin.changes import CHANGES
-from handloom.dashboard import charts, graph
-from handloom.stores.operations.inspecting.jobs import WINDOW
+from handloom.dashboard import charts, graph, wording
 from handloom.stores.records import STATES
 
 
@@ -31,18 +30,20 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(
-    charts=charts, lay_out=graph.lay_out, CHANGES=CHANGES, STATES=STATES, WINDOW=WINDOW
-)
+_templates.globals.update(charts=charts, lay_out=graph.lay_out, CHANGES=CHANGES, STATES=STATES)
 _templates.filters.update(
     absolute=display.absolute,
-    capped=display.capped,
+    clock_time=display.clock_time,
     contents=display.contents,
     indented=display.indented,
+    job_state=display.job_state,
+    marked=display.marked,
+    percent=wording.percent,
     plural=plural,
+    rate=wording.rate,
     relative=display.relative,
-    size=display.size,
     span=display.span,
+    whole_error=display.whole_error,
     number="{:,}".format,
 )
 

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -50,8 +51,11 @@ class Guard:
         return await respond(scope, receive, send_hardened)
 
     async def _refusal(self, request: Request) -> Response | None:
-        if not await self._is_authorized(request):
-            return PlainTextResponse("You are not authorized to use this dashboard.", 403)
+        try:
+            if not await self._is_authorized(request):
+                return PlainTextResponse("You are not authorized to use this dashboard.", 403)
+        except HTTPException as refusal:
+            return PlainTextResponse(str(refusal.detail), refusal.status_code, refusal.headers)
         if request.method in ("GET", "HEAD"):
             return None
         if self._read_only:

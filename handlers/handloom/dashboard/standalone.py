@@ -1,10 +1,13 @@
 """The dashboard as `handloom dashboard` serves it: to whoever knows a random token."""
 
+import base64
+import hashlib
 import secrets
+from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from handloom.admin import Admin
@@ -30,9 +33,7 @@ class Standalone:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         if not self._has_token(request):
-            advice = "Open the URL that `handloom dashboard` printed, with its token."
-            refusal = PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
-            return await refusal(scope, receive, send)
+            return await _refusal(request)(scope, receive, send)
 
         async def send_with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start" and "token" in request.query_params:
@@ -52,3 +53,20 @@ class Standalone:
         )
         token = self.token.encode()
         return any(secrets.compare_digest(offer.encode(), token) for offer in offers if offer)
+
+
+def _refusal(request: Request) -> Response:
+    """It never names the path. A browser that has signed in knows that, and goes on to it."""
+    advice = "Open the URL that `handloom dashboard` printed, with its token."
+    headers = {"WWW-Authenticate": "Bearer", "Cache-Control": "no-store"}
+    if "text/html" not in request.headers.get("Accept", ""):
+        return PlainTextResponse(advice, 401, headers)
+    script = (Path(__file__).parent / "static/sign-in.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; script-src 'sha256-{digest}'; frame-ancestors 'none'"
+    page = (
+        '<!doctype html><html lang="en"><meta name="viewport" content="width=device-width">'
+        f"<title>Sign in · Handloom</title><h1>Sign in</h1><p>{advice} This page then loads by "
+        f"itself.</p><script>{script}</script></html>"
+    )
+    return HTMLResponse(page, 401, headers | {"Content-Security-Policy": policy})

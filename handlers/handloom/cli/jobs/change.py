@@ -1,10 +1,12 @@
 """The `handloom jobs` verbs that change jobs, picked by id or by filter."""
 
+from collections import Counter
+
 import click
 
 from handloom._util.text import inert, plural
 from handloom.admin import Admin, JobFilter
-from handloom.admin.changes import CHANGES, Change, chunks
+from handloom.admin.changes import CHANGES, Report, chunks, in_words
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.target import Target, pass_target
@@ -45,10 +47,9 @@ def _verb(name: str, summary: str) -> click.Command:
                     say_what_is_misspelt(admin, filters)
                 elif not yes:
                     _ask(f"{name.capitalize()} {plural(len(picked), 'job')}", narrowed, admin)
-            changed = _apply(change, admin, picked)
-            sentence = f"{plural(len(changed), 'job')} {change.done}."
-            output.report(sentence, {"changed": changed}, as_json)
-            if ids and (left := set(picked) - set(changed)):
+            report = _apply(name, admin, picked, {} if ids else narrowed)
+            output.report(in_words(report.outcomes), {"changed": report.changed}, as_json)
+            if ids and (left := set(picked) - set(report.changed)):
                 for job_id in sorted(left):
                     output.say(f"Error: {change.explain(admin.get_sync(job_id))}", aside=True)
                 raise SystemExit(1)
@@ -65,10 +66,14 @@ def _ask(action: str, filters: JobFilter, admin: Admin) -> None:
         raise click.ClickException("nothing was changed; answer y, or pass --yes") from None
 
 
-def _apply(change: Change, admin: Admin, ids: list[str]) -> list[str]:
-    apply = getattr(admin, f"{change.method}_sync")
+def _apply(name: str, admin: Admin, ids: list[str], filters: JobFilter) -> Report:
+    changed, outcomes = [], Counter({CHANGES[name].done: 0})
     with output.progress() as bar:
-        return [each for chunk in bar.track(chunks(ids)) for each in apply(chunk)]
+        for chunk in bar.track(chunks(ids)):
+            report = admin.change_sync(name, chunk, **filters)
+            changed += report.changed
+            outcomes.update(report.outcomes)
+    return Report(changed, outcomes)
 
 
 retry = _verb("retry", "Give failed jobs fresh attempts.")

@@ -6,14 +6,14 @@ import click
 
 from handloom.admin import Attempt, JobFilter, JobSummary
 from handloom.admin.display import (
-    COUNT_CAP,
     absolute,
-    capped,
     contents,
     indented,
+    job_state,
+    marked,
     relative,
-    size,
     span,
+    whole_error,
 )
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
@@ -66,15 +66,15 @@ def list_jobs(
 
 
 def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
-    has_error = job.error and job.state != "succeeded"
+    error = job.error if job.state != "succeeded" else None
     return [
         job.id,
         job.name,
-        output.state("waiting for other code" if job.waiting_for_code else job.state),
+        output.state(job_state(job)),
         f"{job.attempt}/{job.max_attempts}",
         job.queue,
         relative(job.finished_at or job.scheduled_at, now),
-        job.error if has_error else Styled(job.preview or "", "dim"),
+        marked(error) if error else Styled(job.preview or "", "dim"),
     ]
 
 
@@ -97,9 +97,11 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
         {
             "Job": Styled(job.name, "bold"),
             "Id": job.id,
-            "State": output.state(job.state),
+            "State": output.state(job.state if job.waiting_for_code else job_state(job)),
             "Waiting for": "a worker whose code can read it" if job.waiting_for_code else None,
-            "Error": job.error if job.state != "succeeded" else None,
+            "Error": whole_error(job) if job.state != "succeeded" else None,
+            "Skipped by": ", ".join(f"{p.id} ({p.state})" for p in job.skipped_by) or None,
+            "Retried by hand": ", ".join(absolute(each.at) for each in job.revivals) or None,
             "Attempts": f"{job.attempt} of {job.max_attempts}",
             "Queue": job.queue,
             "Priority": job.priority or None,
@@ -136,17 +138,17 @@ def _print_section(heading: list[output.Cell], body: str | None) -> None:
 
 @click.command()
 @pass_filters
-@click.option("--exact", is_flag=True, help=f"Count past {COUNT_CAP:,}. JSON is always exact.")
+@output.exact_option
 @output.json_option
 @pass_target
-def counts(target: Target, filters: JobFilter, exact: bool, as_json: bool) -> None:
+def counts(target: Target, filters: JobFilter, as_json: bool) -> None:
     """Count the jobs in each state."""
     with target.open_admin() as admin:
-        found = admin.counts_sync(cap=None if exact or as_json else COUNT_CAP, **filters)
+        found = admin.counts_sync(**filters)
     if as_json:
         output.print_json(found)
     else:
-        rows = ((output.state(s), f"{n:,}" if exact else capped(n)) for s, n in found.items())
+        rows = ((output.state(s), f"{n:,}") for s, n in found.items())
         output.print_table(("STATE", "JOBS"), rows)
 
 
@@ -156,17 +158,17 @@ def counts(target: Target, filters: JobFilter, exact: bool, as_json: bool) -> No
 def failures(target: Target, as_json: bool) -> None:
     """Group the failed jobs by error."""
     with target.open_admin() as admin:
-        groups, now = admin.failures_sync(cap=COUNT_CAP), admin.now_sync()
+        groups, now = admin.failures_sync(), admin.now_sync()
     if as_json:
         output.print_json(groups)
     elif groups:
         rows = (
             [
-                size(group),
+                f"{group.count:,}",
                 group.name,
                 relative(group.last_failed_at, now),
                 group.last_job_id,
-                group.messages[0] if group.messages else group.error_type,
+                marked(group.messages[0]) if group.messages else group.error_type,
             ]
             for group in groups
         )

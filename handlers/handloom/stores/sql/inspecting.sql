@@ -1,5 +1,5 @@
--- What operators read. No query here may cost more as the store grows, but for an exact count.
--- {braces} are filled in with fragments of our own, by `queries.filled`.
+-- What operators read. No query here may cost more as the store grows, but for those that count.
+-- {braces} are filled in with fragments of our own, by `indexes.completed`.
 
 -- name: keys sqlite
 -- The first jobs of several runs of one index. SQLite leaves a run as soon as its next entry would
@@ -68,3 +68,81 @@ FROM handloom_workers WHERE expires_at > :now ORDER BY started_at, id;
 SELECT (minute - :start) / :step,
     CAST(sum(succeeded) AS bigint), CAST(sum(failed) AS bigint), CAST(sum(retried) AS bigint)
 FROM handloom_throughput WHERE minute >= :start GROUP BY 1;
+
+-- name: has_text sqlite
+-- A condition, which `indexes.completed` puts in place. `searching` makes its patterns.
+EXISTS (
+    SELECT 1 FROM json_each(:globs) AS pattern
+    WHERE lower(j.name) GLOB pattern.value OR lower(j.data) GLOB pattern.value
+        OR lower(j.error) GLOB pattern.value
+        OR lower(CAST(coalesce(
+            j.payload, (SELECT payload FROM handloom_payloads WHERE job_id = j.id)
+        ) AS text)) GLOB pattern.value
+);
+
+-- name: has_text postgres
+j.name ~* :regex OR j.payload ~* :regex OR j.data ~* :regex OR j.error ~* :regex;
+
+-- name: abandoned
+SELECT count(*) FROM handloom_jobs
+WHERE state = 'running' AND worker NOT IN (SELECT id FROM handloom_workers WHERE expires_at > :now);
+
+-- name: blockers
+-- A job with when="failure" is skipped because of all its parents, none of which failed.
+SELECT e.parent, (SELECT name FROM handloom_jobs WHERE id = e.parent), n.outcome, n.gate = 'batch'
+FROM handloom_edges AS e JOIN handloom_nodes AS n ON n.id @is(e.parent)
+WHERE e.child = :id AND n.outcome IS NOT NULL AND (
+    n.outcome <> 'succeeded' OR (SELECT gate FROM handloom_nodes WHERE id = :id) = 'failure'
+)
+ORDER BY e.place LIMIT :limit;
+
+-- name: tally
+-- The jobs of each lane in each stretch of time, from the index alone.
+WITH r AS MATERIALIZED (
+    SELECT * FROM @rows(:runs, number bigint, state text, name text, queue text, lane text) AS r
+), s AS MATERIALIZED (
+    SELECT * FROM @rows(:stretches, number bigint, low bigint, high bigint) AS s
+), counted AS MATERIALIZED (
+    SELECT r.number AS run, s.number AS stretch, (
+        SELECT count(*) FROM handloom_jobs AS j
+        WHERE j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane
+            AND j.moment > s.low AND j.moment <= s.high
+    ) AS jobs FROM r CROSS JOIN s
+)
+SELECT run, stretch, jobs FROM counted WHERE jobs > 0;
+
+-- name: timings
+-- Ids end in a counter, so their last digits pick an even sample. Only its rows are read.
+SELECT whole.run_at, whole.started_at, whole.finished_at
+FROM handloom_jobs AS j CROSS JOIN handloom_jobs AS whole
+WHERE j.state = :state AND j.name = :name AND j.queue = :queue AND j.lane = :lane
+    AND j.moment > :low AND j.moment <= :high AND j.id LIKE :ending AND whole.id @is(j.id);
+
+-- name: batch_names
+SELECT name FROM (
+    SELECT name FROM handloom_jobs WHERE batch_id = :id ORDER BY id LIMIT :limit
+) AS earliest
+UNION
+SELECT name FROM (
+    SELECT name FROM handloom_jobs WHERE batch_id = :id ORDER BY id DESC LIMIT :limit
+) AS latest;
+
+-- name: members_by_kind
+SELECT name, state, batch_id, count(*), min(id), max(id) FROM handloom_jobs
+WHERE batch_id = :id GROUP BY name, state, batch_id;
+
+-- name: followers_by_kind
+SELECT j.name, j.state, j.batch_id, count(*), min(j.id), max(j.id)
+FROM handloom_edges AS e JOIN handloom_jobs AS j ON j.id @is(e.child)
+WHERE e.parent = :id AND coalesce(j.batch_id, '') <> :id GROUP BY j.name, j.state, j.batch_id;
+
+-- name: edges_from
+SELECT parent, child FROM handloom_edges WHERE parent @in(:ids) AND child <> :batch LIMIT :limit;
+
+-- name: edges_to
+SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit;
+
+-- name: graph_nodes
+SELECT n.id, n.gate, j.name, coalesce(j.state, n.outcome, 'running'), j.batch_id
+FROM handloom_nodes AS n LEFT JOIN handloom_jobs AS j ON j.id @is(n.id)
+WHERE n.id @in(:ids);

@@ -8,6 +8,7 @@ from handloom._util.micros import from_datetime
 from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
 from handloom.errors import ConfigError
+from handloom.stores.operations.inspecting import searching
 from handloom.stores.records import STATES, State
 
 LONGEST_TEXT = 2000
@@ -29,7 +30,7 @@ class JobFilter(TypedDict, total=False):
     until: datetime | None
     """Jobs that finished, or else are due, before this aware time."""
     text: str | None
-    """Part of the name, payload, data or latest error. No index helps with this one."""
+    """Part of the name, payload, data or latest error, in any case. No index helps with it."""
 
 
 # Each is spelt so that no index can serve it: which index to read is decided in `indexes`.
@@ -42,10 +43,7 @@ _CONDITIONS = {
     "error_type": "j.state || '/' || coalesce(j.error_type, '') = 'failed/' || :error_type",
     "since": "j.moment + 0 >= :since",
     "until": "j.moment + 0 < :until",
-    "text": " OR ".join(
-        f"lower({column}) LIKE lower(:text) ESCAPE '!'"
-        for column in ("j.name", "@payload", "j.data", "j.error")
-    ),
+    "text": "@has_text",
 }
 
 
@@ -58,6 +56,7 @@ class Selection:
         self.values = {
             key: _parameter(key, value) for key, value in filters.items() if value is not None
         }
+        self.parameters = self.values | searching.patterns(self.values.get("text", ""))
 
     @property
     def states(self) -> list[State]:
@@ -93,7 +92,4 @@ def _parameter(key: str, value: Any) -> Any:
     if key in ("since", "until"):
         check_aware(key, value)
         return from_datetime(value)
-    text = storable(key, value)
-    if key == "text":
-        return "%" + text.replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-    return text
+    return storable(key, value)

@@ -6,6 +6,7 @@ time. Reading the start of each run costs the same however many jobs are stored.
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -101,7 +102,7 @@ class Index(Struct, frozen=True):
         else:
             bounds, order = "j.id >= :low_id AND j.id < :high_id", f"j.id {way}"
         rest = self.selection.conditions(besides=self.answers) if matching else "true"
-        return filled(template, where=f"{self.where} AND {bounds} AND {rest}", order=order)
+        return completed(template, where=f"{self.where} AND {bounds} AND {rest}", order=order)
 
     def _parameters(
         self, after: Key | None, oldest_first: bool, stop: Key | None = None
@@ -117,7 +118,16 @@ class Index(Struct, frozen=True):
         if stop is not None:
             low, high = (low, stop.next) if oldest_first else (stop, high)
         bounds = {"low": low.moment, "low_id": low.id, "high": high.moment, "high_id": high.id}
-        return {**values, **bounds, "runs": self.runs}
+        return {**self.selection.parameters, **bounds, "runs": self.runs}
+
+
+@lru_cache(maxsize=256)
+def completed(template: Query, **fragments: str) -> Query:
+    """As `filled`, for fragments that may search for text, which each database does its own way."""
+    query = Query(template.name)
+    for dialect, text in filled(template, **fragments).text.items():
+        query.text[dialect] = text.replace("@has_text", sql.has_text.text[dialect])
+    return query
 
 
 def share(limit: int, among: int) -> int:

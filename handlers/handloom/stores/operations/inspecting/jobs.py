@@ -1,26 +1,34 @@
 """Reading jobs: one, a page, a list, or how many."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Unpack
 
 from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.errors import ConfigError, JobNotFoundError
-from handloom.stores.engine.queries import Operation, filled
+from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, transitions
 from handloom.stores.operations.inspecting import indexes
 from handloom.stores.operations.inspecting.filters import JobFilter, Selection
-from handloom.stores.operations.inspecting.indexes import UNLIMITED, Key, sql
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, Key, completed, sql
 from handloom.stores.operations.inspecting.records import (
     Attempt,
     JobRecord,
     JobSummary,
     Names,
     Page,
+    Parent,
+    Revival,
 )
 from handloom.stores.records import STATES
 
 WINDOW = 1000
 """The most jobs that one page looks through for what no index answers, by default."""
+
+REVIVED = "revived"
+"""The outcome of a row in a job's history that stands for an operator's retry."""
+
+_PARENTS_NAMED = 10
 
 # The SQL for each field of a record.
 _SUMMARY = {
@@ -31,6 +39,8 @@ _SUMMARY = {
     "group": "group_key",
     "trigger": "trigger_name",
     "waiting_for_code": "lane",
+    "abandoned": "state = 'running' AND worker NOT IN"
+    " (SELECT w.id FROM handloom_workers AS w WHERE w.expires_at > :now)",
     "preview": "substr(@payload, 1, 160)",
 }
 _RECORD = {
@@ -80,7 +90,8 @@ def page(
     keys = yield from index.keys(limit + 1, after, oldest_first, stop=stop)
     last = keys[limit - 1] if len(keys) > limit else stop
     rows = yield from _rows(_SUMMARY, [key.id for key in keys[:limit]], selection)
-    return Page([JobSummary(**row) for row in rows], str(last) if last else None)
+    scanned = indexes.share(reach, len(index.runs)) if reach and stop and last is stop else 0
+    return Page([JobSummary(**row) for row in rows], str(last) if last else None, scanned)
 
 
 def ids(
@@ -90,6 +101,13 @@ def ids(
     wanted = UNLIMITED if limit is None else _checked(limit)
     index = yield from indexes.best_for(Selection(filters))
     return [key.id for key in (yield from index.keys(wanted, None, oldest_first))]
+
+
+def matching(job_ids: Sequence[str], filters: JobFilter) -> Operation[list[str]]:
+    """Return those of the jobs that match."""
+    selection = Selection(filters)
+    query = completed(sql.jobs, columns="id", where=selection.conditions())
+    return [id_ for [id_] in (yield query(ids=list(job_ids), **selection.parameters))]
 
 
 def listing(
@@ -122,23 +140,38 @@ def names() -> Operation[Names]:
 
 def history(job_id: str) -> Operation[list[Attempt]]:
     """Return a job's attempts, oldest first."""
-    rows = yield transitions.sql.history.alone(id=job_id)
-    return [
-        Attempt(number, worker, to_datetime(started), to_datetime_or_none(finished), *ending)
-        for number, worker, started, finished, *ending in rows
-    ]
+    attempts, _ = yield from _history(job_id)
+    return attempts
+
+
+def _history(job_id: str) -> Operation[tuple[list[Attempt], list[Revival]]]:
+    attempts: list[Attempt] = []
+    revivals = []
+    for number, worker, start, end, *ending in (yield transitions.sql.history.alone(id=job_id)):
+        entry = Attempt(number, worker, to_datetime(start), to_datetime_or_none(end), *ending)
+        if entry.outcome == REVIVED:
+            revivals.append(Revival(entry.started_at, len(attempts)))
+        else:
+            attempts.append(entry)
+    return attempts, revivals
+
+
+def _skipped_by(job_id: str) -> Operation[list[Parent]]:
+    rows = yield sql.blockers(id=job_id, limit=_PARENTS_NAMED)
+    return [Parent(id_, name, state, bool(is_batch)) for id_, name, state, is_batch in rows]
 
 
 def _rows(
     columns: dict[str, str], job_ids: list[str], selection: Selection
 ) -> Operation[list[dict[str, Any]]]:
     """Read jobs in the order of their ids, less any that stopped matching a moment ago."""
-    query = filled(sql.jobs, columns=", ".join(columns.values()), where=selection.conditions())
+    query = completed(sql.jobs, columns=", ".join(columns.values()), where=selection.conditions())
     found = {}
-    for row in (yield query(ids=job_ids, **selection.values)):
+    for row in (yield query(ids=job_ids, **selection.parameters)):
         job = dict(zip(columns, row, strict=True))
         job["waiting_for_code"] = bool(common.refused_by(job["waiting_for_code"]))
-        job["cancel_requested"] = bool(job["cancel_requested"])
+        for name in ("cancel_requested", "abandoned"):
+            job[name] = bool(job[name])
         for name in _TIMES:
             job[name] = to_datetime_or_none(job[name])
         found[job["id"]] = job
@@ -148,9 +181,10 @@ def _rows(
 def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
     records = []
     for row in (yield from _rows(_RECORD, job_ids, selection)):
-        attempts = yield from history(row["id"])
-        errors = [attempt.error for attempt in attempts if attempt.error]
-        records.append(JobRecord(**row, attempts=attempts, errors=errors))
+        row["attempts"], row["revivals"] = yield from _history(row["id"])
+        row["errors"] = [attempt.error for attempt in row["attempts"] if attempt.error]
+        row["skipped_by"] = (yield from _skipped_by(row["id"])) if row["state"] == "skipped" else []
+        records.append(JobRecord(**row))
     return records
 
 

@@ -26,6 +26,8 @@ class JobSummary(Struct, frozen=True):
     waiting_for_code: bool
     """A worker could not read the job whole, and left it for another version of the code."""
     cancel_requested: bool
+    abandoned: bool
+    """It is running, but its worker's lease has run out. A live worker will take it back."""
     preview: str | None
     """The start of the payload."""
     created_at: datetime
@@ -48,6 +50,22 @@ class Attempt(Struct, frozen=True):
     traceback: str | None
 
 
+class Revival(Struct, frozen=True):
+    """An operator retried the job."""
+
+    at: datetime
+    after: int
+    """How many of the job's `attempts` came before."""
+
+
+class Parent(Struct, frozen=True):
+    id: str
+    name: str | None
+    """`None` for a batch, and for a job that was deleted."""
+    state: State
+    is_batch: bool
+
+
 class JobRecord(JobSummary, frozen=True):
     """All that is stored about a job."""
 
@@ -61,12 +79,17 @@ class JobRecord(JobSummary, frozen=True):
     """Oldest first."""
     errors: list[str]
     """The error of each attempt that had one, oldest first, as `Type: message`."""
+    revivals: list[Revival]
+    skipped_by: list[Parent]
+    """The first few of the parents whose outcome keeps a skipped job from running."""
 
 
 class Page(Struct, frozen=True):
     jobs: list[JobSummary]
     next: str | None
     """The cursor that continues the listing, or `None` at its end."""
+    scanned: int = 0
+    """How many jobs were looked through, if the page is short because it came to its reach."""
 
 
 class Names(Struct, frozen=True):

@@ -8,11 +8,11 @@ import msgspec
 from handloom._util.durations import Duration, to_seconds
 from handloom._util.micros import micros, to_datetime
 from handloom.errors import ConfigError
-from handloom.stores.engine.queries import Operation, filled
+from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
 from handloom.stores.operations.inspecting import indexes
 from handloom.stores.operations.inspecting.filters import Selection
-from handloom.stores.operations.inspecting.indexes import sql
+from handloom.stores.operations.inspecting.indexes import completed, sql
 from handloom.stores.operations.inspecting.records import (
     FailureGroup,
     Health,
@@ -93,6 +93,12 @@ def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
     return found
 
 
+def abandoned() -> Operation[int]:
+    """Count the running jobs whose worker's lease has run out."""
+    [[count]] = yield sql.abandoned()
+    return int(count)
+
+
 def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
     """Group the failed jobs by name and type of error, the latest failure first."""
     kinds = []
@@ -110,7 +116,7 @@ def _failure_group(name: str, error_type: str, limit: int) -> Operation[FailureG
     index = indexes.of_errors(Selection({"error_type": error_type}), [name])
     count = yield from index.count(limit)
     keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
-    query = filled(sql.jobs, columns="moment, id, error", where="true")
+    query = completed(sql.jobs, columns="moment, id, error", where="true")
     latest = sorted((yield query(ids=[key.id for key in keys])), reverse=True)
     if not latest:
         return None  # They were all retried or deleted a moment ago.

@@ -2,116 +2,18 @@
 
 import asyncio
 import re
-import socket
-from contextlib import asynccontextmanager
 
 import pytest
-import pytest_asyncio
-import uvicorn
-from playwright.async_api import async_playwright, expect
-from starlette.applications import Starlette
+from playwright.async_api import expect
 from starlette.responses import PlainTextResponse
-from starlette.routing import Mount
 
 from handloom import Every, JobData, JobNotFoundError
-from handloom.dashboard import Dashboard
 from handloom.dashboard.standalone import Standalone
-from tests.support.postgres import find_program
+from tests.operations.browser.site import Site, serving, states
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
-expect.set_options(timeout=30_000)
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
-# They keep Chromium from calling home.
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP = '"><img src=x onerror=alert(1)></pre><script>alert(2)</script>{{7*7}}'
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def context():
-    chromium = find_program("chromium", "chromium")
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield await browser.new_context()
-        await browser.close()
-
-
-class Site:
-    """A browser tab on a dashboard that is mounted under a prefix."""
-
-    def __init__(self, page, base):
-        self.page = page
-        self.base = base
-        self.main = page.locator("main")
-        self.rows = page.locator("main tbody tr")
-
-    async def open(self, path):
-        await self.page.goto(self.base + path)
-
-    async def follow(self, name, within=None):
-        async with self.page.expect_navigation():
-            await (within or self.page).get_by_role("link", name=name, exact=True).first.click()
-
-    async def press(self, label, within=None, *, confirm=False, says):
-        await (within or self.main).get_by_role("button", name=label, exact=True).click()
-        if confirm:
-            await self.page.get_by_role("dialog").get_by_role("button", name=label).click()
-        await expect(self.page.get_by_role("status")).to_contain_text(says)
-
-    async def search(self, text):
-        async with self.page.expect_navigation():
-            await self.page.get_by_role("searchbox").fill(text)
-            await self.page.keyboard.press("Enter")
-
-
-@asynccontextmanager
-async def serving(asgi_app):
-    server = uvicorn.Server(uvicorn.Config(asgi_app, log_config=None, ws="none", lifespan="off"))
-    listener = socket.create_server(("127.0.0.1", 0))
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    task = asyncio.create_task(server.serve([listener]))
-    try:
-        yield server
-    finally:
-        server.should_exit = True
-        await task
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def site(context, app):
-    """Fails the test on a script error, a breach of the policy, an alert or a foreign request."""
-    dashboard = Dashboard(app, authorize=lambda request: True)
-    page, faults, requests = await context.new_page(), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog))
-    page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-    page.on("request", lambda request: requests.append(request.url))
-    async with serving(Starlette(routes=[Mount("/ops", dashboard)])) as server:
-        site = Site(page, f"{server.url}/ops")
-        yield site
-        await page.close()
-    assert faults == []
-    assert [url for url in requests if not url.startswith(f"{site.base}/")] == []
-
-
-@pytest_asyncio.fixture(loop_scope="module")
-async def failed(app, sample):
-    """Two letters that met an outage, and then one that was bad."""
-    letters = [sample.Letter(text) for text in ("one", "two", "bad address")]
-    handles = [await app.jobs.send_letter.enqueue(each, group=each.text) for each in letters]
-    await app.worker().drain()
-    return [handle.id for handle in handles]
-
-
-async def states(app):
-    return [job.state for job in await app.admin.list(oldest_first=True)]
 
 
 async def test_the_token_reaches_neither_the_history_nor_another_port(context, app, failed):
@@ -206,9 +108,12 @@ async def test_jobs_are_filtered_searched_and_paged(site, app, sample, failed):
     await site.follow("Clear")
     await expect(site.rows).to_have_count(3)
 
-    for text, where, rows in [("mail", "queue", 3), ("two", "group", 1), ("Cannot", "text", 2)]:
+    for text, link, rows in [
+        ("mail", "Jobs in the queue mail", 3),
+        ("two", "Jobs in the group two", 1),
+    ]:
         await site.search(text)
-        assert site.page.url.endswith(f"/jobs?{where}={text}")
+        await site.follow(link)
         await expect(site.rows).to_have_count(rows)
     await site.search(f" {failed[2]} ")
     await expect(site.main).to_contain_text("ValueError: bad address")
@@ -218,17 +123,17 @@ async def test_one_job_is_run_now_cancelled_and_deleted(site, app):
     job = await app.jobs.tidy.enqueue(delay="1h", data=JobData(depth=2))
     await site.open("/jobs")
     await site.press("Run now", says="1 job made due.")
-    assert await states(app) == ["pending"]
+    assert await states(app.admin) == ["pending"]
 
     await site.follow("tidy")
     await expect(site.page.locator("#data")).to_contain_text('"depth": 2')
     await site.main.get_by_role("button", name="Cancel").click()
-    await site.page.get_by_role("button", name="Go back").click()
+    await site.click(site.button("Go back", site.dialog))
     await site.press("Cancel", confirm=True, says="1 job cancelled.")
-    assert await states(app) == ["cancelled"]
+    assert await states(app.admin) == ["cancelled"]
 
     await site.main.get_by_role("button", name="Delete").click()
-    await site.page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    await site.click(site.button("Delete", site.dialog))
     await expect(site.main).to_contain_text("No jobs yet")
     with pytest.raises(JobNotFoundError):
         await app.admin.get(job.id)
@@ -241,6 +146,7 @@ async def test_bulk_actions_ask_first_and_keep_to_the_filters(site, app, sample)
         await app.jobs.ship.enqueue(sample.Order(1), group=group, delay="1h")
     await site.open("/jobs?state=scheduled&group=a")
     await site.main.get_by_role("button", name="Cancel all").click()
+    await expect(site.dialog).to_be_visible()
     await site.page.keyboard.press("Escape")
     for state, label, said, left in [
         ("scheduled", "Run all now", "made due", ["pending"] * 2),
@@ -251,7 +157,7 @@ async def test_bulk_actions_ask_first_and_keep_to_the_filters(site, app, sample)
     ]:
         await site.follow(state)
         await site.press(label, confirm=True, says=f"2 jobs {said}.")
-        assert await states(app) == [*left, "scheduled"]
+        assert await states(app.admin) == [*left, "scheduled"]
 
 
 async def test_failures_are_grouped_and_retried_by_error(site, app, failed):
@@ -263,7 +169,7 @@ async def test_failures_are_grouped_and_retried_by_error(site, app, failed):
     await site.follow("Failures")
     await site.press("Retry all", outage, confirm=True, says="2 jobs retried.")
     await expect(site.rows).to_contain_text(["bad address"])
-    assert await states(app) == ["pending", "pending", "failed"]
+    assert await states(app.admin) == ["pending", "pending", "failed"]
 
 
 async def test_a_trigger_is_paused_resumed_and_run(site, app):
@@ -287,7 +193,7 @@ async def test_a_batch_is_drawn_retried_and_cancelled(site, app, sample):
     await app.worker().drain()
     await site.open("/batches")
     await expect(site.rows).to_contain_text([re.compile(r"failed.*3 of 3", re.DOTALL)])
-    await site.follow(batch.id)
+    await site.follow("send-letter, ship, tidy")
 
     nodes = site.page.locator("#graph a")
     await expect(nodes.locator(".state")).to_have_text(["succeeded", "failed", "skipped"])
@@ -317,7 +223,7 @@ async def test_a_page_updates_live_and_keeps_what_is_being_typed(site, app):
 
     await site.page.route("**/jobs", lambda route: route.abort())
     await site.page.clock.fast_forward(2000)
-    await expect(site.page.locator("#live")).to_have_text("Offline")
+    await expect(site.page.locator("#live")).to_contain_text("Offline")
     await expect(site.rows).to_have_count(1)
 
 
@@ -332,11 +238,11 @@ async def test_it_works_by_keyboard_alone(site, app, failed):
     async with site.page.expect_navigation(url="**/jobs"):
         await keyboard.type("gj")
     await keyboard.type("pjjjk")
-    await expect(site.page.locator("#live")).to_have_text("Paused")
+    await expect(site.page.locator("#live")).to_contain_text("Paused")
     await keyboard.press("Tab")
     await keyboard.press("Enter")
     await expect(site.page.get_by_role("status")).to_have_text("1 job retried.")
-    assert await states(app) == ["failed", "pending", "failed"]
+    assert await states(app.admin) == ["failed", "pending", "failed"]
     await expect(site.rows.nth(1).get_by_role("link")).to_be_focused()
     await keyboard.press("/")
     await expect(site.page.get_by_role("searchbox")).to_be_focused()
@@ -366,14 +272,11 @@ async def test_stored_markup_stays_text_and_every_page_fits_a_small_screen(site,
     await app.admin.queues.pause(MARKUP)
 
     showing = ["/", "/jobs", f"/jobs/{job.id}", "/failures", "/triggers", "/jobs?since=<script>"]
-    for path in [*showing, "/batches", f"/batches/{batch.id}"]:
+    for path in [*showing, "/activity", "/batches", f"/batches/{batch.id}"]:
         await site.open(path)
         await expect(site.main.locator("img, script")).to_have_count(0)
         if path in showing:
             await expect(site.main).to_contain_text("<script>")
-        overflow = (
-            "[...document.querySelectorAll('html, .card')].map(e => e.scrollWidth - e.clientWidth)"
-        )
         for width in (900, 360):
             await site.page.set_viewport_size({"width": width, "height": 740})
-            assert set(await site.page.evaluate(overflow)) == {0}, (path, width)
+            assert await site.fits(), (path, width)

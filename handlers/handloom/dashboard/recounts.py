@@ -1,0 +1,45 @@
+"""Keeps exact counts from loading the store: a slow one is reused for a while, with its time."""
+
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from handloom.admin import Admin
+from handloom.stores.store import Store
+
+QUICK = 0.1
+"""Seconds. A count that takes less is made for every request."""
+
+_REST = 20
+"""A slower one is reused for this many times as long as it took, whoever asks."""
+_LONGEST_REST = 60
+
+
+class _Count(NamedTuple):
+    figures: dict[str, Any]
+    fresh_until: float
+
+
+_recent: WeakKeyDictionary[Store, dict[Hashable, _Count]] = WeakKeyDictionary()
+
+
+async def counted(
+    admin: Admin, key: Hashable, count: Callable[[], Awaitable[dict[str, Any]]]
+) -> dict[str, Any]:
+    """Return what `count` gives or lately gave, and as `counted_at` the store's time of that."""
+    counts, now = _recent.get(admin.store, {}), await admin.now()
+    began = time.monotonic()
+    counts = {key: each for key, each in counts.items() if each.fresh_until > began}
+    if key in counts:
+        return counts[key].figures
+    figures = await count() | {"counted_at": now}
+    if (took := time.monotonic() - began) >= QUICK:
+        rest = min(took * _REST, _LONGEST_REST)
+        _recent[admin.store] = counts | {key: _Count(figures, began + took + rest)}
+    return figures
+
+
+def forget(admin: Admin) -> None:
+    """Whoever has just changed something must see its effect."""
+    _recent.pop(admin.store, None)
