@@ -53,6 +53,17 @@ def test_activity_agrees_with_the_jobs(db, admin, clock, monkeypatch, sample, er
     assert (job.run.p50, job.run.p95) == (1, 9)
 
 
+def test_a_queue_that_has_stalled_has_no_time_left(db, admin, clock):
+    db.add_many(500)
+    worker = db.worker(lease=3600)
+    clock.advance(400)
+    worker.succeed(*worker.claim(200))
+    assert admin.activity_sync().queues[0].seconds_left == 15
+    clock.advance(11)
+    [queue] = admin.activity_sync().queues
+    assert (queue.finish_rate, queue.seconds_left) == (0, None)
+
+
 def test_text_is_found_as_it_is_shown_and_in_any_case(db, admin):
     wanted = db.add(payload=r'{"id":4711,"to":"ÉMILE Doe, \"Жук\" [a*]\\","tags":[1,2]}')
     db.add(payload='{"id":47,"to":"emile ab Doe,"}')

@@ -27,7 +27,8 @@ def bars(steps: Sequence[Throughput | QueueStep], kinds: Sequence[str], *, stack
     values = [{kind: getattr(step, kind) for kind in kinds} for step in steps]
     highest = max(2, *(sum(each.values()) if stacked else max(each.values()) for each in values))
     magnitude = 10 ** (len(str(highest)) - 1)
-    top = next(n * magnitude for n in (1, 2, 4, 6, 8, 10) if n * magnitude >= highest)
+    rounds = (n * magnitude for n in (1, 2, 3, 4, 6, 8, 10))
+    top = next(each for each in rounds if each >= highest and each % 2 == 0)
     return Chart(top, [_stack(each, top) for each in values])
 
 

@@ -35,6 +35,7 @@ _templates.filters.update(
     absolute=display.absolute,
     clock_time=display.clock_time,
     contents=display.contents,
+    duration=wording.duration,
     indented=display.indented,
     job_state=display.job_state,
     marked=display.marked,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from handloom._util.text import inert, plural
-from handloom.admin.display import absolute
+from handloom.admin.display import absolute, span
 from handloom.stores.operations.inspecting.filters import JobFilter, Selection
 from handloom.stores.records import FINISHED
 
@@ -38,6 +38,11 @@ def rate(per_second: float) -> str:
         if (amount := per_second * seconds) >= 1 or unit == "h":
             break
     return f"{amount:,.0f}/{unit}" if amount >= 10 else f"{amount:.2g}/{unit}" if amount else "0"
+
+
+def duration(seconds: float) -> str:
+    """As `span`, but with the tenths that matter in a few seconds."""
+    return f"{seconds:.2g}s" if 1 <= seconds < 10 else span(seconds)
 
 
 def percent(share: float) -> str:

@@ -27,8 +27,7 @@ SAMPLE = 4000
 """The most rows that are read of one lane, for the last minutes and again for the rest."""
 
 _RATE_WINDOWS = (10, 60, 300)
-"""Seconds. A queue's rates are those of the shortest window in which enough jobs finished."""
-_ENOUGH = 20
+"""Seconds. A queue's rates are those of the longest window in which its pace has not changed."""
 _IN_BACKLOG: tuple[State, ...] = ("scheduled", "pending", "running")
 _OUT_OF_BACKLOG: tuple[State, ...] = ("succeeded", "failed", "cancelled")
 _SECOND = micros(1)
@@ -47,7 +46,7 @@ class QueueActivity(Struct, frozen=True):
     name: str
     steps: list[QueueStep]
     arrival_rate: float
-    """Jobs a second, over the last ten seconds, or up to five minutes if few jobs finish."""
+    """Jobs a second, over the last five minutes, or as few as ten seconds after a change."""
     finish_rate: float
     seconds_left: float | None
     """Until the backlog is gone at these rates, or `None` if it is not shrinking."""
@@ -168,10 +167,13 @@ def _queue(name: str, lanes: list[_Lane], edges: list[int], ends: list[int]) -> 
         arrived = max(backlog[end] - backlog[start] + left, 0)
         return QueueStep(to_datetime(end), backlog[end], arrived, left)
 
-    for window in _RATE_WINDOWS:
-        lately = between(edges[-1] - micros(window), edges[-1])
-        if lately.finished >= _ENOUGH:
+    window, *longer_windows = _RATE_WINDOWS
+    lately = between(edges[-1] - micros(window), edges[-1])
+    for longer in longer_windows:
+        overall = between(edges[-1] - micros(longer), edges[-1])
+        if _pace_changed(lately, overall, window / longer):
             break
+        window, lately = longer, overall
     progress = (lately.finished - lately.arrived) / window
     return QueueActivity(
         name,
@@ -180,6 +182,14 @@ def _queue(name: str, lanes: list[_Lane], edges: list[int], ends: list[int]) -> 
         finish_rate=lately.finished / window,
         seconds_left=lately.backlog / progress if progress > 0 else None if lately.backlog else 0,
         estimated=any(each.is_sampled for each in lanes),
+    )
+
+
+def _pace_changed(part: QueueStep, whole: QueueStep, fraction: float) -> bool:
+    """Whether a count is more than three standard deviations from its share of the whole."""
+    return any(
+        (count - total * fraction) ** 2 > 9 * total * fraction
+        for count, total in ((part.arrived, whole.arrived), (part.finished, whole.finished))
     )
 
 
