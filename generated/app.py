@@ -8,9 +8,11 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace
+from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace, Publisher
 
 if TYPE_CHECKING:
+    from typing import Never
+
     from generated import invokers, schedulers
 
 
@@ -76,7 +78,7 @@ MANIFEST = Manifest(
 )
 
 
-class Scope(BaseScope):
+class Scope(BaseScope, Publisher["Never", "Never"]):
     app: App
 
     @property
@@ -88,7 +90,7 @@ class Scope(BaseScope):
         return Jobs(self._state.wiring, scope=self._state)
 
 
-class App(BaseApp[Scope]):
+class App(BaseApp[Scope], Publisher["Never", "Never"]):
     _manifest = MANIFEST
     _scope_class = Scope
 

@@ -32,6 +32,7 @@ class Code(StrEnum):
     CONTEXT_KEY = "handloom-context-key"
     BEHAVIOR = "handloom-behavior"
     SERVICE = "handloom-service"
+    EVENT = "handloom-event"
     HOOK = "handloom-hook"
     UNSTORABLE = "handloom-unstorable"
     LIVE_OBJECT = "handloom-live-object"

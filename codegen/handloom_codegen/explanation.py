@@ -1,8 +1,9 @@
-"""One handler, described for a person: what wraps it, what it is given, and what is stored."""
+"""A handler or an event, described for a person: what runs, what it is given, what is stored."""
 
 from collections.abc import Iterable, Iterator
 
 from handloom_codegen.contracts.model import Contracts
+from handloom_codegen.model.types import Instance
 from handloom_codegen.program import Component, Handler
 from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
 from handloom_codegen.wiring import Plan
@@ -28,16 +29,30 @@ def explain(plan: Plan, handler: Handler) -> Iterator[str]:
     yield from _section("Wire shape", _wire_shape(plan, handler))
 
 
-def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
+def explain_event(plan: Plan, event: Instance) -> Iterator[str]:
+    subscribers = plan.program.subscribers_of(event)
+    yield f"{event.ref.fullname}: event"
+    calls = (_whereabouts(plan, each) for each in subscribers if not each.job)
+    yield from _section("Handlers, in the order in which they run", calls)
+    yield from _section("Jobs", (_whereabouts(plan, each) for each in subscribers if each.job))
+
+
+def _whereabouts(plan: Plan, handler: Handler) -> str:
     path, line, _ = plan.program.catalog.locate(handler.site)
     kind = f"{handler.kind.name.lower()} {'job' if handler.job else 'handler'}"
-    yield f"{handler.name}: {kind} at {path}:{line}"
+    return f"{handler.name}: {kind} at {path}:{line}"
+
+
+def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
+    yield _whereabouts(plan, handler)
     taken = ", ".join(f"{each.name}: {each.type}" for each in handler.sent) or handler.request
     yield f"  {handler.title}({taken or ''}) -> {handler.response}"
     if handler.job:
         yield f"  queue: {handler.job.queue}"
         if handler.job.aliases:
             yield f"  aliases: {', '.join(handler.job.aliases)}"
+    if handler.events:
+        yield f"  subscribes to: {', '.join(map(str, handler.events))}"
     if handler.tags:
         yield f"  tags: {', '.join(handler.tags)}"
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from handloom_codegen.model.classes import find_base
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import Instance, Type
@@ -127,10 +128,17 @@ class Handler(Component, frozen=True, gc=False):
     is_function: bool = False
     """If so, it is called rather than built, and `request` is the record of what is `sent`."""
     doc: str | None = None
+    events: tuple[Instance, ...] = ()
+    """The classes that it subscribes to."""
 
     @property
     def sent(self) -> tuple[Dependency, ...]:
         return tuple(each for each in self.dependencies if each.is_sent)
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether a publisher has to await it, as a subscriber."""
+        return self.job is None and self.kind is HandlerKind.ASYNC
 
     @property
     def title(self) -> str:
@@ -158,6 +166,22 @@ class Program(Struct, frozen=True):
     @property
     def jobs(self) -> tuple[Handler, ...]:
         return tuple(handler for handler in self.handlers if handler.job)
+
+    @property
+    def subscribers(self) -> tuple[Handler, ...]:
+        return tuple(handler for handler in self.handlers if handler.events)
+
+    def subscribers_of(self, event: Instance) -> list[Handler]:
+        """Those that take this class or a base of it."""
+        return [
+            handler
+            for handler in self.subscribers
+            if any(inherits(self.catalog, event, base) for base in handler.events)
+        ]
+
+
+def inherits(catalog: Catalog, event: Instance, base: Instance) -> bool:
+    return event == base or find_base(catalog, event, base.ref.key) is not None
 
 
 def attribute_name(name: str) -> str:

@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     )
     from handloom.jobs.data.injection import Data as Data
     from handloom.jobs.data.job_data import JobData as JobData
+    from handloom.jobs.events import Publisher as Publisher
     from handloom.jobs.execution import (
         Execution as Execution,
         JobDetails as JobDetails,
@@ -133,6 +134,7 @@ else:
             "jobs.batch": "Batch",
             "jobs.cancellation": "Cancellation JobInterrupted",
             "jobs.execution": "Execution JobDetails current_execution",
+            "jobs.events": "Publisher",
             "jobs.handle": "JobFailed JobHandle",
             "jobs.outcome": "Outcome Veto",
             "jobs.scheduler": "NoPayloadScheduler Scheduler",

@@ -10,6 +10,7 @@ from handloom._util.clock import ManualClock
 from handloom._util.signatures import shows_options
 from handloom.admin import Admin
 from handloom.dispatch.registry import Manifest
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
 from handloom.jobs.batch import Batch
 from handloom.jobs.middleware import Extension
@@ -106,6 +107,10 @@ class BaseApp(Generic[Scope]):
         self, _type: object, error: BaseException | None, _traceback: object
     ) -> None:
         await self.close(error)
+
+    def _origin(self) -> tuple[Wiring, ScopeState | None]:
+        """The generated class is also a `Publisher`, which asks this."""
+        return self._wiring, None
 
     def _store_beside_pyproject(self) -> str:
         if project := self._wiring.registry.project:

@@ -21,6 +21,7 @@ from handloom.dispatch.keys import key_of
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import BaseScheduler
+from handloom.jobs.events import Publisher
 from handloom.jobs.scope import BaseScope, public_scope
 from handloom.jobs.wiring import Wiring
 from handloom.worker.options import WorkerOptions
@@ -80,6 +81,8 @@ def _dependency(wanted: Any) -> Callable[[HTTPConnection], Awaitable[Any]]:
         scope: ScopeState[Wiring] = exchange.scope
         if _is_one_of(wanted, *_CALLERS):
             return wanted(scope.wiring, scope)
+        if get_origin(wanted) is Publisher:
+            return Publisher(scope.wiring, scope)
         if _is_one_of(wanted, BaseScope):
             return public_scope(scope)
         if _is_one_of(wanted, BaseApp):

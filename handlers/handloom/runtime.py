@@ -34,6 +34,7 @@ from handloom.dispatch.invokers import (
 from handloom.dispatch.namespaces import Lazy as Lazy, Namespace as Namespace
 from handloom.dispatch.registry import Manifest as Manifest
 from handloom.dispatch.scope import ScopeState
+from handloom.jobs.events import Delivery as Delivery, Publisher as Publisher
 from handloom.jobs.handle import JobHandle as JobHandle
 from handloom.jobs.options import EnqueueOptions as EnqueueOptions
 from handloom.jobs.scheduler import (

@@ -18,7 +18,7 @@ from typing import assert_type
 from handloom import Every, JobHandle
 from handloom.testing import Harness
 
-from . import tasks
+from . import events, tasks
 from .generated import App
 
 
@@ -34,7 +34,11 @@ async def calls(app: App, harness: Harness[App]) -> None:
     await app.jobs.awkward.enqueue(1, cls="c", delay=2.0, queue="q")
     harness.assert_enqueued(tasks.send_welcome, welcome.payload(7))
     harness.assert_not_enqueued(tasks.outer_wrapped)
+    assert_type(await app.publish(events.OrderPlaced(7), delay=1), list[JobHandle[object]])
+    app.scope().publish_sync(events.OrderCancelled(7))
 
+    await app.publish(events.Unheard())  # wrong
+    app.scope().publish_sync(events.Echo(1))  # wrong
     await welcome.enqueue("7")  # wrong
     await welcome.enqueue()  # wrong
     await welcome.enqueue(7, "v2", 3)  # wrong
@@ -54,6 +58,7 @@ def varied(tmp_path_factory):
     files = {
         **FILES,
         "calls.py": CALLS,
+        "events.py": ROOT / "tests/events/sample.py",
         "data.py": ROOT / "tests/job_data/sample.py",
         "payloads.py": ROOT / "tests/plugin/payloads.py",
     }

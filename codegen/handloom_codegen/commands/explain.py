@@ -9,7 +9,7 @@ from handloom._util.suggestions import did_you_mean
 from handloom._util.text import inert
 from handloom.errors import HandloomError
 from handloom_codegen.commands.reporting import reporting_findings
-from handloom_codegen.explanation import explain
+from handloom_codegen.explanation import explain, explain_event
 from handloom_codegen.generate import load_plan
 from handloom_codegen.program import Handler
 
@@ -17,14 +17,18 @@ from handloom_codegen.program import Handler
 @click.command("explain")
 @click.argument("name")
 def command(name: str) -> None:
-    """Print a handler's pipeline, dependency tree, context and wire shape.
+    """Print a handler's pipeline, dependencies, context and wire shape, or an event's subscribers.
 
-    NAME is the name of a handler or job, an alias, or the name of its class or function.
+    NAME is the name of a handler or job, an alias, or the name of its class or function. It may
+    also be the name of an event's class.
     """
     project = require_project(Path.cwd())
     with reporting_findings(project):
         plan = load_plan(project.root)
-    for line in explain(plan, _find(name, plan.program.handlers)):
+    events = dict.fromkeys(event for each in plan.program.handlers for event in each.events)
+    named = [each for each in events if name in (each.ref.qualname, each.ref.fullname)]
+    lines = [line for each in named for line in explain_event(plan, each)]
+    for line in lines or explain(plan, _find(name, plan.program.handlers)):
         click.echo(inert(line))
 
 

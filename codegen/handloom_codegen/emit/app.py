@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from handloom._util.project import Project
+from handloom_codegen.emit import events
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.pipelines import Pipelines
@@ -17,13 +18,13 @@ from handloom_codegen.emit.source import (
     runtime,
 )
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import Handler, attribute_name
+from handloom_codegen.program import Handler, Program, attribute_name
 from handloom_codegen.wiring.plan import Plan
 
 EXPORTS = ("App", "Handlers", "Jobs", "Scope")
 
 _SCOPE = """\
-class Scope({BaseScope}):
+class Scope({BaseScope}, {Publisher}):
     app: App
 
     @property
@@ -35,7 +36,7 @@ class Scope({BaseScope}):
         return Jobs(self._state.wiring, scope=self._state)"""
 
 _APP = """\
-class App({BaseApp}[Scope]):
+class App({BaseApp}[Scope], {Publisher}):
     _manifest = MANIFEST
     _scope_class = Scope
 
@@ -73,13 +74,17 @@ def emit_app(
         "listeners": _texts(map(services.place, program.listeners)),
         "settings": _mapping({name: _texts(getattr(project, name)) for name in settings}),
     }
+    if program.subscribers:
+        fields["subscribers"] = literal(events.PLACE)
     manifest = module.use(runtime("Manifest"))
     module.add(
         call(f"MANIFEST = {manifest}", [f"{name}={value}" for name, value in fields.items()])
     )
-    module.add(_SCOPE.format(BaseScope=module.use(runtime("BaseScope"))))
+    publisher = _publisher(module, program)
+    module.add(_SCOPE.format(BaseScope=module.use(runtime("BaseScope")), Publisher=publisher))
     module.add(
         _APP.format(
+            Publisher=publisher,
             BaseApp=module.use(runtime("BaseApp")),
             cached_property=module.use(Ref("functools", "cached_property")),
         )
@@ -108,6 +113,17 @@ def _write_namespace(
         lines[name] = f"{attribute_name(name)}: {annotation} = {lazy}({place})"
     base = module.use(runtime("Namespace"))
     module.add(f"class {title}({base}):", indent(sections.lines(lines) if lines else "pass"))
+
+
+def _publisher(module: Module, program: Program) -> str:
+    """Spell the base class by which only an event with a subscriber can be published."""
+    classes = sorted({event for each in program.subscribers for event in each.events}, key=str)
+    blocking = [x for x in classes if not any(s.is_awaited for s in program.subscribers_of(x))]
+    unions = (
+        " | ".join(map(module.annotation, each)) or module.mention(Ref("typing", "Never"))
+        for each in (classes, blocking)
+    )
+    return f"{module.use(runtime('Publisher'))}[{', '.join(map(literal, unions))}]"
 
 
 def _mapping(values: Mapping[str, str]) -> str:

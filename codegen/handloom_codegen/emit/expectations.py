@@ -53,6 +53,7 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         options = {
             "name": literal(component.name),
             "job": is_job,
+            "subscribes": bool(component.events),
             "kind": literal(component.kind.name.lower()),
             "request": component.request and live(component.request, is_used=is_job),
             "defaults": _mapping([*_defaults(component)]),

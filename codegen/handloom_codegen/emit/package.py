@@ -5,6 +5,7 @@ from handloom_codegen.cache import Cache
 from handloom_codegen.emit.app import emit_app
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.django_tasks import emit_django_tasks
+from handloom_codegen.emit.events import emit_events
 from handloom_codegen.emit.payloads import emit_payloads
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.public_imports import with_public_imports
@@ -23,6 +24,7 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
         **emit_app(plan, project, callers, services, pipelines),
         **callers.files(),
         **emit_payloads(plan),
+        **emit_events(plan, callers),
         **emit_django_tasks(plan),
         **services.files(),
         **pipelines.files(),

@@ -21,7 +21,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
 from handloom_codegen.program import Behavior, Component, Service
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Sent, Source
+from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Publishing, Sent, Source
 
 PROVIDER = runtime("Provider")
 
@@ -227,15 +227,17 @@ class Services:
         return f"{'await ' * self._plan.is_async(component)}{_reach(module, function)}(scope)"
 
     def _argument(self, module: Module, consumer: Component, source: Source, binding: str) -> str:
+        # What outlives scopes must use whichever one is current at each call.
+        scope = "scope=None" if consumer.ref in self._once else "scope"
         match source:
             case Provided(key, service):
                 return self._provided(module, self._functions[key], service)
             case Sent(name):
                 return f"request.{name}"
+            case Publishing():
+                return f"{module.use(runtime('Publisher'))}(scope.wiring, {scope})"
             case Caller(role, handler):
                 classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
-                # What outlives scopes must use whichever one is current at each call.
-                scope = "scope=None" if consumer.ref in self._once else "scope"
                 return f"{module.use(classes[handler.name])}(scope.wiring, {scope})"
             case Ambient.DETAILS | Ambient.EXECUTION:
                 execution = f'scope.require_execution("{consumer.ref.qualname}")'

@@ -15,7 +15,7 @@ from handloom_codegen.rules.services import service_of
 
 _DECLARING = ("handler", "job", "service")
 _OPTIONS = {
-    "handler": ("name", "tags"),
+    "handler": ("name", "tags", "subscribe"),
     "service": ("lifetime", "provides"),
     "uses_behaviors": ("replace",),
     "uses_context": ("required",),

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from handloom.declarations.names import default_name
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
@@ -12,6 +14,7 @@ from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind
 from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of
+from handloom_codegen.rules.events import events_of
 from handloom_codegen.rules.functions import parameters_of
 from handloom_codegen.rules.markers import Marker, inherited_markers
 from handloom_codegen.rules.policy import has_cron, job_of
@@ -76,6 +79,9 @@ def handler_of(
         is_function=function is not None,
         doc=function.doc if function else None,
     )
+    for marker in naming:
+        if review.flag(marker.call.keyword("subscribe"), marker.site, "subscribe="):
+            handler = replace(handler, events=events_of(review, handler, marker.site))
     if job_marker:
         _check_storable(review, handler, signature)
         if has_cron(review, job_marker):

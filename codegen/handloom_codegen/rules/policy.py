@@ -21,8 +21,8 @@ def job_of(review: Review, marker: Marker) -> Job:
     for name, value in marker.call.keywords:
         if name in _OPTIONS:
             _check_option(review, marker, name, evaluate(review.catalog, value))
-        elif name not in ("name", "tags", "**"):
-            advice = did_you_mean(name, (*_OPTIONS, "name", "tags")) or "; remove it"
+        elif name not in ("name", "tags", "subscribe", "**"):
+            advice = did_you_mean(name, (*_OPTIONS, "name", "tags", "subscribe")) or "; remove it"
             review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
     numbers = (_number(review, marker, name) for name in ("max_attempts", "priority"))

@@ -12,6 +12,7 @@ from handloom_codegen.program import Component, Handler, Program, Service
 from handloom_codegen.rules.behaviors import pattern_of
 from handloom_codegen.rules.constructors import constructor_of
 from handloom_codegen.rules.declarations import declarations_of
+from handloom_codegen.rules.events import check_subscribers
 from handloom_codegen.rules.hooks import hooks_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.signatures import accepts
@@ -40,6 +41,7 @@ def build_program(
         listeners=tuple(_listener(review, ref) for ref in dict.fromkeys(listeners)),
         shapes=review.shapes,
     )
+    check_subscribers(review, program.subscribers)
     return program, list(dict.fromkeys(review.diagnostics))
 
 

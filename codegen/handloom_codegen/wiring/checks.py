@@ -16,7 +16,7 @@ from handloom_codegen.program import (
 )
 from handloom_codegen.shapes.known import SCALAR_NAMES
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Source
+from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Publishing, Source
 
 Chain: TypeAlias = tuple[Component, ...]
 
@@ -115,6 +115,14 @@ def _check_part(plan: Plan, handler: Handler, chain: Chain) -> Iterator[Diagnost
             "make the handler async, or the factory sync"
         )
         yield Diagnostic(Code.ASYNC_DEPENDENCY, message, handler.site)
+    for _, source in plan.arguments(chain[-1]) if handler.kind is HandlerKind.SYNC else ():
+        for event in source.events if isinstance(source, Publishing) else ():
+            if awaited := [each for each in plan.program.subscribers_of(event) if each.is_awaited]:
+                message = (
+                    f"{handler.title}() is sync but publishes {event}, to which the async "
+                    f"{awaited[0].title}() subscribes; make both sync, both async, or that a @job"
+                )
+                yield Diagnostic(Code.ASYNC_DEPENDENCY, message, handler.site)
     if (is_extractor or not handler.job) and (
         found := _find(plan, chain, lambda source: source in _NEEDS_A_JOB, set())
     ):

@@ -25,6 +25,7 @@ from handloom_codegen.wiring.sources import (
     Caller,
     Missing,
     Provided,
+    Publishing,
     Sent,
     Source,
 )
@@ -119,6 +120,8 @@ class Plan:
                 return Ambient(f"{name} | None" if optional and name != "HandlerInfo" else name)
             if name in ("Scheduler", *INVOKERS.values()):
                 return self._caller(name, wanted.args)
+            if name == "Publisher":
+                return self._publisher(wanted.args)
         if isinstance(wanted, t.Unresolved):
             return Missing(wanted.reason)
         return Missing(self._advice(wanted))
@@ -149,6 +152,19 @@ class Plan:
         if args[1:] and not is_subtype(self.program.catalog, t.plain(handler.response), args[1]):
             return Missing(f"{handler.ref.qualname} returns {handler.response}")
         return Caller(role, handler)
+
+    def _publisher(self, args: tuple[Type, ...]) -> Source:
+        if not args or args[0] == t.ANY:
+            return Missing("say of what, as in Publisher[OrderPlaced]")
+        events = []
+        for event in t.members_of(t.plain(args[0])):
+            found = self.program.subscribers_of(event) if isinstance(event, Instance) else []
+            if not (found and isinstance(event, Instance)):
+                return Missing(f"nothing subscribes to {event}; give its handler subscribe=True")
+            if narrow := [each for each in found if each.job and event not in each.events]:
+                return Missing(f"{narrow[0].title}() could not store it; have it take {event} too")
+            events.append(event)
+        return Publishing(tuple(events))
 
     def _advice(self, wanted: Type) -> str:
         if isinstance(wanted, Instance) and wanted.ref.module != "builtins":

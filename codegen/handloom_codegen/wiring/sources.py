@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from handloom_codegen.model.types import Type
+from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.program import Dependency, Handler, Service
 
 
@@ -21,6 +21,12 @@ class Caller(Struct, frozen=True):
 
     role: Literal["Invoker", "Scheduler"]
     handler: Handler
+
+
+class Publishing(Struct, frozen=True):
+    """A `Publisher` of these classes."""
+
+    events: tuple[Instance, ...]
 
 
 class Ambient(Enum):
@@ -48,5 +54,5 @@ class Missing(Struct, frozen=True):
     ambiguous: bool = False
 
 
-Source: TypeAlias = Provided | Caller | Ambient | Sent | Missing
+Source: TypeAlias = Provided | Caller | Publishing | Ambient | Sent | Missing
 Argument: TypeAlias = tuple[Dependency, Source]

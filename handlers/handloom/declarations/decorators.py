@@ -52,6 +52,7 @@ class Declaration:
     name: str | None = None
     tags: frozenset[str] = frozenset()
     policy: JobPolicy | None = None
+    subscribes: bool = False
     extractors: tuple[tuple[type, bool], ...] = ()
     """Each with whether it is required."""
     behaviors: tuple[type, ...] = ()
@@ -83,7 +84,9 @@ def _bare_or_called(target: object, marker: Marker, decorator: str) -> Any:
     return marker(target)
 
 
-def _handler_marker(name: str | None, tags: Iterable[str], policy: JobPolicy | None) -> Marker:
+def _handler_marker(
+    name: str | None, tags: Iterable[str], subscribe: bool, policy: JobPolicy | None
+) -> Marker:
     labels = frozenset(strings(tags))
     return _marker(
         lambda declared: attrs.evolve(
@@ -92,6 +95,7 @@ def _handler_marker(name: str | None, tags: Iterable[str], policy: JobPolicy | N
             name=name or declared.name,
             tags=declared.tags | labels,
             policy=policy or declared.policy,
+            subscribes=subscribe or declared.subscribes,
         )
     )
 
@@ -99,10 +103,22 @@ def _handler_marker(name: str | None, tags: Iterable[str], policy: JobPolicy | N
 @overload
 def handler(target: Target, /) -> Target: ...
 @overload
-def handler(*, name: str | None = None, tags: Iterable[str] = ()) -> Marker: ...
-def handler(target: object = None, /, *, name: str | None = None, tags: Iterable[str] = ()) -> Any:
-    """Declare a function, or a class with a `handle` method, to call through `app.handlers`."""
-    return _bare_or_called(target, _handler_marker(name, tags, None), "handler")
+def handler(
+    *, name: str | None = None, tags: Iterable[str] = (), subscribe: bool = False
+) -> Marker: ...
+def handler(
+    target: object = None,
+    /,
+    *,
+    name: str | None = None,
+    tags: Iterable[str] = (),
+    subscribe: bool = False,
+) -> Any:
+    """Declare a function, or a class with a `handle` method, to call through `app.handlers`.
+
+    With `subscribe`, it also runs whenever its request's class is published.
+    """
+    return _bare_or_called(target, _handler_marker(name, tags, subscribe, None), "handler")
 
 
 class JobOptions(TypedDict, total=False):
@@ -148,7 +164,11 @@ class JobOptions(TypedDict, total=False):
 def job(target: Target, /) -> Target: ...
 @overload
 def job(
-    *, name: str | None = None, tags: Iterable[str] = (), **options: Unpack[JobOptions]
+    *,
+    name: str | None = None,
+    tags: Iterable[str] = (),
+    subscribe: bool = False,
+    **options: Unpack[JobOptions],
 ) -> Marker: ...
 @shows_options(JobOptions)
 def job(
@@ -157,10 +177,16 @@ def job(
     *,
     name: str | None = None,
     tags: Iterable[str] = (),
+    subscribe: bool = False,
     **options: Unpack[JobOptions],
 ) -> Any:
-    """Declare a handler that can also be queued, through `app.jobs`."""
-    return _bare_or_called(target, _handler_marker(name, tags, JobPolicy(**options)), "job")
+    """Declare a handler that can also be queued, through `app.jobs`.
+
+    With `subscribe`, it is also enqueued whenever its request's class is published.
+    """
+    return _bare_or_called(
+        target, _handler_marker(name, tags, subscribe, JobPolicy(**options)), "job"
+    )
 
 
 @overload

@@ -31,6 +31,8 @@ class Manifest(NamedTuple):
     listeners: Sequence[str]
     settings: Mapping[str, Sequence[str]]
     """The app-wide lists as pyproject.toml had them."""
+    subscribers: str | None = None
+    """The place of the function that says who gets an event, if anything subscribes."""
 
 
 class Registry:

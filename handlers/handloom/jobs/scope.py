@@ -35,6 +35,10 @@ class BaseScope:
         wiring = self._state.wiring
         return Batch(wiring, wiring.storage, self._state, connection)
 
+    def _origin(self) -> tuple[Any, ScopeState | None]:
+        """The generated class is also a `Publisher`, which asks this."""
+        return self._state.wiring, self._state
+
     def __enter__(self) -> Self:
         self._state.__enter__()
         return self
