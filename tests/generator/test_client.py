@@ -103,7 +103,7 @@ SERVICE = """
         count: pydantic.PositiveInt
         shelf: str | None = pydantic.Field(default=None, max_length=2)
 
-    @job
+    @job(name="stock.fill-up")
     class Restock:
         def handle(self, request: Stock) -> None: ...
 
@@ -202,7 +202,7 @@ def test_a_clients_row_is_the_one_that_the_service_would_store(service, remote, 
         client.jobs.charge.enqueue_sync(client_order(remote.types), context={"tenant": "ours"})
         app.jobs.charge.enqueue_sync(order(jobs, jobs.Line, jobs.other.Line, jobs.Page))
     with closing(sqlite3.connect(store.removeprefix("sqlite:///"))) as connection:
-        columns = "name, queue, contract, context"
+        columns = "name, queue, contract, context, max_attempts, priority"
         theirs, ours = connection.execute(f"SELECT {columns} FROM handloom_jobs")
     assert theirs == ours
 
@@ -227,10 +227,10 @@ def test_what_the_service_could_not_run_is_refused(remote, store):
             client.jobs.greet.enqueue_sync(types.GreetPayload("Ada"), context={"tenant": "a"})
         with pytest.raises(PayloadError, match=r"payload\.greeting should be str"):
             client.jobs.greet.enqueue_sync(types.GreetPayload("Ada", 1))
-        client.jobs.restock.enqueue_many_sync([types.Stock(1), types.Stock(1, None)])
+        client.jobs.stock_fill_up.enqueue_many_sync([types.Stock(1), types.Stock(1, None)])
         for name, wrong in {"count": types.Stock(0), "shelf": types.Stock(1, "abc")}.items():
             with pytest.raises(PayloadError, match=name):
-                client.jobs.restock.enqueue_sync(wrong)
+                client.jobs.stock_fill_up.enqueue_sync(wrong)
         with pytest.raises(ConfigError, match="pass queue="):
             client.jobs.tidy.enqueue_sync()
     with pytest.raises(ConfigError, match="needs the service's store"):

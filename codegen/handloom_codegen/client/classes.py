@@ -60,6 +60,10 @@ class Classes:
                 return (t.AliasType if is_alias else t.Instance)(self._refs[name])
 
     def _retype(self, name: str, definition: sh.Definition) -> sh.Definition:
+        if isinstance(definition, sh.Enumeration) and not (
+            definition.members or definition.is_flag
+        ):
+            definition = sh.Custom(sh.STR)  # Its members are made only as the service runs.
         definition = replace(definition, type=self.type_of(sh.Named(name)))
         if isinstance(definition, sh.Enumeration):
             for member in definition.members:

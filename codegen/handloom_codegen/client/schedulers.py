@@ -5,7 +5,7 @@ from handloom_codegen.client.serializers import Serializers
 from handloom_codegen.contracts.model import JobContract
 from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, runtime
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import RUN_TIME_QUEUE, pascal_case
+from handloom_codegen.program import RUN_TIME_QUEUE, attribute_name, pascal_case
 from handloom_codegen.shapes.model import NULL, Field, Shape
 
 _PARAMETERS = ("self", "payload", "payloads", "context", "unique", "options")
@@ -20,7 +20,7 @@ class Schedulers:
 
     def add(self, name: str, job: JobContract, fingerprint: str) -> tuple[Ref, str]:
         """Write a job's scheduler and binding. Return the one, and the place of the other."""
-        stem = pascal_case(name)
+        stem = pascal_case(attribute_name(name))
         scheduler = self.module.names.claim(f"{stem}Scheduler")
         self._write_scheduler(scheduler, stem, name, job)
         binding = self.bindings.names.claim(f"{stem}Binding")
@@ -128,5 +128,6 @@ def _policy(job: JobContract) -> dict[str, object]:
     return {
         "queue": job.queue,
         # A row's own limit counts only if its worker is lost. One attempt is never too many.
-        "max_attempts": 1,
+        "max_attempts": job.max_attempts or 1,
+        "priority": job.priority or 0,
     }

@@ -19,6 +19,9 @@ class JobContract(Struct, frozen=True, gc=False):
     result: Shape | None
     context: tuple[Field, ...]
     data: tuple[Field, ...]
+    max_attempts: int | None
+    priority: int | None
+    """Like `max_attempts`, it is kept for clients, and is None if it is not known."""
 
     @staticmethod
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
@@ -36,6 +39,8 @@ class JobContract(Struct, frozen=True, gc=False):
             result=None if result == NULL else result,
             context=tuple(sorted(context, key=_BY_NAME)),
             data=tuple(sorted(data, key=_BY_NAME)),
+            max_attempts=handler.job.max_attempts,
+            priority=handler.job.priority,
         )
 
     @property
