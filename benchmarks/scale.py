@@ -9,8 +9,10 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
+
+import psutil
 
 from benchmarks.harness import compare, generated_project, seconds
 from benchmarks.store_features import stores
@@ -83,8 +85,9 @@ def drain_and_report_memory(kind, url, root):
     samples = []
     with subprocess.Popen(command, cwd=root, env=environment, stdout=subprocess.DEVNULL) as worker:
         while worker.poll() is None:
-            pages = Path(f"/proc/{worker.pid}/statm").read_text().split()[1]
-            samples.append(int(pages) * os.sysconf("SC_PAGESIZE") / 1e6)
+            with suppress(psutil.NoSuchProcess):
+                processes = psutil.Process(worker.pid).children()
+                samples.append(max((each.memory_info().rss for each in processes), default=0) / 1e6)
             time.sleep(0.1)
     with make_app(url) as app:
         count = app.admin.counts_sync()["succeeded"]

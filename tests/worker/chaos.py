@@ -1,4 +1,4 @@
-"""The chaos run: jobs and graphs on workers that are killed and a database that restarts.
+"""The chaos run: jobs and graphs on workers that die or hang and a database that fails.
 
 Run it at full size with `python -m tests.worker.chaos`. The seed fixes the jobs and the order of
 the faults; where each fault lands is up to the machine.
@@ -6,19 +6,24 @@ the faults; where each fault lands is up to the machine.
 
 import random
 import tempfile
+import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import click
+import psutil
+import psycopg
 
 from handloom import StoreUnavailableError
 from tests.support.postgres import Cluster
 from tests.support.projects import Project
+from tests.support.relay import Relay
 
 SAMPLE = Path(__file__).parent / "samples" / "chaotic.py"
+LEASE = 2
 PATIENCE = 120
 """Seconds without progress after which a job counts as stuck for ever."""
 
@@ -42,21 +47,31 @@ class Chaos:
         self.app = self.project.App(self.url)
         self.promises = {}
         self.workers = []
+        self.started = set()
+        self.callers = []
+        self.relay = None
         self.log = folder / "runs.log"
         self.log.touch()
 
-    def run(self, *, jobs, workers, kills, restarts):
-        """Return a count of what happened, and each promise that was broken."""
-        faults = [self.kill] * kills + [self.restart] * restarts
+    def run(self, *, jobs, workers, **counts):
+        """Return a count of what happened, and each promise that was broken.
+
+        `counts` says how many there are of each of the `FAULTS`.
+        """
+        faults = [FAULTS[name] for name, count in sorted(counts.items()) for _ in range(count)]
         self.random.shuffle(faults)
-        with self.app:
+        with ExitStack() as stack, self.app:
+            if counts.get("mutes"):
+                self.relay = stack.enter_context(Relay(self.url))
             try:
                 self.workers += [self.start_worker() for _ in range(workers)]
                 for done, fault in enumerate(faults, 1):
                     self.wait(self.workers_are_up)
                     self.enqueue_up_to(jobs * done // len(faults))
                     time.sleep(self.random.uniform(0, 0.05))
-                    fault()
+                    fault(self)
+                for caller in self.callers:
+                    caller.join()
                 self.wait(lambda: not self.unfinished(), progress=self.unfinished)
             finally:
                 for worker in self.workers:
@@ -65,15 +80,19 @@ class Chaos:
             return self.audit()
 
     def start_worker(self):
-        environment = {"HANDLOOM_STORE": self.url, "CHAOS_LOG": str(self.log)}
+        url = self.relay.url if self.relay else self.url
+        environment = {"HANDLOOM_STORE": url, "CHAOS_LOG": str(self.log)}
         with (self.folder / "workers.log").open("a") as output:
-            options = ["worker", "--lease", "2s", "--poll", "0.2s"]
-            return self.project.start(
+            options = ["worker", "--lease", f"{LEASE}s", "--poll", "0.2s"]
+            worker = self.project.start(
                 "handloom", *options, env=environment, stdout=output, stderr=output
             )
+        self.started.add(worker.pid)
+        return worker
 
     def kill(self):
         victim = self.workers.pop(self.random.randrange(len(self.workers)))
+        self.note(f"kill {victim.pid}")
         victim.kill()
         victim.wait()
         self.workers.append(self.start_worker())
@@ -81,9 +100,41 @@ class Chaos:
     def restart(self):
         self.cluster.restart(crash=self.random.random() < 0.5)
 
+    def outage(self):
+        self.cluster.stop(crash=self.random.random() < 0.5)
+        time.sleep(LEASE * self.random.uniform(1.5, 3))
+        self.cluster.start()
+
+    def mute(self):
+        """As a proxy does that has lost its server: new connections work, and old ones hang."""
+        self.relay.mute()
+        probe = self.app.jobs.on_loop.enqueue_sync(plan := self.Plan())
+        self.promises[probe.id] = promise_of(plan)
+        self.wait(lambda: self.app.admin.get_sync(probe.id).state == "succeeded")
+
+    def hang(self):
+        with suppress(StoreUnavailableError):
+            self.promises[self.app.jobs.hangs.enqueue_sync().id] = Promise("failed", 2)
+
+    def transaction(self):
+        """A caller locks a job while it runs, for longer than a lease, and other work goes on."""
+        plan = self.Plan(pause=0.5)
+        job = self.app.jobs.on_thread.enqueue_sync(plan, priority=1)
+        self.promises[job.id] = promise_of(plan)
+        self.wait(lambda: self.app.admin.get_sync(job.id).state != "pending")
+        caller = psycopg.connect(self.url)
+        caller.execute("SELECT FROM handloom_jobs WHERE id = %s FOR UPDATE", [job.id])
+        self.callers.append(threading.Timer(LEASE * 3, caller.close))
+        self.callers[-1].start()
+
+    def note(self, line):
+        with self.log.open("a") as log:
+            log.write(f"{line}\n")
+
     def workers_are_up(self):
         live = {worker.pid for worker in self.app.admin.workers_sync()}
-        return all(worker.pid in live for worker in self.workers)
+        families = [psutil.Process(worker.pid).children() for worker in self.workers]
+        return all(any(child.pid in live for child in children) for children in families)
 
     def unfinished(self):
         counts = self.app.admin.counts_sync()
@@ -139,12 +190,22 @@ class Chaos:
     def audit(self):
         admin = self.app.admin
         runs, sprouts = defaultdict(list), defaultdict(set)
+        finishers, killed, broken = {}, set(), []
         for place, line in enumerate(self.log.read_text().splitlines()):
-            event, job_id, *sprout = line.split()
-            runs[job_id].append(place) if event == "run" else sprouts[job_id].update(sprout)
+            match line.split():
+                case "run", job_id:
+                    runs[job_id].append(place)
+                    if (worker := finishers.pop(job_id, None)) and worker not in killed:
+                        broken.append(f"{job_id} ran again, though {worker} had finished it")
+                case "done", job_id, worker if int(worker) in self.started:
+                    finishers[job_id] = worker
+                case "sprout", job_id, sprout:
+                    sprouts[job_id].add(sprout)
+                case "kill", worker:
+                    killed.add(worker)
         finished = ("succeeded", "failed", "skipped")
         states = {id: state for state in finished for id in admin.ids_sync(state=state)}
-        tally, broken = Counter(acknowledged=len(self.promises)), []
+        tally = Counter(acknowledged=len(self.promises))
         for job_id, promise in self.promises.items():
             places = runs[job_id]
             if states.get(job_id) != promise.state or bool(places) != bool(promise.planned_runs):
@@ -166,6 +227,16 @@ class Chaos:
         return tally, broken
 
 
+FAULTS = {
+    "kills": Chaos.kill,
+    "hangs": Chaos.hang,
+    "restarts": Chaos.restart,
+    "outages": Chaos.outage,
+    "mutes": Chaos.mute,
+    "transactions": Chaos.transaction,
+}
+
+
 def promise_of(plan, parents=()):
     state = "failed" if plan.fate == "fail" else "succeeded"
     return Promise(state, 1 + (plan.fate == "fail once"), tuple(parent.id for parent in parents))
@@ -177,12 +248,17 @@ def promise_of(plan, parents=()):
 @click.option("--jobs", default=100_000)
 @click.option("--workers", default=4)
 @click.option("--kills", default=100)
+@click.option("--hangs", default=10, help="Jobs that ignore their timeout.")
 @click.option("--restarts", default=10, help="Of PostgreSQL; half are crashes.")
-def main(store, seed, restarts, **size):
+@click.option("--outages", default=5, help="Of PostgreSQL, each longer than the lease.")
+@click.option("--mutes", default=5, help="Times that all the workers' connections go silent.")
+@click.option("--transactions", default=10, help="Callers that lock a running job for long.")
+def main(store, seed, jobs, workers, kills, hangs, **on_postgres):
     server = Cluster(durable=True) if store == "postgres" else nullcontext()
     with server as cluster, tempfile.TemporaryDirectory() as folder:
         chaos = Chaos(Path(folder), cluster, seed)
-        tally, broken = chaos.run(**size, restarts=restarts if cluster else 0)
+        faults = {"kills": kills, "hangs": hangs, **(on_postgres if cluster else {})}
+        tally, broken = chaos.run(jobs=jobs, workers=workers, **faults)
     for name, count in tally.items():
         click.echo(f"{count:>9,} {name}")
     click.echo("\n".join(broken) or "Every promise was kept.")

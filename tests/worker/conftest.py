@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from handloom import Extension, JobMiddleware
@@ -21,7 +22,7 @@ def scripted(make_project):
 
 @pytest.fixture(scope="session")
 def faulty(make_project):
-    return make_project({"jobs.py": SAMPLES / "faulty.py"}).generate()
+    return make_project({"jobs.py": SAMPLES / "faulty.py"}, listeners=["jobs.Tells"]).generate()
 
 
 class Stage:
@@ -98,6 +99,12 @@ async def eventually(condition):
             await asyncio.sleep(0.005)
 
 
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 class Scene:
     """Worker processes on one store, and the log that their jobs write."""
 
@@ -124,8 +131,14 @@ class Scene:
                 process_group=0,
             )
         process.output = log.read_text
+        process.serving = lambda: self.processes_of(process)
         self.workers.append(process)
         return process
+
+    def processes_of(self, supervisor):
+        """Those of its processes that the store knows as workers."""
+        live = {worker.pid for worker in self.app.admin.workers_sync()}
+        return [each for each in psutil.Process(supervisor.pid).children() if each.pid in live]
 
     def pids(self, event, label):
         """The process of each time that a job told of an event."""
@@ -154,7 +167,7 @@ class Scene:
     def close(self):
         for worker in self.workers:
             with suppress(ProcessLookupError):
-                os.killpg(worker.pid, signal.SIGKILL)  # with any processes that it supervises
+                os.killpg(worker.pid, signal.SIGKILL)
             worker.wait()
         self.app.close_sync()
 

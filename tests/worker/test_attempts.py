@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
 from datetime import timedelta
 
 import pytest
 
-from handloom import Abort, RefireNow, Retry, Snooze, current_execution
+from handloom import Abort, RefireNow, Retry, Snooze, Unschedule, current_execution
 from tests.worker.conftest import raising
 
 
@@ -133,6 +134,81 @@ async def test_data_that_cannot_be_saved_fails_before_the_commit(either, with_mi
     assert "data['bad']" in record.error
 
 
+@pytest.mark.parametrize(
+    ("members", "state", "spent"),
+    [
+        ([Abort("gone")], "failed", 1),
+        ([ValueError(), ExceptionGroup("inner", [PermissionError()])], "failed", 1),
+        ([Snooze("1m"), Snooze("10m"), RefireNow()], "scheduled", 0),
+        ([Snooze("1h"), Retry("10m"), ValueError()], "scheduled", 1),
+        ([Unschedule()], "succeeded", 1),
+    ],
+)
+async def test_the_gravest_member_of_a_group_decides(stage, members, state, spent):
+    async def fail(error):
+        raise error
+
+    async def body(execution):
+        async with asyncio.TaskGroup() as group:
+            for error in members:
+                group.create_task(fail(error))
+
+    record = await stage.play(body)
+    assert (record.state, record.attempt) == (state, spent)
+    if state == "scheduled":
+        assert record.scheduled_at - record.created_at == timedelta(minutes=10)
+
+
+@pytest.mark.parametrize("error", [SystemExit(3), KeyboardInterrupt()])
+async def test_an_exit_in_a_jobs_own_task_fails_the_job_and_not_the_loop(stage, error):
+    async def leave():
+        raise error
+
+    async def body(execution):
+        await asyncio.gather(leave())
+
+    record = await stage.play(body)
+    assert (record.state, record.attempt) == ("failed", 3)
+    assert record.error.startswith(type(error).__name__)
+
+
+@dataclass(frozen=True)
+class Immutable(Exception):
+    code: int
+
+
+@pytest.mark.parametrize("with_middleware", [False, True])
+@pytest.mark.parametrize("error", [Immutable(7), StopIteration(7)])
+async def test_each_clean_up_sees_the_exception_itself(either, error, with_middleware):
+    seen = []
+
+    def watch():
+        try:
+            yield
+        except BaseException as failure:
+            seen.append(failure)
+            raise
+
+    def body(execution):
+        for _ in range(2):
+            execution._scope.enter_sync(watch())
+        raise error
+
+    if with_middleware:
+        either.middleware(lambda execution, next: next())
+    record = await either.play(body, job="saves_{}")
+    assert (seen, record.error) == ([error, error], f"{type(error).__name__}: 7")
+
+
+async def test_failures_are_logged_after_the_app_has_configured_logging(stage, caplog):
+    def body(execution):
+        logging.getLogger("handloom.worker").disabled = True  # as `dictConfig` does
+        raise ValueError("card declined")
+
+    await stage.play(body, job="answer")
+    assert "giving up: ValueError: card declined" in caplog.text
+
+
 class BrokenStr(Exception):
     def __str__(self):
         raise SystemExit
@@ -170,7 +246,7 @@ async def test_any_exception_is_a_recorded_failure_and_the_worker_goes_on(stored
     for job_id, error in by_id.items():
         record = await stored.app.admin.get(job_id)
         assert (record.state, record.attempt) == ("succeeded", 2)
-        assert type(error).__name__ in record.errors[0]
+        assert record.errors[0].startswith(type(error).__name__)
         assert "in body" in record.attempts[0].traceback
         assert len(record.attempts[0].traceback) < 40_000
     lines = [each.getMessage() for each in caplog.records if each.levelno == logging.WARNING]

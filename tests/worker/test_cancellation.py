@@ -84,6 +84,43 @@ async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stag
     assert (await stage.app.admin.get(handle.id)).errors[0].startswith("TimeoutError")
 
 
+async def test_threads_that_timed_out_jobs_left_hold_up_their_retries_and_nothing_else(stage):
+    release, started = threading.Event(), []
+
+    async def body(execution):
+        if execution.details.job_name == "answer":
+            return await asyncio.to_thread(str, "free")
+        started.append(execution)
+        return await asyncio.to_thread(release.wait)
+
+    count = 33  # more than asyncio's own pool ever has threads
+    for _ in range(count):
+        await stage.enqueue(body, job="hurried_on_loop")
+    draining = asyncio.create_task(stage.app.worker(concurrency=count + 1).drain())
+    try:
+        await eventually(lambda: len(started) >= count and all(each.finished for each in started))
+        assert await (await stage.enqueue(body, job="answer")).result() == "free"
+        assert len(started) == count
+    finally:
+        release.set()
+        await draining
+    assert len(started) == 2 * count
+
+
+async def test_a_worker_whose_claim_loop_is_stuck_gives_up_its_lease(stage, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr("handloom.worker.lease_keeper.LEAST_STALL", 0)
+    await stage.enqueue(waiting(stage, then=release.set))
+    worker = stage.app.worker(lease=0.3, poll=0.01)
+    running = asyncio.create_task(worker.run())
+    await eventually(lambda: "waiting" in stage.events)
+    monkeypatch.setattr("handloom.stores.session.Session.maintain", lambda *_: release.wait())
+    await eventually(release.is_set)
+    worker.stop()
+    await running
+    assert stage.events[:3] == ["begin", "waiting", "rollback"]
+
+
 @pytest.mark.parametrize("kind", ["on_loop", "on_thread"])
 async def test_a_running_job_is_cancelled(stored, kind):
     stored.kind = kind

@@ -2,12 +2,18 @@
 
 import os
 import signal
+import subprocess
+from contextlib import suppress
 
+import httpx
+import psutil
 import pytest
 from click.testing import CliRunner
+from prometheus_client.parser import text_string_to_metric_families
 
 from handloom.cli import main
-from tests.worker.conftest import SAMPLES
+from tests.support.postgres import free_port
+from tests.worker.conftest import SAMPLES, is_running
 
 
 def test_it_says_what_it_serves_and_logs_one_line_per_failure(scene):
@@ -17,7 +23,7 @@ def test_it_says_what_it_serves_and_logs_one_line_per_failure(scene):
 
     banner, failures = worker.output().splitlines()[:-2], worker.output().splitlines()[-2:]
     assert any(str(scene.folder / "jobs.db") in line for line in banner)
-    assert any("blocks-the-loop, deaf" in line for line in banner)
+    assert any("blocks-the-loop, counts" in line for line in banner)
     assert any("mial (no job declares it)" in line for line in banner)
     assert [line.split(" ", 2)[2] for line in failures] == [
         f"{level} fails {handle.id} failed on attempt {next}: ValueError: two\\nlines \\x1b[2J"
@@ -27,7 +33,14 @@ def test_it_says_what_it_serves_and_logs_one_line_per_failure(scene):
 
 @pytest.mark.parametrize(
     "options",
-    [["--concurrency", "0"], ["--lease", "0s"], ["--grace", "soon"], ["--drain", "--reload"]],
+    [
+        ["--concurrency", "0"],
+        ["--lease", "0s"],
+        ["--grace", "soon"],
+        ["--drain", "--reload"],
+        ["--max-memory", "500"],
+        ["--host", "127.0.0.1"],
+    ],
 )
 def test_wrong_use_is_exit_status_two(options):
     assert CliRunner().invoke(main, ["worker", *options]).exit_code == 2
@@ -38,28 +51,88 @@ def test_a_mistake_is_told_once_and_in_a_sentence_however_many_processes(scene):
     assert (supervisor.wait(), supervisor.output()) == (1, "Error: no job has the tag 'mail'\n")
 
 
-@pytest.mark.parametrize("options", [[], ["--processes", "1"]])
-def test_a_signal_straight_after_the_banner_is_a_clean_stop(faulty, sqlite_url, options):
-    with faulty.start("handloom", "worker", "--store", sqlite_url, *options) as worker:
+def test_a_signal_straight_after_the_banner_is_a_clean_stop(faulty, sqlite_url):
+    with faulty.start("handloom", "worker", "--store", sqlite_url) as worker:
         worker.stdout.readline()
         worker.terminate()
         worker.communicate()
     assert worker.returncode == 0
 
 
-def test_processes_share_the_work_and_stop_when_their_supervisor_is_killed(scene):
-    handles = [scene.enqueue("waits", label) for label in "ab"]
-    supervisor = scene.worker("--processes", "2", "--concurrency", "1", "--grace", "0s")
+def test_processes_share_the_work_and_die_when_their_supervisor_is_killed(scene):
+    for label in "ab":
+        scene.enqueue("waits", label)
+    supervisor = scene.worker("--processes", "2", "--concurrency", "1")
     scene.started("a", "b")
     assert scene.pids("start", "a") != scene.pids("start", "b")
 
     supervisor.kill()
-    assert [scene.reaches(handle, "pending").attempt for handle in handles] == [0, 0]
+    scene.until(
+        lambda: not any(map(is_running, scene.pids("start", "a") + scene.pids("start", "b")))
+    )
 
 
-def test_ctrl_c_reaches_every_process_and_still_leaves_jobs_their_grace(scene):
+def test_a_closed_output_pipe_does_not_cut_a_stop_short(scene):
     handle = scene.enqueue("waits", "a")
-    supervisor = scene.worker("--processes", "1")
+    options = {"env": {"SCENE": str(scene.folder)}, "stderr": subprocess.STDOUT}
+    worker = scene.project.start("handloom", "worker", "--store", scene.url, **options)
+    scene.workers.append(worker)
+    scene.started("a")
+    worker.stdout.close()
+    worker.terminate()
+    scene.open("a")
+    assert (worker.wait(), scene.record(handle).state) == (0, "succeeded")
+
+
+@pytest.mark.parametrize("limit", [["--max-jobs", "2"], ["--max-memory", "1MB"]])
+def test_a_process_past_its_limit_is_replaced_and_still_finishes_its_jobs(scene, limit):
+    long = scene.enqueue("waits", "long")
+    scene.enqueue("quick", "first")
+    worker = scene.worker("--drain", "--grace", "0s", *limit)
+    scene.until(lambda: f"{limit[0]}\n" in worker.output())
+    scene.reaches(scene.enqueue("quick", "second"), "succeeded")
+    scene.open("long")
+
+    assert (worker.wait(), scene.record(long).state) == (0, "succeeded")
+    assert scene.pids("start", "long") == scene.pids("end", "first") != scene.pids("end", "second")
+
+
+def test_the_port_serves_health_and_the_metrics_of_all_processes(scene):
+    port = free_port()
+    for label in "abc":
+        scene.enqueue("quick", label)
+    scene.enqueue("fails", "d")
+    worker = scene.worker("--port", str(port), "--processes", "2", "--max-jobs", "3")
+
+    def get(path):
+        with suppress(httpx.ConnectError):
+            return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
+
+    def value(name, **labels):
+        families = text_string_to_metric_families(get("/metrics").text)
+        samples = [each for family in families for each in family.samples if each.name == name]
+        return sum(each.value for each in samples if labels.items() <= each.labels.items())
+
+    scene.until(lambda: (health := get("/health")) and health.status_code == 200)
+    scene.until(lambda: value("handloom_attempts_total") == 5)
+    assert value("handloom_attempts_total", job_name="quick", outcome="succeeded") == 3
+    assert value("handloom_attempt_duration_seconds_count", job_name="fails") == 2
+
+    scene.app.admin.queues.pause_sync("default")
+    scene.enqueue("quick", "held")
+    assert value("handloom_queue_depth", queue="default") == 1
+    assert value("handloom_queue_age_seconds", queue="default") > 0
+    assert get("/").status_code == 404
+    listening = psutil.Process(worker.pid).net_connections("tcp")
+    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+
+    second = CliRunner().invoke(main, ["worker", "--port", str(port)])
+    assert f"cannot listen on 127.0.0.1 port {port}" in second.output
+
+
+def test_ctrl_c_leaves_jobs_their_grace(scene):
+    handle = scene.enqueue("waits", "a")
+    supervisor = scene.worker()
     scene.started("a")
     os.killpg(supervisor.pid, signal.SIGINT)
     scene.until(lambda: "Stopping" in supervisor.output())

@@ -1,11 +1,14 @@
 """Faults that a worker survives, each with real processes."""
 
+import os
 import signal
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
+
+from tests.worker.conftest import is_running
 
 
 def outcomes(record):
@@ -51,7 +54,7 @@ def test_sigterm_finishes_what_fits_and_hands_back_the_rest(scene):
 
 @pytest.mark.parametrize(
     ("store_url", "job"),
-    [("postgres", "deaf"), ("sqlite", "blocks_the_loop")],
+    [("postgres", "counts"), ("sqlite", "blocks_the_loop")],
     indirect=["store_url"],
 )
 def test_a_job_that_will_not_stop_is_handed_back_once_it_cannot_run(any_scene, job):
@@ -65,6 +68,8 @@ def test_a_job_that_will_not_stop_is_handed_back_once_it_cannot_run(any_scene, j
 
     assert worker.wait() == 0
     assert (record.attempt, scene.pids("end", "a")) == (0, [])
+    if job == "counts":
+        assert (scene.worker("--drain").wait(), handle.result_sync()) == (0, 2)
 
 
 def test_a_handler_that_blocks_the_loop_past_its_lease_runs_once(scene):
@@ -84,26 +89,25 @@ def test_a_worker_frozen_past_its_lease_cannot_settle_or_release_follow_ups(any_
     handle = scene.enqueue("leaves_a_follow_up", "a")
     frozen = scene.worker("--lease", "1s")
     scene.started("a")
-    freeze(frozen, scene)
+    [process] = frozen.serving()
+    freeze([frozen, process], scene)
     heir = scene.worker("--drain")
     scene.started("a", times=2)
     scene.open("a")
     assert heir.wait() == 0
 
-    frozen.send_signal(signal.SIGCONT)
+    process.send_signal(signal.SIGCONT)
     scene.until(lambda: "was dropped" in frozen.output())
-    assert handle.result_sync() == heir.pid
+    assert handle.result_sync() == scene.pids("start", "a")[1]
     assert sum(scene.app.admin.counts_sync().values()) == 2
     assert len(scene.pids("follow", "a")) == 1
 
 
-def freeze(worker, scene):
-    """Stop a process, but not inside a write: on SQLite that would stop every other one too."""
-    if not scene.url.startswith("sqlite"):
-        worker.send_signal(signal.SIGSTOP)
-        return
-    with closing(write_lock(scene)):
-        worker.send_signal(signal.SIGSTOP)
+def freeze(processes, scene):
+    """Stop them, but not inside a write: on SQLite that would stop every other process too."""
+    with closing(write_lock(scene)) if scene.url.startswith("sqlite") else nullcontext():
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
         time.sleep(0.05)
 
 
@@ -135,25 +139,44 @@ def test_the_applications_write_lock_costs_no_job_its_lease(scene):
 def test_a_job_that_kills_its_worker_fails_and_its_bystanders_do_not(any_scene, job):
     scene = any_scene
     poison = scene.enqueue(job, "poison")
-    bystanders = [scene.enqueue("quick", str(number)) for number in range(5)]
-    supervisor = scene.worker("--processes", "1", "--drain", "--lease", "0.5s", "--poll", "0.05s")
+    bystanders = [scene.enqueue("quick", str(number)) for number in range(3)]
+    supervisor = scene.worker("--drain", "--lease", "1h", "--concurrency", "4")
 
     assert supervisor.wait() == 0
     record = scene.record(poison)
-    assert (record.state, record.attempt, len(scene.pids("start", "poison"))) == ("failed", 1, 3)
+    assert (record.state, record.attempt) == ("failed", 1)
+    assert len(scene.pids("start", "poison")) <= 5  # twice unsuspected, and in groups of 4, 2 and 1
+    assert len(scene.pids("failed:WorkerLost", "poison")) == 1
+    assert f"{poison.id} failed on attempt 1 of 1, giving up: WorkerLost" in supervisor.output()
     assert {scene.record(handle).state for handle in bystanders} == {"succeeded"}
+
+
+def test_a_suspect_runs_in_a_process_of_its_own_while_other_work_goes_on(scene):
+    suspect = scene.enqueue("waits", "suspect")
+    scene.worker("--lease", "1h")
+    for times in (1, 2):
+        scene.started("suspect", times=times)
+        os.kill(scene.pids("start", "suspect")[-1], signal.SIGKILL)
+    scene.started("suspect", times=3)
+    scene.reaches(scene.enqueue("quick", "other"), "succeeded")
+    scene.open("suspect")
+
+    assert outcomes(scene.reaches(suspect, "succeeded")) == ["lost", "lost", "succeeded"]
+    assert scene.pids("end", "suspect") != scene.pids("end", "other")
 
 
 def test_a_job_can_neither_exit_its_worker_nor_pass_on_its_signal_handlers(scene):
     exits, forks = scene.enqueue("exits_in_a_task", "a"), scene.enqueue("forks", "b")
+    interrupts = scene.enqueue("interrupts_a_program", "c")
     assert scene.worker("--drain").wait() == 0
+    assert interrupts.result_sync() == -signal.SIGINT
     assert scene.record(exits).errors == ["SystemExit: 3"]
     assert forks.result_sync() == -signal.SIGTERM
 
 
 def test_a_supervisor_kills_a_process_in_which_no_thread_can_run(scene):
     handle = scene.enqueue("holds_the_gil", "a")
-    supervisor = scene.worker("--processes", "1", "--drain", "--lease", "1s")
+    supervisor = scene.worker("--drain", "--lease", "1s")
     scene.until(lambda: "does not respond" in supervisor.output())
     scene.open("a")
 
@@ -161,15 +184,25 @@ def test_a_supervisor_kills_a_process_in_which_no_thread_can_run(scene):
     assert outcomes(scene.record(handle))[-2:] == ["lost", "succeeded"]
 
 
-def test_a_supervisor_ends_the_process_of_a_job_that_ignores_its_timeout(scene):
-    handle = scene.enqueue("deaf_and_late", "a")
-    supervisor = scene.worker("--processes", "1", "--grace", "0s", "--lease", "1h")
-    scene.started("a", times=2)
-    scene.open("a")
-    scene.until(lambda: scene.record(handle).finished_at)
-    supervisor.terminate()
+def test_a_job_that_ignores_its_timeout_ends_with_its_process_once_the_others_have(scene):
+    hung, other = scene.enqueue("deaf_and_late", "hung"), scene.enqueue("waits", "other")
+    worker = scene.worker("--grace", "0s", "--lease", "1h", "--drain")
+    scene.until(lambda: f"deaf-and-late {hung.id} will not stop" in worker.output())
+    scene.reaches(scene.enqueue("quick", "new"), "succeeded")
+    assert len(scene.pids("start", "hung")) == 1
 
-    first, second = scene.pids("start", "a")
-    assert supervisor.wait() == 0
-    assert scene.pids("end", "a") == [second] != [first]
-    assert scene.record(handle).errors[0].startswith("TimeoutError")
+    scene.open("other")
+    assert worker.wait() == 0
+    assert outcomes(scene.record(other)) == ["succeeded"]
+    assert scene.record(hung).errors == ["TimeoutError: deaf-and-late timed out after 0.1s"] * 2
+    for kind in ("retrying", "failed"):
+        assert len(scene.pids(f"{kind}:TimeoutError", "hung")) == 1
+
+
+def test_a_program_that_a_timed_out_job_started_ends_before_the_rerun(scene):
+    scene.enqueue("leaves_a_program", "a")
+    scene.worker("--grace", "0s")
+    scene.started("a")
+    [program] = scene.pids("program", "a")
+    assert not is_running(program)
+    assert len(scene.pids("retrying:TimeoutError", "a")) == 1

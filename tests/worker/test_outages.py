@@ -1,5 +1,6 @@
 """A worker process whose PostgreSQL server, connection or clock lets it down."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,16 +15,21 @@ def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_ren
         private_cluster.create_database().replace("@", ":hunter2@") + "?patience=0.2"
     )
     handle = scene.enqueue("attentive", "a")
-    worker = scene.worker("--lease", "1s")
-    scene.started("a")
+    deaf = [scene.enqueue("deaf", label) for label in ("during", "after")]
+    worker = scene.worker("--lease", "1s", "--grace", "0s")
+    scene.started("a", "during", "after")
 
     private_cluster.stop(crash=True)
     scene.until(lambda: scene.pids("stop", "a") and "store is unavailable" in worker.output())
+    scene.open("during")
+    time.sleep(1.2)  # longer than a job may ignore a signal that is certain
     private_cluster.start()
     scene.started("a", times=2)
+    scene.open("after")
+    assert [len(scene.reaches(each, "succeeded").attempts) for each in deaf] == [1, 1]
 
     scene.reaches(scene.enqueue("quick", "b"), "succeeded")
-    assert {*scene.pids("start", "a"), *scene.pids("end", "b")} == {worker.pid}
+    assert len({*scene.pids("start", "a"), *scene.pids("end", "b")}) == 1
     assert scene.record(handle).attempt == 1
     assert "hunter2" not in worker.output()
 
@@ -51,12 +57,12 @@ def test_workers_serve_through_a_transaction_mode_pooler(pgbouncer_url, make_sce
 
 
 @pytest.mark.parametrize("skew", [600, -600])
-def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_scene, skew):
+def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_scene, faulty, skew):
     skewed = f"""if True:
         import time, time_machine
         time_machine.travel(time.time() + {skew}).start()
-        from handloom.cli import main
-        main()
+        from {faulty.package}.generated import App
+        App().worker(poll=0.05).run_sync()
     """
     scene = make_scene(postgres_url)
     later = scene.enqueue("quick", "later", delay="5m")
@@ -67,7 +73,7 @@ def test_a_worker_with_a_wrong_clock_goes_by_the_databases(postgres_url, make_sc
     scene.worker("--concurrency", "2", "--poll", "0.05s")
     scene.started("a", "b")
     held.append(scene.enqueue("waits", "c"))
-    scene.worker("--poll", "0.05s", program=("python", "-c", skewed))
+    scene.worker(program=("python", "-c", skewed))
     scene.started("c")
     scene.reaches(scene.enqueue("quick", "soon", delay=0.2), "succeeded")
 

@@ -288,3 +288,27 @@ def test_a_renamed_job_runs_under_its_alias_and_an_old_worker_leaves_the_new_nam
         old.jobs.ship.enqueue_sync(before.module("jobs").Order())
         new.worker().drain_sync()
         assert new.admin.counts_sync()["succeeded"] == 2
+
+
+@pytest.mark.parametrize(
+    ("store_url", "blocked"),
+    [("sqlite", 0.3), ("postgres", 0.3), ("sqlite", 0.6)],
+    indirect=["store_url"],
+)
+async def test_a_rate_counts_starts_that_a_blocked_loop_has_made_late(stored, blocked):
+    starts = []
+    worker = stored.app.worker()
+
+    def body(execution):
+        if execution.details.job_name != "rated":
+            time.sleep(blocked)
+            return
+        starts.append(time.monotonic())
+        if len(starts) == 6:
+            worker.stop()
+
+    await stored.enqueue(body)
+    for _ in range(6):
+        await stored.enqueue(body, job="rated")
+    await worker.run()
+    assert starts[5] - starts[0] > 0.95

@@ -1,9 +1,12 @@
 """`handloom worker`."""
 
+import asyncio
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,15 +19,26 @@ from handloom.cli.params import DURATION
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError, HandloomError
 from handloom.stores.errors import StoreUnavailableError
+from handloom.supervision.messages import CannotServe, Orders
+from handloom.supervision.supervised import Supervised
+from handloom.supervision.supervisor import Supervisor
 from handloom.worker import Worker
+from handloom.worker.logs import enable_loggers
 from handloom.worker.options import Settings, WorkerOptions
-from handloom.worker.process import CANNOT_SERVE, give_up, on_stop_signals, run_to_the_end
-from handloom.worker.supervisor import Supervisor
+from handloom.worker.stop_signals import on_stop_signals
 
 log = logging.getLogger("handloom.worker")
 
 COUNT = click.IntRange(min=1)
 NAMES_SHOWN = 20
+
+
+def _size(text: str) -> int:
+    """Read a number of bytes. As in Kubernetes, `M` is a million and `Mi` is 2 ** 20."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT])(I?)B?", text.upper())
+    if not found or not float(found[1]):
+        raise ValueError(f"{text!r} is not a size; write one such as 500MB or 2GiB")
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** ("KMGT".index(found[2]) + 1))
 
 
 @click.command("worker")
@@ -34,7 +48,16 @@ NAMES_SHOWN = 20
 @click.option(
     "--tag", "tags", multiple=True, help="Serve only jobs with this tag. May be repeated."
 )
-@click.option("--processes", type=COUNT, help="Run this many processes, and replace any that die.")
+@click.option(
+    "--processes",
+    type=click.IntRange(min=0),
+    default=1,
+    help="Supervised processes to run. With 0, jobs run in this one. Default: 1.",
+)
+@click.option("--max-jobs", type=COUNT, help="Replace a process once it has started this many.")
+@click.option("--max-memory", type=_size, metavar="SIZE", help="Replace a process past this size.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Serve /health and /metrics here.")
+@click.option("--host", help="The address that --port listens on. Default: 127.0.0.1.")
 @click.option("--lease", type=DURATION, help="How long a silent worker keeps jobs. Default: 30s.")
 @click.option("--grace", type=DURATION, help="How long jobs may finish at a stop. Default: 25s.")
 @click.option("--poll", type=DURATION, help="How often to look for work unprompted. Default: 1s.")
@@ -42,7 +65,17 @@ NAMES_SHOWN = 20
 @click.option("--keep-others", type=DURATION, help="How long to keep the rest. Default: 7d.")
 @click.option("--drain", is_flag=True, help="Exit once nothing is due or running.")
 @click.option("--reload", is_flag=True, help="Restart when the source changes, for development.")
-def command(target: Target, processes: int | None, drain: bool, reload: bool, **given: Any) -> None:
+def command(
+    target: Target,
+    processes: int,
+    max_jobs: int | None,
+    max_memory: int | None,
+    port: int | None,
+    host: str | None,
+    drain: bool,
+    reload: bool,
+    **given: Any,
+) -> None:
     """Run jobs. SIGTERM or Ctrl-C lets running jobs finish, and a second one hands them back."""
     options: Any = {name: value for name, value in given.items() if value is not None}
     try:
@@ -51,19 +84,26 @@ def command(target: Target, processes: int | None, drain: bool, reload: bool, **
         raise click.UsageError(str(error)) from None
     if drain and reload:
         raise click.UsageError("--drain exits and --reload keeps running; give one of them.")
-    if processes is None and not reload:
-        _serve(_ready_worker(target, options), drain=drain, supervised=False, announce=True)
+    if host and not port:
+        raise click.UsageError("--host says where --port listens; give --port too.")
+    if not processes:
+        if max_jobs or max_memory or port or reload:
+            raise click.UsageError(
+                "--max-jobs, --max-memory, --port and --reload need --processes 1 or more."
+            )
+        _serve_unsupervised(_ready_worker(target, options), drain)
         return
+    _log_to_terminal()
+    orders = Orders(drain, max_jobs, max_memory, reports_attempts=port is not None)
+    main = partial(_serve, target, options, os.getpid(), processes)
+    supervisor = Supervisor(main, processes, orders, settings)
+    with ExitStack() as stack:
+        stack.callback(_drop_unwritable_output)
+        if port:
+            from handloom.supervision.monitor import monitoring
 
-    serve = partial(_serve_supervised, target, options, drain, reload)
-    supervisor = Supervisor(serve, processes or 1, draining=drain, lease=settings.lease)
-    if reload:
-        _log_to_terminal()
-        sys.exit(supervisor.run_reloading(_source_changes()))
-    # What is wrong with the app or the store is said once, here, and not by every process.
-    worker = _ready_worker(target, options)
-    worker._wiring.close_sync()
-    sys.exit(supervisor.run(on_ready=lambda: click.echo(_banner(worker, processes))))
+            stack.enter_context(monitoring(supervisor, host or "127.0.0.1", port))
+        sys.exit(supervisor.run(_source_changes() if reload else None))
 
 
 def _ready_worker(target: Target, options: WorkerOptions) -> Worker:
@@ -75,41 +115,48 @@ def _ready_worker(target: Target, options: WorkerOptions) -> Worker:
     return worker
 
 
-def _serve(worker: Worker, *, drain: bool, supervised: bool, announce: bool) -> None:
-    def stop() -> None:
-        if not supervised:
-            os.write(2, b"Stopping\n")  # logging takes locks, which a signal handler must not
-        worker.stop()
-
+def _serve_unsupervised(worker: Worker, drain: bool) -> None:
     async def serve() -> None:
-        # A supervised process that ends for a stuck job has not finished draining.
-        end_process = partial(give_up, worker._wiring.storage.url, int(supervised))
         async with worker._wiring.app:
-            await worker.serve(drain=drain, give_up=end_process, replaceable=supervised)
+            await worker.serve(drain=drain)
 
-    with on_stop_signals(stop):
-        if announce:  # only now, as whoever waits for the banner may send a signal at once
-            click.echo(_banner(worker))
-        run_to_the_end(serve())
+    with on_stop_signals(worker.stop):
+        click.echo(_banner(worker, os.getpid(), 0))
+        asyncio.run(serve())
 
 
-def _serve_supervised(
-    target: Target, options: WorkerOptions, drain: bool, announce: bool, index: int
+def _serve(
+    target: Target, options: WorkerOptions, supervisor: int, processes: int, process: Supervised
 ) -> None:
+    """Be one of the worker's processes. Only these import the app."""
     try:
         worker = _ready_worker(target, options)
-        _serve(worker, drain=drain, supervised=True, announce=announce and index == 0)
+        process.serve(worker, lambda: click.echo(_banner(worker, supervisor, processes)))
+    except click.ClickException as error:
+        process.send(CannotServe(error.exit_code))
+        error.show()
     except Exception as error:
-        _log_to_terminal()
-        log.error(
-            "%s",
-            inert(str(error)),
-            exc_info=not isinstance(error, HandloomError | click.ClickException),
-        )
-        sys.exit(1 if isinstance(error, StoreUnavailableError) else CANNOT_SERVE)
+        # A replacement that meets an outage is itself replaced, until the store is back.
+        if process.orders.announces or not isinstance(error, StoreUnavailableError):
+            process.send(CannotServe(1))
+        if not isinstance(error, HandloomError):
+            raise
+        click.ClickException(inert(str(error), multiline=True)).show()
+        sys.exit(1)
+    finally:
+        _drop_unwritable_output()
 
 
-def _banner(worker: Worker, processes: int | None = None) -> str:
+def _drop_unwritable_output() -> None:
+    """Python would exit with status 120 over lines that a closed pipe did not take."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _banner(worker: Worker, supervisor: int, processes: int) -> str:
     settings = worker.settings
     declared = sorted({job.policy.queue.name for job in worker.jobs})
     queues = settings.queues or declared
@@ -118,17 +165,18 @@ def _banner(worker: Worker, processes: int | None = None) -> str:
         names[NAMES_SHOWN:] = [f"and {len(names) - NAMES_SHOWN} more"]
     facts = {
         "store": worker._wiring.storage.store.description,
-        "jobs": ", ".join(names) or "none",
+        "jobs": ", ".join(names) or "only those that are enqueued with queue=",
         "queues": ", ".join(q if q in declared else f"{q} (no job declares it)" for q in queues),
         "concurrency": f"{settings.concurrency}"
-        + (f" in each of {processes} processes" if processes else ""),
+        + (f" in each of {processes} processes" if processes > 1 else ""),
     }
     lines = [f"  {label:<12} {inert(value)}" for label, value in facts.items()]
-    return "\n".join([f"Handloom worker, process {os.getpid()}", *lines])
+    return "\n".join([f"Handloom worker, process {supervisor}", *lines])
 
 
 def _log_to_terminal() -> None:
-    """This does nothing where the application has set up logging itself."""
+    """This adds no handler where the application has set up logging itself."""
+    enable_loggers()
     logging.basicConfig(
         level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T"
     )

@@ -47,13 +47,20 @@ async def finish_all(factories: list[Factory], error: BaseException | None) -> N
         except (StopIteration, StopAsyncIteration):
             pass
         except BaseException as failure:
-            if failure is not latest:
+            if not _is_passing_on(failure, latest):
                 latest = failure
                 continue
         if latest is not None:
-            latest.__traceback__ = traceback  # The factory that it passed through is not to blame.
+            # The factory that it passed through is not to blame. An exception may refuse `setattr`.
+            BaseException.with_traceback(latest, traceback)
     if latest is not None and latest is not error:
         raise latest
+
+
+def _is_passing_on(failure: BaseException, thrown: BaseException | None) -> bool:
+    if isinstance(thrown, StopIteration | StopAsyncIteration) and type(failure) is RuntimeError:
+        return failure.__cause__ is thrown  # No generator can let these two out as they are.
+    return failure is thrown
 
 
 def _must_yield_once(factory: Factory) -> ScopeError:

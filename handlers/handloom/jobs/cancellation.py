@@ -32,6 +32,15 @@ class Cancellation:
         self.reason = self.reason or reason
         self._event.set()
 
+    def withdraw(self) -> bool:
+        """Clear the signal unless the job has seen it, and say whether it is clear."""
+        self._event.clear()
+        if self.noticed:
+            self._event.set()
+        else:
+            self.reason = None
+        return self.reason is None
+
     def is_set(self) -> bool:
         return self.wait(0)
 

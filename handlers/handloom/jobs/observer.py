@@ -8,6 +8,9 @@ from handloom.jobs.handle import JobHandle
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import NewJob
 
+DURATION_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600]
+"""Seconds. The usual boundaries stop at ten, which many jobs outlast."""
+
 
 class Observer(Protocol):
     """Surrounds each enqueue and each attempt."""
@@ -22,3 +25,6 @@ class Observer(Protocol):
 
     async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Return `await run()`, which never raises. `execution.job.trace` has the headers."""
+
+    def ended(self, execution: Execution, outcome: Outcome) -> None:
+        """Hear of an attempt whose own process did not live to report it."""

@@ -58,6 +58,14 @@ class StoredData(NamedTuple):
     saved: str | None = None
 
 
+class CountedStart(NamedTuple):
+    """How a claim counted a job against its rate."""
+
+    at: float
+    """On the worker's monotonic clock."""
+    expires_at: int
+
+
 class ClaimedJob(Struct, array_like=True, gc=False):
     """A job that one worker holds until it settles it or loses its lease."""
 
@@ -89,6 +97,7 @@ class ClaimedJob(Struct, array_like=True, gc=False):
     """As it was when claimed. A running job can still gain a child."""
     stored: StoredData | None = None
     """The job-level input and data, if there are any."""
+    counted_start: CountedStart | None = None
 
 
 class Failure(NamedTuple):

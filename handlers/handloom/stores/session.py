@@ -19,7 +19,7 @@ from handloom.stores.engine.database import ConnectionLostError, Wake
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError, StoreUnavailableError
-from handloom.stores.operations import common, graphs, leases, retention, settling
+from handloom.stores.operations import common, graphs, leases, limits, retention, settling
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import (
     ClaimedJob,
@@ -62,9 +62,9 @@ class Session:
         # A long transaction of this process must not keep its lease from being renewed.
         self._lease_executor = executor.sibling()
         self._profile = profile
-        self._served = {n: job for job in profile.jobs for n in (*job.policy.aliases, job.name)}
+        self.served = {n: job for job in profile.jobs for n in (*job.policy.aliases, job.name)}
         self._claimer = Claimer(
-            self.id, self._served, profile.queues, database.claims_in_one_statement
+            self.id, self.served, profile.queues, database.claims_in_one_statement
         )
         self._pruner = retention.Pruner()
         self._tokens = count(secrets.randbits(61))
@@ -155,7 +155,7 @@ class Session:
         self, succeeded: Sequence[ClaimedJob], settlements: Sequence[Settlement]
     ) -> Operation[tuple[list[str], list[Settlement]]]:
         try:
-            return (yield from settling.settle(succeeded, settlements, self._served)), []
+            return (yield from settling.settle(succeeded, settlements, self.served)), []
         except ConnectionLostError:
             raise
         except Exception as error:
@@ -167,7 +167,7 @@ class Session:
         self, succeeded: Sequence[ClaimedJob], settlements: Sequence[Settlement]
     ) -> Operation[tuple[list[str], list[Settlement]]]:
         outcomes = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
-        lost, failures = yield from settling.settle_apart(outcomes, self._served)
+        lost, failures = yield from settling.settle_apart(outcomes, self.served)
         self._deferred -= {each.job.id for each in outcomes} - {each.job.id for each, _ in failures}
         for each, error in failures:
             if each.job.id not in self._deferred:
@@ -205,13 +205,31 @@ class Session:
 
     def single_out(self, job: ClaimedJob) -> Future[bool]:
         """Record that the job runs by itself, so that a crash is its fault. False if it is lost."""
+        return self._executor.submit(Task(partial(self._single_out, job)))
 
-        def operation() -> Operation[bool]:
-            limit = self._served[job.name].policy.max_attempts
-            [(held,)] = yield leases.sql.single_out(id=job.id, token=job.token, max_attempts=limit)
-            return bool(held)
+    def _single_out(self, job: ClaimedJob) -> Operation[bool]:
+        limit = self.served[job.name].policy.max_attempts
+        [(held,)] = yield leases.sql.single_out(id=job.id, token=job.token, max_attempts=limit)
+        return bool(held)
+
+    def take_over(self, jobs: Sequence[ClaimedJob]) -> Future[list[ClaimedJob]]:
+        """Hold in another worker's place those that it still holds. A lone job is singled out."""
+        token = next(self._tokens)
+
+        def operation() -> Operation[list[ClaimedJob]]:
+            yield from self._extend()
+            taken = yield from leases.take_over(self.id, token, jobs)
+            if len(taken) == 1:
+                yield from self._single_out(taken[0])
+            return taken
 
         return self._executor.submit(Task(operation))
+
+    def recount_start(self, job: ClaimedJob) -> Future[None]:
+        """Count a job against its rate from now, and no longer from its claim."""
+        return self._executor.submit(
+            Task(partial(limits.recount_start, self.served[job.name], job))
+        )
 
     def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
         """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
@@ -273,11 +291,12 @@ class Session:
 
         return self._executor.submit(Task(operation))
 
-    def leave(self) -> Future[None]:
-        """Hand back every job still held, unspent, and remove the worker."""
+    def leave(self, *, crashed: bool = False) -> Future[None]:
+        """Hand back every job still held, as a reaper would if `crashed`, and remove the worker."""
 
         def operation() -> Operation[None]:
-            if not (yield from leases.hand_back(self.id)):  # Otherwise a reaper gets the rest.
+            # A reaper gets those that are locked.
+            if not (yield from leases.hand_back(self.id, crashed=crashed)):
                 yield leases.sql.remove(workers=[self.id])
             yield from self._report()
 
@@ -301,7 +320,7 @@ class Session:
                 host=socket.gethostname(),
                 pid=os.getpid(),
                 concurrency=profile.concurrency,
-                names=sorted(self._served),
+                names=sorted(self.served),
                 queues=list(profile.queues) if profile.queues else None,
             )
         self._extended_at = began

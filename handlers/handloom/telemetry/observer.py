@@ -14,14 +14,13 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from handloom.jobs.execution import Execution
 from handloom.jobs.handle import JobHandle
+from handloom.jobs.observer import DURATION_BUCKETS
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import NewJob
+from handloom.worker.settlements import describe
 
 # Not the global propagator: what is stored outlives that setting, and baggage may hold anything.
 _W3C = TraceContextTextMapPropagator()
-
-# The conventions' boundaries stop at ten seconds, which many jobs outlast.
-_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600]
 
 
 class Telemetry:
@@ -39,7 +38,7 @@ class Telemetry:
             ]
         }
         # The application's SDK is found whatever its version, and an old one takes no advice.
-        advice: dict[str, Any] = {"explicit_bucket_boundaries_advisory": _BUCKETS}
+        advice: dict[str, Any] = {"explicit_bucket_boundaries_advisory": DURATION_BUCKETS}
         takes_advice = advice.keys() <= signature(meter.create_histogram).parameters.keys()
         self._duration = meter.create_histogram(
             "messaging.process.duration",
@@ -100,11 +99,24 @@ class Telemetry:
                 labels["error.type"] = _type_of(outcome.error)
                 span.set_attribute("error.type", labels["error.type"])
                 span.set_status(StatusCode.ERROR)
-                span.record_exception(outcome.error)
+                # Not `record_exception`, which raises on an exception that cannot be printed.
+                failure = describe(outcome.error)
+                details = {
+                    "exception.type": labels["error.type"],
+                    "exception.message": failure.message,
+                    "exception.stacktrace": failure.traceback or "",
+                }
+                span.add_event("exception", details)
             self._duration.record(perf_counter() - began, labels)
-            if counter := self._endings.get(outcome.kind):
-                counter.add(1, labels)
+            self.ended(execution, outcome)
             return outcome
+
+    def ended(self, execution: Execution, outcome: Outcome) -> None:
+        if counter := self._endings.get(outcome.kind):
+            labels = _attributes("process", execution.binding.name, execution.job.queue)
+            if outcome.error is not None:
+                labels["error.type"] = _type_of(outcome.error)
+            counter.add(1, labels)
 
 
 def queue_attributes(queue: str) -> dict[str, str]:

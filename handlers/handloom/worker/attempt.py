@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -16,10 +17,13 @@ from handloom.errors import MissingContextError, PayloadError
 from handloom.jobs.cancellation import JobInterrupted, Reason
 from handloom.jobs.data.injection import inject
 from handloom.jobs.execution import Execution
+from handloom.jobs.outcome import Outcome
 from handloom.jobs.triggers.definitions import unschedule
 from handloom.jobs.wiring import Wiring
 from handloom.stores.engine.queries import Operation
 from handloom.stores.records import ClaimedJob
+
+log = logging.getLogger("handloom.worker")
 
 
 class RunningAttempt(Execution):
@@ -28,10 +32,16 @@ class RunningAttempt(Execution):
     times_out_at = math.inf
     interrupted_at: float | None = None
     """When the cancellation signal was set, on the monotonic clock."""
+    must_stop_since: float | None = None
+    """Since when it has had to stop for certain, with the threads and programs that it started."""
     cancellable = False
     """Whether an interruption may cancel the task: not while a thread works for it."""
     returned = False
     """Whether the handler ran to its end, which a middleware may prevent."""
+    committed = False
+    """Whether its scope has closed without an error."""
+    outcome: Outcome | None = None
+    """Set only if the attempt has to wait for something once its outcome is known."""
     result: object = None
     stored_result: str | None = None
     effects: tuple[Callable[[], Operation[object]], ...] = ()
@@ -115,6 +125,14 @@ class RunningAttempt(Execution):
         if effect := self.attempt_data.save(succeeded):
             self.effects += (effect,)
 
+    def save_data_after(self, outcome: Outcome) -> None:
+        """Keep what `persist_data` asks for, where a failure to do so cannot change the outcome."""
+        if self.binding.policy.persist_data:
+            try:
+                self.save_data(succeeded=outcome.succeeded)
+            except Exception as problem:
+                log.error("The data of job %s was not saved: %s", self.job.id, problem)
+
     def finish(self) -> None:
         """Close the attempt, and break its cycles so that it is freed without a collection."""
         self.finished = True
@@ -122,8 +140,10 @@ class RunningAttempt(Execution):
             self._scope.execution = self._scope.public = None
             self._scope = None
 
-    def interrupt(self, reason: Reason) -> None:
+    def interrupt(self, reason: Reason, *, for_certain: bool = True) -> None:
         """Set the cancellation signal and cancel the task. Any thread may call this."""
+        if for_certain and self.must_stop_since is None:
+            self.must_stop_since = time.monotonic()
         if self.interrupted_at is None:
             self.cancellation.set(reason)
             self.interrupted_at = time.monotonic()
@@ -131,11 +151,19 @@ class RunningAttempt(Execution):
                 with suppress(RuntimeError):  # the loop has closed
                     task.get_loop().call_soon_threadsafe(self._cancel_task)
 
-    def has_ignored_signal_for(self, seconds: float) -> bool:
-        return self.interrupted_at is not None and time.monotonic() - self.interrupted_at > seconds
+    def is_unaware_of_lost_lease(self) -> bool:
+        signal = self.cancellation
+        return signal.reason == "lease lost" and not signal.noticed
+
+    def withdraw_lost_lease(self) -> None:
+        """Let the job go on as if nothing had happened, if it has seen nothing."""
+        if self.is_unaware_of_lost_lease() and self.cancellation.withdraw():
+            self.interrupted_at = self.must_stop_since = None
 
     def _cancel_task(self) -> None:
-        if self.cancellable and self.task:
+        # Work that is done may commit, or it would have to be done again.
+        is_spared = self.returned and self.cancellation.reason in ("shutdown", "lease lost")
+        if self.cancellable and self.task and self.interrupted_at and not is_spared:
             self.cancellation.noticed = True
             self.task.cancel()
 

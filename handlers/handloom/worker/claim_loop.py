@@ -5,6 +5,7 @@ settling and no trigger.
 """
 
 import logging
+import math
 from collections import deque
 from contextlib import suppress
 from time import monotonic
@@ -15,7 +16,7 @@ from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
 from handloom.worker.outbox import Outbox, first_batch
 from handloom.worker.prefetch import HORIZON, Prefetch
-from handloom.worker.quarantine import Quarantine
+from handloom.worker.quarantine import SUSPECT_AFTER, Quarantine
 from handloom.worker.run import WorkerRun
 from handloom.worker.wakeups import Wakeups
 
@@ -38,7 +39,7 @@ class ClaimLoop:
         self._session, self._slots, self._settings = run.session, run.slots, run.settings
         self._prefetch = Prefetch(self._slots.size)
         self._wakeups = Wakeups()
-        self._quarantine = Quarantine(self._session, patience=self._settings.lease)
+        self._quarantine = Quarantine(self._session, self._slots.size, self._settings.lease)
         self._held = 0
         """Claimed jobs whose outcome has not been collected from the slots."""
         self._outbox = Outbox()
@@ -55,6 +56,17 @@ class ClaimLoop:
         That is at least once a second, unless it hangs or the store is away. Safe on any thread.
         """
         return max(self._stepped_at, self._session.busy_at)
+
+    def count_unsettled(self) -> int:
+        """Count the jobs that it holds or has an outcome for. Safe on any thread, and never low."""
+        held, outbox = self._held, self._outbox
+        return held + len(outbox.succeeded) + len(outbox.settlements) + len(outbox.deferred)
+
+    def run_only(self, jobs: list[ClaimedJob]) -> None:
+        """Start jobs that the worker holds already, and claim no others. Call it before `run`."""
+        self._held += len(jobs)
+        self._run.stop(math.inf)
+        self._slots.loop.call_soon_threadsafe(self._slots.start_all, jobs)
 
     def notify(self) -> float:
         """Learn, on any thread, that work may be due. Return the seconds until that is heeded."""
@@ -115,8 +127,8 @@ class ClaimLoop:
         self._do_chores()
         if len(waiting) <= self._slots.low_water or monotonic() - self._claimed_at > HORIZON:
             self._exchange(*self._room())
-        if suspect := self._quarantine.advance(self._held):
-            self._deliver([suspect])
+        if suspects := self._quarantine.advance(self._held):
+            self._deliver(suspects)
         if self._session.needs_sweep and self._session.sweep():
             self._claim_at = 0.0
         if run.draining and not self._held:
@@ -194,8 +206,8 @@ class ClaimLoop:
             self._prefetch.note_claimed(jobs)
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
                 self._prefetch.reset()  # a worker may be about to die, so hold few
-                jobs, surplus = self._quarantine.screen(jobs)
-                self._hand_back(surplus)
+                self._set_aside([job for job in jobs if job.losses >= SUSPECT_AFTER])
+                jobs = [job for job in jobs if job.losses < SUSPECT_AFTER]
                 self._run.notifier.notify()
             self._deliver(jobs)
         if len(reply.jobs) < slots:
@@ -205,6 +217,14 @@ class ClaimLoop:
         elif reply.retry_in is not None:
             self._claim_at = min(self._claim_at, monotonic() + reply.retry_in)
         _log_lost(reply.lost)
+
+    def _set_aside(self, suspects: list[ClaimedJob]) -> None:
+        if suspects and self._run.host:
+            # They stay under this worker's lease until another process has taken them over.
+            self._run.host.isolate(suspects)
+            self._held -= len(suspects)
+        elif suspects:
+            self._hand_back(self._quarantine.admit(suspects))
 
     def _send_deferred(self) -> None:
         settlements = first_batch(self._outbox.deferred)

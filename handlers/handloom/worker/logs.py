@@ -1,4 +1,4 @@
-"""Puts the running job's name, id, queue and attempt on every log record made inside it."""
+"""Keeps the worker's loggers on, and puts a job's fields on every record made inside it."""
 
 import logging
 from functools import cache
@@ -20,6 +20,12 @@ class _Attributes(dict[str, Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)  # Whoever unpickles a record need not have Handloom.
+
+
+def enable_loggers() -> None:
+    """Undo `dictConfig`, which by default silences every logger that was made before it ran."""
+    for name in ("handloom", "handloom.worker"):
+        logging.getLogger(name).disabled = False
 
 
 @cache

@@ -26,8 +26,8 @@ class Outbox:
 
     def confirm(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
         """Take in that the successes and the first settlements have reached the store."""
+        self.deferred += deferred  # First, so that another thread never finds them in no list.
         self.succeeded, self.settlements = [], self.settlements[len(sent) :]
-        self.deferred += deferred
         if deferred:
             self.retry_at = min(self.retry_at, monotonic() + RETRY_AFTER)
 

@@ -1,22 +1,29 @@
 """What an exception means for a job: another attempt, a failure, or nothing spent."""
 
-from handloom.declarations.signals import RefireNow, Snooze
+from handloom.declarations.signals import RefireNow, Snooze, Unschedule
 from handloom.errors import HandloomError
 from handloom.jobs.outcome import Outcome
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.exceptions import members, unwrapped
 
 
 def outcome_of(attempt: RunningAttempt, error: BaseException, max_refires: int) -> Outcome:
-    if attempt.interrupted_at:
+    """Of a group's members, a failure counts before a snooze, and a snooze before a refire."""
+    error = unwrapped(error)
+    if attempt.interrupted_at and not attempt.is_unaware_of_lost_lease():
         return outcome_of_interruption(attempt, error)
-    if isinstance(error, Snooze):
-        return Outcome("snoozed", error=error, delay=error.after)
-    if isinstance(error, RefireNow):
+    raised = members(error)
+    failures = [each for each in raised if not isinstance(each, Snooze | RefireNow | Unschedule)]
+    if failures:
+        return _failure(attempt, error, failures)
+    if snoozes := [each.after for each in raised if isinstance(each, Snooze)]:
+        return Outcome("snoozed", error=error, delay=max(snoozes))
+    if any(isinstance(each, RefireNow) for each in raised):
         if attempt.refire_count < max_refires:
             return Outcome("refired", error=error)
         capped = HandloomError(f"RefireNow was raised past the cap of {max_refires} refires")
         capped.__cause__, error = error, capped
-    return _failure(attempt, error)
+    return _failure(attempt, error, [error])
 
 
 def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None) -> Outcome:
@@ -26,12 +33,19 @@ def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None
         binding = attempt.binding
         timeout = TimeoutError(f"{binding.name} timed out after {binding.policy.timeout:g}s")
         timeout.__cause__ = error  # its traceback shows where the job was
-        return _failure(attempt, timeout)
+        return _failure(attempt, timeout, [timeout])
     return Outcome("cancelled" if reason == "cancelled" else "released", error=error, reason=reason)
 
 
-def _failure(attempt: RunningAttempt, error: BaseException) -> Outcome:
-    delay = attempt.binding.policy.retry_delay(attempt.job.attempt, error)
-    if delay is None:
-        return Outcome("failed", error=error)
-    return Outcome("retrying", error=error, delay=delay)
+def _failure(attempt: RunningAttempt, error: BaseException, causes: list[BaseException]) -> Outcome:
+    """Retry only if every cause allows it, and as late as any of them asks."""
+    policy, longest = attempt.binding.policy, 0.0
+    named = (*policy.retry_on, *policy.no_retry_on)
+    if any(issubclass(kind, BaseExceptionGroup) and isinstance(error, kind) for kind in named):
+        causes = [error]
+    for cause in causes:
+        delay = policy.retry_delay(attempt.job.attempt, cause)
+        if delay is None:
+            return Outcome("failed", error=error)
+        longest = max(longest, delay)
+    return Outcome("retrying", error=error, delay=longest)

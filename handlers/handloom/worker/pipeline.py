@@ -16,31 +16,45 @@ from handloom.jobs.outcome import Outcome, Veto
 from handloom.jobs.wiring import Wiring
 from handloom.worker import outcomes, scoping
 from handloom.worker.attempt import RunningAttempt
-from handloom.worker.logs import add_job_fields
+from handloom.worker.event_loop import DefaultExecutor, contain_task_exits
+from handloom.worker.host import Host
+from handloom.worker.logs import add_job_fields, enable_loggers
 from handloom.worker.options import Settings
+from handloom.worker.settlements import settlement_of
 from handloom.worker.threads import JobThreads
 
 log = logging.getLogger("handloom.worker")
 
+LEFTOVER_POLL = 0.1
+
 
 class Pipeline:
     def __init__(
-        self, middleware: Sequence[JobMiddleware], listeners: Sequence[JobListener], refires: int
+        self,
+        middleware: Sequence[JobMiddleware],
+        listeners: Sequence[JobListener],
+        refires: int,
+        host: Host | None,
     ) -> None:
         self._middleware = middleware
         self._listeners = listeners
         self._max_refires = refires
         self._threads = JobThreads(single_call=not middleware)
+        self._executor = DefaultExecutor.of_running_loop()
+        self._host = host
 
     @classmethod
-    async def of(cls, wiring: Wiring, settings: Settings) -> Self:
+    async def of(cls, wiring: Wiring, settings: Settings, host: Host | None = None) -> Self:
         add_job_fields()
+        enable_loggers()
+        contain_task_exits()
         wiring.current_observer()  # Found now, it reports on the queues of a worker that is idle.
         listeners = [*await wiring.listeners(), *settings.listeners]
-        return cls(await wiring.middleware(), listeners, settings.max_refires)
+        return cls(await wiring.middleware(), listeners, settings.max_refires, host)
 
     def close(self) -> None:
         self._threads.close()
+        self._executor.close_idle_pools()
 
     async def run(self, attempt: RunningAttempt) -> Outcome:
         """Make an attempt, in a task of its own with an empty `Context`."""
@@ -57,7 +71,33 @@ class Pipeline:
         attempt.finish()
         if self._listeners:
             await self._tell_after(attempt, outcome)
+        if self._executor.lent or outcome.error is not None:
+            await self._outlast_leftovers(attempt, outcome)
         return outcome
+
+    async def tell_of(self, attempt: RunningAttempt, outcome: Outcome) -> None:
+        """Report an attempt that ended in another process, in a task as `run` would."""
+        running.set(attempt)
+        attempt.finish()
+        settlement_of(attempt, outcome)  # For the log line.
+        if observer := attempt.wiring.current_observer():
+            observer.ended(attempt, outcome)
+        await self._tell_after(attempt, outcome)
+
+    async def _outlast_leftovers(self, attempt: RunningAttempt, outcome: Outcome) -> None:
+        """Hold a job that did not succeed until its threads and programs cannot meet its rerun."""
+        calls = self._executor.take_back(attempt)
+        if outcome.error is None:
+            return
+        # Whose a program is cannot be told, so only a job that was cut short answers for them.
+        was_cut_short = attempt.interrupted_at or isinstance(outcome.error, TimeoutError)
+        host = self._host if was_cut_short else None
+        while not all(call.done() for call in calls) or (
+            host and host.has_programs_younger_than(monotonic() - attempt.started_at)
+        ):
+            attempt.outcome = outcome
+            attempt.must_stop_since = attempt.must_stop_since or monotonic()
+            await asyncio.sleep(LEFTOVER_POLL)
 
     async def _tell_before(self, attempt: RunningAttempt) -> Outcome | None:
         attempt.cancellable = True
@@ -74,6 +114,7 @@ class Pipeline:
         return None
 
     async def _tell_after(self, attempt: RunningAttempt, outcome: Outcome) -> None:
+        attempt.outcome = outcome
         for listener in self._listeners:
             try:
                 if isawaitable(answer := listener.after(attempt, outcome)):
@@ -124,11 +165,7 @@ class Pipeline:
 
     def outcome_of(self, attempt: RunningAttempt, error: BaseException) -> Outcome:
         outcome = outcomes.outcome_of(attempt, error, self._max_refires)
-        if attempt.binding.policy.persist_data == "always" and outcome.kind != "released":
-            try:
-                attempt.save_data(succeeded=False)
-            except Exception as problem:
-                log.error("The data of job %s was not saved: %s", attempt.job.id, problem)
+        attempt.save_data_after(outcome)
         return outcome
 
 

@@ -16,6 +16,7 @@ from handloom.declarations.signals import Unschedule
 from handloom.dispatch import cleanup, envelope
 from handloom.dispatch.scope import ScopeState
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.exceptions import members, unwrapped
 from handloom.worker.threads import ContextBridge, JobThread, JobThreads
 
 Surround: TypeAlias = Callable[[RunningAttempt, Callable[[], Awaitable[None]]], Awaitable[None]]
@@ -74,11 +75,17 @@ async def run_in_scope(attempt: RunningAttempt, steps: OnLoop, surround: Surroun
                 await steps.handle(attempt, scope)
         except Unschedule as signal:
             attempt.unschedule(signal)
+        except BaseExceptionGroup as group:
+            signals = [each for each in members(group) if isinstance(each, Unschedule)]
+            if len(signals) < len(members(group)):
+                raise
+            attempt.unschedule(max(signals, key=lambda signal: signal.all_triggers))
         attempt.check_data()
     except BaseException as error:
-        await steps.close(scope, error)
+        await steps.close(scope, unwrapped(error))
         raise
     await steps.close(scope, None)
+    attempt.committed = True
 
 
 async def run_sync_job(

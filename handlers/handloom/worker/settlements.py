@@ -3,14 +3,17 @@
 import logging
 import os
 import traceback
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 
 from handloom._util.micros import micros
 from handloom._util.text import inert
 from handloom.jobs.outcome import Outcome, OutcomeKind
+from handloom.stores.operations import endings
 from handloom.stores.records import Failure, Settlement, Verdict
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.logs import enable_loggers
 
 log = logging.getLogger("handloom.worker")
 
@@ -32,24 +35,27 @@ _VERDICTS: dict[OutcomeKind, Verdict] = {
 }
 
 
-def settlement_of(attempt: RunningAttempt, outcome: Outcome) -> Settlement:
+def settlement_of(attempt: RunningAttempt, outcome: Outcome, unheard: bool = False) -> Settlement:
+    """Also log what went wrong, unless it is `unheard` and so left for another worker to tell."""
     failure = None
     if outcome.failed and outcome.error is not None:
         failure = describe(outcome.error)
-        _log_failure(attempt, outcome, failure)
     elif outcome.reason is not None:
         failure = Failure(None, _storable(str(outcome.reason), MESSAGE_LIMIT))
-        if outcome.kind in ("refused", "released"):
-            why = "is left for other code" if outcome.kind == "refused" else "is handed back"
-            log.warning("%s %s %s: %s", attempt.binding.name, attempt.job.id, why, _line(failure))
+    if failure and not unheard:
+        _log(attempt, outcome, failure)
+    effects, delay = attempt.effects, micros(outcome.delay)
+    if unheard:
+        ending = attempt.job.id, attempt.job.attempt, outcome.kind
+        effects += (partial(endings.record, [ending], failure or Failure(None, ""), delay),)
     succeeded = outcome.succeeded
     return Settlement(
         attempt.job,
         _VERDICTS[outcome.kind],
         attempt.stored_result if succeeded else None,
         failure,
-        micros(outcome.delay),
-        attempt.effects,
+        delay,
+        effects,
         attempt.follow_ups if succeeded else (),
     )
 
@@ -89,7 +95,13 @@ def _line(failure: Failure) -> str:
     return inert(": ".join(filter(None, [failure.type, _clipped(failure.message, LOG_LIMIT)])))
 
 
-def _log_failure(attempt: RunningAttempt, outcome: Outcome, failure: Failure) -> None:
+def _log(attempt: RunningAttempt, outcome: Outcome, failure: Failure) -> None:
+    enable_loggers()  # The app may have configured its logging since the worker started.
+    if outcome.kind in ("refused", "released"):
+        why = "is left for other code" if outcome.kind == "refused" else "is handed back"
+        log.warning("%s %s %s: %s", attempt.binding.name, attempt.job.id, why, _line(failure))
+    if not outcome.failed:
+        return
     retrying = outcome.kind == "retrying"
     log.log(
         logging.WARNING if retrying else logging.ERROR,

@@ -1,6 +1,7 @@
 """The event loop's part of a worker: a task for each claimed job, as slots come free."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextvars import Context
@@ -29,6 +30,7 @@ class Slots:
         pipeline: Pipeline,
         size: int,
         on_room: Callable[[], None],
+        may_start: Callable[[ClaimedJob], bool],
     ) -> None:
         self.loop = asyncio.get_running_loop()
         self.size = size
@@ -41,6 +43,10 @@ class Slots:
         """Seconds that finished attempts have spent in slots, in all."""
         self.low_water = 0
         """`on_room` is called when a job ends and no more than this many are waiting."""
+        self.started = 0
+        self.most_starts = math.inf
+        self.on_last_start: Callable[[], None] = on_room
+        self._may_start = may_start
         self._wiring = wiring
         self._bindings = bindings
         self._pipeline = pipeline
@@ -48,11 +54,18 @@ class Slots:
         self._owner = asyncio.current_task()
 
     def fill(self) -> None:
-        while self.waiting and len(self.running) < self.size:
+        while self.waiting and len(self.running) < self.size and self.started < self.most_starts:
             try:
                 job = self.waiting.popleft()
             except IndexError:  # handed back in this very moment
                 return
+            self._start(RunningAttempt(self._wiring, self._bindings[job.name], job))
+            self.started += 1
+            if self.started == self.most_starts:
+                self.on_last_start()
+
+    def start_all(self, jobs: list[ClaimedJob]) -> None:
+        for job in jobs:
             self._start(RunningAttempt(self._wiring, self._bindings[job.name], job))
 
     def _start(self, attempt: RunningAttempt) -> None:
@@ -65,7 +78,10 @@ class Slots:
 
     async def _work(self, attempt: RunningAttempt) -> None:
         try:
-            outcome = await self._pipeline.run(attempt)
+            if attempt.job.counted_start and not self._may_start(attempt.job):
+                outcome = Outcome("released")
+            else:
+                outcome = await self._pipeline.run(attempt)
         except BaseException as error:  # from an observer, or a hook in a foreign job's decoding
             outcome = self._pipeline.outcome_of(attempt, error)
         self._end(attempt, outcome)
@@ -88,6 +104,13 @@ class Slots:
         self.fill()
         if len(self.waiting) <= self.low_water:
             self._on_room()
+
+    def ended(self) -> list[Settlement]:
+        """Return the ends that the claim loop has not collected."""
+        return [
+            *self.settlements.copy(),
+            *(Settlement(j, "succeeded") for j in self.succeeded.copy()),
+        ]
 
     def _loop_is_closing(self, attempt: RunningAttempt) -> bool:
         """`asyncio.run` ends by cancelling all tasks at once, which is no job's failure."""

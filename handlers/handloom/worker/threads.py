@@ -3,8 +3,8 @@
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import Context, ContextVar, Token, copy_context
 from functools import partial
 from queue import SimpleQueue
@@ -117,25 +117,25 @@ class ContextBridge:
         self._copied_in: dict[ContextVar[Any], Token[Any]] = {}
 
     async def call(self, function: Callable[[], T]) -> T:
-        with self._crossing(function) as call:
-            return await self._thread.call(self._context, call)
+        try:
+            return await self._thread.call(self._context, self._crossing(function))
+        finally:
+            _adopt(self._context, {})
 
     def call_sync(self, function: Callable[[], T]) -> T:
-        with self._crossing(function) as call:
-            return self._thread.call_sync(self._context, call)
+        try:
+            return self._thread.call_sync(self._context, self._crossing(function))
+        finally:
+            _adopt(self._context, {})
 
-    @contextmanager
-    def _crossing(self, function: Callable[[], T]) -> Iterator[Callable[[], T]]:
+    def _crossing(self, function: Callable[[], T]) -> Callable[[], T]:
         callers = copy_context()
 
         def call() -> T:
             _adopt(callers, self._copied_in)
             return function()
 
-        try:
-            yield call
-        finally:
-            _adopt(self._context, {})
+        return call
 
 
 def _adopt(source: Context, copied: dict[ContextVar[Any], Token[Any]]) -> None:

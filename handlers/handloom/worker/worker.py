@@ -1,24 +1,23 @@
 """The worker that `app.worker(...)` returns."""
 
 import asyncio
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import closing, suppress
 from functools import cached_property
 from typing import Unpack
 
 from handloom._util.suggestions import did_you_mean
+from handloom._util.threads import in_thread
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
 from handloom.jobs.wiring import Wiring
 from handloom.stores.errors import StoreError
 from handloom.worker.claim_loop import ClaimLoop
+from handloom.worker.host import Host
 from handloom.worker.lease_keeper import LeaseKeeper
 from handloom.worker.options import Settings, WorkerOptions
 from handloom.worker.pipeline import Pipeline
-from handloom.worker.process import on_stop_signals, run_to_the_end
-from handloom.worker.run import GiveUp, WorkerRun
+from handloom.worker.run import WorkerRun
+from handloom.worker.stop_signals import on_stop_signals
 
 
 class Worker:
@@ -51,10 +50,10 @@ class Worker:
     def run_sync(self) -> None:
         """Like `run`. On the main thread, SIGTERM and Ctrl-C call `stop()`."""
         with on_stop_signals(self.stop):
-            run_to_the_end(self.run())
+            asyncio.run(self.run())
 
     def drain_sync(self) -> None:
-        run_to_the_end(self.drain())
+        asyncio.run(self.drain())
 
     def stop(self) -> None:
         """Claim nothing more, and give running jobs the grace period. A second call ends that.
@@ -66,30 +65,27 @@ class Worker:
         for run in list(self._runs):
             run.stop(grace)
 
-    async def serve(
-        self, *, drain: bool, give_up: GiveUp | None = None, replaceable: bool = False
-    ) -> None:
-        """Run or drain for a caller that owns the process.
-
-        Args:
-            give_up: Called when jobs outlast a shutdown. Without it the worker waits for them.
-            replaceable: A supervisor would start another process, so shut down as soon as a job
-                has ignored its cancellation signal for the grace period.
-        """
+    async def serve(self, *, drain: bool, host: Host | None = None) -> None:
+        """Run or drain. Without a `host` to end its process, it waits for a job that is stuck."""
         jobs = self.jobs
-        with closing(await Pipeline.of(self._wiring, self.settings)) as pipeline:
-            run = WorkerRun(self._wiring, jobs, pipeline, self.settings, draining=drain)
+        with closing(await Pipeline.of(self._wiring, self.settings, host)) as pipeline:
+            run = WorkerRun(self._wiring, jobs, pipeline, self.settings, host, draining=drain)
             self._runs.add(run)
             if self._stopped:
                 run.stop()
             try:
-                await _work(run, give_up, replaceable)
+                await _work(run)
+                if drain and not self._stopped:
+                    await run.unheard.tell()
             finally:
+                run.unheard.stop()
                 self._runs.remove(run)
 
 
-async def _work(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
-    ended = asyncio.wrap_future(_in_thread("claims", lambda: _serve(run, give_up, replaceable)))
+async def _work(run: WorkerRun) -> None:
+    ended = asyncio.wrap_future(in_thread("claims", lambda: _serve(run)))
+    if not (run.host and run.host.suspects):
+        run.unheard.start()
     try:
         await asyncio.shield(ended)
     except asyncio.CancelledError:
@@ -100,9 +96,15 @@ async def _work(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> No
         raise
 
 
-def _serve(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
-    claim_loop, lease_keeper = ClaimLoop(run), LeaseKeeper(run, give_up, replaceable)
-    keeping = _in_thread("lease", lease_keeper.run)
+def _serve(run: WorkerRun) -> None:
+    claim_loop = ClaimLoop(run)
+    if host := run.host:
+        taken = run.session.take_over(host.suspects).result() if host.suspects else None
+        host.report(run.session.id, True)
+        if taken is not None:
+            claim_loop.run_only(taken)
+    lease_keeper = LeaseKeeper(run, claim_loop)
+    keeping = in_thread("lease", lease_keeper.run)
     unsubscribe = run.session.subscribe(claim_loop.notify)
     try:
         claim_loop.run()
@@ -115,20 +117,3 @@ def _serve(run: WorkerRun, give_up: GiveUp | None, replaceable: bool) -> None:
         else:
             with suppress(StoreError):  # The lease runs out by itself.
                 run.session.leave().result()
-
-
-def _in_thread(role: str, function: Callable[[], None]) -> Future[None]:
-    """Unlike an executor's, this thread does not hold up the interpreter's exit."""
-    ended: Future[None] = Future()
-    ended.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            function()
-        except BaseException as error:
-            ended.set_exception(error)
-        else:
-            ended.set_result(None)
-
-    threading.Thread(target=run, name=f"handloom-{role}", daemon=True).start()
-    return ended

@@ -26,11 +26,17 @@ def tell(event, subject):
         log.write(f"{event} {subject}\n")
 
 
+def finish(details):
+    """The parent is the supervisor, which is the process that the chaos run starts and kills."""
+    tell("done", f"{details.job_id} {os.getppid()}")
+
+
 def meet_fate(plan, details):
     if plan.fate == "fail":
         raise Abort
     if plan.fate == "fail once" and details.attempt == 1:
         raise ValueError
+    finish(details)
 
 
 @job(max_attempts=20, backoff=Backoff.fixed(0.01))
@@ -65,6 +71,16 @@ class Grows(OnLoop):
         await OnLoop.handle(self, request)
 
 
+@job(max_attempts=2, timeout=0.2, backoff=Backoff.fixed(0.01))
+@attrs.define
+class Hangs:
+    details: JobDetails
+
+    def handle(self) -> None:
+        tell("run", self.details.job_id)
+        time.sleep(3600)
+
+
 @job(max_attempts=20)
 @attrs.define
 class Sprouts:
@@ -73,3 +89,4 @@ class Sprouts:
     async def handle(self, request: Sprout) -> None:
         tell("run", self.details.job_id)
         tell("sprout", f"{request.parent} {self.details.job_id}")
+        finish(self.details)

@@ -5,12 +5,13 @@ import ctypes
 import multiprocessing
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import attrs
 
-from handloom import Backoff, Execution, Scheduler, job
+from handloom import Backoff, Execution, JobListener, Outcome, Scheduler, job
 
 
 @attrs.frozen
@@ -25,6 +26,12 @@ def tell(event, request):
 
 def is_open(request):
     return Path(os.environ["SCENE"], f"open-{request.label}").exists()
+
+
+class Tells(JobListener):
+    def after(self, execution: Execution, outcome: Outcome) -> None:
+        if outcome.failed:
+            tell(f"{outcome.kind}:{type(outcome.error).__name__}", execution.request())
 
 
 @job(max_attempts=1)
@@ -58,6 +65,39 @@ class Deaf:
 class DeafAndLate:
     def handle(self, request: Task) -> None:
         wait_deafly(request)
+
+
+@job(max_attempts=2, timeout=0.3, backoff=Backoff.fixed(0))
+@attrs.define
+class LeavesAProgram:
+    execution: Execution
+
+    async def handle(self, request: Task) -> None:
+        if self.execution.details.attempt == 1:
+            # The shell exits at once, so the program is not even the worker's descendant.
+            line = f'sleep 600 & echo "program {request.label} $!" >> "$SCENE/events"'
+            subprocess.run(["sh", "-c", line], check=True)
+            await asyncio.sleep(600)
+        tell("start", request)
+
+
+@job(max_attempts=1)
+class InterruptsAProgram:
+    def handle(self, request: Task) -> int:
+        with subprocess.Popen(["sleep", "20"]) as program:
+            program.send_signal(signal.SIGINT)
+        return program.returncode
+
+
+@job(max_attempts=1, persist_data="always")
+@attrs.define
+class Counts:
+    execution: Execution
+
+    def handle(self, request: Task) -> int:
+        runs = self.execution.job_data["runs"] = self.execution.job_data.get("runs", 0) + 1
+        wait_deafly(request)
+        return int(runs)
 
 
 def wait_deafly(request):

@@ -134,6 +134,12 @@ class Answer(Scripted):
         return await self.script.body(self.execution)
 
 
+@job(rate="5/s")
+class Rated(Scripted):
+    async def handle(self, request: Step) -> None:
+        await self.script.body(self.execution)
+
+
 def by_error(attempt: int, error: Exception) -> float:
     return error.args[0] * 10**attempt
 

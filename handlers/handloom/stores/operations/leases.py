@@ -1,11 +1,13 @@
 """A worker's one lease over all its jobs, and what happens to them when it ends."""
 
 from collections.abc import Callable, Container, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import common, graphs, lifecycle, transitions
+from handloom.stores.operations import common, endings, graphs, lifecycle, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, Renewal
 
@@ -39,14 +41,25 @@ def check(held: Sequence[ClaimedJob]) -> Operation[Renewal]:
     return Renewal([id for id, ours in rows if not ours], [id for id, ours in rows if ours])
 
 
-def hand_back(worker: str, tokens: Container[int] | None = None) -> Operation[set[int]]:
+def hand_back(
+    worker: str, tokens: Container[int] | None = None, *, crashed: bool = False
+) -> Operation[set[int]]:
     """Queue the worker's jobs again, unspent: all of them, or those of some claims.
 
     Return the tokens of those that must wait, because another transaction has locked them.
     """
     yield sql.await_claims(worker=worker)
     held = [job for job in (yield from _held_by([worker])) if tokens is None or job.token in tokens]
-    return {job.token for job in (yield from _take_away(held, "released"))}
+    return {job.token for job in (yield from _take_away(held, lost=crashed))}
+
+
+def take_over(worker: str, token: int, jobs: Sequence[ClaimedJob]) -> Operation[list[ClaimedJob]]:
+    """Move claims that still hold to this worker. The new token shuts their old holder out."""
+    taken = []
+    for job in sorted(jobs, key=lambda job: job.id):
+        if (yield sql.take_over(id=job.id, old=job.token, token=token, worker=worker)) == [(1,)]:
+            taken.append(replace(job, token=token))
+    return taken
 
 
 def reap(
@@ -74,7 +87,7 @@ def reap(
     if not overdue:
         return []
     dead = [id for (id,) in (yield sql.lock_expired(workers=overdue)) if not has_backup_lease(id)]
-    left = yield from _take_away((yield from _held_by(dead)), "lost", _WORKER_LOST)
+    left = yield from _take_away((yield from _held_by(dead)), lost=True)
     gone = list(set(dead) - {job.worker for job in left})
     yield sql.remove(workers=gone)
     return gone
@@ -84,16 +97,19 @@ def _held_by(workers: list[str]) -> Operation[list[_Held]]:
     return list(map(_Held._make, (yield sql.held(workers=workers))))
 
 
-def _take_away(
-    held: list[_Held], outcome: Literal["released", "lost"], failure: Failure | None = None
-) -> Operation[list[_Held]]:
+def _take_away(held: list[_Held], *, lost: bool) -> Operation[list[_Held]]:
     """End these claims, and return those that could not be ended for now."""
 
     def end(jobs: Sequence[_Held]) -> Operation[None]:
         tokens = {job.id: job.token for job in jobs}
         rows = yield from transitions.lock_rows(tokens)
         ours = [row for row in rows if row.state == "running" and row.token == tokens[row.id]]
-        yield from lifecycle.apply([Event(row, outcome, failure) for row in ours])
+        if not lost:
+            yield from lifecycle.apply([Event(row, "released") for row in ours])
+            return
+        yield from lifecycle.apply([Event(row, "lost", _WORKER_LOST) for row in ours])
+        attempts = [(r.id, r.attempt, "retrying" if r.singled_out else "released") for r in ours]
+        yield from endings.record(attempts, _WORKER_LOST)
 
     if not held:
         return []

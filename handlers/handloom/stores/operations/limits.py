@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from time import monotonic
 
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.operations import common
 from handloom.stores.operations.sharing import Allowance, Strand
-from handloom.stores.records import ClaimedJob, ServedJob
+from handloom.stores.records import ClaimedJob, CountedStart, ServedJob
 
 sql = Queries("limits")
 
@@ -82,10 +84,11 @@ class Limits:
         for stored_name, starts in Counter([job.name for job in jobs]).items():
             name, _, policy = self._served[stored_name]
             if policy.rate:
-                period = micros(policy.rate.period)
-                step = max(period // _RATE_STEPS, 1)
-                yield sql.forget_starts(name=name, period=period)
-                yield sql.record_starts(name=name, period=period, step=step, starts=starts)
+                yield sql.forget_starts(name=name, period=micros(policy.rate.period))
+                counted = yield from _count_starts(name, policy.rate.period, starts)
+                for job in jobs:
+                    if job.name == stored_name:
+                        job.counted_start = counted
 
     def _of_job(self, stored_name: str, instance: str | None, mutex: str | None) -> list[Allowance]:
         name, _, policy = self._served[stored_name]
@@ -104,6 +107,21 @@ class Limits:
         policy = self._served[key.owner].policy
         sizes = {"concurrency": policy.concurrency, "rate": policy.rate and policy.rate.count}
         return sizes.get(key.kind) or 1
+
+
+def recount_start(served: ServedJob, job: ClaimedJob) -> Operation[None]:
+    if served.policy.rate and job.counted_start:
+        yield sql.uncount_start(name=served.name, expires_at=job.counted_start.expires_at)
+        yield from _count_starts(served.name, served.policy.rate.period, 1)
+
+
+def _count_starts(name: str, seconds: float, starts: int) -> Operation[CountedStart]:
+    at, period = monotonic(), micros(seconds)
+    step = max(period // _RATE_STEPS, 1)
+    # Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
+    expires_at = ((yield from common.now()) + period + step - 1) // step * step
+    yield sql.record_starts(name=name, expires_at=expires_at, starts=starts)
+    return CountedStart(at, expires_at)
 
 
 def _lock(key: Allowance) -> str:

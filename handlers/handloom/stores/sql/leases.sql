@@ -21,6 +21,11 @@ WHERE NOT coalesce(
 UPDATE handloom_jobs SET singled_out = true, max_attempts = :max_attempts
 WHERE id = :id AND token = :token AND coalesce(state, '') = 'running';
 
+-- name: take_over counted
+-- The new token matches too, in case this runs again after a commit whose reply was lost.
+UPDATE handloom_jobs SET worker = :worker, token = :token
+WHERE id = :id AND token IN (:old, :token) AND coalesce(state, '') = 'running';
+
 -- name: workers
 SELECT count(*) FROM handloom_workers;
 

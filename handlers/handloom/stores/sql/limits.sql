@@ -22,10 +22,12 @@ WHERE recent.name @is(rate.name) AND expires_at > :now AND expires_at <= :now + 
 GROUP BY recent.name;
 
 -- name: record_starts
--- Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
-INSERT INTO handloom_starts (name, expires_at, starts)
-VALUES (:name, (:now + :period + :step - 1) / :step * :step, :starts)
+INSERT INTO handloom_starts (name, expires_at, starts) VALUES (:name, :expires_at, :starts)
 ON CONFLICT (name, expires_at) DO UPDATE SET starts = handloom_starts.starts + excluded.starts;
+
+-- name: uncount_start
+UPDATE handloom_starts SET starts = starts - 1
+WHERE name = :name AND expires_at = :expires_at AND starts > 0;
 
 -- name: forget_starts
 DELETE FROM handloom_starts WHERE name = :name

@@ -1,0 +1,1 @@
+"""The processes of `handloom worker`: a supervisor that never imports the app, and its workers."""

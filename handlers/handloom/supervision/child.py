@@ -1,0 +1,100 @@
+"""A worker process from the outside: what its supervisor knows of it, and can do to it."""
+
+import math
+import multiprocessing
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from handloom._util.threads import in_thread
+from handloom.stores.records import ClaimedJob, Settlement
+from handloom.supervision import messages, programs
+from handloom.supervision.messages import PULSE_INTERVAL, EndedAttempt, Message, Orders
+from handloom.supervision.supervised import Main, enter
+
+
+class Child:
+    store_url: str | None = None
+    """Known once it is ready."""
+    worker_id: str | None = None
+    healthy = False
+    retiring = False
+    finished = False
+    refusal: int | None = None
+    """The exit status that it gave for not being able to serve."""
+    ends: list[Settlement] | None = None
+    """What to record once it is dead, if it has given up."""
+    kill_at = math.inf
+
+    def __init__(
+        self, main: Main, orders: Orders, on_attempts: Callable[[list[EndedAttempt]], None]
+    ) -> None:
+        self.orders = orders
+        self.suspects: deque[list[ClaimedJob]] = deque()
+        """Jobs that it wants other processes to take over."""
+        self._on_attempts = on_attempts
+        # Spawned, not forked: a child must import today's source and inherit no locks.
+        spawning = multiprocessing.get_context("spawn")
+        self._pipe, theirs = spawning.Pipe()
+        self.process = spawning.Process(target=enter, args=(main, orders, theirs))
+        with theirs:
+            self.process.start()
+        self._looked_at = time.monotonic()
+        self._silence = -math.inf
+        # On a thread, because a process may freeze in the middle of a message.
+        self._reading = in_thread("child", self._read)
+
+    def _read(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self._take_in(self._pipe.recv())
+
+    def _take_in(self, message: Message) -> None:
+        match message:
+            case messages.Pulse(healthy, attempts):
+                self.healthy = healthy and self.worker_id is not None
+                if self.store_url:  # An import may hold the GIL for long.
+                    self._silence = 0
+                self._on_attempts(attempts)
+            case messages.Ready(store_url):
+                self.store_url, self._silence = store_url, 0
+            case messages.Serving(worker_id):
+                self.worker_id, self.healthy = worker_id, True
+            case messages.Suspects(jobs):
+                self.suspects.append(jobs)
+            case messages.Retiring():
+                self.retiring = True
+            case messages.GivingUp(ends):
+                self.ends = ends
+            case messages.Finished():
+                self.finished = True
+            case messages.CannotServe(status):
+                self.refusal = status
+
+    def silence(self) -> float:
+        """Return the seconds since its last pulse. They are negative until it is ready."""
+        before, self._looked_at = self._looked_at, time.monotonic()
+        # A long gap between looks means that the supervisor was suspended too.
+        self._silence += min(self._looked_at - before, PULSE_INTERVAL)
+        return self._silence
+
+    def stop(self, *, at_once: bool) -> None:
+        """Ask by the pipe, since Windows has no signal that leaves a process time to stop."""
+        with suppress(OSError):  # It has ended.
+            self._pipe.send(at_once)
+
+    def kill_within(self, seconds: float) -> None:
+        self.kill_at = min(self.kill_at, time.monotonic() + seconds)
+
+    def kill(self) -> None:
+        if self.process.pid:
+            programs.kill_with_programs(self.process.pid)
+        self.process.kill()  # It may not lead a session yet.
+
+    def close(self) -> None:
+        """Read its last messages, and end the programs of any job that died with it."""
+        with suppress(TimeoutError):  # A job's fork may hold the pipe open.
+            self._reading.result(PULSE_INTERVAL)
+        if not self.finished:
+            self.kill()
