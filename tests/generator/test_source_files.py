@@ -44,7 +44,7 @@ def test_how_the_settings_are_saved_changes_nothing(shop, way):
 
 @pytest.mark.parametrize("way", ["bom", "crlf", "cr"])
 def test_a_place_is_the_same_however_the_file_is_saved(bare, way):
-    source = ACCENTS.replace("année: int", "année: object")
+    source = ACCENTS.replace("année: int", "année: type")
     expected = bare.write({"shop/jobs.py": source}).errors()
     assert bare.write({"shop/jobs.py": SAVED[way](source)}).errors() == expected
 
