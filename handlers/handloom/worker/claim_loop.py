@@ -24,9 +24,6 @@ T = TypeVar("T")
 
 log = logging.getLogger("handloom.worker")
 
-STRANDED_AFTER = 0.25
-"""A claimed job that has found no slot in this time goes back, for another worker to run."""
-
 DRAIN_POLL = 0.05
 """How often a drain that has nothing to do asks whether other workers have finished."""
 
@@ -119,7 +116,7 @@ class ClaimLoop:
             self._hand_back([*_take_all(waiting), *self._quarantine.empty()])
             self._exchange(0, 0)
             return 0 if self._outbox.settlements else OUTAGE_POLL
-        if waiting and monotonic() - self._claimed_at > STRANDED_AFTER:
+        if waiting and monotonic() - self._claimed_at > self._prefetch.stranded_after:
             self._hand_back(_take_all(waiting))
             self._prefetch.reset()
             self._loop_is_live = False  # or a blocked loop would have them claimed straight back
@@ -190,7 +187,7 @@ class ClaimLoop:
             return
         # First, so that an announcement which comes during the exchange is not lost.
         self._wakeups.note_claiming()
-        self._claim_at = monotonic() + self._settings.poll
+        self._claim_at = (began := monotonic()) + self._settings.poll
         try:
             reply = self._session.exchange_sync(succeeded, settlements, slots, ahead)
         except StoreUnavailableError:
@@ -203,7 +200,7 @@ class ClaimLoop:
         self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
             jobs = reply.jobs
-            self._prefetch.note_claimed(jobs)
+            self._prefetch.note_claimed(jobs, monotonic() - began)
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
                 self._prefetch.reset()  # a worker may be about to die, so hold few
                 self._set_aside([job for job in jobs if job.losses >= SUSPECT_AFTER])

@@ -19,12 +19,17 @@ MOST_JOBS = 2_000
 
 MOST_BYTES = 16_000_000
 
+SHORTEST_WAIT, LONGEST_WAIT = 0.25, 5
+"""Bounds on the seconds that a claimed job waits for a slot before it goes back to the store."""
+
 
 class Prefetch:
     """Aims to hold what will start within `HORIZON`, going by the jobs that have just run."""
 
     def __init__(self, concurrency: int) -> None:
         self.target = 0
+        self.stranded_after: float = SHORTEST_WAIT
+        """A claimed job that has found no slot in this time goes back, for another worker."""
         self._concurrency = concurrency
         self._streak = 0
         self._most = MOST_JOBS
@@ -46,7 +51,11 @@ class Prefetch:
         wanted = min(int(count / elapsed * HORIZON), 4 * self._streak, self._most)
         self.target = wanted if self._streak >= EVIDENCE else 0
 
-    def note_claimed(self, jobs: Sequence[ClaimedJob]) -> None:
+    def note_claimed(self, jobs: Sequence[ClaimedJob], seconds: float) -> None:
+        """Take in what a claim brought, and how long it took."""
+        # Where claims are slow, as in a crowd, handing jobs back only makes them slower.
+        wait = max(10 * seconds, self.stranded_after / 2, SHORTEST_WAIT)
+        self.stranded_after = min(wait, LONGEST_WAIT)
         size = sum([len(job.payload) for job in jobs if job.payload])
         self._most = min(MOST_JOBS, MOST_BYTES * len(jobs) // (size + 1))
 

@@ -5,7 +5,7 @@ INSERT INTO handloom_workers (
 VALUES (:worker, :host, :pid, :concurrency, :names, :queues, :now, :now, :now + :lease)
 ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded.expires_at;
 
--- name: extend counted
+-- name: extend counted prepared
 UPDATE handloom_workers SET seen_at = :now, expires_at = :now + :lease WHERE id = :worker;
 
 -- name: lost_or_cancelled
@@ -26,10 +26,10 @@ WHERE id = :id AND token = :token AND coalesce(state, '') = 'running';
 UPDATE handloom_jobs SET worker = :worker, token = :token
 WHERE id = :id AND token IN (:old, :token) AND coalesce(state, '') = 'running';
 
--- name: workers
+-- name: workers prepared
 SELECT count(*) FROM handloom_workers;
 
--- name: expired
+-- name: expired prepared
 -- Also those last seen more than a second from now, which shows that the clock was set back.
 SELECT id, expires_at - seen_at, CASE WHEN missed_since >= seen_at THEN :now - missed_since END,
     seen_at > :now
