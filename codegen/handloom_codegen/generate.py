@@ -61,7 +61,8 @@ def generate(
             changes = output.changes_to(files)
             if not check:
                 output.apply(changes)
-            if is_empty := not (plan.program.handlers or plan.program.services):
+            program = plan.program
+            if is_empty := not (program.handlers or program.services or program.django_tasks):
                 note(_nothing_found(project))
             last = _LastRun(sources.answers, _fingerprint(files), is_empty)
             cache.put(key, msgspec.msgpack.encode(last))

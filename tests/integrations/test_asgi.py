@@ -292,8 +292,8 @@ async def test_services_outlive_their_dependents_and_background_tasks_can_enqueu
     with Harness(app) as harness:
         async with serving(api) as client:
             assert (await client.post("/fine")).status_code == 200
-            assert journal.entries == [["audited"], ["commit"]]
             answered.set()
+            assert journal.entries == [["audited"], ["commit"]]
             await finished.wait()
             assert journal.entries[2:] == [["afterwards"], ["unrelated"]]
             harness.assert_enqueued(jobs.SendWelcome, context={"tenant": "acme"}, times=3)
