@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from handloom._util.micros import micros
 from handloom.dispatch.bindings import JobBinding
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, limits, triggers
@@ -13,6 +14,7 @@ def next_wait(jobs: Sequence[JobBinding]) -> Operation[int | None]:
     lanes = yield from common.survey("scheduled", "pending")
     waits = [at - now for at in ticks.values()] + [-lane.age for lane in lanes]
     queued = {lane.name for lane in lanes}
-    if rated := [job.name for job in jobs if job.policy.rate and job.name in queued]:
-        waits += [wait for _, _, wait in (yield limits.sql.recent_starts(names=rated))]
+    rates = {job.name: job.policy.rate for job in jobs if job.name in queued}
+    if periods := [(name, micros(rate.period)) for name, rate in rates.items() if rate]:
+        waits += [wait for _, _, wait in (yield limits.sql.recent_starts(periods=periods))]
     return min((wait for wait in waits if wait > 0), default=None)
