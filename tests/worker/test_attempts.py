@@ -192,7 +192,7 @@ async def test_each_clean_up_sees_the_exception_itself(either, error, with_middl
     def body(execution):
         for _ in range(2):
             execution._scope.enter_sync(watch())
-        raise error
+        execution._scope.once_sync("a service whose factory fails", raising(error))
 
     if with_middleware:
         either.middleware(lambda execution, next: next())

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncIterable, Awaitable, Callable, Generator, Iterable
 from concurrent.futures import Future
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from typing import Any, Generic, Self, TypeAlias, cast
 
 from typing_extensions import TypeVar
@@ -145,8 +144,11 @@ class ScopeState(Generic[Wiring]):
         if key not in instances:
             with vars(self).setdefault("_locks", {}).setdefault(key, threading.RLock()):
                 if key not in instances:
-                    with self._building_alone():
+                    hidden = self._hide_asker()
+                    try:
                         instances[key] = build(self)
+                    finally:
+                        FRAME.reset(hidden)
         return instances[key]
 
     async def once(self, key: object, build: Callable[[Self], Awaitable[T]]) -> T:
@@ -159,23 +161,20 @@ class ScopeState(Generic[Wiring]):
             if (first := building.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(first)
                 continue
+            hidden = self._hide_asker()
             try:
                 if key not in instances:
-                    with self._building_alone():
-                        instances[key] = await build(self)
+                    instances[key] = await build(self)
             finally:
                 del building[key]
                 mine.set_result(None)
+                FRAME.reset(hidden)
         return instances[key]
 
-    @contextmanager
-    def _building_alone(self) -> Iterator[None]:
+    def _hide_asker(self) -> Token[Frame | None]:
         """Hide the asker's scope from a singleton, or the tasks that it starts would keep it."""
-        token = FRAME.set(None if self is cast("Any", self.wiring).singletons else FRAME.get())
-        try:
-            yield
-        finally:
-            FRAME.reset(token)
+        # No `contextmanager`, which fails on an immutable exception as it passes through.
+        return FRAME.set(None if self is cast("Any", self.wiring).singletons else FRAME.get())
 
     def require_execution(self, needed_by: str) -> Any:
         if self.execution is None:

@@ -67,7 +67,7 @@ class Supervisor:
     def why_unhealthy(self) -> str | None:
         if self._complete_at == -math.inf:
             return "starting"
-        if any(child.worker_id and not child.healthy for child in self._claiming()):
+        if any(child.worker_id and not child.healthy for child in list(self._children)):
             return "the claim loop is stuck"
         if time.monotonic() - self._complete_at > TIME_TO_REPLACE and not self._signals:
             return "too few processes are serving"
@@ -123,7 +123,9 @@ class Supervisor:
 
     def _watch(self) -> None:
         """Wait a moment, and then act on what has become of each process."""
-        if connection.wait([child.process.sentinel for child in self._children], LOOK_INTERVAL):
+        if not self._children:  # On Windows, a wait for nothing returns at once.
+            time.sleep(LOOK_INTERVAL)
+        elif connection.wait([child.process.sentinel for child in self._children], LOOK_INTERVAL):
             time.sleep(LOOK_INTERVAL / 10)  # A process closes its files a little before it ends.
         for child in list(self._children):
             self.store_url = self.store_url or child.store_url
