@@ -2,7 +2,8 @@
 
     python -m benchmarks.operations [--jobs N] [--small N] [--store sqlite|postgres]
 
-The last column is how many times longer the large store took. The target is at most 3.
+The last column is how many times longer the large store took. The target is at most 3, but
+for what counts jobs exactly, which reads an index entry for each. A page reuses a slow count.
 """
 
 import argparse
@@ -32,6 +33,8 @@ MIX = {"succeeded": 60, "failed": 10, "pending": 15, "scheduled": 13, "cancelled
 PAGES = [
     "/",
     "/?period=24h",
+    "/activity",
+    "/activity?period=24h",
     "/jobs",
     "/jobs?state=failed",
     "/jobs?state=scheduled",

@@ -84,6 +84,7 @@ def test_counts_has_every_state_and_is_exact_unless_capped(db, admin):
     none = dict.fromkeys(STATES, 0)
     assert admin.counts_sync() == none | {"pending": 1200, "scheduled": 3}
     assert admin.counts_sync(cap=10) == none | {"pending": 10, "scheduled": 3}
+    assert admin.census_sync().counts == admin.counts_sync()
     assert admin.counts_sync(name="other") == none | {"scheduled": 3}
 
 

@@ -40,6 +40,7 @@ class Admin(StoreApi):
     now, now_sync = async_and_sync(status.now)
     health, health_sync = async_and_sync(status.health)
     workers, workers_sync = async_and_sync(status.workers)
+    census, census_sync = async_and_sync(status.census)
     stranded, stranded_sync = async_and_sync(status.stranded)
     abandoned, abandoned_sync = async_and_sync(status.abandoned)
     failures, failures_sync = async_and_sync(status.failures)

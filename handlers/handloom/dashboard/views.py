@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeAlias
 
+from msgspec.structs import asdict
 from starlette.requests import Request
 
 from handloom.admin import Admin, JobFilter
@@ -35,11 +36,7 @@ async def overview(admin: Admin, request: Request) -> Content:
     period = one_of(read_query(request, "period"), "period", _CHART_STEPS) or "1h"
 
     async def count() -> Content:
-        return {
-            "counts": await admin.counts(),
-            "queues": await admin.queues.list(),
-            "stranded": await admin.stranded(),
-        }
+        return asdict(await admin.census())
 
     return await counted(admin, "overview", count) | {
         "period": period,
@@ -55,8 +52,7 @@ async def activity(admin: Admin, request: Request) -> Content:
     period = one_of(read_query(request, "period"), "period", _ACTIVITY_PERIODS) or "1h"
 
     async def count() -> Content:
-        found = await admin.activity(period=period)
-        return {"queues": found.queues, "jobs": found.jobs}
+        return asdict(await admin.activity(period=period))
 
     figures = await counted(admin, ("activity", period), count)
     return figures | {"period": period, "periods": _ACTIVITY_PERIODS}

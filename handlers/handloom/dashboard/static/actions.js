@@ -43,7 +43,7 @@ async function call(url, options = {}) {
 /** What a press of this button is to do. If its last press got no reply, that is the same again. */
 async function plan({ post, confirm, counts }) {
   const earlier = JSON.parse(sessionStorage.getItem(UNANSWERED));
-  if (earlier?.button === post && Date.now() - earlier.at < SECOND_TRY_MS) return earlier;
+  if (earlier?.button === post && Date.now() - earlier.at < SECOND_TRY_MS) return { ...earlier, isSecondTry: true };
   const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
   return { button: post, at: Date.now(), key, post, message: confirm, ...(counts && (await call(counts))) };
 }
@@ -75,7 +75,7 @@ async function act(button) {
     }
     sessionStorage.removeItem(UNANSWERED);
     isSent = true;
-    toast(await send(gesture, totals));
+    toast((await send(gesture, totals)) + (gesture.isSecondTry ? " Your two tries counted as one." : ""));
     if (button.dataset.then) return location.assign(button.dataset.then);
   } catch (error) {
     let message = error.message;

@@ -104,9 +104,12 @@ WITH r AS MATERIALIZED (
     SELECT * FROM @rows(:stretches, number bigint, low bigint, high bigint) AS s
 ), counted AS MATERIALIZED (
     SELECT r.number AS run, s.number AS stretch, (
-        SELECT count(*) FROM handloom_jobs AS j
-        WHERE j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane
-            AND j.moment > s.low AND j.moment <= s.high
+        SELECT count(*) FROM (
+            SELECT 1 FROM handloom_jobs AS j
+            WHERE j.state = r.state AND j.name = r.name AND j.queue = r.queue AND j.lane = r.lane
+                AND j.moment > s.low AND j.moment <= s.high
+            LIMIT :limit
+        ) AS found
     ) AS jobs FROM r CROSS JOIN s
 )
 SELECT run, stretch, jobs FROM counted WHERE jobs > 0;

@@ -18,7 +18,7 @@ from handloom._util.micros import micros, to_datetime
 from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
-from handloom.stores.operations.inspecting.indexes import UNLIMITED, share, sql
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, share, sql, tally
 from handloom.stores.records import FINISHED, State
 
 STEPS = 60
@@ -114,36 +114,29 @@ def activity(*, period: Duration = "1h") -> Operation[Activity]:
 
 
 def _read_lanes(edges: list[int]) -> Operation[list[_Lane]]:
-    stretches = [(number, *ends) for number, ends in enumerate(pairwise([-UNLIMITED, *edges]))]
     # The last minutes get a sample of their own, since the rates rest on them.
-    recent = edges.index(edges[-1] - micros(max(_RATE_WINDOWS))) + 1
-    found = []
-    for states, among in (
-        (_IN_BACKLOG, stretches),
-        (_OUT_OF_BACKLOG, stretches[1:recent]),
-        (_OUT_OF_BACKLOG, stretches[recent:]),
-    ):
-        if among:
-            found += yield from _read((yield from common.survey(*states)), among)
-    return found
+    recent = edges.index(edges[-1] - micros(max(_RATE_WINDOWS)))
+    unfinished = yield from common.survey(*_IN_BACKLOG)
+    finished = yield from common.survey(*_OUT_OF_BACKLOG)
+    return [
+        *(yield from _read(unfinished, [-UNLIMITED, *edges], 0)),
+        *(yield from _read(finished, edges[: recent + 1], 1)),
+        *(yield from _read(finished, edges[recent:], recent + 1)),
+    ]
 
 
-def _read(
-    lanes: list[common.Lane], stretches: list[tuple[int, int, int]]
-) -> Operation[list[_Lane]]:
-    low, high = stretches[0][1], stretches[-1][2]
-    runs = [(number, *lane[:4]) for number, lane in enumerate(lanes) if lane.oldest <= high]
-    tallies: dict[int, dict[int, int]] = defaultdict(dict)
-    for run, stretch, jobs in (yield sql.tally(runs=runs, stretches=stretches)):
-        tallies[run][stretch] = jobs
-    found = []
-    for run, tally in tallies.items():
-        lane, timings, zeros = lanes[run], [], ""
+def _read(lanes: list[common.Lane], edges: list[int], first: int) -> Operation[list[_Lane]]:
+    """Read the stretches between these edges, and number them from `first`."""
+    found, tallies = [], (yield from tally(lanes, edges))
+    for lane, counts in tallies.items():
+        timings, zeros = [], ""
         if lane.state in FINISHED:
-            while sum(tally.values()) > share(SAMPLE, len(tallies)) * 16 ** len(zeros):
+            while sum(counts.values()) > share(SAMPLE, len(tallies)) * 16 ** len(zeros):
                 zeros += "0"
-            timings = yield sql.timings(**lane._asdict(), low=low, high=high, ending=f"%{zeros}")
-        found.append(_Lane(lane, tally, timings, bool(zeros)))
+            bounds = {"low": edges[0], "high": edges[-1], "ending": f"%{zeros}"}
+            timings = yield sql.timings(**lane._asdict(), **bounds)
+        stretches = {first + number: jobs for number, jobs in counts.items()}
+        found.append(_Lane(lane, stretches, timings, bool(zeros)))
     return found
 
 

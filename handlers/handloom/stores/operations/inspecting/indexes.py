@@ -5,8 +5,10 @@ time. Reading the start of each run costs the same however many jobs are stored.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 from msgspec import Struct
@@ -133,6 +135,21 @@ def completed(template: Query, **fragments: str) -> Query:
 def share(limit: int, among: int) -> int:
     """How much of `limit` each of many runs or groups gets, so that the total work stays small."""
     return max(min(limit, limit * _FULL_SHARES // max(among, 1)), limit // 10, 1)
+
+
+def tally(
+    lanes: Sequence[Lane], edges: Sequence[int], cap: int | None = None
+) -> Operation[dict[Lane, dict[int, int]]]:
+    """Count each lane's jobs between moments, all at one instant, and leave out the zeros.
+
+    Stretch `n` runs from just after `edges[n]` up to `edges[n + 1]`.
+    """
+    runs = [(n, lane.state, lane.name, lane.queue, lane.lane) for n, lane in enumerate(lanes)]
+    stretches = [(n, low, high) for n, (low, high) in enumerate(pairwise(edges))]
+    found: dict[Lane, dict[int, int]] = defaultdict(dict)
+    for run, n, jobs in (yield sql.tally(runs=runs, stretches=stretches, limit=cap or UNLIMITED)):
+        found[lanes[run]][n] = jobs
+    return dict(found)
 
 
 def of_lanes(selection: Selection, found: Iterable[Lane]) -> Index:

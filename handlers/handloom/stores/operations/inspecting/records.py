@@ -149,8 +149,14 @@ class StrandedJobs(Struct, frozen=True):
     """Workers could not read them. Otherwise, none serves this name on this queue."""
     count: int
     capped: bool
-    """As for `FailureGroup`."""
+    """Counting stopped at the cap asked for."""
     oldest_due_at: datetime
+
+
+class Census(Struct, frozen=True):
+    counts: dict[State, int]
+    queues: list[QueueRecord]
+    stranded: list[StrandedJobs]
 
 
 class Throughput(Struct, frozen=True):

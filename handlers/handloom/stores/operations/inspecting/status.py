@@ -1,7 +1,9 @@
 """How the whole system is doing: workers, throughput, failures and what is stuck."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,8 +14,9 @@ from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
 from handloom.stores.operations.inspecting import indexes
 from handloom.stores.operations.inspecting.filters import Selection
-from handloom.stores.operations.inspecting.indexes import completed, sql
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, completed, sql
 from handloom.stores.operations.inspecting.records import (
+    Census,
     FailureGroup,
     Health,
     QueueRecord,
@@ -46,50 +49,79 @@ def workers() -> Operation[list[WorkerRecord]]:
     ]
 
 
+def census() -> Operation[Census]:
+    """Return the exact `counts`, `queues` and `stranded` together, from one pass over the index."""
+    lanes = yield from _count_lanes(STATES, None)
+    live = yield from workers()
+    counts = {state: sum(e.size for e in lanes if e.lane.state == state) for state in STATES}
+    return Census(counts, (yield from _queues(lanes, live, None)), _stranded(lanes, live, None))
+
+
 def queues(*, cap: int | None = None) -> Operation[list[QueueRecord]]:
     """Return every queue by name. Counts are exact, unless `cap` says where to stop counting."""
-    limit = cap or indexes.UNLIMITED
-    now = yield from common.now()
+    lanes = yield from _count_lanes((*QUEUED, "running"), cap)
+    return (yield from _queues(lanes, (yield from workers()), cap))
+
+
+def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
+    """Return the queued jobs that no live worker can run, by name and queue."""
+    return _stranded((yield from _count_lanes(QUEUED, cap)), (yield from workers()), cap)
+
+
+class _Counted(NamedTuple):
+    lane: common.Lane
+    due: int
+    later: int
+
+    @property
+    def size(self) -> int:
+        return self.due + self.later
+
+
+def _count_lanes(states: Collection[State], cap: int | None) -> Operation[list[_Counted]]:
+    """Return every lane, but count only those in these states."""
     lanes = yield from common.survey(*STATES)
-    live = yield from workers()
+    edges = (-UNLIMITED, (yield from common.now()), UNLIMITED)
+    found = yield from indexes.tally([lane for lane in lanes if lane.state in states], edges, cap)
+    return [_Counted(lane, *(found.get(lane, {}).get(n, 0) for n in (0, 1))) for lane in lanes]
+
+
+def _queues(
+    lanes: list[_Counted], live: list[WorkerRecord], cap: int | None
+) -> Operation[list[QueueRecord]]:
     paused = {name for [name] in (yield sql.paused_queues())}
     served = {name for worker in live for name in worker.queues or ()}
-    just_after_now = to_datetime(now + 1)
     records = []
-    for name in sorted({lane.queue for lane in lanes} | paused | served):
-        own = [lane for lane in lanes if lane.queue == name]
-        due = [lane for lane in own if lane.state in QUEUED and lane.oldest <= now]
-        later = [lane for lane in own if lane.state == "scheduled"]
-        running = [lane for lane in own if lane.state == "running"]
-        counts = []
-        for selection, among in (
-            (Selection({"until": just_after_now}), due),
-            (Selection({"since": just_after_now}), later),
-            (Selection({}), running),
-        ):
-            counts.append((yield from indexes.of_lanes(selection, among).count(limit)))
-        depth, scheduled, busy = counts
-        oldest = to_datetime(min(lane.oldest for lane in due)) if due else None
+    for name in sorted({each.lane.queue for each in lanes} | paused | served):
+        own = [each for each in lanes if each.lane.queue == name]
+        due = [each for each in own if each.lane.state in QUEUED and each.due]
+        counts = (
+            sum(each.due for each in due),
+            sum(each.later for each in own if each.lane.state == "scheduled"),
+            sum(each.size for each in own if each.lane.state == "running"),
+        )
+        depth, scheduled, busy = (min(count, cap or count) for count in counts)
+        oldest = to_datetime(min(each.lane.oldest for each in due)) if due else None
         serving = sum(worker.serves(name) for worker in live)
         records.append(QueueRecord(name, name in paused, depth, scheduled, busy, oldest, serving))
     return records
 
 
-def stranded(*, cap: int | None = None) -> Operation[list[StrandedJobs]]:
-    """Return the queued jobs that no live worker can run, by name and queue."""
-    live = yield from workers()
-    stuck: dict[tuple[str, str, bool], list[common.Lane]] = defaultdict(list)
-    for lane in (yield from common.survey(*QUEUED)):
-        served = any(lane.name in each.jobs and each.serves(lane.queue) for each in live)
+def _stranded(
+    lanes: list[_Counted], live: list[WorkerRecord], cap: int | None
+) -> list[StrandedJobs]:
+    stuck: dict[tuple[str, str, bool], list[_Counted]] = defaultdict(list)
+    for each in lanes:
+        lane = each.lane
+        served = any(lane.name in worker.jobs and worker.serves(lane.queue) for worker in live)
         refused = bool(common.refused_by(lane.lane))
-        if refused or not served:
-            stuck[lane.name, lane.queue, refused].append(lane)
-    limit = indexes.share(cap, len(stuck)) if cap else indexes.UNLIMITED
+        if lane.state in QUEUED and (refused or not served):
+            stuck[lane.name, lane.queue, refused].append(each)
     found = []
-    for key, lanes in sorted(stuck.items()):
-        count = yield from indexes.of_lanes(Selection({}), lanes).count(limit)
-        oldest = to_datetime(min(lane.oldest for lane in lanes))
-        found.append(StrandedJobs(*key, count, count == limit, oldest))
+    for key, own in sorted(stuck.items()):
+        count = min(sum(each.size for each in own), cap or UNLIMITED)
+        oldest = to_datetime(min(each.lane.oldest for each in own))
+        found.append(StrandedJobs(*key, count, count == cap, oldest))
     return found
 
 
@@ -104,7 +136,7 @@ def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
     kinds = []
     for name in {lane.name for lane in (yield from common.survey("failed"))}:
         kinds += [(name, error_type) for [error_type] in (yield sql.error_types(name=name))]
-    limit = indexes.share(cap, len(kinds)) if cap else indexes.UNLIMITED
+    limit = indexes.share(cap, len(kinds)) if cap else UNLIMITED
     groups = []
     for name, error_type in kinds:
         if group := (yield from _failure_group(name, error_type, limit)):
