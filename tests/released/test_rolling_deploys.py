@@ -117,7 +117,7 @@ def test_an_old_worker_never_claims_a_job_whose_stored_name_is_marked(released, 
     ]
 
 
-def faults_in(sql, dialect, new_tables):
+def faults_in(sql, dialect, new_tables, new_columns=()):
     """Why a statement could break older code, or hold a lock for as long as a table is large."""
     sql = " ".join(sql.upper().split())
     if index := re.match(r"CREATE (UNIQUE )?INDEX \w+ ON (\w+)", sql):
@@ -131,20 +131,25 @@ def faults_in(sql, dialect, new_tables):
             yield "it reads or rewrites every row; add one plain column with a constant default"
         if "NOT NULL" in column[1] and "DEFAULT" not in column[1]:
             yield "older code gives the column no value; give it a default"
+    elif default := re.match(r"ALTER TABLE (\w+) ALTER COLUMN (\w+) SET DEFAULT [^,]*$", sql):
+        if default.groups() not in new_columns:
+            yield "older code may rely on the default of a column that it knows"
     elif not re.match(r"CREATE ((TABLE|TRIGGER|FUNCTION) (?!\w+ AS )|(OR REPLACE )?VIEW )", sql):
         yield "it is not a plain CREATE or ADD COLUMN; mark it `breaking` if it must be"
 
 
 @pytest.mark.parametrize("path", LATER_MIGRATIONS, ids=lambda path: path.stem)
 def test_a_migration_that_is_not_marked_breaking_only_adds_and_is_quick(path):
-    new_tables = re.findall(r"CREATE TABLE (\w+)", path.read_text("utf-8").upper())
+    text = path.read_text("utf-8").upper()
+    new_tables = re.findall(r"CREATE TABLE (\w+)", text)
+    new_columns = re.findall(r"ALTER TABLE (\w+) ADD COLUMN (\w+)", text)
     assert not [
         f"{query.name} on {dialect}: {fault}"
         for query in read_queries(path).values()
         if "breaking" not in query.flags
         for dialect, sql in query.text.items()
         if sql
-        for fault in faults_in(sql, dialect, new_tables)
+        for fault in faults_in(sql, dialect, new_tables, new_columns)
     ]
 
 
@@ -153,6 +158,7 @@ def test_a_migration_that_is_not_marked_breaking_only_adds_and_is_quick(path):
     [
         "UPDATE handloom_jobs SET priority = 1",
         "ALTER TABLE handloom_jobs DROP COLUMN trace",
+        "ALTER TABLE handloom_jobs ALTER COLUMN priority SET DEFAULT 1",
         "ALTER TABLE handloom_jobs ADD COLUMN a bigint NOT NULL",
         "ALTER TABLE handloom_jobs ADD COLUMN a bigint GENERATED ALWAYS AS (priority) STORED",
         "CREATE INDEX a ON handloom_jobs (created_at)",
