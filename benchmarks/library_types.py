@@ -64,13 +64,13 @@ def classes_of(library: str) -> list[type]:
     modules = [package]
     for each in pkgutil.walk_packages(package.__path__, f"{library}.", onerror=lambda _: None):
         if not re.search(r"\.(__main__|tests?|cli)\b", each.name):
-            with suppress(ImportError):  # It needs an optional dependency.
+            with suppress(Exception):  # It needs an optional dependency, and says so its own way.
                 modules.append(importlib.import_module(each.name))
     return [
         cls
         for module in modules
         for name, cls in vars(module).items()
-        if isinstance(cls, type) and name.isidentifier()  # pydantic adds each `Page[int]`.
+        if issubclass(type(cls), type) and name.isidentifier()  # pydantic adds each `Page[int]`.
         if (cls.__module__, cls.__name__) == (module.__name__, name) and name[0] != "_"
         if is_typeddict(cls) or issubclass(cls, pydantic.BaseModel)
     ]
@@ -94,13 +94,13 @@ def build(root: Path, package: str, classes: list[type]) -> dict[type, list[Find
 
 
 def example(annotation: Any, owner: object, rng: random.Random, depth: int = 0) -> Any:
-    """A value of a type. Raises `LookupError` or `ValueError` if it cannot make one."""
+    """A value of a type. Raises `LookupError` if it cannot make one."""
     members = members_of(annotation, owner)
     rng.shuffle(members)
     if depth > 3:
         members.sort(key=lambda member: member not in _SCALARS)
     for member in members if depth < 12 else ():
-        with suppress(LookupError, ValueError):
+        with suppress(LookupError, TypeError, ValueError):  # The class wants other input.
             return _example_of(member, owner, rng, depth)
     raise LookupError(annotation)
 
@@ -181,7 +181,8 @@ def survey(library: str, root: Path) -> None:
     rng, outcomes, details = random.Random(0), Counter[str](), {}
     for cls in built:
         try:
-            serializer = index.find(cls)
+            if not (serializer := index.find(cls)):
+                raise LookupError("it has no serializer")
         except Exception as error:  # Any failure to load would stop a worker, and so counts.
             reasons[cls] = ("does not load", repr(error))
             continue

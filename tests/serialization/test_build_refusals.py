@@ -6,7 +6,7 @@ from handloom_codegen.diagnostics import BuildError
 from tests.serialization.support import IMPORTS, job_source
 
 DEFINITIONS = """
-import abc, logging, sqlite3, threading
+import abc, logging, sqlite3, threading, pydantic.v1
 from sqlalchemy.orm import DeclarativeBase, MappedAsDataclass, Session
 T = TypeVar("T")
 class Sender(Protocol):
@@ -16,6 +16,7 @@ class Figure(abc.ABC):
     @abc.abstractmethod
     def area(self) -> float: ...
 class Plain: ...
+class Old(pydantic.v1.BaseModel): ...
 class MailClient: ...
 class Row(MappedAsDataclass, DeclarativeBase): ...
 @attrs.frozen
@@ -48,6 +49,7 @@ CASES = [
     ("dict[float, int]", "", "unstorable", "keys of type float"),
     ("frozenset[Sequence[int]]", "", "unstorable", "unhashable"),
     ("Growing[int]", ".inner" * 8, "unstorable", "without end"),
+    ("Old", "", "unstorable", "pydantic 2"),
     ("Reused", "", "unstorable", "two meanings"),
     ("Quoted", "", "unstorable", "'$type'"),
     ("sqlite3.Connection", "", "live-object", "pass an id"),

@@ -8,7 +8,7 @@ from handloom import PayloadError
 from tests.serialization.support import KINDS, Samples, exactly
 
 POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
-Frozen Row Entry Hooked""".split()  # noqa: SIM905
+Frozen Row Entry Hooked Assigned""".split()  # noqa: SIM905
 
 BROKEN = [
     ("Deep", {"several": []}, "payload.several", "at least 1"),
@@ -21,6 +21,8 @@ BROKEN = [
     ("DeepPlain", {"tree": [[1], [[0]]]}, "payload.tree", "greater than 0"),
     ("DeepPlain", {"sizes": {"a": "", "b": [10]}}, "payload.sizes", "less than or equal to 9"),
     ("DeepPlain", {"when": "2027-01-02T03:04:05"}, "payload.when", "timezone"),
+    ("DeepPlain", {"code": "b"}, "payload.code", "pattern"),
+    ("DeepPlain", {"code": "abc"}, "payload.code", "at most 2"),
     ("Defaulted", {"limit": -1}, "payload.limit", "greater than 0"),
     ("Defaulted", {"items": [0], "$set": []}, "payload.items", "greater than 0"),
     ("Required", {"kind": "gift", "reason": None}, "payload.reason", "'gift' (KeyError)"),
@@ -41,7 +43,7 @@ VALID = [
     "Either(amount='-5')",
     "Struct(None)",
     "Deep(tree=[[1], 2], names={'a': (1, 'b')})",
-    "DeepPlain(sizes={'a': 'text'})",
+    "DeepPlain(sizes={'a': 'text'}, step=0.3, hints={'a': 1})",
     "Defaulted()",
     "Defaulted(cls=2)",
     "Required(kind='refund')",

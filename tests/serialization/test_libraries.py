@@ -107,6 +107,12 @@ def test_a_field_is_required_if_the_function_that_describes_it_says_so(app):
         app.jobs.reply.serializer.loads('{"id": "a"}')
 
 
+def test_a_class_is_found_though_its_library_renames_its_module(project, sdk, monkeypatch):
+    monkeypatch.setattr(sdk.Later, "__module__", SDK)
+
+    assert project.module("generated.serializers").index.find(sdk.Later).type is sdk.Later
+
+
 def test_a_bare_generic_model_holds_json(app, sdk):
     value, serializer = sdk.Page(data=[{"a": 1}]), app.jobs.page.serializer
 

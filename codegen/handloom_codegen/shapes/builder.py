@@ -48,7 +48,7 @@ class _Notes(Struct):
     problems: list[tuple[str, Code, str]] = field(default_factory=list)
     uses: dict[str, str] = field(default_factory=dict)
     omissions: int = 0
-    """How many members of unions were left out, because they cannot be stored."""
+    """How many members of unions, and optional keys, were left out, because they cannot be stored."""
 
 
 class _Place(Struct, frozen=True):
@@ -57,7 +57,7 @@ class _Place(Struct, frozen=True):
     notes: _Notes
     path: str = ""
     free_form: bool = False
-    """Whether `Any` means `Json`, as it does inside another type and in what a hook returns."""
+    """Whether `Any` means `Json`, as it does inside another type and in a hook's result."""
     in_library: bool = False
     """Whether this is inside an installed class, which the user cannot change."""
 
@@ -268,6 +268,11 @@ class Shapes:
         type_ = types.substitute(declared.type, {"Self": record.type})
         known, omissions = len(at.notes.problems), at.notes.omissions
         shape = self._shape(type_, at)
+        may_be_absent = declared.has_default and record.kind is records.RecordKind.TYPED_DICT
+        if at.in_library and may_be_absent and _may_be_left_out(type_, at.notes.problems[known:]):
+            del at.notes.problems[known:]
+            at.notes.omissions += 1
+            shape = sh.NULL
         is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
         if is_suspect and any(part in (sh.STR, sh.Scalar("bytes")) for part in sh.inside(shape)):
             advice = hazards.SILENCE if at.in_library else ""

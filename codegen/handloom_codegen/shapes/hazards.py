@@ -53,6 +53,8 @@ def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:
             f"is the ORM instance {instance}, which will be out of date when the job runs; "
             "pass an id and load it in the job"
         )
+    if any(base.module.startswith("pydantic.v1") for base in bases):
+        return Code.UNSTORABLE, f"is {instance}, a class of pydantic 1; move it to pydantic 2"
     if is_protocol(catalog, instance.ref):
         return Code.UNSTORABLE, f"is the protocol {instance}, which names no class; {INJECT}"
     if abstract_methods(catalog, instance.ref):

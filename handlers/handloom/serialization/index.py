@@ -39,9 +39,15 @@ class Index:
         if not isinstance(cls, type):
             return None
         name = f"{cls.__module__}.{cls.__qualname__}"
-        targets = self._serializers.get(name, "").split()
+        targets = self._serializers.get(name, "").split() or self._defined_below(cls)
         found = (pkgutil.resolve_name(f"{self._package}.{target}") for target in targets)
         return next((each for each in found if each.type == declared), None)
+
+    def _defined_below(self, cls: type) -> list[str]:
+        """A library may set a class's `__module__` to the package that exports it."""
+        start, end = f"{cls.__module__}.", f".{cls.__qualname__}"
+        names = (x for x in self._serializers if x.startswith(start) and x.endswith(end))
+        return [target for name in names for target in self._serializers[name].split()]
 
     def register(self, converter: BaseConverter) -> None:
         """Give a cattrs converter strict hooks for every record class that Handloom stores."""

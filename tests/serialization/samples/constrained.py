@@ -125,6 +125,14 @@ class DeepPlain:
     sizes: dict[str, list[Annotated[int, msgspec.Meta(le=9)]] | str] | None = None
     when: pydantic.AwareDatetime | None = None
     limit: PositiveInt = 0
+    code: Annotated[Code, Field(pattern="^a")] = "a"
+    step: Annotated[float, Field(multiple_of=0.1)] = 0.1
+    hints: Annotated[list[int] | pydantic.JsonValue, Field(union_mode="left_to_right")] = None
+
+
+@dataclasses.dataclass
+class Assigned:
+    amount: int = Field(gt=0)
 
 
 class Defaulted(BaseModel):

@@ -59,7 +59,7 @@ class Page(Base, Generic[T]):
 class Params(TypedDict, total=False):
     names: Required[str | SequenceNotStr[str]]
     file: bytes | IO[bytes] | os.PathLike[str]
-    on_done: Callable[[], None] | None
+    on_done: Callable[[], None]
     metadata: dict[str, object]
     colour: Colour
     size: Size

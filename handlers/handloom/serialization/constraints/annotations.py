@@ -4,6 +4,7 @@ Each annotation is turned into a schema, so that one compiler serves every libra
 """
 
 import inspect
+import math
 import operator
 import pkgutil
 import re
@@ -15,6 +16,13 @@ from handloom.serialization.constraints.schemas import SCALARS, Schema
 from handloom.serialization.problems import ConstraintError
 from handloom.staleness.annotations import annotated_members, field_annotation
 
+
+def _is_multiple(value: Any, bound: Any) -> Any:
+    if isinstance(value, float):  # 0.3 is a multiple of 0.1, though not in binary.
+        return math.isclose(value / bound, round(value / bound))
+    return value % bound == 0
+
+
 _BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "gt": (operator.gt, "be greater than {}"),
     "ge": (operator.ge, "be greater than or equal to {}"),
@@ -22,13 +30,15 @@ _BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "le": (operator.le, "be less than or equal to {}"),
     "min_length": (lambda value, bound: len(value) >= bound, "have a length of at least {}"),
     "max_length": (lambda value, bound: len(value) <= bound, "have a length of at most {}"),
-    "multiple_of": (lambda value, bound: value % bound == 0, "be a multiple of {}"),
+    "multiple_of": (_is_multiple, "be a multiple of {}"),
     "pattern": (lambda value, bound: re.search(bound, value), "match the pattern {!r}"),
     "tz": (lambda value, bound: (value.tzinfo is not None) == bool(bound), "meet tz={}"),
     "func": (lambda value, predicate: predicate(value), "meet {}"),
 }
 """The bounds of `msgspec.Meta` and of annotated-types, by the attribute that holds each."""
 
+_PYDANTIC_MARKS = ("AfterValidator", "PathType", "UrlConstraints", "UuidVersion")
+_PYDANTIC_BOUNDS = ("pattern", "max_digits", "decimal_places", "allow_inf_nan")
 _KINDS = {cls: kind for kind, cls in SCALARS.items()}
 _ANY = {"type": "any"}
 
@@ -41,7 +51,9 @@ def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
     fields = {}
     for name in names:
         reader.found = False
-        schema = reader.schema(*field_annotation(owners, name))
+        default = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default", None)
+        assigned = (default,) if _is_field_info(default) else ()
+        schema = reader.schema(*field_annotation(owners, name), assigned)
         fields[name] = schema if reader.found else _ANY
     return Constraints(fields, reader.definitions, {})
 
@@ -53,12 +65,13 @@ class _Reader:
         self.definitions: dict[str, Schema] = {}
         self._open: dict[tuple[int, str], str] = {}
 
-    def schema(self, owner: object, annotation: object) -> Schema:
+    def schema(self, owner: object, annotation: object, metadata: tuple[Any, ...] = ()) -> Schema:
         key = id(owner), repr(annotation)
         if key not in self._open:  # Otherwise a recursive alias has come round again.
             self._open[key] = name = f"annotation {len(self.definitions)}"
             self.definitions[name] = _ANY
-            members = [self._member(owner, *each) for each in annotated_members(annotation, owner)]
+            listed = annotated_members(annotation, owner)
+            members = [self._member(owner, member, own + metadata) for member, own in listed]
             union = {"type": "union", "choices": members}
             self.definitions[name] = members[0] if len(members) == 1 else union
             return self.definitions[self._open.pop(key)]
@@ -66,7 +79,7 @@ class _Reader:
 
     def _member(self, owner: object, member: Any, metadata: tuple[Any, ...]) -> Schema:
         if hasattr(member, "__supertype__"):
-            return self.schema(owner, Annotated[(member.__supertype__, None, *metadata)])
+            return self.schema(owner, member.__supertype__, metadata)
         cls = get_origin(member) or member
         # `AwareDatetime` and its kin are not the class of their values.
         is_pydantic_type = _package(cls) == "pydantic" and isinstance(cls, type)
@@ -74,12 +87,11 @@ class _Reader:
         if cls is SCALARS["none"]:
             return schema
         unpacked = list(_unpacked(metadata))
-        for each in unpacked:
-            if _package(type(each)) in ("msgspec", "annotated_types"):
-                self.found = True
-                function = {"type": "no-info", "function": _bounds_of(each)}
-                schema = {"type": "function-after", "function": function, "schema": schema}
-        marks = [each for each in unpacked if _package(type(each)) == "pydantic"]
+        for check in filter(None, map(_bounds_of, unpacked)):
+            self.found = True
+            function = {"type": "no-info", "function": check}
+            schema = {"type": "function-after", "function": function, "schema": schema}
+        marks = list(filter(_is_for_pydantic, unpacked))
         if not (marks or is_pydantic_type):
             return schema
         self.found = True
@@ -114,17 +126,29 @@ def _package(thing: object) -> str:
 def _unpacked(metadata: Iterable[Any]) -> Iterator[Any]:
     """pydantic's `Field(...)` keeps its constraints in a list."""
     for each in metadata:
-        is_field = hasattr(each, "default_factory") and hasattr(each, "metadata")
-        yield from each.metadata if is_field else [each]
+        yield from each.metadata if _is_field_info(each) else [each]
+
+
+def _is_field_info(thing: object) -> bool:
+    return any(_package(x) == "pydantic" and x.__name__ == "FieldInfo" for x in type(thing).__mro__)
+
+
+def _is_for_pydantic(mark: object) -> bool:
+    """Whether this is a constraint that only pydantic can check, and not a hint about parsing."""
+    return _package(type(mark)) == "pydantic" and (
+        type(mark).__name__ in _PYDANTIC_MARKS or any(hasattr(mark, x) for x in _PYDANTIC_BOUNDS)
+    )
 
 
 def _pydantic_schema(cls: Any, marks: list[Any]) -> Schema:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(Annotated[(cls, None, *marks)]).core_schema
+    return TypeAdapter(Annotated[(cls, *marks)] if marks else cls).core_schema
 
 
-def _bounds_of(meta: object) -> Callable[[Any], None]:
+def _bounds_of(meta: object) -> Callable[[Any], None] | None:
+    if _package(type(meta)) not in ("msgspec", "annotated_types"):
+        return None
     given = {name: getattr(meta, name, None) for name in _BOUNDS}
     bounds = [(*_BOUNDS[name], bound) for name, bound in given.items() if bound is not None]
 
@@ -133,4 +157,4 @@ def _bounds_of(meta: object) -> Callable[[Any], None]:
             if not holds(value, bound):
                 raise ConstraintError(f"Input should {requirement.format(bound)}")
 
-    return check
+    return check if bounds else None
