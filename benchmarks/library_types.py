@@ -79,7 +79,7 @@ def classes_of(library: str) -> list[type]:
 def build(root: Path, package: str, classes: list[type]) -> dict[type, list[Finding]]:
     """Generate a job for each class, or return the findings that stop that."""
     jobs = (
-        f"from {cls.__module__} import {cls.__name__} as C{n}\n@job\n"
+        f"from {cls.__module__} import {cls.__name__} as C{n}\n@job(name='j{n}')\n"
         f"class J{n}:\n    def handle(self, request: C{n}) -> None: ...\n"
         for n, cls in enumerate(classes)
     )
@@ -178,11 +178,12 @@ def survey(library: str, root: Path) -> None:
 
     sys.path.insert(0, str(root))
     index = importlib.import_module(f"{package}.generated.serializers").index
+    app = importlib.import_module(f"{package}.generated").App("memory://")
     rng, outcomes, details = random.Random(0), Counter[str](), {}
-    for cls in built:
+    for number, cls in enumerate(built):
         try:
-            if not (serializer := index.find(cls)):
-                raise LookupError("it has no serializer")
+            # The index lacks a class that type checkers see as another.
+            serializer = index.find(cls) or getattr(app.jobs, f"j{number}").serializer
         except Exception as error:  # Any failure to load would stop a worker, and so counts.
             reasons[cls] = ("does not load", repr(error))
             continue

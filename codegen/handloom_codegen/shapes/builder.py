@@ -48,7 +48,7 @@ class _Notes(Struct):
     problems: list[tuple[str, Code, str]] = field(default_factory=list)
     uses: dict[str, str] = field(default_factory=dict)
     omissions: int = 0
-    """How many members of unions, and optional keys, were left out, because they cannot be stored."""
+    """How many members of unions and optional keys were left out, as they cannot be stored."""
 
 
 class _Place(Struct, frozen=True):

@@ -56,6 +56,10 @@ class StoredClass:
         """Refuse a value that could not be rebuilt as it is, or return what to write for it."""
         return self.adapter.check(value, self._storage, at)
 
+    def checked_fields(self, value: Any, at: Place) -> Any:
+        """Like `check`, for a writer that takes the fields from a dict."""
+        return self.adapter.fields_of(self.check(value, at))
+
     def model_state(self, entry: str, value: Any, at: Place) -> Any:
         """One entry of what a pydantic model holds beside its fields, or `UNSET` if it has none."""
         return self.adapter.model_state(entry, value, at)

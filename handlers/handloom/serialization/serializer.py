@@ -57,7 +57,7 @@ class Serializer(Generic[T]):
                 check_encodable(wire, name)
         except RecursionError:
             raise PayloadError(_TOO_DEEP, name) from None
-        except AttributeError as error:
+        except (AttributeError, KeyError) as error:
             raise PayloadError(f"has a field that is not set: {error}", name) from error
         return data
 

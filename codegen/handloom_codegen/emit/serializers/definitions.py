@@ -9,6 +9,7 @@ from handloom_codegen.emit.serializers.shapes import (
     UNSET,
     ShapeWriter,
     conditional,
+    field_of,
     if_line,
     in_wire_order,
     is_plain_literal,
@@ -183,9 +184,11 @@ class DefinitionWriter:
     def _record_writer(self, record: Record) -> None:
         shapes, stored = self._shapes, self._stored
         check = [f"value = {stored}.check(value, at)"]
+        tests = [f"type(value) is not {stored}.unchecked_class"]
+        if not record.has_slots:
+            tests.append(f"len(fields := value.__dict__) != {len(record.fields)}")
+            check = [f"fields = {stored}.checked_fields(value, at)"]
         if not record.is_dict:
-            tests = [f"type(value) is not {stored}.unchecked_class"]
-            tests += [f"len(value.__dict__) != {len(record.fields)}"] * (not record.has_slots)
             check = [if_line(tests, "or"), indent(check[0])]
         values = [self._write_field(record, each) for each in in_wire_order(record)]
         form = self._own.form.name
@@ -196,7 +199,7 @@ class DefinitionWriter:
         name = literal(field.name)
         if field.name in MODEL_STATE:
             return f"{self._stored}.model_state({name}, value, at)"
-        source = f"value[{name}]" if record.is_dict else f"value.{field.name}"
+        source = field_of(record, field, "value")
         written = self._shapes.write(field.shape, source, f"(at, {name})")
         if record.stores(field):
             return written

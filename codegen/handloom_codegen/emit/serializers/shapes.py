@@ -53,6 +53,7 @@ LOCALS = (
     "blanks",
     "data",
     "direct",
+    "fields",
     "index",
     "item",
     "items",
@@ -322,10 +323,15 @@ class ShapeWriter:
     def _write_in_place(self, record: Record, form: str, otherwise: str) -> str:
         """A call for each item would cost as much as its checks."""
         values, tests = [], ["type(item) is unchecked"]
-        tests += [f"len(item.__dict__) == {len(record.fields)}"] * (not record.has_slots)
+        tests += [f"len(fields := item.__dict__) == {len(record.fields)}"] * (not record.has_slots)
         for field in in_wire_order(record):
-            source = f"item.{field.name}"
+            source = field_of(record, field, "item")
             if usual := self._inline_tests(field.shape, source):
+                if not record.has_slots:  # Looking a key up costs more than reading an attribute.
+                    local = self.module.names.claim(f"item_{stem_of(field.name)}")
+                    _, *others = self._inline_tests(field.shape, local)
+                    usual = [usual[0].replace(source, f"{local} := {source}"), *others]
+                    source = local
                 values.append(self._inline_form(field.shape, source))
                 tests += usual
             else:
@@ -496,6 +502,17 @@ class ShapeWriter:
         while isinstance(type_, types.NewType):
             type_ = type_.base
         return self.module.use(type_.ref) if isinstance(type_, types.Instance) else "object"
+
+
+def field_of(record: Record, field: Field, value: str) -> str:
+    """How a writer reads a field.
+
+    It counts a `__dict__`, to notice attributes that are no fields. Python is then slow to find the
+    instance's attributes, so the writer takes them from that dict, which it has in `fields`.
+    """
+    if record.is_dict:
+        return f"{value}[{literal(field.name)}]"
+    return f"{value}.{field.name}" if record.has_slots else f"fields[{literal(field.name)}]"
 
 
 def may_be_absent(field: Field) -> bool:

@@ -89,7 +89,7 @@ class Adapter:
             raise refusal("is not set", (at, unset[0]))
         attached = self._attached(value, storage)
         if attached or self._rebuilding_checks():
-            fields = self._fields_of(value)
+            fields = self.fields_of(value)
             for name, plain in storage.arrives_as.items():
                 if isinstance(fields[name], Mapping if plain is dict else Collection):
                     with suppress(TypeError):  # The field's writer says what is wrong.
@@ -109,7 +109,7 @@ class Adapter:
     def _rebuilding_checks(self) -> bool:
         return self.has_checks
 
-    def _fields_of(self, value: Any) -> Fields:
+    def fields_of(self, value: Any) -> Fields:
         return {name: getattr(value, name) for name in self.names}
 
     def _attached(self, value: Any, storage: Storage) -> Fields:

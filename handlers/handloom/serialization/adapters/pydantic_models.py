@@ -2,7 +2,7 @@
 
 from enum import Enum
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -157,12 +157,14 @@ class PydanticAdapter(Adapter):
     def _is_exact(self, value: Any) -> bool:
         """`Page(...)` and `Page[int](...)` are of two classes, which pydantic holds equal."""
         origin, _ = pydantic_internals.generic_parts(self.cls)
-        return type(value) is self.cls or type(value) is origin
+        own, arguments = pydantic_internals.generic_parts(type(value))
+        is_open = all(isinstance(each, TypeVar) for each in arguments)
+        return type(value) is self.cls or (is_open and (own or type(value)) is origin)
 
-    def _fields_of(self, value: Any) -> Fields:
+    def fields_of(self, value: Any) -> Fields:
         extra = dict(value.model_extra or {}) if self._allows_extra else {}
         state = {FIELDS_SET: value.model_fields_set, EXTRA: extra}
-        return super()._fields_of(value) | state
+        return super().fields_of(value) | state
 
     def _attached(self, value: Any, storage: Storage) -> Fields:
         found = super()._attached(value, storage) if len(vars(value)) > len(self.names) else {}
