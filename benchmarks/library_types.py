@@ -32,7 +32,7 @@ from handloom.staleness.annotations import field_annotation, members_of
 from handloom_codegen.diagnostics import BuildError, Finding
 from handloom_codegen.generate import generate
 
-LIBRARIES = ["openai", "anthropic", "mcp_types", "google.genai", "groq"]
+LIBRARIES = ["openai", "anthropic", "mcp_types", "groq", "mistralai"]
 INSTANCES = 3
 """How many of each class are tried."""
 
@@ -76,11 +76,13 @@ def classes_of(library: str) -> list[type]:
     ]
 
 
-def build(root: Path, package: str, classes: list[type]) -> dict[type, list[Finding]]:
+def build(
+    root: Path, package: str, classes: list[type], comment: str = ""
+) -> dict[type, list[Finding]]:
     """Generate a job for each class, or return the findings that stop that."""
     jobs = (
         f"from {cls.__module__} import {cls.__name__} as C{n}\n@job(name='j{n}')\n"
-        f"class J{n}:\n    def handle(self, request: C{n}) -> None: ...\n"
+        f"class J{n}:\n    def handle(self, request: C{n}) -> None: ...{comment}\n"
         for n, cls in enumerate(classes)
     )
     (root / package / "jobs.py").write_text("from handloom import job\n" + "".join(jobs), "utf-8")
@@ -171,10 +173,14 @@ def survey(library: str, root: Path) -> None:
     (root / "pyproject.toml").write_text(settings, "utf-8")
     classes = classes_of(library)
     refused = build(root, package, classes)
-    built = [cls for cls in classes if cls not in refused]
-    if refused and (again := build(root, package, built)):
+    # A field that is only named like a credential can be silenced, so those classes are tried too.
+    stopped = {cls for cls in refused if any(not x.code.is_advisory for x in refused[cls])}
+    built = [cls for cls in classes if cls not in stopped]
+    silence = "  # type: ignore[handloom-credential]"
+    if refused and (again := build(root, package, built, silence)):
         raise SystemExit(f"the second build of {library} failed: {again}")
-    reasons = {cls: (found[0].code.value, found[0].message) for cls, found in refused.items()}
+    worst = {cls: min(found, key=lambda x: x.code.is_advisory) for cls, found in refused.items()}
+    reasons = {cls: (finding.code.value, finding.message) for cls, finding in worst.items()}
 
     sys.path.insert(0, str(root))
     index = importlib.import_module(f"{package}.generated.serializers").index

@@ -31,6 +31,13 @@ class Note(sqlmodel.SQLModel):
     title: str = sqlmodel.Field(max_length=5)
 
 @job
+def find(id: sdk.Id) -> sdk.Id: return id
+
+@job
+class Fetch:
+    def handle(self, request: sdk.Id) -> sdk.Id: return request
+
+@job
 @attrs.define
 class Call:
     client: Api
@@ -111,6 +118,10 @@ def test_a_class_is_found_though_its_library_renames_its_module(project, sdk, mo
     monkeypatch.setattr(sdk.Later, "__module__", SDK)
 
     assert project.module("generated.serializers").index.find(sdk.Later).type is sdk.Later
+
+
+def test_a_signature_may_have_a_type_that_differs_at_run_time(app):
+    assert app.handlers.find("a") == app.handlers.fetch("a") == "a"
 
 
 def test_a_bare_generic_model_holds_json(app, sdk):

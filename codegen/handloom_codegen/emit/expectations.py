@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal, runtime
 from handloom_codegen.model import types
+from handloom_codegen.model.classes import find_method
+from handloom_codegen.model.facts import FunctionFacts
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
 from handloom_codegen.program import Component, Extractor, Handler, Service
@@ -33,7 +35,8 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
 
     is_job = isinstance(component, Handler) and component.job is not None
     used = (Provided, Sent) if is_job else (Provided,)
-    passed = dict(plan.arguments(component))
+    varying = _varying(plan, component)
+    passed = {each: x for each, x in plan.arguments(component) if each.name not in varying}
     # A parameter that keeps its default is checked by name and order.
     expected = {
         each.name: (
@@ -47,6 +50,8 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
     if isinstance(component, Handler):
         expected |= {each.name: (each.position, live(each.type)) for each in component.data_fields}
         context = component.context
+        request = component.request and (ANY if varying - {"return"} else component.request)
+        response = ANY if "return" in varying else component.response
         matches = {each.ref: True for each in component.behaviors}
         matches |= dict.fromkeys(component.skipped_behaviors, False)
         spec = "HandlerSpec"
@@ -55,9 +60,9 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
             "job": is_job,
             "subscribes": bool(component.events),
             "kind": literal(component.kind.name.lower()),
-            "request": component.request and live(component.request, is_used=is_job),
+            "request": request and live(request, is_used=is_job),
             "defaults": _mapping([*_defaults(component)]),
-            "response": live(component.response, is_used=is_job),
+            "response": live(response, is_used=is_job),
             "context": listed(use.extractor.ref for use in context),
             "required_context": listed(use.extractor.ref for use in context if use.required),
             "behaviors": listed(component.declared_behaviors),
@@ -90,6 +95,14 @@ def _defaults(handler: Handler) -> Iterator[str]:
     for each in handler.sent:
         if each.has_default:
             yield f"{literal(each.name)}: {literal(each.literal.value) if each.literal else '...'}"
+
+
+def _varying(plan: Plan, component: Component) -> frozenset[str]:
+    """The annotations of a function, or of `handle`, that may mean another type at run time."""
+    catalog = plan.program.catalog
+    facts = find_method(catalog, types.Instance(component.ref), "handle")
+    function = facts or catalog.lookup(component.ref)
+    return function.varying if isinstance(function, FunctionFacts) else frozenset()
 
 
 def _mapping(entries: list[str]) -> str:

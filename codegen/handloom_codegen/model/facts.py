@@ -78,6 +78,8 @@ class FunctionFacts(Struct, frozen=True, gc=False):
     decorators: tuple[Value, ...] = ()
     doc: str | None = None
     """The docstring of a decorated function. Only the generator gives this."""
+    varying: frozenset[str] = frozenset()
+    """The parameters, and "return", that another branch may give another type. See `Attribute`."""
 
 
 class VariableFacts(Struct, frozen=True, gc=False):

@@ -165,6 +165,9 @@ Type: TypeAlias = (
     | Unresolved
 )
 
+NOT_INSTALLED = "is neither under the roots nor installed"
+"""How the reason of an `Unresolved` ends when its module is missing."""
+
 NONE = NoneType()
 ANY = AnyType()
 

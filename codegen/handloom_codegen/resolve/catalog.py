@@ -142,24 +142,31 @@ class SourceCatalog:
         return None
 
     def _function(self, binding: Binding, statement: s.Function) -> facts.FunctionFacts:
-        def annotation(written: s.Expression | None) -> t.Type | None:
-            return self._annotations.annotation(written, binding) if written else None
+        varying = set()
+
+        def annotation(name: str, written: s.Expression | None) -> t.Type | None:
+            choices = self.names.choices
+            type_ = self._annotations.annotation(written, binding) if written else None
+            if self.names.choices > choices:
+                varying.add(name)
+            return type_
 
         return facts.FunctionFacts(
             ref=binding.ref,
             parameters=tuple(
                 facts.Parameter(
                     p.name,
-                    annotation(p.annotation),
+                    annotation(p.name, p.annotation),
                     facts.ParameterKind[p.kind],
                     p.has_default,
                     constant_of(p.literal) if p.literal else None,
                 )
                 for p in statement.parameters
             ),
-            returns=annotation(statement.returns),
+            returns=annotation("return", statement.returns),
             is_async=statement.is_async,
             is_generator=statement.is_generator,
             decorators=self.decorators(binding),
             doc=text_of(statement.doc),
+            varying=frozenset(varying),
         )

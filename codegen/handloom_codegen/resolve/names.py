@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
 from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.types import NOT_INSTALLED
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.scopes import Binding, Scope, SourceModule, in_effect
@@ -147,7 +148,7 @@ class Names:
     def _imported(self, name: str) -> Imported | Missing:
         if self.is_unread(name) or (not name.startswith(".") and self._sources.find(name)):
             return Imported(name)
-        return Missing(f"module {name!r} is neither under the roots nor installed")
+        return Missing(f"module {name!r} {NOT_INSTALLED}")
 
     def _is_unread(self, module: str) -> bool:
         """Whether the rules know a module's contents by name, so that its source is not needed."""
@@ -164,7 +165,7 @@ class Names:
     def _load(self, name: str) -> SourceModule | Missing:
         file = self._sources.find(name)
         if file is None:
-            return Missing(f"module {name!r} is neither under the roots nor installed")
+            return Missing(f"module {name!r} {NOT_INSTALLED}")
         summary = self._sources.summary(file.path) if file.path and not file.is_compiled else _EMPTY
         if isinstance(summary, s.Unreadable):
             self.unreadable[name] = file.path, summary

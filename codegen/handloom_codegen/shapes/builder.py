@@ -269,7 +269,7 @@ class Shapes:
         known, omissions = len(at.notes.problems), at.notes.omissions
         shape = self._shape(type_, at)
         may_be_absent = declared.has_default and record.kind is records.RecordKind.TYPED_DICT
-        if at.in_library and may_be_absent and _may_be_left_out(type_, at.notes.problems[known:]):
+        if at.in_library and may_be_absent and _may_be_left_out(at.notes.problems[known:]):
             del at.notes.problems[known:]
             at.notes.omissions += 1
             shape = sh.NULL
@@ -322,7 +322,7 @@ class Shapes:
                 continue
             known = len(at.notes.problems)
             shape = self._shape(member, at)
-            if at.in_library and _may_be_left_out(member, at.notes.problems[known:]):
+            if at.in_library and _may_be_left_out(at.notes.problems[known:]):
                 left_out += at.notes.problems[known:]
                 del at.notes.problems[known:]
             else:
@@ -412,15 +412,15 @@ def _widest(variable: types.TypeVariable) -> Type:
     return variable.default or variable.bound or constrained or types.ANY
 
 
-def _may_be_left_out(member: Type, problems: list[tuple[str, Code, str]]) -> bool:
+def _may_be_left_out(problems: list[tuple[str, Code, str]]) -> bool:
     """Whether a library's union does without a member, such as the open file of `bytes | IO`.
 
     A value of that member is refused at enqueue. One from a package that is not installed counts.
     """
-    if isinstance(member, types.Unresolved):
-        return member.ref is not None
-    codes = {code for _, code, _ in problems}
-    return bool(codes) and codes <= {Code.UNSTORABLE, Code.LIVE_OBJECT}
+    return bool(problems) and all(
+        code in (Code.UNSTORABLE, Code.LIVE_OBJECT) or why.endswith(types.NOT_INSTALLED)
+        for _, code, why in problems
+    )
 
 
 def _repeated(names: list[str]) -> list[str]:

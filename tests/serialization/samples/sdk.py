@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 T = TypeVar("T", covariant=True)
 
 if TYPE_CHECKING:
+    import absent_imaging.image
 
     class SequenceNotStr(Protocol[T]):
         def __getitem__(self, index: int, /) -> T: ...
@@ -58,7 +59,7 @@ class Page(Base, Generic[T]):
 
 class Params(TypedDict, total=False):
     names: Required[str | SequenceNotStr[str]]
-    file: bytes | IO[bytes] | os.PathLike[str]
+    file: bytes | IO[bytes] | os.PathLike[str] | list[absent_imaging.image.Image]
     on_done: Callable[[], None]
     metadata: dict[str, object]
     colour: Colour
