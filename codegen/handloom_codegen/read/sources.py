@@ -37,14 +37,15 @@ Answers = Mapping[tuple[Question, str], bytes]
 
 
 class Sources:
-    def __init__(self, project: Project, entries: Cache) -> None:
+    def __init__(self, project: Project, entries: Cache, edited: Mapping[str, bytes] = {}) -> None:
+        """`edited` gives, by path, what to read in place of some files."""
         self.project = project
         self.output_package = project.output_package
         self.answers: dict[tuple[Question, str], bytes] = {}
         self._cache = entries
         self._finder = Finder([str(root) for root in project.import_roots])
         # Each file is read once, so that an edit during the run cannot be half seen.
-        self._content = cache(_read)
+        self._content = cache(lambda path: edited.get(path) or _read(path))
 
     def modules(self, package: str) -> list[str]:
         """A package and all the modules below it, apart from our own output."""

@@ -23,6 +23,15 @@ def descendants(root: cst.CSTNode, *, into_scopes: bool) -> Iterator[object]:
             pending += [getattr(node, name) for name in names]
 
 
+def children(node: cst.CSTNode) -> Iterator[cst.CSTNode]:
+    kind: type = type(node)
+    for name in _child_fields(kind, True):
+        value = getattr(node, name)
+        for each in value if isinstance(value, tuple | list) else (value,):
+            if isinstance(each, cst.CSTNode):
+                yield each
+
+
 @cache
 def _child_fields(kind: type, into_scopes: bool) -> tuple[str, ...]:
     if not issubclass(kind, cst.CSTNode) or (kind in _SCOPES and not into_scopes):

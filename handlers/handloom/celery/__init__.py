@@ -7,10 +7,11 @@ from celery import Celery
 from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
 from handloom.celery.limits import CeleryUnsupportedError, check_policy
+from handloom.celery.takeover import take_over
 from handloom.celery.tasks import register_tasks
 from handloom.declarations.policy import strings
 
-__all__ = ["CeleryUnsupportedError", "connect"]
+__all__ = ["CeleryUnsupportedError", "connect", "take_over"]
 
 
 def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = None) -> None:

@@ -10,6 +10,7 @@ main = VerbGroup(
     sections={
         "Build": {
             "init": Verb(f"{_BUILD}.init", "Set up Handloom in an existing project."),
+            "adopt": Verb(f"{_BUILD}.adopt", "Convert Celery tasks or Dramatiq actors to jobs."),
             "generate": Verb(f"{_BUILD}.generate", "Write the App, invokers and schedulers."),
             "check": Verb(f"{_BUILD}.check", "Check that a worker would start; made for CI."),
             "compat": Verb(f"{_BUILD}.compat", "Check that queued jobs survive this version."),

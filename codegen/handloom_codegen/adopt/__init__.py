@@ -1,0 +1,1 @@
+"""Convert Celery tasks and Dramatiq actors to jobs. Start at `plan.py`."""

@@ -1,0 +1,112 @@
+"""All of a project's Python files, tests and scripts included, and names followed between them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import libcst as cst
+
+from handloom._util.project import Project
+from handloom.errors import ConfigError
+from handloom_codegen.adopt.files import File
+from handloom_codegen.adopt.syntax import UNKNOWN, literal
+
+_FOREIGN = ("node_modules", "site-packages", "build", "dist")
+
+
+class Codebase:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.files = [self._read(path) for path in sorted(set(self._paths()))]
+        self.modules = {file.module: file for file in self.files}
+
+    def matching(self, pattern: str) -> list[File]:
+        """The files whose text has a pattern. Parsing is slow, so only these are looked into."""
+        search = re.compile(pattern.encode()).search
+        return [file for file in self.files if search(file.content)]
+
+    def name_of(self, file: File, node: cst.CSTNode) -> str:
+        """The full name of an expression or its callee, in the module that defines it."""
+        return self.follow(file.dotted(node.func if isinstance(node, cst.Call) else node))
+
+    def follow(self, dotted: str, seen: frozenset[str] = frozenset()) -> str:
+        """Follow a full name through the project's own imports."""
+        file, name, rest = self.split(dotted)
+        if not file or dotted in seen:
+            return dotted
+        if name.encode() not in file.content and b"import *" not in file.content:
+            return dotted
+        names, seen = file.bindings[file.tree], seen | {dotted}
+        if name in names:
+            origin = next((each for each in names[name] if isinstance(each, str)), None)
+            return self.follow(f"{origin}{rest}", seen) if origin else dotted
+        for star in names.get("*", ()):
+            if self.definition(found := self.follow(f"{star}.{name}", seen)):
+                return f"{found}{rest}"
+        return dotted
+
+    def split(self, dotted: str) -> tuple[File | None, str, str]:
+        """The file that a full name leads into, the name there, and the attributes after it."""
+        parts = dotted.split(".")
+        for cut in range(len(parts) - 1, 0, -1):
+            if file := self.modules.get(".".join(parts[:cut])):
+                return file, parts[cut], "".join(f".{each}" for each in parts[cut + 1 :])
+        return None, "", ""
+
+    def definition(self, dotted: str) -> tuple[File, cst.Name] | None:
+        """The last statement that binds a name at the top level of one of the project's modules."""
+        file, name, rest = self.split(dotted)
+        if not file or rest:
+            return None
+        found = [x for x in file.bindings[file.tree].get(name, ()) if isinstance(x, cst.Name)]
+        return (file, found[-1]) if found else None
+
+    def is_imported(self, module: str, name: str) -> bool:
+        """Whether any file may import a name from a module, as far as a skim of its text shows."""
+        last = module.rpartition(".")[2]
+        for file in self.files:
+            if last.encode() in file.content and name.encode() in file.content:
+                for origin in (x for each in file.skimmed.values() for x in each):
+                    if origin.attributes == (name,) and file.absolute(origin.module) == module:
+                        return True
+        return False
+
+    def value(self, file: File, node: cst.CSTNode | None, depth: int = 0) -> object:
+        """A literal, a module constant that is assigned once, or a product of those."""
+        if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Multiply):
+            left, right = (self.value(file, each, depth) for each in (node.left, node.right))
+            if isinstance(left, int | float) and isinstance(right, int | float):
+                return left * right
+        found = literal(node)
+        is_name = found is UNKNOWN and isinstance(node, cst.Name | cst.Attribute)
+        if node and is_name and (defined := self.definition(self.name_of(file, node))):
+            home, name = defined
+            if len(home.bound(name)) == 1 and depth < 10:
+                return self.value(home, home.assigned(name), depth + 1)
+        return found
+
+    def _paths(self) -> Iterator[Path]:
+        project = self.project
+        outside = [each for each in project.import_roots if not each.is_relative_to(project.root)]
+        for top in (project.root, *outside):
+            for folder, folders, names in os.walk(top):
+                folders[:] = [each for each in folders if self._is_own(Path(folder, each))]
+                paths = (Path(folder, each) for each in names if each.endswith(".py"))
+                yield from (path for path in paths if not path.is_symlink())
+
+    def _is_own(self, folder: Path) -> bool:
+        if folder.name.startswith(".") or folder == self.project.output_dir:
+            return False
+        is_foreign = folder.name in _FOREIGN and not (folder / "__init__.py").exists()
+        return not (is_foreign or (folder / "pyvenv.cfg").exists())
+
+    def _read(self, path: Path) -> File:
+        project = self.project
+        root = next((each for each in path.parents if each in project.import_roots), project.root)
+        module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        shown = Path(os.path.relpath(path, project.root)).as_posix()
+        try:
+            return File(path, shown, module, path.read_bytes())
+        except OSError as error:
+            raise ConfigError(f"cannot read {shown}: {error.strerror}") from None

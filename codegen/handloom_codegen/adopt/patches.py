@@ -1,0 +1,74 @@
+"""Tests' patches of a task, which must go on intercepting what they did."""
+
+import re
+
+import libcst as cst
+
+from handloom.declarations.names import default_name
+from handloom_codegen.adopt.app_module import AppModule
+from handloom_codegen.adopt.files import File
+from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS
+from handloom_codegen.adopt.syntax import code, keywords, last_name, quoted
+from handloom_codegen.adopt.tasks import Obstacle, Task
+from handloom_codegen.program import pascal_case
+
+_READS_ARGUMENTS = re.compile(r"call_args|mock_calls|_with\(|assert_any_call|assert_has_calls")
+
+
+def is_patch(call: cst.Call | None) -> bool:
+    return call is not None and last_name(call) in ("patch", "setattr", "object")
+
+
+def convert_patch(
+    task: Task, app: AppModule, file: File, call: cst.Call, method: str, *, arguments: int
+) -> None:
+    """Aim a patch of a method at the scheduler. Its target takes up one or two `arguments`."""
+    library = task.choices.library
+    if method not in (*PLAIN[library], *WITH_OPTIONS[library]) or method.endswith("_on_commit"):
+        raise Obstacle(file, call, f"a test patches its {method}")
+    used = {each for _, each in task.sends}
+    if {"enqueue", "enqueue_sync"} <= used:
+        raise Obstacle(file, call, "a test patches it, and both sync and async code send it")
+    enqueue = "enqueue" if "enqueue" in used else "enqueue_sync"
+    given = keywords(call)
+    has_stand_in = len(call.args) - len(given) > arguments or {"new", "autospec", "wraps"} & {
+        *given
+    }
+    if "using" in used:
+        # `using` makes another scheduler, which only a patch of the class reaches.
+        if task.job_name not in (default_name(task.name), task.message_name):
+            raise Obstacle(file, call, "a test patches it, and another task has its name")
+        output = task.codebase.project.output_package
+        target = f"{output}.schedulers.{pascal_case(task.name)}Scheduler.{enqueue}"
+    else:
+        target = f"{app.module}.{app.name}.jobs.{task.attribute}.{enqueue}"
+
+    def change(updated: cst.Call) -> cst.Call:
+        func = updated.func
+        if isinstance(func, cst.Attribute) and func.attr.value == "object":
+            func = func.value
+        first = updated.args[arguments - 1].with_changes(value=cst.SimpleString(quoted(target)))
+        return updated.with_changes(func=func, args=[first, *updated.args[arguments:]])
+
+    task.edit(file, call, change)
+    if has_stand_in and (
+        enqueue == "enqueue" or "using" in used or method in WITH_OPTIONS[library]
+    ):
+        raise Obstacle(file, call, f"a test's stand-in for {method} would get other arguments")
+    if method in WITH_OPTIONS[library] and _READS_ARGUMENTS.search(code(_test_of(file, call))):
+        raise Obstacle(file, call, f"a test may read the arguments of {method}, which change form")
+
+
+def _test_of(file: File, call: cst.Call) -> cst.CSTNode:
+    """All the code that can see a patch's mock."""
+    function = file.function_of(call)
+    if function and function.name.value.startswith("test"):
+        return function
+    return next((x for x in file.ancestors(call) if isinstance(x, cst.ClassDef)), file.tree)
+
+
+def check_replacement(task: Task, file: File, call: cst.Call, patched: File | None) -> None:
+    """A patch of the whole task still catches plain calls, but no longer its sends."""
+    senders = {sender for sender, _ in task.sends if not sender.is_test}
+    if patched in senders or (senders and patched is task.file):
+        raise Obstacle(file, call, "a test replaces the whole task, which would not catch enqueues")

@@ -1,0 +1,105 @@
+"""Converted projects, run: on a store, and on Celery's own worker."""
+
+import os
+import subprocess
+import sys
+
+CELERY = """\
+from celery import Celery
+
+app = Celery("shop", broker="memory://")
+app.conf.broker_transport_options = {"polling_interval": 0.01}
+"""
+
+TASKS = """\
+from .celery import app
+
+
+@app.task(bind=True, max_retries=2, default_retry_delay=0)
+def flaky(self, user_id: int):
+    print("try", self.request.retries, "of", self.max_retries)
+    try:
+        if self.request.retries < 2:
+            raise OSError
+    except OSError as error:
+        raise self.retry(exc=error)
+    done.delay(user_id)
+
+
+@app.task
+def done(user_id):
+    print("done", user_id)
+
+
+@app.task(bind=True)
+def broken(self):
+    print("broken", self.request.retries)
+    raise OSError
+"""
+
+FILES = {"shop/celery.py": CELERY, "shop/tasks.py": TASKS}
+
+
+def run(folder, script):
+    folder.generate()
+    environment = {**os.environ, "PYTHONPATH": str(folder.root), "HANDLOOM_STORE": "memory://"}
+    command = [sys.executable, "-c", script]
+    ran = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout.splitlines()
+
+
+def test_retries_and_direct_calls_behave_as_before_on_a_store(bare):
+    direct = """\
+        from shop.tasks import broken, flaky
+
+        def start():
+            try:
+                broken()
+            except OSError:
+                broken.delay()
+                flaky.delay(7)
+        """
+    bare.write({**FILES, "shop/views.py": direct}).run("adopt", "celery", "--assume-json")
+    script = (
+        "import asyncio, shop.views; shop.views.start()\n"
+        "asyncio.run(shop.views.app.worker(concurrency=1).drain())"
+    )
+    tries = [f"try {n} of 2" for n in range(3)]
+    assert run(bare, script) == ["broken 0", "broken 0", *tries, "done 7"]
+
+
+ON_THE_FLEET = """\
+import threading, django
+from django.conf import settings
+settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db"}})
+import shop.views, shop.tasks
+from celery.contrib.testing.worker import start_worker
+from django.db import transaction
+from shop.celery import app
+
+seen, finished = [], threading.Semaphore(0)
+shop.tasks.print = lambda *words: words[0] == "done" and (seen.append(words[1]), finished.release())
+app.send_task("shop.tasks.done", [1])
+with start_worker(app, perform_ping_check=False):
+    assert finished.acquire(timeout=30)
+    with transaction.atomic():
+        shop.views.start()
+    assert finished.acquire(timeout=30)
+import sys; print(sorted(seen), file=sys.__stdout__)
+"""
+
+
+def test_jobs_and_old_messages_run_on_celery_after_two_conversions(bare):
+    main = """\
+        from handloom.django import connect
+        from shop.generated import App
+
+        app = connect(App())
+        """
+    views = "from .tasks import flaky\n\ndef start():\n    flaky.delay(2)\n"
+    bare.write({**FILES, "shop/main.py": main, "shop/views.py": views})
+    bare.run("adopt", "celery", "shop.tasks.done", "--assume-json", "--engine", "celery")
+    bare.run("adopt", "celery")
+    assert sorted(bare.handlers()) == ["broken", "done", "flaky"]
+    assert run(bare, ON_THE_FLEET) == ["[1, 2]"]
