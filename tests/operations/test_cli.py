@@ -39,7 +39,7 @@ def test_help_names_every_verb_and_imports_none_of_them():
 
 def test_every_verb_in_the_help_can_be_loaded(cli):
     verbs = re.findall(r"^  ([a-z]+)  ", cli("--help").stdout, re.MULTILINE)
-    assert len(verbs) == 16
+    assert len(verbs) == 17
     for verb in verbs:
         assert f"handloom {verb} " in cli(verb, "--help").stdout
 
