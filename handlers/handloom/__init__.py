@@ -108,6 +108,7 @@ if TYPE_CHECKING:
         BatchRecord as BatchRecord,
     )
     from handloom.stores.operations.graphs import ParentGoneError as ParentGoneError
+    from handloom.stores.operations.progress import Progress as Progress
     from handloom.worker import Worker as Worker
 else:
     export_lazily(
@@ -154,6 +155,7 @@ else:
             "stores.operations.graphs": "ParentGoneError",
             "stores.operations.batches": "BatchGraph BatchNotFoundError BatchRecord",
             "jobs.triggers.records": "Tick TriggerRecord",
+            "stores.operations.progress": "Progress",
             "worker": "Worker",
         },
     )

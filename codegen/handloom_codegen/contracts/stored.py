@@ -35,7 +35,7 @@ _Page: TypeAlias = dict[str, ClaimedJob]
 
 
 def try_reading(app: BaseApp, store: Store) -> Iterator[ReadResult]:
-    bindings = {name: job for job in app._wiring.registry.jobs() for name in job.names}
+    bindings = {name: job for job in app._wiring.registry.jobs() for name in job.stored_names}
     served = {name: ServedJob(job.name, job.contract, job.policy) for name, job in bindings.items()}
     for page in chain(_jobs(store), _triggers(store)):
         known = [row for row in page.values() if row.name in bindings]

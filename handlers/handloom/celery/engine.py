@@ -107,5 +107,8 @@ class _SentJob(JobHandle[Any]):
     async def _result(self, timeout: Duration | None, blocking: bool) -> NoReturn:
         raise CeleryUnsupportedError(f"result() for {self._job.name}")
 
+    async def _progress(self, blocking: bool) -> None:
+        """A report is only a hint, so one that has nowhere to go is dropped."""
+
     def _stored_id(self) -> NoReturn:
         raise CeleryUnsupportedError(f"cancel() for {self._job.name}")

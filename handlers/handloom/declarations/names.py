@@ -13,3 +13,22 @@ def kebab_case(name: str) -> str:
 def default_name(class_name: str) -> str:
     """Return the class name in kebab case, less a `Job` or `Handler` suffix."""
     return kebab_case(_SUFFIX.sub("", class_name))
+
+
+MARK = "@2"
+"""Ends the stored name of a job that uses a feature which workers of 0.1.0 would ignore.
+
+They claim only the names that they know.
+"""
+
+
+def marked(name: str) -> str:
+    return unmarked(name) + MARK
+
+
+def unmarked(stored_name: str) -> str:
+    return stored_name.removesuffix(MARK)
+
+
+def stored_forms(*names: str) -> tuple[str, ...]:
+    return (*names, *map(marked, names))

@@ -8,6 +8,7 @@ import attrs
 
 from handloom.declarations.behaviors import HandlerInfo
 from handloom.declarations.decorators import declaration_of
+from handloom.declarations.names import marked, stored_forms
 from handloom.declarations.policy import JobPolicy
 from handloom.dispatch.scope import FRAME, ScopeState
 from handloom.errors import ScopeError
@@ -94,6 +95,8 @@ class JobBinding(HandlerBinding):
     """`None` where the job owes no result."""
     context: Sequence[ContextBinding] = ()
     data_fields: Sequence[DataField] = ()
+    uses_steps: bool = False
+    """Whether it or one of its services injects `Steps` or an `Inbox`."""
     policy: JobPolicy = attrs.field(init=False)
 
     @policy.default
@@ -102,8 +105,22 @@ class JobBinding(HandlerBinding):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Every name that its stored rows may have."""
+        """Its own name and its former ones."""
         return (self.name, *self.policy.aliases)
+
+    @property
+    def stored_names(self) -> tuple[str, ...]:
+        """Every name that its stored rows may have."""
+        return stored_forms(*self.names)
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether all its rows must be kept from workers of 0.1.0."""
+        return self.uses_steps
+
+    @property
+    def stored_name(self) -> str:
+        return marked(self.name) if self.is_marked else self.name
 
     async def run(self, scope: ScopeState, request: Any) -> Any:
         """Run an async job's behaviors and handler, exactly as a direct call does."""

@@ -157,7 +157,7 @@ class BaseScheduler(Generic[Result]):
         job, execution = self._job, current_execution()
         if execution is None:
             raise ConfigError("parent_results() works only inside a running job")
-        read = partial(parent_results, execution.job.id, job.names)
+        read = partial(parent_results, execution.job.id, job.stored_names)
         texts = await self._wiring.storage.read(read, blocking)
         return [cast("Result", read_result(job, text)) for text in texts]
 

@@ -12,18 +12,20 @@ from typing_extensions import TypeForm
 from handloom._util.micros import to_datetime
 from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.scope import ScopeState
-from handloom.errors import ScopeError
+from handloom.errors import ConfigError, ScopeError
 from handloom.jobs.cancellation import Cancellation
 from handloom.jobs.data.attempt import AttemptData
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.scope import BaseScope, public_scope
 from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.records import Tick
+from handloom.stores.operations.progress import Report
 from handloom.stores.records import ClaimedJob
 
 T = TypeVar("T")
 
 _UNREAD: Any = object()
+_COUNTABLE = 2**63
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,8 @@ class Execution:
     finished = False
     injected: Mapping[str, Any] = MappingProxyType({})
     """The values of the handler's `Data` fields."""
+    reported: Report | None = None
+    """The arguments of the latest call to `progress`."""
     _request = _UNREAD
     _details: JobDetails | None = None
 
@@ -111,6 +115,20 @@ class Execution:
         if "data" not in self._shared:
             self._shared.setdefault("data", AttemptData(self.storage, self.binding, self.job))
         return cast("AttemptData", self._shared["data"])
+
+    def now(self) -> datetime:
+        """Return the present time by the store's clock, which in a harness is the test's."""
+        return to_datetime(self.storage.now())
+
+    def progress(self, done: float, total: float | None = None, message: str | None = None) -> None:
+        """Report how far the job has come, for `handle.progress()`. It never blocks.
+
+        The latest report is stored about once a second, and when the attempt ends.
+        """
+        # Only real numbers pass a comparison, and NaN passes none.
+        if not (0 <= done < _COUNTABLE and (total is None or 0 <= total < _COUNTABLE)):
+            raise ConfigError(f"progress is counted from 0 up, found {done!r} of {total!r}")
+        self.reported = done, total, None if message is None else str(message)
 
     def input(self, kind: TypeForm[T], /) -> T:
         """Return the request that the handler is given. Raise `TypeError` if it is no `kind`."""

@@ -14,7 +14,8 @@ from handloom.jobs.batch import Batch
 from handloom.jobs.execution import Execution
 from handloom.jobs.results import wait_for
 from handloom.jobs.storage import Storage
-from handloom.stores.operations import lifecycle
+from handloom.stores.operations import lifecycle, progress
+from handloom.stores.operations.progress import Progress
 from handloom.stores.records import State
 
 Result = TypeVar("Result", covariant=True, default=object)
@@ -89,6 +90,16 @@ class JobHandle(Generic[Result]):
         if state != "succeeded":
             raise JobFailed(self.id, self._job.name, state, error)
         return cast("Result", read_result(self._job, text))
+
+    async def progress(self) -> Progress | None:
+        """Return the `done`, `total` and `message` that the job last reported, if it has."""
+        return await self._progress(blocking=False)
+
+    def progress_sync(self) -> Progress | None:
+        return finish(self._progress(blocking=True))
+
+    async def _progress(self, blocking: bool) -> Progress | None:
+        return await self.storage.read(partial(progress.load, self._stored_id()), blocking)
 
     async def cancel(self, *, connection: object = None) -> bool:
         """Cancel the job, or ask it to stop if it is running. False if it had finished.

@@ -75,7 +75,7 @@ def build(
     """Return a row for each payload. A job that takes no request is given `None` for one."""
     beside = limits.size_of(context, columns.get("data")) if context or columns else 0
     room = max_bytes - beside
-    name, contract, serializer = job.name, job.contract, job.payload
+    name, contract, serializer = job.stored_name, job.contract, job.payload
     policy = job.policy
     queue, attempts = policy.queue.name, policy.max_attempts
     if columns or policy.priority:

@@ -2,12 +2,14 @@
 
 import os
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 from handloom._util.clock import ManualClock
+from handloom._util.micros import micros
 from handloom.dispatch.scope import ScopeState
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import graphs
@@ -66,6 +68,10 @@ class Storage:
     @property
     def is_open(self) -> bool:
         return self._store is not None
+
+    def now(self) -> int:
+        """Return the store's time in microseconds. With no store open, it is this machine's."""
+        return self._store.now() if self._store else micros((self.clock or time).time())
 
     def _open(self) -> Store:
         if self.before_opening:

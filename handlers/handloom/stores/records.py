@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from msgspec import Struct
 
+from handloom.declarations.names import stored_forms
 from handloom.declarations.policy import JobPolicy
 from handloom.stores.engine.queries import Operation
 
@@ -72,7 +73,7 @@ class ClaimedJob(Struct, array_like=True, gc=False):
     id: str
     token: int
     name: str
-    """As stored, so it may be an alias."""
+    """As stored, so it may be an alias, or marked."""
     queue: str
     contract: str
     attempt: int
@@ -137,6 +138,10 @@ class ServedJob(NamedTuple):
     name: str
     contract: str
     policy: JobPolicy
+
+    @property
+    def stored_names(self) -> tuple[str, ...]:
+        return stored_forms(self.name, *self.policy.aliases)
 
 
 class WorkerProfile(NamedTuple):

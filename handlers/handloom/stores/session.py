@@ -13,13 +13,14 @@ from itertools import count
 from typing import TypeVar, cast
 
 from handloom._util.micros import micros
+from handloom.declarations.names import unmarked
 from handloom.stores.chores import BlockedError, Chore
 from handloom.stores.contact import Contact
 from handloom.stores.engine.database import ConnectionLostError, Wake
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError, StoreUnavailableError
-from handloom.stores.operations import common, graphs, leases, limits, retention, settling
+from handloom.stores.operations import common, graphs, leases, limits, progress, retention, settling
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import (
     ClaimedJob,
@@ -37,6 +38,9 @@ log = logging.getLogger("handloom.worker")
 
 _PRUNE_EVERY = 60
 """Seconds between removals of old jobs, unless the retention is shorter or there is a backlog."""
+
+_READ_CLOCK_EVERY = 10
+"""Seconds. Two clocks drift apart by less than a millisecond in that time."""
 
 
 class _SettlingError(Exception):
@@ -62,7 +66,7 @@ class Session:
         # A long transaction of this process must not keep its lease from being renewed.
         self._lease_executor = executor.sibling()
         self._profile = profile
-        self.served = {n: job for job in profile.jobs for n in (*job.policy.aliases, job.name)}
+        self.served = {n: job for job in profile.jobs for n in job.stored_names}
         self._claimer = Claimer(
             self.id, self.served, profile.queues, database.claims_in_one_statement
         )
@@ -72,7 +76,7 @@ class Session:
         """Tokens of claims that may have been committed although the worker never heard."""
         self._settled: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
-        self._extended_at = self._pruned_at = -float("inf")
+        self._extended_at = self._pruned_at = self._clock_read_at = -float("inf")
         clock = database.dialect.clock
         self._time = time.monotonic if clock is None else clock.time
         # A manual clock skips ahead with the store at hand, and a file is never out of reach.
@@ -231,6 +235,9 @@ class Session:
             Task(partial(limits.recount_start, self.served[job.name], job))
         )
 
+    def save_progress(self, reports: Sequence[tuple[ClaimedJob, progress.Report]]) -> Future[None]:
+        return self._executor.submit(Task(partial(progress.save, reports)))
+
     def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
         """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
         self._reaping.do(lambda _: self.run_chore(self._reap))
@@ -313,6 +320,9 @@ class Session:
 
     def _extend(self) -> Operation[None]:
         began, profile = self._time(), self._profile
+        if began - self._clock_read_at > _READ_CLOCK_EVERY:
+            yield from self._store.read_clock()
+            self._clock_read_at = began
         lease = {"worker": self.id, "lease": micros(profile.lease)}
         if (yield leases.sql.extend.alone(**lease)) != [(1,)]:
             yield leases.sql.renew.alone(
@@ -320,7 +330,7 @@ class Session:
                 host=socket.gethostname(),
                 pid=os.getpid(),
                 concurrency=profile.concurrency,
-                names=sorted(self.served),
+                names=sorted(set(map(unmarked, self.served))),
                 queues=list(profile.queues) if profile.queues else None,
             )
         self._extended_at = began

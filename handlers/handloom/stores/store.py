@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,7 +14,7 @@ from handloom.stores.engine.database import Wake
 from handloom.stores.engine.executor import Executor
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
-from handloom.stores.operations import schema
+from handloom.stores.operations import common, schema
 from handloom.stores.operations.inserting import Insertion
 from handloom.stores.records import NewJob
 from handloom.stores.urls import locate
@@ -46,9 +47,23 @@ class Store:
         """Whether it lives in this object alone, so that no other connection can reach it."""
         self.locks_rows = self.database.locks_rows
         """Whether writers run side by side. Otherwise, one that writes keeps all the others out."""
+        self._ahead_of_monotonic: int | None = None
 
     def __repr__(self) -> str:
         return f"Store({self.description!r})"
+
+    def now(self) -> int:
+        """Return the store's time without asking it, from the last `read_clock` if need be."""
+        if (moment := self.dialect.now()) is not None:
+            return moment
+        if self._ahead_of_monotonic is None:
+            return time.time_ns() // 1000
+        return time.monotonic_ns() // 1000 + self._ahead_of_monotonic
+
+    def read_clock(self) -> Operation[None]:
+        """Learn the server's time, where that is the store's."""
+        if self.dialect.now() is None:
+            self._ahead_of_monotonic = (yield from common.now()) - time.monotonic_ns() // 1000
 
     async def run(self, operation: Callable[[*Ts], Operation[T]], *args: *Ts) -> T:
         """Run an operation as one transaction."""

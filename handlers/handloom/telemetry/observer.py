@@ -12,6 +12,7 @@ from opentelemetry.metrics import Meter
 from opentelemetry.trace import Link, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from handloom.declarations.names import unmarked
 from handloom.jobs.execution import Execution
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.observer import DURATION_BUCKETS
@@ -128,7 +129,7 @@ def _attributes(operation: str, job_name: str, queue: str) -> dict[str, str]:
         **queue_attributes(queue),
         "messaging.operation.name": operation,
         "messaging.operation.type": operation,
-        "handloom.job.name": job_name,
+        "handloom.job.name": unmarked(job_name),
     }
 
 

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from handloom.declarations.signals import Unschedule
 from handloom.dispatch import envelope
@@ -21,6 +22,7 @@ from handloom.jobs.outcome import Outcome
 from handloom.jobs.triggers.definitions import unschedule
 from handloom.jobs.wiring import Wiring
 from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import progress
 from handloom.stores.records import ClaimedJob
 
 log = logging.getLogger("handloom.worker")
@@ -55,7 +57,7 @@ class RunningAttempt(Execution):
     def refired(self) -> RunningAttempt:
         """Return the same attempt with nothing left of this run of it."""
         again = RunningAttempt(self.wiring, self.binding, self.job)
-        again.refire_count = self.refire_count + 1
+        again.refire_count, again.reported = self.refire_count + 1, self.reported
         if self.binding.policy.persist_data == "always":  # its changes count even after a failure
             again._shared["data"] = self.attempt_data
         return again
@@ -136,6 +138,8 @@ class RunningAttempt(Execution):
     def finish(self) -> None:
         """Close the attempt, and break its cycles so that it is freed without a collection."""
         self.finished = True
+        if self.reported:
+            self.effects += (partial(progress.save, [(self.job, self.reported)]),)
         if self._scope is not None:
             self._scope.execution = self._scope.public = None
             self._scope = None

@@ -8,6 +8,7 @@ from handloom.stores.records import Renewal
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.claim_loop import ClaimLoop
 from handloom.worker.notifier import Notifier
+from handloom.worker.progress import ProgressWriter
 from handloom.worker.run import WorkerRun
 from handloom.worker.watchdog import Watchdog
 
@@ -40,6 +41,7 @@ class LeaseKeeper:
         self._run = run
         self._claim_loop = claim_loop
         self._watchdog = Watchdog(run, claim_loop.count_unsettled)
+        self._progress = ProgressWriter(run.session)
         self._lease = run.settings.lease
         self._interval = min(self._lease / 4, LONGEST_RENEWAL_INTERVAL)
         self._notifier = Notifier()
@@ -60,6 +62,7 @@ class LeaseKeeper:
             self._check_progress()
             self._check_lease(running)
             self._watchdog.check(running)
+            self._progress.check(running)
             self._notifier.wait(min(TICK, self._interval / 2))
 
     def _is_safe(self) -> bool:

@@ -67,7 +67,7 @@ class WorkerRun:
             wiring.storage.store,
             WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency),
         )
-        by_name = {name: job for job in jobs for name in job.names}
+        by_name = {name: job for job in jobs for name in job.stored_names}
         self.unheard = UnheardEndings(wiring, by_name, self.session.served, pipeline)
         on_time = partial(may_start, self.session, by_name)
         self.slots = Slots(

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from handloom._util.micros import micros
 from handloom._util.text import inert
+from handloom.declarations.names import marked
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.triggers import declared
 from handloom.jobs.triggers.firing import fire
@@ -108,7 +109,7 @@ class Ticker:
         if trigger.payload is None and trigger.context is None:
             trigger.contract = binding.contract  # Nothing was written under the stored one.
         try:
-            return fire(trigger, unfinished_job, now, self._watched_since)
+            jobs = fire(trigger, unfinished_job, now, self._watched_since)
         except Exception as error:  # One broken trigger must hold up no other.
             problem = inert(f"{type(error).__name__}: {error}")
             if problem != trigger.error:
@@ -117,3 +118,6 @@ class Ticker:
                 )
             trigger.error, trigger.due_at = problem, now + _RETRY_BROKEN
             return []
+        for job in jobs if binding.is_marked else ():
+            job.name = marked(job.name)
+        return jobs

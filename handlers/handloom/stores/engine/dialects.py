@@ -9,9 +9,11 @@ So that most SQL is written once, these spellings work in both databases:
     @rows(:rows, id text, n bigint)     a list of tuples as a table; give it an alias
     @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
                                 writer at a time and needs none of them
+    @write  @skip_written       as `@lock` and `@skip_locked`, but they admit a `@share`
     @key                        the type of a text column that is compared by its bytes
     @payload                    a job's payload, which SQLite may keep in a table of its own
     @transaction                the id of this transaction, which on SQLite is null
+    @mark                       what ends a marked name
     @separator                  a character that JSON text never holds unescaped
 """
 
@@ -24,6 +26,7 @@ import msgspec
 
 from handloom._util.clock import ManualClock
 from handloom._util.micros import micros
+from handloom.declarations.names import MARK
 from handloom.stores.engine.queries import DialectName, Query, Statement
 
 Style: TypeAlias = Literal["?1", "$1", "%s"]
@@ -36,6 +39,8 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "lock": "",
         "skip_locked": "",
         "share": "",
+        "write": "",
+        "skip_written": "",
         "key": "text",
         "transaction": "NULL",
         "payload": (
@@ -47,6 +52,8 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "lock": "FOR UPDATE",
         "skip_locked": "FOR UPDATE SKIP LOCKED",
         "share": "FOR KEY SHARE",
+        "write": "FOR NO KEY UPDATE",
+        "skip_written": "FOR NO KEY UPDATE SKIP LOCKED",
         "key": 'text COLLATE "C"',
         "payload": "payload",
         "transaction": "(SELECT CAST(CAST(pg_current_xact_id() AS text) AS bigint))",
@@ -129,7 +136,8 @@ def _expand(text: str, dialect: DialectName) -> str:
     text = re.sub(r"@is\(([\w.]+)\)", _LOOKUP[dialect], text)
     text = re.sub(r"@rows\((:\w+),([^)]*)\)", lambda m: _table(m[1], m[2], dialect), text)
     text = text.replace("@separator", f"'{SEPARATOR}'")
-    text = re.sub(r"@(\w+)", lambda match: _WORDS[dialect][match[1]], text)
+    words = _WORDS[dialect] | {"mark": f"'{MARK}'"}
+    text = re.sub(r"@(\w+)", lambda match: words[match[1]], text)
     return re.sub(r"(?<!:):now\b", _POSTGRES_NOW, text) if dialect == "postgres" else text
 
 

@@ -6,6 +6,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from handloom.declarations.names import unmarked
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, graphs, transitions, triggers
 from handloom.stores.operations.transitions import Change, Event, Row, sql
@@ -84,7 +85,7 @@ def resume_queue(name: str) -> Operation[None]:
 def _announce(changes: Sequence[Change]) -> Operation[None]:
     """Tell triggers and graphs that their jobs finished, were revived or were deleted."""
     if fired := [
-        (row.name, row.trigger_name)
+        (unmarked(row.name), row.trigger_name)
         for row, state in changes
         if row.trigger_name is not None and state in FINISHED
     ]:

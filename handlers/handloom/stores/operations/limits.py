@@ -75,7 +75,7 @@ class Limits:
     def taken(self, stored_name: str) -> Operation[set[Allowance]]:
         """Those of a job's instances and mutexes that running jobs have."""
         job = self._served[stored_name]
-        rows = yield sql.running_by_name.alone(names=[job.name, *job.policy.aliases])
+        rows = yield sql.running_by_name.alone(names=job.stored_names)
         return {
             key for name, instance, mutex, _ in rows for key in self.locks(name, instance, mutex)
         }

@@ -131,13 +131,13 @@ SELECT name FROM (
 ) AS latest;
 
 -- name: members_by_kind
-SELECT name, state, batch_id, count(*), min(id), max(id) FROM handloom_jobs
-WHERE batch_id = :id GROUP BY name, state, batch_id;
+SELECT replace(name, @mark, ''), state, batch_id, count(*), min(id), max(id) FROM handloom_jobs
+WHERE batch_id = :id GROUP BY 1, 2, 3;
 
 -- name: followers_by_kind
-SELECT j.name, j.state, j.batch_id, count(*), min(j.id), max(j.id)
+SELECT replace(j.name, @mark, ''), j.state, j.batch_id, count(*), min(j.id), max(j.id)
 FROM handloom_edges AS e JOIN handloom_jobs AS j ON j.id @is(e.child)
-WHERE e.parent = :id AND coalesce(j.batch_id, '') <> :id GROUP BY j.name, j.state, j.batch_id;
+WHERE e.parent = :id AND coalesce(j.batch_id, '') <> :id GROUP BY 1, 2, 3;
 
 -- name: edges_from
 SELECT parent, child FROM handloom_edges WHERE parent @in(:ids) AND child <> :batch LIMIT :limit;
@@ -146,6 +146,6 @@ SELECT parent, child FROM handloom_edges WHERE parent @in(:ids) AND child <> :ba
 SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit;
 
 -- name: graph_nodes
-SELECT n.id, n.gate, j.name, coalesce(j.state, n.outcome, 'running'), j.batch_id
+SELECT n.id, n.gate, replace(j.name, @mark, ''), coalesce(j.state, n.outcome, 'running'), j.batch_id
 FROM handloom_nodes AS n LEFT JOIN handloom_jobs AS j ON j.id @is(n.id)
 WHERE n.id @in(:ids);

@@ -23,7 +23,9 @@ SELECT
     t.paused, t.next_at, t.due_at, t.last_at, t.last_job_id, t.error,
     (
         SELECT j.id FROM handloom_jobs AS j
-        WHERE j.trigger_name = t.name AND j.name = t.job AND j.finished_at IS NULL LIMIT 1
+        WHERE j.trigger_name = t.name AND j.name IN (t.job, t.job || @mark)
+            AND j.finished_at IS NULL
+        LIMIT 1
     )
 FROM handloom_triggers AS t
 WHERE t.job = :job AND t.due_at <= :horizon ORDER BY t.due_at LIMIT :most @skip_locked;

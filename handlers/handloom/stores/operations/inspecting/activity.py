@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from handloom._util.durations import Duration, to_seconds
 from handloom._util.micros import micros, to_datetime
+from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
@@ -105,7 +106,7 @@ def activity(*, period: Duration = "1h") -> Operation[Activity]:
     for each in (yield from _read_lanes(edges)):
         queues[each.lane.queue].append(each)
         if each.lane.state in ("succeeded", "failed"):
-            names[each.lane.name].append(each)
+            names[unmarked(each.lane.name)].append(each)
     jobs = [_job(name, lanes, step * STEPS / _SECOND) for name, lanes in sorted(names.items())]
     return Activity(
         [_queue(name, lanes, edges, ends) for name, lanes in sorted(queues.items())],

@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from handloom._util.micros import from_datetime
 from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
+from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError
 from handloom.stores.operations.inspecting import searching
 from handloom.stores.records import STATES, State
@@ -36,7 +37,7 @@ class JobFilter(TypedDict, total=False):
 # Each is spelt so that no index can serve it: which index to read is decided in `indexes`.
 _CONDITIONS = {
     "state": "j.state || '' @in(:state)",
-    "name": "j.name || '' = :name",
+    "name": "j.name || '' IN (:name, :name || @mark)",
     "queue": "j.queue || '' = :queue",
     "group": "j.group_key || '' = :group",
     "batch": "j.batch_id || '' = :batch",
@@ -63,6 +64,7 @@ class Selection:
         return [state for state in STATES if state in self.values.get("state", STATES)]
 
     def allows(self, key: str, value: str) -> bool:
+        value = unmarked(value) if key == "name" else value
         return bool(self.values.get(key, value) == value)
 
     def conditions(self, *, besides: Collection[str] = ()) -> str:

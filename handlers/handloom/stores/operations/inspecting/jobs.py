@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from handloom._util.micros import to_datetime, to_datetime_or_none
+from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError, JobNotFoundError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, transitions
@@ -135,7 +136,7 @@ def counts(*, cap: int | None = None, **filters: Unpack[JobFilter]) -> Operation
 def names() -> Operation[Names]:
     """Return the job names and the queues that stored jobs have."""
     lanes = yield from common.survey(*STATES)
-    return Names(sorted({lane.name for lane in lanes}), sorted({lane.queue for lane in lanes}))
+    return Names(sorted({unmarked(x.name) for x in lanes}), sorted({x.queue for x in lanes}))
 
 
 def history(job_id: str) -> Operation[list[Attempt]]:
@@ -158,7 +159,10 @@ def _history(job_id: str) -> Operation[tuple[list[Attempt], list[Revival]]]:
 
 def _skipped_by(job_id: str) -> Operation[list[Parent]]:
     rows = yield sql.blockers(id=job_id, limit=_PARENTS_NAMED)
-    return [Parent(id_, name, state, bool(is_batch)) for id_, name, state, is_batch in rows]
+    return [
+        Parent(id_, name and unmarked(name), state, bool(is_batch))
+        for id_, name, state, is_batch in rows
+    ]
 
 
 def _rows(
@@ -169,6 +173,7 @@ def _rows(
     found = {}
     for row in (yield query(ids=job_ids, **selection.parameters)):
         job = dict(zip(columns, row, strict=True))
+        job["name"] = unmarked(job["name"])
         job["waiting_for_code"] = bool(common.refused_by(job["waiting_for_code"]))
         for name in ("cancel_requested", "abandoned"):
             job[name] = bool(job[name])

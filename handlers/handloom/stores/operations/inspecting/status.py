@@ -9,6 +9,7 @@ import msgspec
 
 from handloom._util.durations import Duration, to_seconds
 from handloom._util.micros import micros, to_datetime
+from handloom.declarations.names import stored_forms, unmarked
 from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
@@ -112,7 +113,7 @@ def _stranded(
 ) -> list[StrandedJobs]:
     stuck: dict[tuple[str, str, bool], list[_Counted]] = defaultdict(list)
     for each in lanes:
-        lane = each.lane
+        lane = each.lane._replace(name=unmarked(each.lane.name))
         served = any(lane.name in worker.jobs and worker.serves(lane.queue) for worker in live)
         refused = bool(common.refused_by(lane.lane))
         if lane.state in QUEUED and (refused or not served):
@@ -133,9 +134,9 @@ def abandoned() -> Operation[int]:
 
 def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
     """Group the failed jobs by name and type of error, the latest failure first."""
-    kinds = []
+    kinds: set[tuple[str, str]] = set()
     for name in {lane.name for lane in (yield from common.survey("failed"))}:
-        kinds += [(name, error_type) for [error_type] in (yield sql.error_types(name=name))]
+        kinds |= {(unmarked(name), kind) for [kind] in (yield sql.error_types(name=name))}
     limit = indexes.share(cap, len(kinds)) if cap else UNLIMITED
     groups = []
     for name, error_type in kinds:
@@ -145,7 +146,7 @@ def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
 
 
 def _failure_group(name: str, error_type: str, limit: int) -> Operation[FailureGroup | None]:
-    index = indexes.of_errors(Selection({"error_type": error_type}), [name])
+    index = indexes.of_errors(Selection({"error_type": error_type}), stored_forms(name))
     count = yield from index.count(limit)
     keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
     query = completed(sql.jobs, columns="moment, id, error", where="true")

@@ -2,6 +2,7 @@
 
 from msgspec.structs import asdict, replace
 
+from handloom.declarations.names import unmarked
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import batches
 from handloom.stores.operations.batches import BatchRecord
@@ -59,7 +60,9 @@ def search(
 
 
 def _summary(batch: BatchRecord) -> Operation[BatchSummary]:
-    names = sorted(name for [name] in (yield sql.batch_names(id=batch.id, limit=_NAMED)))
+    names = sorted(
+        {unmarked(name) for [name] in (yield sql.batch_names(id=batch.id, limit=_NAMED))}
+    )
     counts, deleted = dict(batch.counts), {}
     for state in filter(counts.get, _MENDABLE):
         stored = (yield from jobs.counts(cap=counts[state], batch=batch.id, state=state))[state]
