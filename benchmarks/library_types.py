@@ -102,7 +102,7 @@ def example(annotation: Any, owner: object, rng: random.Random, depth: int = 0) 
     if depth > 3:
         members.sort(key=lambda member: member not in _SCALARS)
     for member in members if depth < 12 else ():
-        with suppress(LookupError, TypeError, ValueError):  # The class wants other input.
+        with suppress(Exception):  # The class wants other input, and may say so in any way.
             return _example_of(member, owner, rng, depth)
     raise LookupError(annotation)
 

@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from handloom import PayloadError
-from tests.serialization.support import KINDS, Samples, exactly
+from handloom_codegen.contracts import document
+from handloom_codegen.contracts.compat import breaks_between
+from tests.serialization.support import IMPORTS, KINDS, Samples, exactly, job_source
 
 POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
 Frozen Row Entry Hooked Assigned""".split()  # noqa: SIM905
@@ -109,3 +112,21 @@ def test_a_default_that_pydantic_validates_is_validated_when_the_field_was_not_s
 def test_a_functions_parameters_keep_their_constraints(samples):
     with pytest.raises(PayloadError, match=r"payload\.amount .*greater than 0"):
         samples.app.jobs.pay.enqueue_sync(-500)
+
+
+def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_project):
+    model = "class Price(pydantic.BaseModel):\n    sum: Decimal\n"
+    project = make_project({"jobs.py": IMPORTS + model + job_source("a", "Price")})
+
+    def contracts():
+        path = project.generate().root / project.package / "generated" / "contracts.json"
+        return document.loads(path.read_text("utf-8"), "")
+
+    before = contracts()
+    project.edit("jobs.py", "BaseModel)", "BaseModel, extra='allow')")
+    project.edit("jobs.py", "sum: Decimal", "sum: Decimal = pydantic.Field(decimal_places=2)")
+    after = contracts()
+
+    assert document.fingerprints(after) == document.fingerprints(before)
+    assert [each.place for each in breaks_between(before, after)] == ["payload.sum"]
+    assert breaks_between(replace(before, lists_checks=False), after) == []

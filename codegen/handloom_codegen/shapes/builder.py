@@ -9,7 +9,7 @@ from typing import TypeAlias
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from handloom.serialization.wire import ATTACHED, EXTRA, FIELDS_SET, MODEL_STATE
+from handloom.serialization.wire import MODEL_STATE
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import classes, records, types
 from handloom_codegen.model.config import may_allow_extra
@@ -17,7 +17,7 @@ from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.model.values import Call, Value, callee_key
-from handloom_codegen.shapes import hazards, model as sh
+from handloom_codegen.shapes import hazards, libraries, model as sh
 from handloom_codegen.shapes.enums import enumeration
 from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES, shipped_hook, without_wrapper
 from handloom_codegen.shapes.limits import limits_of
@@ -164,7 +164,7 @@ class Shapes:
             return self._named(hook.type, at, lambda inner: self._custom(hook, inner))
         if (name := full_name(instance)) in self._notes:
             return at.use(name)
-        if self._is_like_sequence(instance):
+        if libraries.is_like_sequence(catalog, instance):
             return self._container(Instance(_SEQUENCE, instance.args), at)
         if enum := records.enum_of(catalog, ref):
             return self._named(instance, at, lambda _: enumeration(catalog, enum))
@@ -182,17 +182,9 @@ class Shapes:
             if record.kind is not records.RecordKind.PYDANTIC and not catalog.is_installed(ref):
                 return at.refuse(f"is a bare {instance}; give it type arguments")
             # pydantic takes a type variable that is left open for its bound.
-            widest = Instance(ref, tuple(map(_widest, facts.type_parameters)))
+            widest = Instance(ref, tuple(map(libraries.widest, facts.type_parameters)))
             record = replace(records.record_of(catalog, widest) or record, type=instance)
         return self._named(instance, at, lambda inner: self._record(record, inner))
-
-    def _is_like_sequence(self, instance: Instance) -> bool:
-        """Whether this is a protocol that a list meets, as the SDKs' `SequenceNotStr` is."""
-        if len(instance.args) > 1 or not classes.is_protocol(self._catalog, instance.ref):
-            return False
-        chain = classes.lineage(self._catalog, instance)
-        methods = {name for facts, _ in chain for name in facts.methods}
-        return {"__iter__", "__len__"} <= methods <= set(dir(list))
 
     def _container(self, instance: Instance, at: _Place) -> Shape:
         kind = ARRIVES_AS[instance.ref.key]
@@ -258,7 +250,7 @@ class Shapes:
         is_pydantic = record.kind is records.RecordKind.PYDANTIC
         if is_pydantic:
             may_omit = bool(retired) or any(each.optional for each in fields)
-            fields += _model_state(may_omit, may_allow_extra(self._catalog, record.type))
+            fields += libraries.model_state(may_omit, may_allow_extra(self._catalog, record.type))
             retired -= {each.name for each in fields}
         is_dict = record.kind is records.RecordKind.TYPED_DICT
         has_slots = records.has_slots(self._catalog, record)
@@ -269,7 +261,7 @@ class Shapes:
         known, omissions = len(at.notes.problems), at.notes.omissions
         shape = self._shape(type_, at)
         may_be_absent = declared.has_default and record.kind is records.RecordKind.TYPED_DICT
-        if at.in_library and may_be_absent and _may_be_left_out(at.notes.problems[known:]):
+        if at.in_library and may_be_absent and libraries.may_be_left_out(at.notes.problems[known:]):
             del at.notes.problems[known:]
             at.notes.omissions += 1
             shape = sh.NULL
@@ -322,7 +314,7 @@ class Shapes:
                 continue
             known = len(at.notes.problems)
             shape = self._shape(member, at)
-            if at.in_library and _may_be_left_out(at.notes.problems[known:]):
+            if at.in_library and libraries.may_be_left_out(at.notes.problems[known:]):
                 left_out += at.notes.problems[known:]
                 del at.notes.problems[known:]
             else:
@@ -396,31 +388,6 @@ class Shapes:
         members = {name: whole.members[name] for name in sorted(each.name for each in part)}
         chosen: sh.Enumeration = replace(whole, members=members, whole=False)
         return self._named(types.union(map(types.LiteralType, part)), at, lambda _: chosen)
-
-
-def _model_state(may_omit: bool, allows_extra: bool) -> Iterator[Field]:
-    """The entries for what a pydantic model holds beside its fields."""
-    if may_omit or allows_extra:
-        names = sh.Collection("list", sh.STR)
-        yield Field(FIELDS_SET, names, optional=True, in_fingerprint=may_omit)
-    for name in (EXTRA, ATTACHED) if allows_extra else ():
-        yield Field(name, sh.Dictionary(sh.STR, sh.JSON), optional=True, in_fingerprint=False)
-
-
-def _widest(variable: types.TypeVariable) -> Type:
-    constrained = types.union(variable.constraints) if variable.constraints else None
-    return variable.default or variable.bound or constrained or types.ANY
-
-
-def _may_be_left_out(problems: list[tuple[str, Code, str]]) -> bool:
-    """Whether a library's union does without a member, such as the open file of `bytes | IO`.
-
-    A value of that member is refused at enqueue. One from a package that is not installed counts.
-    """
-    return bool(problems) and all(
-        code in (Code.UNSTORABLE, Code.LIVE_OBJECT) or why.endswith(types.NOT_INSTALLED)
-        for _, code, why in problems
-    )
 
 
 def _repeated(names: list[str]) -> list[str]:
