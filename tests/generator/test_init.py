@@ -162,6 +162,14 @@ def test_git_learns_that_the_output_is_generated(folder):
     assert folder.read(".gitattributes").startswith("a text\r\nb text\r\n")
 
 
+def test_git_ignores_the_default_store(folder):
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    folder.write({".gitignore": b".env", "shop/__init__.py": ""})
+    folder.run("init")
+    paths = [".env", "handloom.db", "handloom.db-wal"]
+    assert subprocess.check_output(["git", "check-ignore", *paths], text=True).split() == paths
+
+
 def test_a_django_project_runs_a_job_once_its_settings_have_what_init_printed(folder):
     def python(*arguments):
         environment = {k: v for k, v in os.environ.items() if k != "DJANGO_SETTINGS_MODULE"}

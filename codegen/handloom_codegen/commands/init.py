@@ -6,7 +6,7 @@ import click
 
 from handloom.errors import ConfigError
 from handloom_codegen.scaffold.django import app_module
-from handloom_codegen.scaffold.git import check_not_ignored, mark_as_generated
+from handloom_codegen.scaffold.git import check_not_ignored, ignore_default_store, mark_as_generated
 from handloom_codegen.scaffold.layout import detect_layout, find_root
 from handloom_codegen.scaffold.pyproject import configure, is_configured
 
@@ -23,7 +23,8 @@ from handloom_codegen.scaffold.pyproject import configure, is_configured
 def command(packages: tuple[str, ...], output: str | None) -> None:
     """Add Handloom's settings to the project's pyproject.toml, leaving the rest as it is.
 
-    Also marks the output in .gitattributes and, in a Django project, writes the app's module.
+    Also marks the output in .gitattributes, adds the default store to .gitignore and, in a Django
+    project, writes the app's module.
     """
     root = find_root(Path.cwd())
     if is_configured(root):
@@ -34,7 +35,8 @@ def command(packages: tuple[str, ...], output: str | None) -> None:
     if django:
         project = project._replace(app=django.reference)
     try:
-        notes = [*configure(project), mark_as_generated(project), check_not_ignored(project)]
+        notes = [*configure(project), mark_as_generated(project), ignore_default_store(project)]
+        notes.append(check_not_ignored(project))
         if django:
             django.path.parent.mkdir(parents=True, exist_ok=True)
             django.path.write_text(django.text, "utf-8")
