@@ -1,33 +1,83 @@
-"""Enqueue a few jobs, run them, and show what happened: `make demo`."""
+"""A tour of the shop: `make demo`."""
 
 import asyncio
+import logging
+from contextlib import suppress
 from decimal import Decimal
 from uuid import uuid4
 
+from handloom import Execution, JobFailed, JobHandle, JobListener, Outcome, PayloadError
 from shop.customers import GetCustomer
 from shop.main import app
-from shop.orders import Line, Order
+from shop.orders import Line, Order, Receipt
 from shop.tenants import Tenant
+
+
+class TellOfFailures(JobListener):
+    def after(self, execution: Execution, outcome: Outcome) -> None:
+        name = execution.details.job_name
+        if outcome.kind == "retrying":
+            print(f"  {name} will retry in {outcome.delay:g}s: {outcome.error}")
+        elif outcome.failed:
+            print(f"  {name} failed for good: {outcome.error}")
+
+
+async def sign_up() -> None:
+    async with app.scope() as scope:
+        scope.get(Tenant).id = "acme"
+        customer = await scope.handlers.get_customer(GetCustomer.Query(7))
+        await scope.jobs.send_welcome.enqueue(customer.id)
+    await app.worker().drain()
+
+
+async def place(line: Line) -> JobHandle[Receipt]:
+    async with app.scope() as scope:
+        scope.get(Tenant).id = "acme"
+        return await scope.handlers.place_order(Order(uuid4(), 7, (line,)))
+
+
+async def buy(line: Line) -> None:
+    """Place an order, and run its jobs as they fall due."""
+    payment = await place(line)
+    while not (await app.admin.get(payment.id)).finished_at:
+        await asyncio.sleep(0.1)
+        await app.worker(concurrency=1, listeners=[TellOfFailures()]).drain()
+    with suppress(JobFailed):
+        receipt = await payment.result()
+        print(f"  the caller gets a typed result: a Receipt for {receipt.amount!r}")
+
+
+async def list_jobs() -> None:
+    print(f"  {'JOB':<15}{'STATE':<11}ATTEMPTS")
+    for job in await app.admin.list(oldest_first=True):
+        print(f"  {job.name:<15}{job.state:<11}{job.attempt}")
 
 
 async def main() -> None:
     async with app:
-        print("A customer of the tenant acme signs up and places two orders.")
-        async with app.scope() as scope:
-            scope.get(Tenant).id = "acme"
-            customer = await scope.handlers.get_customer(GetCustomer.Query(7))
-            await scope.jobs.send_welcome.enqueue(customer.id)
-            yarn = Order(uuid4(), customer.id, (Line("yarn", 3, Decimal("4.50")),))
-            loom = Order(uuid4(), customer.id, (Line("loom", 1, Decimal("980.00")),))
-            payment = await scope.handlers.place_order(yarn)
-            await scope.handlers.place_order(loom)
+        print("\n1. A customer signs up. The job gets its mailer and the caller's tenant.")
+        await sign_up()
 
-        print("A worker runs the jobs. The second order is over the card's limit.")
-        await app.worker().drain()
-        print(
-            f"The first order's payment returned a receipt for {(await payment.result()).amount}."
-        )
+        print("\n2. An order is a workflow: reserve and charge, then ship or cancel.")
+        await buy(Line("yarn", 3, Decimal("4.50")))
+
+        print("\n3. This card is declined, so the workflow takes its other branch.")
+        await buy(Line("loom", 1, Decimal("980.00")))
+
+        print("\n4. A float for a price is a type error. Past mypy, enqueue refuses it too.")
+        try:
+            await place(Line("yarn", 3, 4.5))  # type: ignore[arg-type]
+        except PayloadError as error:
+            print(f"  {error}")
+
+        print("\n5. The store, handloom.db, has the history of every job.")
+        await list_jobs()
+
+    print("\nLook closer with `.venv/bin/handloom dashboard`. The code is in examples/shop,")
+    print("and docs/tutorial.md starts a project of your own.")
 
 
 if __name__ == "__main__":
+    # The listener tells of each failure in fewer words than the worker's log.
+    logging.getLogger("handloom.worker").setLevel(logging.CRITICAL)
     asyncio.run(main())

@@ -69,7 +69,7 @@ class ReserveStock:
         print(f"  reserved {', '.join(f'{line.quantity} x {line.sku}' for line in order.lines)}")
 
 
-@job(backoff=Backoff.fixed(0), no_retry_on=CardDeclined)
+@job(backoff=Backoff.fixed("1s"), no_retry_on=CardDeclined)
 @for_tenant
 @attrs.define
 class ChargeCard:
