@@ -6,13 +6,12 @@ OLDEST_MYPY := $(VENV)/oldest-mypy
 NEWEST_PYTHON ?= python3.14
 UV := $(BIN)/uv --quiet
 
-.PHONY: demo test test-oldest-mypy test-lowest test-newest-python lint chaos bench
+.PHONY: demo test test-oldest-mypy test-lowest test-newest-python lint docs chaos bench
 
 demo: $(VENV)/base
-	$(BIN)/handloom generate
+	@$(BIN)/handloom generate
 	@rm -f handloom.db*
-	PYTHONPATH=examples $(BIN)/python -m shop.demo
-	$(BIN)/handloom jobs list
+	@PYTHONPATH=examples $(BIN)/python -m shop.demo
 
 test: $(VENV)/dev
 	$(BIN)/pytest -n auto --dist loadfile -rs
@@ -47,6 +46,10 @@ lint: $(VENV)/dev
 	$(BIN)/lint-imports
 	$(BIN)/handloom generate --check
 
+# A broken link or anchor is a warning, and --strict fails on any warning.
+docs: $(VENV)/docs
+	$(BIN)/zensical build --clean --strict
+
 chaos: $(VENV)/dev
 	$(BIN)/python -m tests.worker.chaos
 	$(BIN)/python -m tests.released.large_migration
@@ -58,11 +61,15 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/base: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dashboard]'
 	@touch $@
 
 $(VENV)/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@
+
+$(VENV)/docs: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[docs]'
 	@touch $@
 
 # The lower bound of the mypy extra. Its dependencies are those that the newest mypy brought.

@@ -1,7 +1,9 @@
-"""Runs the manual's examples.
+"""Runs the manual's examples and the demo.
 
 A block with a `title` is written to that path, `sh` blocks are run in order, and a `text` block
-straight after one must appear in its output. Other Python blocks are compiled.
+straight after one must appear in its output. An `sh` block must succeed, unless it ends with the
+comment `# exits 1`. Other Python blocks are compiled. A page that does not run `handloom init`
+starts with the settings that it would write.
 """
 
 import ast
@@ -21,12 +23,33 @@ BLOCK = re.compile(
     r"(?:\n*```text\n(?P<output>.*?)^```\n)?",
     re.DOTALL | re.MULTILINE,
 )
+SETTINGS = '[tool.handloom]\npackages = ["shop"]\noutput = "shop/generated"\n'
+GIT_USER = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in [("NAME", "Test"), ("EMAIL", "test@example.com")]
+}
+
+
+def shell(script, folder, **variables):
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        ["bash", "-ec", script],
+        cwd=folder,
+        env={**os.environ, **GIT_USER, "PATH": path, **variables},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_print_what_the_page_says(page, tmp_path):
-    environment = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-    for block in BLOCK.finditer(page.read_text("utf-8")):
+    blocks = list(BLOCK.finditer(page.read_text("utf-8")))
+    if not any("handloom init" in block["code"] for block in blocks):
+        (tmp_path / "pyproject.toml").write_text(SETTINGS)
+    for block in blocks:
         if block["title"]:
             path = tmp_path / block["title"]
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,21 +57,26 @@ def test_examples_run_and_print_what_the_page_says(page, tmp_path):
         elif block["language"] == "python":
             compile(block["code"], page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         elif block["language"] == "sh":
-            ran = subprocess.run(
-                ["bash", "-ec", block["code"]],
-                cwd=tmp_path,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-            )
-            assert ran.returncode == 0, ran.stdout
+            ran = shell(block["code"], tmp_path, MYPY_CACHE_DIR=str(tmp_path.parent / "docs-mypy"))
+            assert ran.returncode == int(block["code"].endswith("# exits 1\n")), ran.stdout
             assert (block["output"] or "").strip() in ran.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text("utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", re.sub(r"`[^`\n]*`", "", prose))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")), ids=lambda page: page.name)
+def test_links_from_outside_the_site_lead_somewhere(page):
+    """`make docs` checks the links of the pages in docs/."""
+    prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_demo_shows_both_branches_within_a_terminal():
+    ran = shell("python -m shop.demo", ROOT, PYTHONPATH="examples", HANDLOOM_STORE="memory://")
+    assert ran.returncode == 0, ran.stdout
+    for line in ("will retry in 1s", "is on its way", "was cancelled", "should be Decimal"):
+        assert line in ran.stdout
+    assert max(map(len, ran.stdout.splitlines())) <= 80
