@@ -39,6 +39,8 @@ def sign_up(user_id):
     )
 """
 
+CAUGHT_RETRY = "\n            try: self.retry()\n            except Exception: pass"
+
 
 def adopt(folder, *options, library="celery"):
     result = folder.run("adopt", library, "--json", *options)
@@ -121,6 +123,12 @@ def test_diff_writes_nothing(mail):
     assert mail.snapshot() == before
 
 
+def test_a_broken_module_of_tasks_is_named(mail):
+    result = mail.write({"shop/tasks.py": f"{TASKS}("}).run("adopt", "celery")
+    assert result.exit_code == 1
+    assert "shop/tasks.py may hold tasks, and is not valid Python" in result.output
+
+
 def test_only_the_chosen_module_is_converted(mail):
     mail.write({"shop/more.py": TASKS.replace("greet", "wave")})
     assert names(adopt(mail, "shop/more.py")["converted"]) == ["wave"]
@@ -195,6 +203,8 @@ def test_one_use_that_cannot_be_converted_leaves_all(mail, use, reason, flags):
         ("base=Row", "(): ...", "base class Row", ["--assume-base", "Row"]),
         ("bind=True", "(self): print(self)", "passes self on", None),
         ("", "(): raise celery.exceptions.Ignore", "celery.exceptions.Ignore", None),
+        ("bind=True", f"(self):{CAUGHT_RETRY}", "may be caught", None),
+        ("serializer='pickle'", "(x: dict): ...", "was pickled", ["--assume-json"]),
         ("**OPTIONS", "(): ...", "not all written out", None),
     ],
 )

@@ -103,3 +103,27 @@ def test_jobs_and_old_messages_run_on_celery_after_two_conversions(bare):
     bare.run("adopt", "celery")
     assert sorted(bare.handlers()) == ["broken", "done", "flaky"]
     assert run(bare, ON_THE_FLEET) == ["[1, 2]"]
+
+
+def test_update_state_becomes_progress(bare):
+    source = """\
+        from celery import shared_task
+
+        @shared_task(bind=True)
+        def export(
+            self,
+            rows: int,
+        ):
+            self.update_state(state="PROGRESS", meta={"current": 2, "total": rows})
+            raise OSError(self.request.id)
+        """
+    bare.write({"shop/tasks.py": source}).run("adopt", "celery")
+    script = (
+        "import asyncio; from shop.handloom_app import app\n"
+        "handle = app.jobs.export.enqueue_sync(5); asyncio.run(app.worker().drain())\n"
+        "progress = handle.progress_sync(); print(int(progress.done), int(progress.total))"
+    )
+    assert run(bare, script) == ["2 5"]
+    assert "    rows: int,\n    *,\n    execution: Injected[Execution],\n" in bare.read(
+        "shop/tasks.py"
+    )

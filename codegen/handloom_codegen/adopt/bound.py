@@ -1,5 +1,6 @@
 """What a task's body asks of its library: `self.request`, `self.retry` and `self.update_state`."""
 
+import re
 from functools import partial
 
 import libcst as cst
@@ -97,11 +98,19 @@ class Body:
         check_known(task, file, given, ("exc", "countdown", "max_retries"))
         if "max_retries" in given and task.codebase.value(file, given["max_retries"]) is UNKNOWN:
             raise task.obstacle(call, "the max_retries= of this retry is computed")
+        if self._may_be_caught(call):
+            raise task.obstacle(call, "this retry may be caught, and Celery would still send it")
         if task.is_called:
             text = "called directly, this now raises Retry, and not the exception that caused it"
             task.note(file, call, text)
         self.retries.append(call)
         task.edit(file, statement, partial(self._raise, task.ours("Retry")))
+
+    def _may_be_caught(self, call: cst.Call) -> bool:
+        around = list(self._file.ancestors(call))
+        tries = (x for x in around if isinstance(x, cst.Try) and x.body in around)
+        caught = (handler.type for each in tries for handler in each.handlers)
+        return any(not each or re.search(r"\b(Base)?Exception\b", code(each)) for each in caught)
 
     def _raise(self, retry: str, statement: cst.Raise | cst.Expr | cst.Return) -> cst.Raise:
         call = statement.exc if isinstance(statement, cst.Raise) else statement.value

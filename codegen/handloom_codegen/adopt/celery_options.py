@@ -34,6 +34,9 @@ def convert_options(task: Task, settings: Settings, retries: Sequence[cst.Call])
     _convert_retries(task, retries)
     if timeout := _timeout(task, settings):
         options["timeout"] = timeout
+        if task.choices.on_celery:
+            text = "on Celery, timeout= cannot stop a sync job; set the workers' task_time_limit"
+            task.note(task.file, task.decorator, text)
     if task.option("expires", None) is not None:
         options["expires"] = code(given["expires"])
     if task.option("rate_limit", None):

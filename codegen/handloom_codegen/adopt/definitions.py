@@ -7,8 +7,8 @@ from handloom_codegen.adopt import celery_options, dramatiq_options
 from handloom_codegen.adopt.bound import Body
 from handloom_codegen.adopt.finding import is_native
 from handloom_codegen.adopt.settings import Settings
-from handloom_codegen.adopt.signatures import convert_signature
-from handloom_codegen.adopt.syntax import UNKNOWN, code, parameters, quoted
+from handloom_codegen.adopt.signatures import check_pickled, convert_signature
+from handloom_codegen.adopt.syntax import UNKNOWN, code, keywords, parameters, quoted
 from handloom_codegen.adopt.tasks import Task
 
 _LINE_LENGTH = 88
@@ -31,10 +31,13 @@ def check_declaration(task: Task) -> None:
         text = f"what {task.maker} added to each task, its defaults included, is gone"
         home, name = task.codebase.definition(task.maker) or (file, function.name)
         task.note(home, name, text)
-    if len(task.options) < len(getattr(task.decorator.decorator, "args", ())):
+    if len(keywords(task.decorator.decorator)) < len(getattr(task.decorator.decorator, "args", ())):
         raise task.obstacle(task.decorator, "its options are not all written out as keywords")
     if not task.message_name or task.option("bind", False) is UNKNOWN:
         raise task.obstacle(task.decorator, "its name or bind= is computed")
+    for star in (function.params.star_arg, function.params.star_kwarg):
+        if isinstance(star, cst.Param):
+            raise task.obstacle(star, f"it takes {star.star}{star.name.value}; name each parameter")
     if function.decorators[0] is not task.decorator:
         raise task.obstacle(function.decorators[0], "another decorator is applied to the task")
     for each in function.decorators[1:]:
@@ -55,6 +58,8 @@ def convert_definition(task: Task, settings: Settings) -> None:
     body.convert(bound)
     if task.choices.library == "celery":
         celery_options.convert_options(task, settings, body.retries)
+        if "pickle" in str(task.option("serializer", settings.get("task_serializer", "json"))):
+            check_pickled(task, bound)
     else:
         dramatiq_options.convert_options(task, settings)
     convert_signature(task, bound, body.injected)

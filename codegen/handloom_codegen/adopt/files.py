@@ -183,7 +183,7 @@ class File:
         if isinstance(node, cst.Attribute):
             owner = self.dotted(node.value)
             return owner and f"{owner}.{node.attr.value}"
-        if not isinstance(node, cst.Name):
+        if not isinstance(node, cst.Name) or node not in self.parents:
             return ""
         if imported := [each for each in self.bound(node) if isinstance(each, str)]:
             return imported[0]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from handloom.errors import ConfigError
 from handloom_codegen.adopt.codebase import Codebase
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.syntax import below, last_name
@@ -20,6 +21,10 @@ def find_tasks(codebase: Codebase, choices: Choices) -> Iterator[Task]:
     assumed = (re.escape(each.rpartition(".")[2]) for each in choices.assumed_bases)
     words = "|".join(["task", "actor", *assumed])
     for file in codebase.matching(rf"@[\w.]*(?:{words})\b|(?:shared_task|\bactor) as "):
+        if isinstance(file.parsed, str) and choices.library.encode() in file.content:
+            raise ConfigError(
+                f"{file.shown} may hold tasks, and is not valid Python: {file.parsed}"
+            )
         for node, parent in file.parents.items():
             if isinstance(node, cst.Decorator) and isinstance(parent, cst.FunctionDef):
                 maker = codebase.name_of(file, node.decorator)

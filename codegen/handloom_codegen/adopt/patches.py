@@ -8,7 +8,7 @@ from handloom.declarations.names import default_name
 from handloom_codegen.adopt.app_module import AppModule
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS
-from handloom_codegen.adopt.syntax import code, keywords, last_name, quoted
+from handloom_codegen.adopt.syntax import code, keywords, quoted
 from handloom_codegen.adopt.tasks import Obstacle, Task
 from handloom_codegen.program import pascal_case
 
@@ -16,7 +16,8 @@ _READS_ARGUMENTS = re.compile(r"call_args|mock_calls|_with\(|assert_any_call|ass
 
 
 def is_patch(call: cst.Call | None) -> bool:
-    return call is not None and last_name(call) in ("patch", "setattr", "object")
+    name = code(call.func) if call else ""
+    return f".{name}".endswith((".patch", ".patch.object")) or name.endswith(".setattr")
 
 
 def convert_patch(

@@ -77,6 +77,8 @@ def convert_send(task: Task, app: AppModule, file: File, method: cst.Attribute) 
 def _check_result(file: File, call: cst.Call) -> None:
     """A handle has the `id` of Celery's result, and nothing else in common with it."""
     parent = file.parents[call]
+    if isinstance(parent, cst.ListComp | cst.BooleanOperation | cst.IfExp):
+        parent = file.parents[parent] if isinstance(file.parents[parent], cst.Expr) else parent
     uses: Sequence[cst.CSTNode] = [] if isinstance(parent, cst.Expr | cst.Lambda) else [call]
     if isinstance(parent, cst.Assign) and len(parent.targets) == 1:
         name = parent.targets[0].target

@@ -79,7 +79,9 @@ class Settings:
     def _of_celery(self) -> Iterator[tuple[str, File, cst.BaseExpression]]:
         for file, call in celery_apps(self._codebase):
             yield from ((name, file, node) for name, node in keywords(call).items())
-        words = "|".join([*_CELERY_LIMITS, *_CELERY_OTHERS, "timezone", "time_zone"])
+        words = "|".join(
+            [*_CELERY_LIMITS, *_CELERY_OTHERS, "task_serializer", "timezone", "time_zone"]
+        )
         for file in self._codebase.matching(rf"(?:{words}|{words.upper()}|\.Task)\b[^=\n(]*="):
             if file.is_test:
                 continue

@@ -1,23 +1,22 @@
 """A task's parameters and result, which a job must annotate."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 
 import libcst as cst
 
 from handloom_codegen.adopt.objects import sign_of_an_object
-from handloom_codegen.adopt.syntax import below, last_name, literal, parameters
+from handloom_codegen.adopt.syntax import below, code, last_name, literal, parameters
 from handloom_codegen.adopt.tasks import Task
 
+_LOOSE = re.compile(r"\b(Any|object|dict|list|Dict|List)\b(?!\[)")
 _SPACED = cst.AssignEqual()
 _COMMA = cst.Comma(whitespace_after=cst.SimpleWhitespace(" "))
 
 
 def convert_signature(task: Task, bound: cst.Param | None, injected: Mapping[str, str]) -> None:
     file, function = task.file, task.function
-    for star in (function.params.star_arg, function.params.star_kwarg):
-        if isinstance(star, cst.Param):
-            raise task.obstacle(star, f"it takes {star.star}{star.name.value}; name each parameter")
     for each in parameters(function):
         if each is bound or each.annotation:
             continue
@@ -33,6 +32,18 @@ def convert_signature(task: Task, bound: cst.Param | None, injected: Mapping[str
         task.edit(file, function, lambda x: x.with_changes(returns=cst.Annotation(cst.Name(kind))))
     if bound:
         task.edit(file, function.params, partial(_unbind, injected))
+
+
+def check_pickled(task: Task, bound: cst.Param | None) -> None:
+    """A pickle carried anything, while a job takes a bare `dict` or `Any` for JSON."""
+    for each in parameters(task.function):
+        if each is not bound and (
+            not each.annotation or _LOOSE.search(code(each.annotation.annotation))
+        ):
+            text = f"{each.name.value} was pickled, and must now hold only JSON"
+            if not task.choices.assume_json:
+                raise task.obstacle(each, f"{text}; give it an exact type, or --assume-json")
+            task.note(task.file, each, text)
 
 
 def _gives_a_value(task: Task, node: cst.CSTNode) -> bool:

@@ -98,7 +98,8 @@ class Task:
 
     @property
     def options(self) -> dict[str, cst.BaseExpression]:
-        return keywords(self.decorator.decorator)
+        given = keywords(self.decorator.decorator)
+        return {name: given[name] for name in given if name not in self.choices.dropped_options}
 
     @property
     def message_name(self) -> str:
@@ -140,7 +141,9 @@ class Task:
         around = [at, file.parents[at], *file.scopes(at)]
 
         def is_free(alias: str) -> bool:
-            bound = (x for each in around for x in file.bindings.get(each, {}).get(alias, ()))
+            bound = [x for each in around for x in file.bindings.get(each, {}).get(alias, ())]
+            if not bound and "*" in file.bindings[file.tree]:
+                return all(each.value != alias or file.bound(each) for each in file.references)
             return all(each == f"{module}.{name}" for each in bound)
 
         alias = name
