@@ -51,6 +51,8 @@ def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
         yield f"  queue: {handler.job.queue}"
         if handler.job.aliases:
             yield f"  aliases: {', '.join(handler.job.aliases)}"
+        for option, value in handler.job.flow:
+            yield f"  {option}: {'known at run time' if value is None else value}"
     if handler.events:
         yield f"  subscribes to: {', '.join(map(str, handler.events))}"
     if handler.tags:

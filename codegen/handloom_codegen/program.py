@@ -103,6 +103,8 @@ class Job(Struct, frozen=True, gc=False):
     max_attempts: int | None
     priority: int | None
     """Like `max_attempts`, None if only run time knows it."""
+    flow: tuple[tuple[str, object], ...] = ()
+    """The options of flow control that it sets, each with None if only run time knows it."""
 
 
 class Handler(Component, frozen=True, gc=False):

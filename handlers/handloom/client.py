@@ -87,6 +87,8 @@ class ClientScheduler(BaseScheduler[Result]):
 
     needs_queue: ClassVar[bool] = False
     """Whether the service names the job's queue only as it runs."""
+    needs_expires: ClassVar[bool] = False
+    """The same for when the job expires."""
     _context: Mapping[str, object] = {}
 
     async def _send(
@@ -99,6 +101,8 @@ class ClientScheduler(BaseScheduler[Result]):
     ) -> list[JobHandle[Result]]:
         if self.needs_queue and options.get("queue") is None:
             raise ConfigError(f"{self.job_name} takes its queue from a setting; pass queue=")
+        if self.needs_expires and options.get("expires") is None:
+            raise ConfigError(f"{self.job_name} works out its expiry as it runs; pass expires=")
         sender = type(self)(self._wiring)
         sender._context = context or {}
         self._check_context(sender._context)

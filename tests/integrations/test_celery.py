@@ -193,6 +193,13 @@ async def test_the_retry_policy_holds_and_a_killed_job_comes_back(
     assert [attempt for _, attempt, _ in fleet.entries(handle.id)] == attempts
 
 
+def test_a_job_that_has_expired_is_not_started(app, fleet):
+    late = app.jobs.script.enqueue_sync(["pass"], expires=datetime.now(UTC))
+    prompt = app.jobs.script.enqueue_sync(["pass"], delay=0.2, expires="1m")
+    assert "succeeded" in fleet.ending(late) and "succeeded" in fleet.ending(prompt)
+    assert (len(fleet.entries(late.id)), len(fleet.entries(prompt.id))) == (0, 1)
+
+
 def test_a_timeout_interrupts_each_attempt(app, fleet):
     handle = app.jobs.hang.enqueue_sync()
     assert "hang timed out" in fleet.ending(handle)
@@ -315,6 +322,7 @@ def test_a_pool_of_threads_shares_singletons_and_closes_them(project, broker):
         {"when": "failure"},
         {"follow": "detached"},
         {"unique": "key"},
+        {"debounce": "1s", "unique": "key"},
         {"group": "acme"},
         {"priority": 1},
         {"instance": "one"},

@@ -61,6 +61,8 @@ app.jobs.notify.enqueue_sync(Welcome(1), tz="not ours", overrides={"a": 1})
 app.jobs.notify.enqueue_sync(Special(1))  # handloom-subclass
 app.jobs.notify.enqueue_many_sync([app.jobs.notify.payload(Welcome(1))])
 app.jobs.notify.using(delay="soon")  # handloom-duration
+app.jobs.notify.using(expires="soon")  # handloom-duration
+app.jobs.notify.using(unique="a", debounce="soon")  # handloom-duration
 app.worker(lease="a while")  # handloom-duration
 JobData().read("all", list[Welcome])
 JobData().read("all", list[Unstored])  # handloom-data-read

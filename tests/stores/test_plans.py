@@ -13,7 +13,9 @@ from handloom.stores.engine.queries import read_queries
 from handloom.stores.operations import common
 from handloom.stores.store import Store
 
-GROWING = re.compile(r"handloom_(jobs|attempts|nodes|edges|graphs|batches|triggers|job_data)")
+GROWING = re.compile(
+    r"handloom_(jobs|attempts|nodes|edges|graphs|batches|triggers|job_data|reminders)"
+)
 MEANT = {
     # Each stops at the first row.
     ("earliest", "handloom_triggers_due"),
@@ -45,7 +47,9 @@ def whole_scans(connection, query):
         if index := node.get("Index Name"):
             first = "SELECT pg_get_indexdef(CAST(%s AS regclass), 1, true)"
             [column] = connection.execute(first, [index]).fetchone()
-            if not re.search(rf"\b{column}\b", node.get("Index Cond", "")):
+            if not re.search(
+                rf"(?<!\w){re.escape(column.split(',')[0])}\b", node.get("Index Cond", "")
+            ):
                 yield index
         elif node["Node Type"] == "Seq Scan":
             yield node["Relation Name"]

@@ -64,6 +64,7 @@ class Schedulers:
 
         lines = [f"job_name = {literal(name)}"]
         lines += ["needs_queue = True"] * (job.queue == RUN_TIME_QUEUE)
+        lines += ["needs_expires = True"] * (("expires", None) in job.flow)
         if job.payload:
             payload = self._spell(job.payload)
             abstract = (Ref("collections.abc", each) for each in ("Iterable", "Callable"))
@@ -125,7 +126,12 @@ class Schedulers:
 
 def _policy(job: JobContract) -> dict[str, object]:
     """The options that go into a job's row. The service's worker applies all others itself."""
+    known = {option: value for option, value in job.flow if value is not None}
+    # Any option marks the row's name, and a place in a line is harmless if the job needs none.
+    unknown = {"ordered": True} if len(known) < len(job.flow) else {}
     return {
+        **known,
+        **unknown,
         "queue": job.queue,
         # A row's own limit counts only if its worker is lost. One attempt is never too many.
         "max_attempts": job.max_attempts or 1,

@@ -22,6 +22,7 @@ class JobContract(Struct, frozen=True, gc=False):
     max_attempts: int | None
     priority: int | None
     """Like `max_attempts`, it is kept for clients, and is None if it is not known."""
+    flow: tuple[tuple[str, object], ...] = ()
 
     @staticmethod
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
@@ -41,6 +42,7 @@ class JobContract(Struct, frozen=True, gc=False):
             data=tuple(sorted(data, key=_BY_NAME)),
             max_attempts=handler.job.max_attempts,
             priority=handler.job.priority,
+            flow=handler.job.flow,
         )
 
     @property

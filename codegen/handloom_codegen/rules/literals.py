@@ -40,6 +40,8 @@ _zone = _check(Code.TIMEZONE, lambda tz: handloom.Cron("* * * * *", tz=tz))
 _cron = _check(Code.CRON, lambda expr: handloom.Cron(expr))
 _quartz = _check(Code.CRON, lambda expr: handloom.Cron.quartz(expr))
 
+_CODES = {"timeout": Code.DURATION, "expires": Code.DURATION, "queue": Code.NAME}
+
 _PARAMETERS: dict[str, dict[str, Check]] = {
     "handloom.Cron": {"expr": _cron, "tz": _zone},
     "handloom.Cron.quartz": {"expr": _quartz, "tz": _zone},
@@ -78,5 +80,5 @@ def option_fault(name: str, value: object) -> Fault | None:
     """Check one option of `@job`."""
     if check := {"cron": _cron, "tz": _zone}.get(name):
         return check(value)
-    code = {"timeout": Code.DURATION, "queue": Code.NAME}.get(name, Code.POLICY)
+    code = _CODES.get(name, Code.POLICY)
     return _check(code, lambda literal: JobPolicy(**{name: literal}))(value)

@@ -1,9 +1,11 @@
 """The options of `@job`."""
 
+from collections.abc import Iterator
+
 import attrs
 
 from handloom._util.suggestions import did_you_mean
-from handloom.declarations.policy import JobPolicy
+from handloom.declarations.policy import FLOW_OPTIONS, JobPolicy
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
 from handloom_codegen.model.values import Call, Constant, Value, callee_key
@@ -25,8 +27,10 @@ def job_of(review: Review, marker: Marker) -> Job:
             advice = did_you_mean(name, (*_OPTIONS, "name", "tags", "subscribe")) or "; remove it"
             review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
-    numbers = (_number(review, marker, name) for name in ("max_attempts", "priority"))
-    job = Job(aliases, _queue_name(review, marker), *numbers)
+    attempts, priority = (_number(review, marker, name) for name in ("max_attempts", "priority"))
+    job = Job(
+        aliases, _queue_name(review, marker), attempts, priority, tuple(_flow(review, marker))
+    )
     for name in job.aliases:
         if not name.strip() or not name.isprintable():
             review.report(Code.NAME, marker.site, f"{name!r} cannot name a job; use visible text")
@@ -55,6 +59,16 @@ def _number(review: Review, marker: Marker, option: str) -> int | None:
     written = marker.call.keyword(option) or marker.call.keyword("**")
     value = evaluate(review.catalog, written) if written else Constant(getattr(JobPolicy(), option))
     return value.value if isinstance(value, Constant) and type(value.value) is int else None
+
+
+def _flow(review: Review, marker: Marker) -> Iterator[tuple[str, object]]:
+    for option in FLOW_OPTIONS:
+        if written := marker.call.keyword(option):
+            value = evaluate(review.catalog, written)
+            if not isinstance(value, Constant):
+                yield option, None
+            elif value.value:
+                yield option, value.value
 
 
 def _queue_name(review: Review, marker: Marker) -> str:

@@ -5,7 +5,14 @@ from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.admin.queues import Queues
 from handloom.admin.triggers import TriggerAdmin
 from handloom.stores.operations import batches
-from handloom.stores.operations.inspecting import activity, jobs, outline, status, summaries
+from handloom.stores.operations.inspecting import (
+    activity,
+    jobs,
+    outline,
+    status,
+    summaries,
+    waiting,
+)
 from handloom.stores.operations.inspecting.filters import JobFilter
 from handloom.stores.operations.inspecting.records import Attempt, JobRecord, JobSummary
 
@@ -25,6 +32,7 @@ class Admin(StoreApi):
     """Reads and mends what a store holds. It needs none of the application's code."""
 
     get, get_sync = async_and_sync(jobs.get)
+    waiting_for, waiting_for_sync = async_and_sync(waiting.waiting_for)
     list, list_sync = async_and_sync(jobs.listing)
     page, page_sync = async_and_sync(jobs.page)
     ids, ids_sync = async_and_sync(jobs.ids)

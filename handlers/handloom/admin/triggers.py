@@ -8,6 +8,7 @@ import attrs
 from handloom._util.ids import new_id
 from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.admin.methods import StoreApi, async_and_sync
+from handloom.declarations.names import is_marked, marked
 from handloom.errors import HandloomError
 from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
@@ -96,7 +97,12 @@ def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     trigger = yield from _take(job, name)
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
-        yield from inserting.insert([job_for(trigger, job_id, (yield from common.now()))])
+        last = yield triggers.sql.name_of_job(id=trigger.last_job_id)
+        new = job_for(trigger, job_id, (yield from common.now()))
+        # The job's options are not at hand here. A place in a line is harmless if it needs none.
+        if last and is_marked(last[0][0]):
+            new.name, new.ordered = marked(new.name), True
+        yield from inserting.insert([new])
         yield from triggers.advance([trigger])
     return job_id
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
 
-_HONOURED = frozenset({"delay", "at", "data", "queue"})
+_HONOURED = frozenset({"delay", "at", "data", "queue", "expires"})
 _DEFAULTS: dict[str, object] = {"when": "success", "priority": 0}
 _REASONS = {
     "connection": "it cannot join transactions, so enqueue after the commit",
@@ -30,9 +30,12 @@ def check_policy(job: JobBinding) -> None:
     declared = {
         "cron=": policy.cron,
         "persist_data=": policy.persist_data,
-        "exclusive=": policy.exclusive and not policy.persist_data,
+        "exclusive=": policy.exclusive and not (policy.persist_data or policy.ordered),
+        "ordered=": policy.ordered,
         "concurrency=": policy.concurrency,
         "rate=": policy.rate,
+        "group_concurrency=": policy.group_concurrency,
+        "group_rate=": policy.group_rate,
         "priority=": policy.priority,
         "Queue(concurrency=)": policy.queue.concurrency,
         "Queue(priority=)": policy.queue.priority,

@@ -4,6 +4,7 @@ from typing import Self
 
 import msgspec
 
+from handloom.declarations.names import unmarked
 from handloom.stores.records import ClaimedJob, NewJob
 
 
@@ -23,15 +24,22 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     trace: str | None = None
     losses: int = 0
     """How many processes have died, or given it back, while they held it."""
+    expires_at: int | None = None
+    """Only until its first attempt."""
 
     @classmethod
     def of(cls, row: NewJob, now: int) -> Self:
         run_at = now + row.delay if row.run_at is None else row.run_at
         carried = row.payload, row.context, row.data, row.trace
-        return cls(row.id, row.name, row.queue, row.contract, 1, now, run_at, *carried)
+        message = cls(row.id, unmarked(row.name), row.queue, row.contract, 1, now, run_at, *carried)
+        after = row.expires_after
+        message.expires_at = row.expires_at if after is None else run_at + after
+        return message
 
     def claimed(self) -> ClaimedJob:
-        return ClaimedJob(token=0, **msgspec.structs.asdict(self))
+        fields = msgspec.structs.asdict(self)
+        del fields["expires_at"]
+        return ClaimedJob(token=0, **fields)
 
 
 decode = msgspec.json.Decoder[Message | list[Message]](Message | list[Message]).decode

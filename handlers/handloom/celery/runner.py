@@ -44,6 +44,12 @@ class Runner:
                 return outcome
             attempt = attempt.refired()
 
+    def tell_of(self, binding: JobBinding, job: ClaimedJob, outcome: Outcome) -> None:
+        """Tell the listeners of a job that ends with no attempt."""
+        loop, pipeline = self._start()
+        telling = pipeline.tell_of(RunningAttempt(self._wiring, binding, job), outcome)
+        Context().run(asyncio.run_coroutine_threadsafe, telling, loop).result()
+
     def _start(self) -> tuple[asyncio.AbstractEventLoop, Pipeline]:
         with self._starting:
             if os.getpid() not in self._started:

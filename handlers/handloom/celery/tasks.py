@@ -15,6 +15,7 @@ from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
+from handloom.stores.records import EXPIRED
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.outcomes import outcome_of
 from handloom.worker.quarantine import SUSPECT_AFTER
@@ -81,6 +82,11 @@ class _Consumer:
             _send(partial(self._engine.publish, message))
             raise _sent_again(None)
 
+        # As on a store, a job that has lost a worker may have started.
+        if message.expires_at is not None and message.expires_at <= now() and not message.losses:
+            self._runner.tell_of(self._job, message.claimed(), Outcome("skipped", reason=EXPIRED))
+            return
+
         is_last = self._is_last_chance(message)
         with self._turns.take(alone=is_last):
             if is_last:
@@ -124,6 +130,8 @@ class _Consumer:
         if outcome.kind not in ("retrying", "snoozed", "released", "refused"):
             return False
         message.attempt += outcome.kind == "retrying"
+        if outcome.kind != "refused":
+            message.expires_at = None
         delay = OTHER_CODE_WAIT if outcome.kind == "refused" else outcome.delay
         message.run_at = now() + micros(delay)
         _send(partial(self._engine.publish, message))

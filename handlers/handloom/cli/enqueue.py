@@ -52,6 +52,13 @@ def _job_names(ctx: click.Context, param: click.Parameter, start: str) -> list[s
 @click.option("--group", help="Whose work it is, such as a tenant.")
 @click.option("--instance", help="Which of the job's configurations to use.")
 @click.option("--unique", metavar="KEY", help="Store nothing if a job with this key is queued.")
+@click.option(
+    "--debounce", type=DURATION, help="With --unique: replace that job, and run it after this."
+)
+@click.option("--debounce-max", type=DURATION, help="The longest that duplicates put the job off.")
+@click.option(
+    "--expires", type=DURATION, help="Skip it unless it starts this soon after it is due."
+)
 @click.option("--data", metavar="JSON", callback=_json_object, help="Job data, as an object.")
 @click.option(
     "--context",

@@ -95,7 +95,8 @@ def _pinned(filters: JobFilter, now: datetime) -> dict[str, str]:
 
 
 async def job(admin: Admin, request: Request) -> Content:
-    return {"job": await admin.get(request.path_params["id"])}
+    job_id = request.path_params["id"]
+    return {"job": await admin.get(job_id), "waiting_for": await admin.waiting_for(job_id)}
 
 
 async def failures(admin: Admin, request: Request) -> Content:

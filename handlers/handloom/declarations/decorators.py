@@ -142,6 +142,17 @@ class JobOptions(TypedDict, total=False):
     """The most that run at once, across all workers. Default: no limit."""
     rate: str | None
     """The most that start in a period, such as "10/s", across all workers. Default: no limit."""
+    group_concurrency: int | None
+    """As `concurrency`, for each `group`. Jobs with none count as one group. Default: no limit."""
+    group_rate: str | None
+    """As `rate`, for each `group`. Default: no limit."""
+    ordered: bool
+    """Run the jobs of each `instance` one at a time, in the order of enqueueing. Default: off.
+
+    One that waits for a retry holds up the rest.
+    """
+    expires: Duration | None
+    """Skip a job that has not started this long after it was due. Default: never."""
     exclusive: bool
     """Run one firing at a time for each `instance`, across all workers. Default: off."""
     persist_data: bool | Literal["always"]

@@ -26,6 +26,10 @@ def marked(name: str) -> str:
     return unmarked(name) + MARK
 
 
+def is_marked(stored_name: str) -> bool:
+    return stored_name.endswith(MARK)
+
+
 def unmarked(stored_name: str) -> str:
     return stored_name.removesuffix(MARK)
 

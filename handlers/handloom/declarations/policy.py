@@ -23,6 +23,9 @@ BackoffFunction: TypeAlias = Callable[[int, Any], Duration]
 """Takes the number of the attempt that failed, from 1, and its exception."""
 ErrorTypes: TypeAlias = type[BaseException] | Iterable[type[BaseException]]
 
+FLOW_OPTIONS = ("group_concurrency", "group_rate", "ordered", "expires")
+"""The options of `@job` that workers of 0.1.0 would ignore."""
+
 
 def _count(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
     if type(value) is not int or not 1 <= value < 2**31:
@@ -112,6 +115,10 @@ class Rate:
     count: int = attrs.field(validator=_count)
     period: float
 
+    def __str__(self) -> str:
+        unit: dict[float, str] = {1: "s", 60: "m", 3600: "h", 86_400: "d"}
+        return f"{self.count}/{unit.get(self.period, f'{self.period:g}s')}"
+
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read "10/s", "100/m" or "5/30s"."""
@@ -142,12 +149,21 @@ def _retried(types: ErrorTypes | None) -> tuple[type[BaseException], ...]:
     return (BaseException,) if types is None else _error_types(types, "retry_on")
 
 
-def _timeout(timeout: Duration | None) -> float | None:
-    if timeout is None:
+def length_of(option: str, duration: Duration | None) -> float | None:
+    """Return the seconds of an option for which zero makes no sense."""
+    if duration is None:
         return None
-    if seconds := to_seconds(timeout):
+    if seconds := to_seconds(duration):
         return seconds
-    raise ConfigError("timeout should be longer than zero; leave it out to have none")
+    raise ConfigError(f"{option} should be longer than zero; leave it out to have none")
+
+
+def _timeout(timeout: Duration | None) -> float | None:
+    return length_of("timeout", timeout)
+
+
+def _expiry(expires: Duration | None) -> float | None:
+    return length_of("expires", expires)
 
 
 def _rate(rate: str | Rate | None) -> Rate | None:
@@ -180,6 +196,12 @@ class JobPolicy:
     timeout: float | None = attrs.field(default=None, converter=_timeout)
     concurrency: int | None = attrs.field(default=None, validator=attrs.validators.optional(_count))
     rate: Rate | None = attrs.field(default=None, converter=_rate)
+    group_concurrency: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(_count)
+    )
+    group_rate: Rate | None = attrs.field(default=None, converter=_rate)
+    ordered: bool = attrs.field(default=False, validator=_one_of(False, True))
+    expires: float | None = attrs.field(default=None, converter=_expiry)
     persist_data: bool | Literal["always"] = attrs.field(
         default=False, validator=_one_of(False, True, "always")
     )
@@ -195,10 +217,19 @@ class JobPolicy:
 
     def __attrs_post_init__(self) -> None:
         # Two firings that saved their data at once would lose one's update.
-        if self.persist_data:
+        if self.persist_data or self.ordered:
             object.__setattr__(self, "exclusive", True)
         if self.cron is not None:
             object.__setattr__(self, "schedule", _schedule(self.cron, self.tz))
+
+    @property
+    def limits_groups(self) -> bool:
+        return bool(self.group_concurrency or self.group_rate)
+
+    @property
+    def controls_flow(self) -> bool:
+        """Whether it has any of the options in `FLOW_OPTIONS`."""
+        return bool(self.limits_groups or self.ordered or self.expires)
 
     def retry_delay(self, attempt: int, error: BaseException) -> float | None:
         """Return the seconds from a failed attempt to the next, or `None` if the job has failed."""

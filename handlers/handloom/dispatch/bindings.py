@@ -116,7 +116,7 @@ class JobBinding(HandlerBinding):
     @property
     def is_marked(self) -> bool:
         """Whether all its rows must be kept from workers of 0.1.0."""
-        return self.uses_steps
+        return self.uses_steps or self.policy.controls_flow
 
     @property
     def stored_name(self) -> str:

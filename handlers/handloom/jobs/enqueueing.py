@@ -92,6 +92,8 @@ class BaseScheduler(Generic[Result]):
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
             columns = rows.columns(storage, job, options)
+            if unique is None and "debounced" in columns:
+                raise ConfigError("debounce= needs unique=, the key that tells its duplicates")
             if isinstance(queue := options.get("queue"), Queue) and queue != Queue(queue.name):
                 self._check_declared(queue)
         context = await self._capture(scope, blocking) if job.context else None

@@ -41,6 +41,18 @@ class EnqueueOptions(FiringOptions[Data], total=False):
     at: datetime | None
     """When the job becomes due, as an aware datetime. Not with `delay`."""
 
+    expires: Duration | datetime | None
+    """Skip it if it has not started this long after it was due, or by this aware time.
+
+    Default: the job's, else never.
+    """
+
+    debounce: Duration | None
+    """With `unique`: run once no duplicate has come for this long, with the last one's payload."""
+
+    debounce_max: Duration | None
+    """The longest that duplicates may put the job off, from the first. Default: no limit."""
+
     after: JobHandle[object] | Batch | Iterable[JobHandle[object] | Batch] | None
     """The jobs or batches that must settle first. They may have finished already."""
 

@@ -10,7 +10,8 @@ from handloom._util.ids import new_ids
 from handloom._util.micros import from_datetime, micros, to_datetime
 from handloom._util.moments import check_aware
 from handloom._util.suggestions import did_you_mean
-from handloom.declarations.policy import as_queue, check_priority
+from handloom.declarations.names import marked
+from handloom.declarations.policy import JobPolicy, as_queue, check_priority, length_of
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
@@ -35,7 +36,7 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
     if delay is not None:
         found["delay"] = micros(to_seconds(delay))
     if at is not None:
-        found["run_at"] = _moment(at)
+        found["run_at"] = _moment("at", at)
     if (priority := options.get("priority")) is not None:
         check_priority(priority)
         found["priority"] = int(priority)
@@ -48,7 +49,29 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
         found["group_key"], found["instance"] = _plain(group), _plain(instance)
     if (data := options.get("data")) is not None:
         found["data"] = to_store(job, data, as_strings=storage.data_as_strings)
+    if isinstance(expires := options.get("expires"), datetime):
+        found["expires_at"], found["expires_after"] = _moment("expires", expires), None
+    elif seconds := length_of("expires", expires):
+        found["expires_after"] = micros(seconds)
+    if options.get("debounce") is not None or options.get("debounce_max") is not None:
+        found |= _debouncing(options)
     return found
+
+
+def _debouncing(options: EnqueueOptions[Any]) -> dict[str, Any]:
+    quiet = length_of("debounce", options.get("debounce"))
+    longest = length_of("debounce_max", options.get("debounce_max"))
+    if quiet is None:
+        raise ConfigError("debounce_max= needs debounce=, the wait that it puts a limit on")
+    if options.get("delay") is not None or options.get("at") is not None:
+        raise ConfigError("debounce= says when the job is due, so it cannot go with delay= or at=")
+    delay = micros(min(quiet, longest or quiet))
+    return {"debounced": True, "delay": delay, "debounce_max": longest and micros(longest)}
+
+
+def flow_columns(policy: JobPolicy) -> dict[str, Any]:
+    """Return the fields of `NewJob` that a job's own flow control sets."""
+    return {"ordered": policy.ordered, "expires_after": policy.expires and micros(policy.expires)}
 
 
 def _plain(text: str | None) -> str | None:
@@ -56,12 +79,12 @@ def _plain(text: str | None) -> str | None:
     return text and str.__str__(text)
 
 
-def _moment(at: datetime) -> int:
-    check_aware("at=", at)
+def _moment(option: str, at: datetime) -> int:
+    check_aware(f"{option}=", at)
     try:
         to_datetime(moment := from_datetime(at))
     except OverflowError:
-        raise ConfigError(f"at={at} lies outside the years that UTC can express") from None
+        raise ConfigError(f"{option}={at} lies outside the years that UTC can express") from None
     return moment
 
 
@@ -78,8 +101,10 @@ def build(
     name, contract, serializer = job.stored_name, job.contract, job.payload
     policy = job.policy
     queue, attempts = policy.queue.name, policy.max_attempts
-    if columns or policy.priority:
-        columns = {"priority": policy.priority, **columns}
+    if columns or policy.priority or name != job.name:
+        if "expires_after" in columns:
+            name = marked(name)
+        columns = {"priority": policy.priority, **flow_columns(policy), **columns}
         queue = columns.pop("queue", queue)
     rows: list[NewJob] = []
     try:

@@ -16,6 +16,9 @@ STATES: tuple[State, ...] = get_args(State)
 FINISHED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
 UNFINISHED = tuple(state for state in STATES if state not in FINISHED)
 
+EXPIRED = "Expired: it had not started in time"
+"""Why a job with `expires=` was skipped."""
+
 
 class NewJob(Struct, gc=False):
     """A job to insert. Jobs that differ only in `id` and `payload` are the cheapest to write."""
@@ -49,6 +52,14 @@ class NewJob(Struct, gc=False):
     """By default the job is scheduled or pending, as its due time says."""
     error: str | None = None
     """Why a job is stored as skipped."""
+    expires_at: int | None = None
+    expires_after: int | None = None
+    """Counted from when it is due. Not with `expires_at`."""
+    ordered: bool = False
+    """Whether it takes a place in its instance's line."""
+    debounced: bool = False
+    """Whether it takes over the job that has its unique key, which then has its `delay`."""
+    debounce_max: int | None = None
 
 
 class StoredData(NamedTuple):
@@ -60,11 +71,12 @@ class StoredData(NamedTuple):
 
 
 class CountedStart(NamedTuple):
-    """How a claim counted a job against its rate."""
+    """How a claim counted a job against its rates."""
 
     at: float
     """On the worker's monotonic clock."""
-    expires_at: int
+    expires_at: int | None
+    group_expires_at: int | None
 
 
 class ClaimedJob(Struct, array_like=True, gc=False):

@@ -22,6 +22,7 @@ from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError, StoreUnavailableError
 from handloom.stores.operations import common, graphs, leases, limits, progress, retention, settling
 from handloom.stores.operations.claiming import Claimer
+from handloom.stores.operations.expiry import Expirer
 from handloom.stores.records import (
     ClaimedJob,
     Exchange,
@@ -70,6 +71,7 @@ class Session:
         self._claimer = Claimer(
             self.id, self.served, profile.queues, database.claims_in_one_statement
         )
+        self._expirer = Expirer()
         self._pruner = retention.Pruner()
         self._tokens = count(secrets.randbits(61))
         self._unanswered: set[int] = set()
@@ -86,6 +88,7 @@ class Session:
         """The jobs whose outcome is waiting, of which the log has told."""
         self._reaping = Chore("take over from dead workers")
         self._sweeping = Chore("link jobs to their parents")
+        self._expiring = Chore("skip the jobs that have expired")
         self._promoting = Chore("queue the jobs that are due")
         self._vacuuming = Chore("look after the database")
         self._pruning = Chore("remove old jobs")
@@ -145,6 +148,7 @@ class Session:
             jobs, retry_in = yield from self._claimer.claim(token, slots, ahead)
             if not jobs and not self._sweeping.is_paused:
                 self.needs_sweep = yield from graphs.needs_sweep()
+            self.needs_sweep |= self._claimer.may_have_expired
             return Exchange(jobs, lost, retry_in, deferred)
 
         def committed() -> None:
@@ -251,9 +255,11 @@ class Session:
         return any(unfinished)
 
     def sweep(self) -> bool:
-        """Tell graphs what callers' transactions have left for them. Return whether any had."""
+        """Tell graphs what callers have left for them, and skip expired jobs. False if idle."""
         self.needs_sweep = False
-        return self._sweeping.do(lambda size: self.run_chore(partial(graphs.sweep, size)))
+        tied = self._sweeping.do(lambda size: self.run_chore(partial(graphs.sweep, size)))
+        expire = self._expirer.expire
+        return self._expiring.do(lambda size: self.run_chore(partial(expire, size))) or tied
 
     def run_chore(self, operation: Callable[[], Operation[T]]) -> T:
         """Run an operation, but raise `BlockedError` sooner than wait for a locked row."""
@@ -286,15 +292,15 @@ class Session:
         def operation() -> Operation[bool]:
             if (yield from graphs.needs_sweep()):
                 return True
-            queued = yield from self._claimer.lanes()
-            if any(lane.state == "pending" and not lane.paused for lane in queued):
+            if self._claimer.has_work_in((yield from self._claimer.lanes())):
                 return True  # The rest steps over the dead rows of all the jobs that have run.
             lanes = yield from common.survey("scheduled", "pending", "running")
-            return any(
+            is_under_way = self._claimer.has_work_in(lanes) or any(
                 lane.state == "running"
-                or (not lane.paused and (lane.state == "pending" or lane.age >= 0))
+                or (lane.state == "scheduled" and not lane.paused and lane.age >= 0)
                 for lane in filter(self._claimer.serves, lanes)
             )
+            return is_under_way or (yield from self._claimer.has_due_reminders())
 
         return self._executor.submit(Task(operation))
 

@@ -1,4 +1,4 @@
-"""Makes `rate=` count a job when it starts, which a busy event loop can put well past its claim."""
+"""Makes rates count a job when it starts, which a busy event loop can put well past its claim."""
 
 import logging
 from collections.abc import Mapping
@@ -21,13 +21,14 @@ LONGEST_COMMIT = 0.25
 
 def may_start(session: Session, bindings: Mapping[str, JobBinding], job: ClaimedJob) -> bool:
     """Move the job's count to now, unless it may run out first and other jobs take its place."""
-    rate = bindings[job.name].policy.rate
-    assert rate and job.counted_start
+    policy = bindings[job.name].policy
+    period = min(rate.period for rate in (policy.rate, policy.group_rate) if rate)
+    assert job.counted_start
     late = monotonic() - job.counted_start.at
     # A suspect is always late, as it waits for a process of its own.
-    if late > max(rate.period / 2, LONGEST_COMMIT) and job.losses < SUSPECT_AFTER:
+    if late > max(period / 2, LONGEST_COMMIT) and job.losses < SUSPECT_AFTER:
         return False
-    if late > rate.period * ON_TIME:
+    if late > period * ON_TIME:
         session.recount_start(job).add_done_callback(_log_any_error)
     return True
 

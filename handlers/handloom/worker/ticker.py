@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
+from msgspec.structs import replace
+
 from handloom._util.micros import micros
 from handloom._util.text import inert
 from handloom.declarations.names import marked
 from handloom.dispatch.bindings import JobBinding
+from handloom.jobs.rows import flow_columns
 from handloom.jobs.triggers import declared
 from handloom.jobs.triggers.firing import fire
 from handloom.jobs.triggers.recovery import ClockRecovery
@@ -118,6 +121,6 @@ class Ticker:
                 )
             trigger.error, trigger.due_at = problem, now + _RETRY_BROKEN
             return []
-        for job in jobs if binding.is_marked else ():
-            job.name = marked(job.name)
-        return jobs
+        if not binding.is_marked:
+            return jobs
+        return [replace(job, name=marked(job.name), **flow_columns(binding.policy)) for job in jobs]

@@ -42,6 +42,21 @@ class BadZone(Work): ...
 class BadTimeout(Work): ...
 
 
+# expect[duration]: 'soon' is not a duration
+@job(expires="soon")
+class BadExpiry(Work): ...
+
+
+# expect[policy]: '5 a second' is not a rate
+@job(group_rate="5 a second", ordered=True)
+class BadGroupRate(Work): ...
+
+
+# expect[policy]: group_concurrency should be a whole number from 1
+@job(group_concurrency=0)
+class BadGroupConcurrency(Work): ...
+
+
 # expect[duration]: between zero
 @job(timeout=-1)
 class NegativeTimeout(Work): ...

@@ -11,6 +11,7 @@ from handloom.admin.display import (
     indented,
     job_state,
     marked,
+    plain,
     relative,
     span,
     whole_error,
@@ -86,8 +87,9 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
     """Show a job's payload, data and every attempt, with tracebacks."""
     with target.open_admin() as admin:
         job, now = admin.get_sync(job_id), admin.now_sync()
+        waits = admin.waiting_for_sync(job_id)
     if as_json:
-        output.print_json(job)
+        output.print_json(plain(job) | ({"waiting_for": waits} if waits else {}))
         return
 
     def when(moment: datetime | None) -> str | None:
@@ -98,7 +100,7 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
             "Job": Styled(job.name, "bold"),
             "Id": job.id,
             "State": output.state(job.state if job.waiting_for_code else job_state(job)),
-            "Waiting for": "a worker whose code can read it" if job.waiting_for_code else None,
+            "Waiting for": "; ".join(wait.text for wait in waits) or None,
             "Error": whole_error(job) if job.state != "succeeded" else None,
             "Skipped by": ", ".join(f"{p.id} ({p.state})" for p in job.skipped_by) or None,
             "Retried by hand": ", ".join(absolute(each.at) for each in job.revivals) or None,
@@ -112,6 +114,7 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
             "Batch": job.batch_id,
             "Created": when(job.created_at),
             "Due": when(job.scheduled_at),
+            "Expires": None if job.finished_at else when(job.expires_at),
             "Finished": when(job.finished_at),
         }
     )

@@ -11,6 +11,7 @@ So that most SQL is written once, these spellings work in both databases:
                                 writer at a time and needs none of them
     @write  @skip_written       as `@lock` and `@skip_locked`, but they admit a `@share`
     @key                        the type of a text column that is compared by its bytes
+    @unexpired                  whether a queued job may still start
     @payload                    a job's payload, which SQLite may keep in a table of its own
     @transaction                the id of this transaction, which on SQLite is null
     @mark                       what ends a marked name
@@ -70,6 +71,7 @@ _POSTGRES_NOW = (
     "(SELECT coalesce(CAST(:now AS bigint),"
     " (date_part('epoch', statement_timestamp()) * 1000000)::bigint))"
 )
+_UNEXPIRED = "(losses > 0 OR coalesce(expires_at, run_at + expires_after, :now + 1) > :now)"
 _PARAMETER = re.compile(r"'[^']*'|(?<![:\w]):([a-z_]\w*)")
 _SCALARS = frozenset({str, int, bool, type(None)})
 _encode = msgspec.json.Encoder().encode
@@ -135,6 +137,7 @@ def _expand(text: str, dialect: DialectName) -> str:
     text = re.sub(r"@in\((:\w+)\)", _MEMBERSHIP[dialect], text)
     text = re.sub(r"@is\(([\w.]+)\)", _LOOKUP[dialect], text)
     text = re.sub(r"@rows\((:\w+),([^)]*)\)", lambda m: _table(m[1], m[2], dialect), text)
+    text = text.replace("@unexpired", _UNEXPIRED)
     text = text.replace("@separator", f"'{SEPARATOR}'")
     words = _WORDS[dialect] | {"mark": f"'{MARK}'"}
     text = re.sub(r"@(\w+)", lambda match: words[match[1]], text)

@@ -8,17 +8,30 @@ how many finished, future, paused or unknown jobs the table holds.
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import starmap
 from operator import attrgetter
+from time import monotonic
 
 import msgspec
 
+from handloom.declarations.names import is_marked, unmarked
+from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common, job_data
+from handloom.stores.operations import common, job_data, published_limits, reminders
 from handloom.stores.operations.common import Lane
 from handloom.stores.operations.cursors import Cursors
 from handloom.stores.operations.limits import Limits
-from handloom.stores.operations.sharing import Allowance, Strand, StrandId, Turns, share
+from handloom.stores.operations.parking import Parking
+from handloom.stores.operations.reminders import Reminder
+from handloom.stores.operations.sharing import (
+    Allowance,
+    Strand,
+    StrandId,
+    Turns,
+    group_and_instance,
+    share,
+)
 from handloom.stores.records import ClaimedJob, ServedJob
 
 sql = Queries("claiming")
@@ -31,6 +44,10 @@ _SHALLOW = 4
 """A strand's jobs are counted this far, so that many small strands are served in one round."""
 _SEARCHED_AT_ONCE = 200
 """Further strands that a claim looks at when the first ones wait for running jobs."""
+_FEW = 16
+"""So many strands are always read of a job that can be parked, so that fewer never need to be."""
+_RECHECK_EVERY = 10
+"""Seconds between looks at some of the parked strands, for room that nobody left a reminder of."""
 _BLOCKED_WAIT = 0.1
 """Seconds until another look at work that is held back, since nobody announces its release."""
 _TOP_PRIORITY, _TOP_KEY = 2**63 - 1, "\U0010ffff"
@@ -69,10 +86,14 @@ class Claimer:
         self._queues = queues
         self._priorities = {j.policy.queue.name: j.policy.queue.priority for j in served.values()}
         self._limits = Limits(served)
+        self._parking = Parking(served)
+        self._rechecked_at = -float("inf")
+        self.may_have_expired = False
+        """Whether the last claim could not take a job, which may be because it has expired."""
         self._turns = Turns()
         self._cursors = Cursors()
         self._searched: dict[tuple[str, str, str], tuple[int, str]] = {}
-        """How far down each ranked lane the search for strands that can start has come."""
+        """How far down each lane the search for strands that can start has come."""
 
     def serves(self, lane: Lane) -> bool:
         job = self._served.get(lane.name)
@@ -86,11 +107,38 @@ class Claimer:
         """The pending and scheduled lanes that this worker serves. See `Cursors.survey`."""
         return list(filter(self.serves, (yield from self._cursors.survey(advance=advance))))
 
+    def has_work_in(self, lanes: list[Lane]) -> bool:
+        """Whether any has pending jobs for this worker, other than those parked in a line."""
+        return any(
+            lane.state == "pending"
+            and not lane.paused
+            and not (lane.lane == common.IN_LINE and self._parking.is_parked(lane))
+            for lane in filter(self.serves, lanes)
+        )
+
+    def has_due_reminders(self) -> Operation[bool]:
+        return (yield from self._parking.next_wait()) == 0
+
     def tend(self) -> Operation[bool]:
         """Make due jobs pending, also while nothing is claimed. Return whether more are due."""
         yield from self._cursors.count_dead_rows()
-        _, waits = yield from self._promote(advance=True)
+        pending, waits = yield from self._promote(advance=True)
+        if monotonic() > self._rechecked_at + _RECHECK_EVERY:
+            self._rechecked_at = monotonic()
+            yield from published_limits.publish(self._served)
+            yield from self._parking.forget_needless_reminders()
+            for lane in filter(self._parking.is_parked, pending):
+                yield from self._recheck(lane)
         return 0 in waits.values()
+
+    def _recheck(self, lane: Lane) -> Operation[None]:
+        """Older code leaves no reminder when it cancels a job that others are parked behind."""
+        start = self._searched.pop(lane[1:4], (_TOP_PRIORITY, _TOP_KEY))
+        found = yield from _strands_below(lane, *start, _SEARCHED_AT_ONCE)
+        if len(found) == _SEARCHED_AT_ONCE:
+            self._searched[lane[1:4]] = found[-1].priority, found[-1].key
+        name = unmarked(lane.name)
+        yield from reminders.add({Reminder(name, *group_and_instance(e.key)) for e in found})
 
     def _promote(self, *, advance: bool) -> Operation[tuple[list[Lane], dict[Lane, float]]]:
         """Make due jobs pending. Return the pending lanes, and when to look at each other again."""
@@ -115,27 +163,50 @@ class Claimer:
         """Return the jobs taken, and the seconds until another claim may find more."""
         jobs: list[ClaimedJob] = []
         held_back: set[StrandId] = set()
+        reminder_waits: list[float] = []
+        further = 0
         self._turns.alternate()
         for turn in range(_ROUNDS):
             places = slots + ahead - len(jobs)
             pending, scheduled = yield from self._promote(advance=turn == 0)
-            lanes = [lane for lane in pending if not lane.paused]
+            if turn == 0 and self._parking.names:
+                survey = partial(self._cursors.survey, advance=False)
+                came_back, reminder_waits = yield from self._parking.bring_back(survey)
+                if came_back:
+                    pending, scheduled = yield from self._promote(advance=False)
+            unpaused = [lane for lane in pending if not lane.paused]
+            lanes = [lane for lane in unpaused if not self._parking.is_parked(lane)]
             waits = [wait for lane, wait in scheduled.items() if not lane.paused]
-            found = yield from self._strands(lanes, places + len(held_back))
+            waits += [_BLOCKED_WAIT, *reminder_waits] if len(lanes) < len(unpaused) else []
+            found, crowded = yield from self._strands(
+                lanes, places + len(held_back), slots - len(jobs) + len(held_back), further
+            )
             strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands, slots - len(jobs))
-            quotas = share(strands, places, allowances, self._turns)
+            lineup = yield from self._parking.line_up(strands, self._limits.locked)
+            quotas = share(lineup.startable, places, dict(allowances), self._turns)
             taken = yield from self._take(token, quotas, held_back)
             jobs += taken
+            parked = False
+            if crowded or lineup.behind_waiting:
+                # While another worker has a job's lock, its allowances only look used up.
+                ours = {k: n for k, n in crowded.items() if self._holds_lock(k[0])}
+                parked = yield from self._parking.park(lineup, allowances, taken, ours)
             if len(taken) == places:
                 waits = [0]
                 break
+            if parked and len(jobs) < slots:
+                further = _SEARCHED_AT_ONCE
+                continue
             # Places that a strand could not fill are worth another round if another may want them.
             if len(taken) == sum(quotas.values()) or (taken and len(found) == 1):
-                waits += [_BLOCKED_WAIT, *refills] if allowances or held_back else []
+                waits += (
+                    [_BLOCKED_WAIT, *refills, *reminder_waits] if allowances or held_back else []
+                )
                 break
         else:
-            waits = [0 if jobs else _BLOCKED_WAIT]
+            waits = [0 if jobs or parked else _BLOCKED_WAIT]
+        self.may_have_expired = any(is_marked(name) for name, *_ in held_back)
         if jobs and jobs[-1].configured:
             yield from job_data.attach(jobs, self._served)
         jobs.sort(key=attrgetter("run_at", "id"))
@@ -143,35 +214,45 @@ class Claimer:
             jobs.sort(key=lambda job: (-self._priorities.get(job.queue, 0), -job.priority))
         return jobs, min(waits, default=None)
 
-    def _strands(self, lanes: list[Lane], wanted: int) -> Operation[list[Strand]]:
+    def _holds_lock(self, stored_name: str) -> bool:
+        return self._served[stored_name].name in self._limits.locked
+
+    def _strands(
+        self, lanes: list[Lane], places: int, slots: int, further: int
+    ) -> Operation[tuple[list[Strand], dict[tuple[str, ...], int]]]:
+        """Also return the lanes where parking may bring more to light, and how many are wanted."""
         strands: list[Strand] = []
+        crowded: dict[tuple[str, ...], int] = {}
         for each in lanes:
             name, queue, lane = each.name, each.queue, each.lane
             rank = self._priorities.get(queue, 0)
+            limits = self._limits.of(name, queue)
             if not lane:
-                limits = self._limits.of(name, queue)
                 strands.append(
                     Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits, each.first_id)
                 )
                 continue
-            for found in (yield from self._walk(each, wanted)):
+            wanted = max(slots, 1) if limits else places
+            may_park = self._parking.may_park(name)
+            page = max(wanted + further, _FEW) if may_park else wanted
+            walked = yield from self._walk(each, page)
+            if may_park and len(walked) >= page:
+                crowded[name, queue, lane] = wanted
+            for found in walked:
                 oldest, count = found.front
                 depth = count if count < _SHALLOW else None
-                limits = self._limits.of(name, queue, found.instance, found.mutex)
+                group = found.key.partition(SEPARATOR)[0]
+                limits = self._limits.of(name, queue, found.instance, found.mutex, group)
                 strands.append(
                     Strand(
                         name, queue, lane, found.priority, found.key, rank, oldest, depth, limits
                     )
                 )
-        return strands
+        return strands, crowded
 
     def _walk(self, lane: Lane, wanted: int) -> Operation[list[_Found]]:
         """A ranked lane's first strands and, if it has more, those whose turn is next."""
-
-        def below(priority: int, key: str, limit: int) -> Operation[list[_Found]]:
-            page = {"priority": priority, "strand": key, "limit": limit, "depth": _SHALLOW}
-            [(text,)] = yield sql.strands.alone(**lane._asdict(), **page)
-            return _decode_strands(text)
+        below = partial(_strands_below, lane)
 
         def startable() -> int:
             locks = [self._limits.locks(lane.name, each.instance, each.mutex) for each in found]
@@ -183,7 +264,10 @@ class Claimer:
         if len(found) < wanted:
             return found
         last, taken = found[-1], set[Allowance]()
-        if any(self._limits.locks(lane.name, each.instance, each.mutex) for each in found):
+        # In a line, parking does what this search does.
+        if not (self._served[lane.name].policy.ordered and is_marked(lane.name)) and any(
+            self._limits.locks(lane.name, each.instance, each.mutex) for each in found
+        ):
             taken = yield from self._limits.taken(lane.name)
             if startable() < wanted:
                 # Strands that wait for a running job must not hide those behind them. One instance
@@ -210,9 +294,11 @@ class Claimer:
         jobs: list[ClaimedJob] = []
         claim = {"token": token, "worker": self._worker}
         for size, strands in by_size.items():
+            whole = [strand for strand in strands if not strand.head]
             shares = {
-                "plain": [(s.name, s.queue, s.oldest, s.first_id) for s in strands if not s.lane],
-                "ranked": [(*s.id, s.oldest) for s in strands if s.lane],
+                "plain": [(s.name, s.queue, s.oldest, s.first_id) for s in whole if not s.lane],
+                "ranked": [(*s.id, s.oldest) for s in whole if s.lane],
+                "heads": [strand.head for strand in strands if strand.head],
                 "each": size,
             }
             if self._in_one_statement:
@@ -227,6 +313,12 @@ class Claimer:
         if any(strand.limits for strand in quotas):
             yield from self._limits.record_starts(jobs)
         return jobs
+
+
+def _strands_below(lane: Lane, priority: int, key: str, limit: int) -> Operation[list[_Found]]:
+    page = {"priority": priority, "strand": key, "limit": limit, "depth": _SHALLOW}
+    [(text,)] = yield sql.strands.alone(**lane._asdict(), **page)
+    return _decode_strands(text)
 
 
 def _read_batch(batch: bytes) -> list[ClaimedJob]:

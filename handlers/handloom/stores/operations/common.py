@@ -14,6 +14,10 @@ sql = Queries("common")
 CHUNK = 5000
 """The most rows in a statement: enough to hide its fixed cost, few enough to bound its memory."""
 
+IN_LINE, AT_GROUP_LIMIT = "refused !order ", "refused !group "
+"""The lanes of parked jobs. The schema gives a lane of its own to any value of `refused_by`, so
+these stand there as if they were contracts, which never begin with `!`."""
+
 
 class Lane(NamedTuple):
     """The jobs that share a state, a name, a queue and the `lane` column."""
@@ -22,7 +26,7 @@ class Lane(NamedTuple):
     name: str
     queue: str
     lane: str
-    """Empty for plain jobs. Otherwise `ranked`, `linked`, or what `refused_by` reads."""
+    """Empty for plain jobs. Otherwise `ranked`, `linked`, a parked lane, or refused."""
     oldest: int
     age: int
     """Microseconds since the oldest job fell due or finished. Negative when it is not due yet."""
@@ -33,7 +37,8 @@ class Lane(NamedTuple):
 
 def refused_by(lane: str) -> list[str]:
     """The contracts whose workers could not read the jobs with this value in the `lane` column."""
-    return lane.split(" ")[1:-1] if lane.startswith("refused ") else []
+    found = lane.split(" ")[1:-1] if lane.startswith("refused ") else []
+    return [each for each in found if not each.startswith("!")]
 
 
 def now() -> Operation[int]:

@@ -1,4 +1,4 @@
-"""Attempts whose own process could not report them, kept for a worker that serves the job."""
+"""Expiries, and attempts whose process could not report them, kept for a worker of the job."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -18,7 +18,7 @@ _TIME_TO_TELL = micros(30)
 
 class Ending(NamedTuple):
     id: str
-    kind: Literal["succeeded", "failed", "retrying", "cancelled", "released"]
+    kind: Literal["succeeded", "failed", "retrying", "cancelled", "released", "skipped"]
     error_type: str | None
     message: str
     delay: int

@@ -1,14 +1,17 @@
 """Writing new jobs."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Self
 
 from msgspec.structs import asdict, astuple
 
+from handloom.declarations.names import is_marked, unmarked
 from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries, Statement
 from handloom.stores.engine.tasks import Task
-from handloom.stores.operations import common
+from handloom.stores.errors import StoreError
+from handloom.stores.operations import common, reminders
 from handloom.stores.records import NewJob
 
 sql = Queries("inserting")
@@ -18,6 +21,10 @@ _STATEMENT_CHARACTERS = 16_000_000
 _OPTIONS = NewJob.__struct_fields__.index("delay")
 _SHARED = NewJob.__struct_fields__.index("name")
 _NO_OPTIONS = astuple(NewJob("", None, ""))[_OPTIONS:]
+_replacing = attrgetter(
+    *("name", "payload", "contract", "context", "data", "trace"),
+    *("expires_at", "expires_after", "ordered", "delay", "debounce_max"),
+)
 
 
 class Insertion(Task):
@@ -102,9 +109,26 @@ def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
         placed = {id for (id,) in (yield sql.various(jobs=[astuple(job) for job in unplaced]))}
         # Only duplicates: at SERIALIZABLE, reading the index conflicts with all who write to it.
         if duplicates := [job for job in unplaced if job.id not in placed]:
-            keys = [(job.id, job.unique_key, job.name, job.group_key) for job in duplicates]
-            holders.update((yield sql.holders(jobs=keys)))
-        # A holder that started between the two statements no longer counts.
+            holders |= yield from _holders(duplicates)
         unplaced = [job for job in duplicates if holders[job.id] is None]
+        if unplaced and (taken := (yield sql.present(ids=[job.id for job in unplaced]))):
+            raise StoreError(f"the store already has a job with the id {taken[0][0]}")
+    if last := {id: job for job in jobs if job.debounced and (id := holders.get(job.id))}:
+        yield from _debounce(last)
     yield from common.wake()
     return [holders.get(job.id) or job.id for job in jobs]
+
+
+def _holders(duplicates: Sequence[NewJob]) -> Operation[dict[str, str | None]]:
+    """Find the job that has each one's key, unless that has started just now or has expired."""
+    keys = [(job.id, job.unique_key, unmarked(job.name), job.group_key) for job in duplicates]
+    found = dict((yield sql.holders(jobs=keys)))
+    expired = {id for (id,) in (yield sql.free_expired_keys(ids=[*filter(None, found.values())]))}
+    return {id: None if holder in expired else holder for id, holder in found.items()}
+
+
+def _debounce(last: dict[str, NewJob]) -> Operation[None]:
+    """Give each of these stored jobs, which no claim can take now, what its last duplicate has."""
+    yield sql.debounce(jobs=[(id, *_replacing(job)) for id, job in last.items()])
+    yield sql.erase_moved_payloads(ids=list(last))
+    yield from reminders.about_jobs([id for id, job in last.items() if is_marked(job.name)])

@@ -6,9 +6,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from handloom.declarations.names import unmarked
+from handloom.declarations.names import is_marked, unmarked
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, graphs, transitions, triggers
+from handloom.stores.operations import common, graphs, reminders, transitions, triggers
 from handloom.stores.operations.transitions import Change, Event, Row, sql
 from handloom.stores.records import FINISHED, State
 
@@ -19,8 +19,13 @@ class Standing(NamedTuple):
     error: str | None
 
 
-def apply(events: Sequence[Event]) -> Operation[None]:
-    """Take locked jobs through the state machine, with all that follows from it."""
+def apply(events: Sequence[Event], *, remind: bool = True) -> Operation[None]:
+    """Take locked jobs through the state machine, with all that follows from it.
+
+    Others may be parked behind any marked job. A caller that knows better leaves its own reminders.
+    """
+    if remind:
+        yield from reminders.about_jobs([e.row.id for e in events if is_marked(e.row.name)])
     yield from _announce((yield from transitions.apply(events)))
 
 

@@ -1,10 +1,11 @@
 """Concurrency, rate and exclusivity, held across all workers by counting under a lock."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from time import monotonic
 
 from handloom._util.micros import micros
+from handloom.declarations.policy import Rate
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common
 from handloom.stores.operations.sharing import Allowance, Strand
@@ -17,6 +18,8 @@ _CONTENDED_WAIT = 0.01
 _RATE_STEPS = 100
 """Starts are counted in this many steps to a period, so a rate may fall 1% short."""
 _FREE_SLOTS = Allowance("slots")
+_OF_RUNNING_JOBS = ("concurrency", "instance", "mutex")
+OF_GROUPS = ("group_concurrency", "group_rate")
 
 
 class Limits:
@@ -26,14 +29,26 @@ class Limits:
         self._served = served
         queues = [job.policy.queue for job in served.values()]
         self._queues = {queue.name: queue.concurrency for queue in queues if queue.concurrency}
+        self.locked: set[str] = set()
+        """The jobs whose lock the last call of `allowances` got."""
 
     def of(
-        self, name: str, queue: str, instance: str | None = None, mutex: str | None = None
+        self,
+        name: str,
+        queue: str,
+        instance: str | None = None,
+        mutex: str | None = None,
+        group: str = "",
     ) -> tuple[Allowance, ...]:
         """The allowances that such a job draws on."""
         keys = self._of_job(name, instance, mutex)
-        if self._served[name].policy.rate:
-            keys.append(Allowance("rate", self._served[name].name))
+        owner, _, policy = self._served[name]
+        if policy.rate:
+            keys.append(Allowance("rate", owner))
+        if policy.group_concurrency:
+            keys.append(Allowance("group_concurrency", owner, group))
+        if policy.group_rate:
+            keys.append(Allowance("group_rate", owner, group))
         if queue in self._queues:
             keys.append(Allowance("queue", queue))
         # A limited job needs a free slot, or it would use up an allowance while it does not run.
@@ -46,11 +61,21 @@ class Limits:
         keys = {key for strand in strands for key in strand.limits} - {_FREE_SLOTS}
         if not keys:
             return {}, []
-        contended = {key for (key,) in (yield sql.contended(keys=sorted(set(map(_lock, keys)))))}
-        used: Counter[Allowance] = Counter()
-        waits = [_CONTENDED_WAIT] if contended else []
+        locks = {key: _lock(key) for key in keys}
+        contended = {key for (key,) in (yield sql.contended(keys=sorted(set(locks.values()))))}
+        free = [key for key in keys if locks[key] not in contended]
+        self.locked = {key.owner for key in free if key.kind != "queue"}
+        left, waits = yield from self.left_of(free)
+        waits += [_CONTENDED_WAIT] if contended else []
+        return dict.fromkeys(keys, 0) | left | {_FREE_SLOTS: slots}, waits
 
-        if jobs := {key.owner for key in keys if key.kind not in ("queue", "rate")}:
+    def left_of(
+        self, keys: Collection[Allowance]
+    ) -> Operation[tuple[dict[Allowance, int], list[float]]]:
+        """The same with no lock, so it may have changed by the time that it is known."""
+        used: Counter[Allowance] = Counter()
+        waits: list[float] = []
+        if jobs := {key.owner for key in keys if key.kind in _OF_RUNNING_JOBS}:
             names = [name for name, job in self._served.items() if job.name in jobs]
             for name, instance, mutex, count in (yield sql.running_by_name(names=names)):
                 used.update(dict.fromkeys(self._of_job(name, instance, mutex), count))
@@ -63,8 +88,16 @@ class Limits:
             for name, count, wait in (yield sql.recent_starts(periods=periods)):
                 used[Allowance("rate", name)] = count
                 waits.append(wait / 1e6)
-        left = {key: 0 if _lock(key) in contended else self._size(key) - used[key] for key in keys}
-        return left | {_FREE_SLOTS: slots}, waits
+        left = {}
+        groups = defaultdict(set)
+        for key in keys:
+            if key.kind in OF_GROUPS:
+                groups[key.owner].add(key.part)
+            elif key != _FREE_SLOTS:
+                left[key] = self._size(key) - used[key]
+        for name, each in groups.items():
+            left |= yield from group_allowances(self._served[name], each)
+        return left, waits
 
     def locks(self, name: str, instance: str | None, mutex: str | None) -> tuple[Allowance, ...]:
         """The instance and the mutex that such a job must have to itself."""
@@ -81,14 +114,15 @@ class Limits:
         }
 
     def record_starts(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
-        for stored_name, starts in Counter([job.name for job in jobs]).items():
-            name, _, policy = self._served[stored_name]
+        for stored_name in {job.name for job in jobs}:
+            name, _, policy = served = self._served[stored_name]
             if policy.rate:
                 yield sql.forget_starts(name=name, period=micros(policy.rate.period))
-                counted = yield from _count_starts(name, policy.rate.period, starts)
-                for job in jobs:
-                    if job.name == stored_name:
-                        job.counted_start = counted
+            if policy.rate or policy.group_rate:
+                started = [job for job in jobs if job.name == stored_name]
+                counted = yield from _count_starts(served, started)
+                for job in started:
+                    job.counted_start = counted
 
     def _of_job(self, stored_name: str, instance: str | None, mutex: str | None) -> list[Allowance]:
         name, _, policy = self._served[stored_name]
@@ -109,19 +143,56 @@ class Limits:
         return sizes.get(key.kind) or 1
 
 
+def group_allowances(job: ServedJob, groups: Collection[str]) -> Operation[dict[Allowance, int]]:
+    """What these groups have left of the job's limits for each group."""
+    policy = job.policy
+    left: dict[Allowance, int] = {}
+    if size := policy.group_concurrency:
+        named = {"groups": list(groups), "ungrouped": "" in groups}
+        used = dict((yield sql.running_by_group(**named, names=job.stored_names)))
+        left |= {Allowance("group_concurrency", job.name, g): size - used.get(g, 0) for g in groups}
+    if rate := policy.group_rate:
+        recent = {"groups": list(groups), "period": micros(rate.period)}
+        used = dict((yield sql.recent_group_starts(**recent, name=job.name)))
+        left |= {Allowance("group_rate", job.name, g): rate.count - used.get(g, 0) for g in groups}
+    return left
+
+
+def lock_jobs(names: Collection[str]) -> Operation[set[str]]:
+    """Take the lock on these jobs' limits where nobody else has it, and return those names."""
+    locks = {_lock(Allowance("concurrency", name)): name for name in names}
+    return set(names) - {locks[key] for (key,) in (yield sql.contended(keys=sorted(locks)))}
+
+
 def recount_start(served: ServedJob, job: ClaimedJob) -> Operation[None]:
-    if served.policy.rate and job.counted_start:
-        yield sql.uncount_start(name=served.name, expires_at=job.counted_start.expires_at)
-        yield from _count_starts(served.name, served.policy.rate.period, 1)
+    if counted := job.counted_start:
+        if counted.expires_at:
+            yield sql.uncount_start(name=served.name, expires_at=counted.expires_at)
+        if at := counted.group_expires_at:
+            yield sql.uncount_group_start(
+                name=served.name, group=job.group_key or "", expires_at=at
+            )
+        yield from _count_starts(served, [job])
 
 
-def _count_starts(name: str, seconds: float, starts: int) -> Operation[CountedStart]:
-    at, period = monotonic(), micros(seconds)
+def _count_starts(served: ServedJob, jobs: Sequence[ClaimedJob]) -> Operation[CountedStart]:
+    name, _, policy = served
+    at, now = monotonic(), (yield from common.now())
+    if expires_at := _counts_until(now, policy.rate):
+        yield sql.record_starts(name=name, expires_at=expires_at, starts=len(jobs))
+    if group_expires_at := _counts_until(now, policy.group_rate):
+        groups = list(Counter([job.group_key or "" for job in jobs]).items())
+        yield sql.record_group_starts(name=name, expires_at=group_expires_at, groups=groups)
+    return CountedStart(at, expires_at, group_expires_at)
+
+
+def _counts_until(now: int, rate: Rate | None) -> int | None:
+    if rate is None:
+        return None
+    period = micros(rate.period)
     step = max(period // _RATE_STEPS, 1)
     # Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
-    expires_at = ((yield from common.now()) + period + step - 1) // step * step
-    yield sql.record_starts(name=name, expires_at=expires_at, starts=starts)
-    return CountedStart(at, expires_at)
+    return (now + period + step - 1) // step * step
 
 
 def _lock(key: Allowance) -> str:

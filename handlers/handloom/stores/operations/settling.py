@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import common, graphs, lifecycle, transitions
+from handloom.stores.operations import common, graphs, lifecycle, reminders, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
 
@@ -30,6 +30,7 @@ def settle(
     if any(map(_changes_graph, settlements)) or any(map(_is_linked, succeeded)):
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
+    yield from reminders.about_attempts([*succeeded, *(each.job for each in settlements)], served)
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
         tokens = [str(token) for token in {job.token for job in succeeded}]
@@ -61,7 +62,7 @@ def settle(
         )
         for each in held
     ]
-    yield from lifecycle.apply(events)
+    yield from lifecycle.apply(events, remind=False)
     return lost
 
 

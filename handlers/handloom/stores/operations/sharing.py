@@ -14,11 +14,20 @@ StrandId: TypeAlias = tuple[str, str, str, int, str]
 class Allowance(Struct, frozen=True, gc=False):
     """A limit on how many jobs may run or start, which several strands may draw on."""
 
-    kind: Literal["slots", "queue", "rate", "concurrency", "instance", "mutex"]
+    kind: Literal[
+        "slots",
+        "queue",
+        "rate",
+        "concurrency",
+        "instance",
+        "mutex",
+        "group_rate",
+        "group_concurrency",
+    ]
     owner: str = ""
     """The name of the queue or the job."""
     part: str = ""
-    """Which of the job's instances or mutexes."""
+    """Which of the job's instances, mutexes or groups."""
 
 
 class Strand(NamedTuple):
@@ -38,11 +47,27 @@ class Strand(NamedTuple):
     """The allowances that each of its jobs draws on."""
     first_id: str = ""
     """In a plain lane, none of the jobs that fell due at `oldest` has a lower id."""
+    head: str = ""
+    """The one job that may start, if the strand is of an ordered job."""
 
     @property
     def id(self) -> StrandId:
         """The columns that find its jobs."""
         return self.name, self.queue, self.lane, self.priority, self.key
+
+    @property
+    def group(self) -> str:
+        return group_and_instance(self.key)[0]
+
+    @property
+    def instance(self) -> str:
+        return group_and_instance(self.key)[1]
+
+
+def group_and_instance(key: str) -> tuple[str, str]:
+    """Read a value of the `strand` column. Each is empty for jobs that have none."""
+    group, instance, _ = (key or 2 * SEPARATOR).split(SEPARATOR, 2)
+    return group, instance
 
 
 class Turns:

@@ -65,6 +65,7 @@ class _Move(NamedTuple):
     keeps_error: bool
     error_type: str | None
     error: str | None
+    has_started: bool
 
 
 def lock_rows(ids: Iterable[str]) -> Operation[list[Row]]:
@@ -128,11 +129,17 @@ def _decide(event: Event) -> _Move:
         keeps_error=failure is None and state != "succeeded",
         error_type=failure and failure.type,
         error=failure and _describe(failure)[:SUMMARY_CHARACTERS],
+        has_started=row.state == "running" and outcome != "refused" and not _is_unused(event),
     )
 
 
+def _is_unused(event: Event) -> bool:
+    """Whether a claim is handed back before its job began."""
+    return event.outcome == "released" and event.failure is None
+
+
 def _enters_history(event: Event) -> bool:
-    uneventful = event.outcome == "released" and event.failure is None
+    uneventful = _is_unused(event)
     return event.row.state == "running" and event.outcome != "succeeded" and not uneventful
 
 

@@ -88,6 +88,8 @@ WITH picked (pick) AS (
             AND lane = source.lane AND priority = source.priority AND strand = source.strand
         ORDER BY run_at, id LIMIT :each
     )
+    UNION ALL
+    SELECT rowid FROM handloom_jobs WHERE id @in(:heads)
 )
 SELECT CAST(json_group_array(json_array(
     id, :token, name, queue, contract, attempt + 1, created_at, run_at,
@@ -96,18 +98,20 @@ SELECT CAST(json_group_array(json_array(
     instance, trigger_name, tick_at, batch_id, CAST(trace AS text), linked
 )) AS blob), json_group_array(pick)
 FROM picked CROSS JOIN handloom_jobs ON handloom_jobs.rowid = pick
-WHERE EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
+WHERE @unexpired
+    AND EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
 
 -- name: mark sqlite
 UPDATE handloom_jobs
-SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker, started_at = :now
+SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker, started_at = :now,
+    place = CASE WHEN place IS NOT NULL THEN 0 END
 WHERE rowid IN (SELECT value FROM json_each(:picks));
 
 -- name: take postgres prepared
 -- Sharing the worker's row keeps a reaper from removing it until these jobs can be seen as its.
 UPDATE handloom_jobs
 SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
-    started_at = :now
+    started_at = :now, place = CASE WHEN place IS NOT NULL THEN 0 END
 WHERE ctid = ANY(ARRAY(
     SELECT job.ctid
     FROM @rows(:plain, name text, queue text, oldest bigint, first_id text) AS source, LATERAL (
@@ -126,7 +130,13 @@ WHERE ctid = ANY(ARRAY(
             AND run_at >= source.oldest
         ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
     ) AS job
-)) AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)
+    UNION ALL
+    SELECT ctid FROM (
+        SELECT ctid FROM handloom_jobs WHERE id @in(:heads) AND coalesce(state, '') = 'pending'
+        FOR UPDATE SKIP LOCKED
+    ) AS head
+)) AND @unexpired
+    AND EXISTS (SELECT FROM handloom_workers WHERE id = :worker AND expires_at > :now @share)
 RETURNING id, token, name, queue, contract, attempt, created_at, run_at, payload, context,
     EXISTS (SELECT FROM handloom_job_data), losses, priority, group_key, data, instance,
     trigger_name, tick_at, batch_id, trace, linked;

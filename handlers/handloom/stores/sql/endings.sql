@@ -25,11 +25,11 @@ FROM (
         delay
     FROM handloom_endings WHERE id @in(:ids)
 ) AS ending
-JOIN handloom_jobs ON id = ending.job_id ORDER BY ending_id;
+JOIN handloom_jobs ON id @is(ending.job_id) ORDER BY ending_id;
 
 -- name: forget
 DELETE FROM handloom_endings WHERE id @in(:ids);
 
 -- name: forget_orphans
 DELETE FROM handloom_endings
-WHERE NOT EXISTS (SELECT 1 FROM handloom_jobs WHERE id = handloom_endings.job_id);
+WHERE NOT EXISTS (SELECT 1 FROM handloom_jobs WHERE id @is(handloom_endings.job_id));

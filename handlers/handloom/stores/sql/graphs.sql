@@ -67,6 +67,7 @@ UPDATE handloom_jobs SET
     state = CASE WHEN run_at <= :now THEN 'pending' ELSE 'scheduled' END,
     -- Due from now, so that it neither jumps the queue nor looks as if it had lain in it.
     run_at = CASE WHEN run_at <= :now THEN :now ELSE run_at END,
+    place = CASE WHEN place IS NOT NULL THEN :now END,
     finished_at = NULL, error = NULL, arrived_in = @transaction
 WHERE id @in(:ids) AND coalesce(state, '') <> 'cancelled';
 

@@ -1,11 +1,13 @@
 -- name: alike sqlite wakes
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, data, instance,
-    mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
+    mutex, trigger_name, tick_at, batch_id, linked, trace,
+    expires_at, expires_after, place, created_at, run_at, state
 )
 SELECT key, value,
     :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data, :instance,
-    :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
+    :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace,
+    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END, :now, due,
     coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 
@@ -13,12 +15,14 @@ FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 -- Splitting text is several times as fast as parsing JSON.
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
-    instance, mutex, trigger_name, tick_at, batch_id, linked, trace, created_at, run_at, state
+    instance, mutex, trigger_name, tick_at, batch_id, linked, trace,
+    expires_at, expires_after, place, created_at, run_at, state
 )
 SELECT unnest(string_to_array(:ids, @separator)),
     nullif(unnest(string_to_array(:payloads, @separator)), ''),
     :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
-    :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace, :now, due,
+    :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace,
+    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END, :now, due,
     coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times;
 
@@ -39,10 +43,13 @@ VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, 
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, unique_key,
     data, instance, mutex, trigger_name, tick_at, batch_id, linked, trace, error,
-    created_at, run_at, finished_at, state
+    expires_at, expires_after, debounced, place, unique_name, created_at, run_at, finished_at, state
 )
 SELECT id, payload, name, queue, contract, max_attempts, context, priority, group_key, unique_key,
     data, instance, mutex, trigger_name, tick_at, batch_id, linked, trace, error,
+    expires_at, expires_after, debounced,
+    CASE WHEN ordered THEN :now END,
+    CASE WHEN unique_key IS NOT NULL THEN replace(name, @mark, '') END,
     :now,
     coalesce(run_at, :now + delay),
     CASE WHEN state = 'skipped' THEN :now END,
@@ -53,23 +60,47 @@ FROM @rows(:jobs,
     id text, payload text, name text, queue text, contract text, max_attempts bigint, context text,
     delay bigint, run_at bigint, priority bigint, group_key text, unique_key text, data text,
     instance text, mutex text, trigger_name text, tick_at bigint, batch_id text, linked boolean,
-    trace text, state text, error text) AS job
+    trace text, state text, error text, expires_at bigint, expires_after bigint, ordered boolean,
+    debounced boolean) AS job
 WHERE true
-ON CONFLICT (unique_key, name, coalesce(group_key, ''))
-    WHERE unique_key IS NOT NULL AND started_at IS NULL AND finished_at IS NULL
-    DO NOTHING
+ON CONFLICT DO NOTHING
 RETURNING id;
 
 -- name: holders
 -- The lock keeps claims off the job until this transaction ends, but not other duplicates.
 SELECT wanted.id, (
     SELECT id FROM handloom_jobs
-    WHERE unique_key = wanted.unique_key AND name = wanted.name
+    WHERE unique_key = wanted.unique_key AND name IN (wanted.name, wanted.name || @mark)
         AND coalesce(group_key, '') = coalesce(wanted.group_key, '')
         AND started_at IS NULL AND finished_at IS NULL
-    @share
+    LIMIT 1 @share
 )
 FROM @rows(:jobs, id text, unique_key text, name text, group_key text) AS wanted;
+
+-- name: free_expired_keys
+UPDATE handloom_jobs SET unique_key = NULL WHERE id @in(:ids) AND NOT @unexpired RETURNING id;
+
+-- name: debounce
+-- A job that is parked or refused gets a fresh look with its new payload.
+UPDATE handloom_jobs AS job SET
+    name = later.name, payload = later.payload, contract = later.contract, context = later.context,
+    data = later.data, trace = later.trace, expires_at = later.expires_at,
+    expires_after = later.expires_after, debounced = true, refused_by = NULL,
+    place = coalesce(place, CASE WHEN later.ordered THEN :now END),
+    run_at = CASE WHEN created_at + longest < :now + delay
+        THEN created_at + longest ELSE :now + delay END,
+    state = CASE WHEN created_at + longest <= :now THEN 'pending' ELSE 'scheduled' END,
+    arrived_in = @transaction
+FROM @rows(:jobs,
+    id text, name text, payload text, contract text, context text, data text, trace text,
+    expires_at bigint, expires_after bigint, ordered boolean, delay bigint, longest bigint) AS later
+WHERE job.id @is(later.id);
+
+-- name: erase_moved_payloads sqlite
+DELETE FROM handloom_payloads WHERE job_id @in(:ids);
+
+-- name: erase_moved_payloads postgres noop
+-- A payload stays in its job's row.
 
 -- name: present
 SELECT id FROM handloom_jobs WHERE id @in(:ids);

@@ -149,3 +149,9 @@ SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limi
 SELECT n.id, n.gate, replace(j.name, @mark, ''), coalesce(j.state, n.outcome, 'running'), j.batch_id
 FROM handloom_nodes AS n LEFT JOIN handloom_jobs AS j ON j.id @is(n.id)
 WHERE n.id @in(:ids);
+
+-- name: standing
+SELECT state, name, queue, lane, group_key, instance, mutex, run_at, attempt, debounced,
+    place IS NOT NULL, NOT @unexpired, queue IN (SELECT queue FROM handloom_paused_queues), :now,
+    coalesce((SELECT unsettled FROM handloom_nodes WHERE id = :id AND NOT released), 0)
+FROM handloom_jobs WHERE id = :id;

@@ -16,11 +16,14 @@ UPDATE handloom_jobs SET
     singled_out = false,
     refused_by = move.refused_by,
     result = move.result,
+    expires_at = CASE WHEN NOT move.has_started THEN expires_at END,
+    expires_after = CASE WHEN NOT move.has_started THEN expires_after END,
     error_type = CASE WHEN move.keeps_error THEN handloom_jobs.error_type ELSE move.error_type END,
     error = CASE WHEN move.keeps_error THEN handloom_jobs.error ELSE move.error END
 FROM @rows(:moves,
     id text, state text, delay bigint, attempt bigint, token bigint, losses bigint,
-    refused_by text, result text, keeps_error boolean, error_type text, error text) AS move
+    refused_by text, result text, keeps_error boolean, error_type text, error text,
+    has_started boolean) AS move
 WHERE handloom_jobs.id @is(move.id);
 
 -- name: record_attempts
@@ -48,10 +51,11 @@ SELECT id, state, result, error FROM handloom_jobs WHERE id @in(:ids);
 UPDATE handloom_jobs SET cancel_requested = true WHERE id @in(:ids);
 
 -- name: revive
--- Another job may have taken its unique key in the meantime.
+-- Another job may have taken its unique key in the meantime. An ordered job goes to the back.
 UPDATE handloom_jobs SET
     state = 'pending', run_at = :now, finished_at = NULL, attempt = 0, token = NULL, losses = 0,
     cancel_requested = false, refused_by = NULL, unique_key = NULL, error_type = NULL, error = NULL,
+    expires_at = NULL, expires_after = NULL, place = CASE WHEN place IS NOT NULL THEN :now END,
     arrived_in = @transaction
 WHERE id @in(:ids);
 

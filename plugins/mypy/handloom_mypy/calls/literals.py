@@ -45,4 +45,4 @@ def _is_duration(declared: types.Type) -> bool:
     """Recognise `Duration` by its members, since mypy drops the alias in `Duration | None`."""
     members = map(types.get_proper_type, types.flatten_nested_unions([declared]))
     names = {each.type.fullname for each in members if isinstance(each, types.Instance)}
-    return names == {"datetime.timedelta", "builtins.float", "builtins.str"}
+    return names - {"datetime.datetime"} == {"datetime.timedelta", "builtins.float", "builtins.str"}

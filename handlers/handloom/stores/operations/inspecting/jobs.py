@@ -49,9 +49,11 @@ _RECORD = {
     **{name: f"CAST({name} AS text)" for name in ("context", "data", "result")},
     "instance": "instance",
     "unique": "unique_key",
+    "expires_at": "coalesce(expires_at,"
+    " CASE WHEN state <> 'waiting' THEN run_at + expires_after END)",
     "payload": "@payload",
 }
-_TIMES = [name for name in _SUMMARY if name.endswith("_at")]
+_TIMES = [name for name in _RECORD if name.endswith("_at")]
 
 
 def canonical_id(job_id: str) -> str:
@@ -177,7 +179,7 @@ def _rows(
         job["waiting_for_code"] = bool(common.refused_by(job["waiting_for_code"]))
         for name in ("cancel_requested", "abandoned"):
             job[name] = bool(job[name])
-        for name in _TIMES:
+        for name in filter(job.__contains__, _TIMES):
             job[name] = to_datetime_or_none(job[name])
         found[job["id"]] = job
     return [found[id_] for id_ in job_ids if id_ in found]

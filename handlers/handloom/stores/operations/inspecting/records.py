@@ -71,6 +71,8 @@ class JobRecord(JobSummary, frozen=True):
 
     instance: str | None
     unique: str | None
+    expires_at: datetime | None
+    """When it is skipped unless it has started."""
     payload: str | None
     context: str | None
     data: str | None

@@ -177,5 +177,7 @@ def throughput(*, period: Duration = "1h", step: Duration = "1m") -> Operation[l
 
 def health() -> Operation[Health]:
     """Reach the store and report on it. This counts no jobs, so a probe may call it often."""
-    ages = [lane.age for lane in (yield from common.survey(*QUEUED)) if not lane.paused]
+    lanes = yield from common.survey(*QUEUED)
+    # The jobs behind one that waits for a retry are no more late than that one is.
+    ages = [lane.age for lane in lanes if not lane.paused and lane.lane != common.IN_LINE]
     return Health(len((yield from workers())), max([0, *ages]) / micros(1))

@@ -1,0 +1,230 @@
+"""Keeping jobs that wait for their turn, or for their group's limit, out of the way of claims.
+
+Such a job stays pending, but is *parked* in a lane that claims do not read. It is brought back when
+a reminder says that its instance or its group may have room. Both happen only under the lock on the
+job's limits. Parking is no part of what holds a limit: a job that comes back early just waits.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from handloom._util.micros import micros
+from handloom.declarations.names import is_marked
+from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.operations import common, limits, reminders
+from handloom.stores.operations.common import AT_GROUP_LIMIT, IN_LINE, Lane
+from handloom.stores.operations.lookback import Lookback
+from handloom.stores.operations.reminders import Reminder
+from handloom.stores.operations.sharing import Allowance, Strand, StrandId
+from handloom.stores.records import ClaimedJob, ServedJob, State
+
+sql = Queries("parking")
+
+_REMINDERS_AT_ONCE = 500
+_MOVED_AT_ONCE = 2000
+"""Jobs that one statement parks, and that one group gets back. It keeps a claim short."""
+_LOCKED_WAIT = micros(0.1)
+"""Until another try for a parked job that some transaction has locked."""
+
+
+class Head(NamedTuple):
+    """The first job in an instance's line."""
+
+    place: int
+    id: str
+    instance: str
+    state: State
+    name: str
+    queue: str
+    lane: str
+    priority: int
+    key: str
+
+    @property
+    def strand(self) -> StrandId:
+        return self.name, self.queue, self.lane, self.priority, self.key
+
+
+class Lineup(NamedTuple):
+    """A claim's strands, by what the order of their instances allows."""
+
+    startable: list[Strand]
+    behind_running: list[Strand]
+    behind_waiting: list[Strand]
+
+
+_decode_heads = msgspec.json.Decoder(list[Head]).decode
+
+
+def heads(names: Collection[str], instances: Collection[str]) -> Operation[dict[str, Head]]:
+    """Return the first job of each of these instances that has one, under any of these names."""
+    lines = [(name, each) for name in names if is_marked(name) for each in instances]
+    [(text,)] = yield sql.heads(lines=lines)
+    return {head.instance: head for head in sorted(_decode_heads(text), reverse=True)}
+
+
+class Parking:
+    """Parks and brings back the jobs that one worker serves."""
+
+    def __init__(self, served: Mapping[str, ServedJob]) -> None:
+        self._served = served
+        self.names = [name for name in served if not is_marked(name) and self.may_park(name)]
+        """The names under which reminders are kept for the jobs that it may park."""
+        self._lookback = Lookback()
+
+    def may_park(self, name: str) -> bool:
+        policy = self._served[name].policy
+        return policy.ordered or policy.limits_groups
+
+    def is_parked(self, lane: Lane) -> bool:
+        """False also where a deploy has lifted the limit, so that claims then read the lane."""
+        job = self._served.get(lane.name)
+        return job is not None and (
+            (lane.lane == IN_LINE and job.policy.ordered)
+            or (lane.lane == AT_GROUP_LIMIT and job.policy.limits_groups)
+        )
+
+    def line_up(self, strands: Sequence[Strand], locked: Collection[str]) -> Operation[Lineup]:
+        """Narrow each strand of an ordered job to the job whose turn it is, if it has that."""
+        lineup = Lineup([], [], [])
+        by_job = defaultdict(list)
+        for strand in strands:
+            job = self._served[strand.name]
+            # A job with no mark is from before the option was set, and has no place in a line.
+            if job.policy.ordered and is_marked(strand.name) and job.name in locked:
+                by_job[job.name].append((strand.instance, strand))
+            else:
+                lineup.startable.append(strand)
+        for name, own in by_job.items():
+            first = yield from heads(self._served[name].stored_names, dict(own))
+            for instance, strand in own:
+                if (head := first.get(instance)) is None:
+                    lineup.startable.append(strand)
+                elif head.state == "running":
+                    lineup.behind_running.append(strand)
+                elif head.state == "pending" and head.strand == strand.id:
+                    lineup.startable.append(strand._replace(depth=1, head=head.id))
+                else:
+                    lineup.behind_waiting.append(strand)
+        return lineup
+
+    def park(
+        self,
+        lineup: Lineup,
+        left: Mapping[Allowance, int],
+        taken: Sequence[ClaimedJob],
+        crowded: Mapping[tuple[str, ...], int],
+    ) -> Operation[bool]:
+        """Park what is in the way of claims, and return whether there was any.
+
+        `left` is what the allowances were before `taken`. `crowded` has the lanes with more strands
+        than the claim read, each with how many it wanted. Parking costs a job two writes, so one
+        that only waits for a running job is left alone until it hides others.
+        """
+        starts = Counter([(self._served[job.name].name, job.group_key or "") for job in taken])
+        spent, full, free = [], [], Counter[tuple[str, ...]]()
+        for strand in lineup.startable:
+            if strand[:3] in crowded:
+                keys = [key for key in strand.limits if key.kind in limits.OF_GROUPS]
+                if any(k.kind == "group_rate" and left[k] <= starts[k.owner, k.part] for k in keys):
+                    spent.append(strand)
+                elif any(left[key] <= 0 for key in keys):
+                    full.append(strand)
+                else:
+                    free[strand[:3]] += 1
+
+        def hiding(strands: list[Strand]) -> list[Strand]:
+            return [each for each in strands if free[each[:3]] < crowded.get(each[:3], 0)]
+
+        in_line = yield from _jobs_of(lineup.behind_waiting + hiding(lineup.behind_running))
+        at_limit = yield from _jobs_of(spent + hiding(full))
+        moved = yield from _move(in_line, IN_LINE)
+        return bool(moved | (yield from _move(at_limit, AT_GROUP_LIMIT)))
+
+    def next_wait(self) -> Operation[float | None]:
+        """Return the seconds until a reminder is due."""
+        now, due_at = yield from self._earliest()
+        return max(min(due_at.values()) - now, 0) / 1e6 if due_at else None
+
+    def _earliest(self) -> Operation[tuple[int, dict[str, int]]]:
+        if not self.names:
+            return 0, {}
+        now, due_at = yield from self._lookback.read(partial(reminders.earliest, self.names))
+        self._lookback.reach(min([now, *due_at.values()]))
+        return now, due_at
+
+    def bring_back(
+        self, survey: Callable[[], Operation[list[Lane]]]
+    ) -> Operation[tuple[bool, list[float]]]:
+        """Act on due reminders. Return whether a job came back, and the seconds to further ones."""
+        now, due_at = yield from self._earliest()
+        waits = [(at - now) / 1e6 for at in due_at.values() if at > now]
+        due = {name: at for name, at in due_at.items() if at <= now}
+        if not due:
+            return False, waits
+        locked = yield from limits.lock_jobs({self._served[name].name for name in due})
+        # After the lock, since whoever had it may have parked the first job of a lane.
+        parked = list(filter(self.is_parked, (yield from survey())))
+        came_back = False
+        for name, since in due.items():
+            job = self._served[name]
+            if job.name in locked:
+                found = yield from reminders.take(name, since, _REMINDERS_AT_ONCE)
+                waits += [0] * (len(found) == _REMINDERS_AT_ONCE)
+                if lanes := [lane for lane in parked if self._served[lane.name] is job]:
+                    came_back |= yield from _bring_back(job, lanes, set(found))
+        if came_back:
+            yield from common.wake()
+        return came_back, waits
+
+    def forget_needless_reminders(self) -> Operation[None]:
+        """Whoever cancels a marked job leaves one, without knowing whether it can be parked."""
+        if names := [n for n in self._served if not is_marked(n) and n not in self.names]:
+            _, due_at = yield from reminders.earliest(names, 0)
+            for name, since in due_at.items():
+                yield from reminders.take(name, since, _MOVED_AT_ONCE)
+
+
+def _bring_back(job: ServedJob, lanes: list[Lane], due: set[Reminder]) -> Operation[bool]:
+    ids = []
+    if any(lane.lane == IN_LINE for lane in lanes):
+        first = yield from heads(job.stored_names, {each.instance for each in due})
+        ids += [head.id for head in first.values() if head.lane == IN_LINE]
+    if lanes := [lane for lane in lanes if lane.lane == AT_GROUP_LIMIT]:
+        room = {each.group: _MOVED_AT_ONCE for each in due}
+        for key, left in (yield from limits.group_allowances(job, room)).items():
+            room[key.part] = min(room[key.part], left)
+        # Each queue gets all the room, since some may be paused or have no worker.
+        by_size: defaultdict[int, list[tuple[str, str, str]]] = defaultdict(list)
+        for group, size in room.items():
+            by_size[size] += [(lane.name, lane.queue, group) for lane in lanes]
+        for size, groups in by_size.items():
+            if size > 0:
+                ids += [id for (id,) in (yield sql.first_parked(groups=groups, each=size))]
+    moved = yield from _move(ids, None)
+    if len(moved) < len(ids):
+        yield from reminders.about_jobs(list(set(ids) - moved), _LOCKED_WAIT)
+    return bool(moved)
+
+
+def _jobs_of(strands: Sequence[Strand]) -> Operation[list[str]]:
+    """Some of the jobs of these strands. Of one that has the head of a line, only that."""
+    ids = [strand.head for strand in strands if strand.head]
+    if whole := [strand for strand in strands if not strand.head]:
+        plain = [(strand.name, strand.queue) for strand in whole if not strand.lane]
+        ranked = [strand.id for strand in whole if strand.lane]
+        rows = yield sql.in_strands(plain=plain, ranked=ranked, limit=_MOVED_AT_ONCE)
+        ids += [id for (id,) in rows]
+    return ids
+
+
+def _move(ids: list[str], lane: str | None) -> Operation[set[str]]:
+    """Move pending jobs to a parked lane, or back. Return those that were not locked."""
+    if not ids:
+        return set()
+    mark = lane and lane.removeprefix("refused ")
+    return {id for (id,) in (yield sql.set_lane(ids=ids, mark=mark, in_line=lane == IN_LINE))}
