@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from generated import serializers
-from generated.app import App, Handlers, Jobs, Scope
+from generated.app import App, Handlers, Jobs, Scope, Steps
 
 
-__all__ = ["App", "Handlers", "Jobs", "Scope", "serializers"]
+__all__ = ["App", "Handlers", "Jobs", "Scope", "Steps", "serializers"]

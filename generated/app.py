@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from handloom.runtime import BaseApp, BaseScope, Lazy, Manifest, Namespace, Publisher
+from handloom.runtime import BaseApp, BaseScope, BaseSteps, Lazy, Manifest, Namespace, Publisher
 
 if TYPE_CHECKING:
     from typing import Never
@@ -40,6 +40,10 @@ class Jobs(Namespace):
     ship_order: Lazy[schedulers.ShipOrderScheduler] = Lazy("generated.schedulers", "ShipOrderScheduler")
     # shop.reports
     sales_report: Lazy[schedulers.SalesReportScheduler] = Lazy("generated.schedulers", "SalesReportScheduler")
+
+
+class Steps(BaseSteps):
+    pass
 
 
 MANIFEST = Manifest(

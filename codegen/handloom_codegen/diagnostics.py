@@ -33,6 +33,7 @@ class Code(StrEnum):
     BEHAVIOR = "handloom-behavior"
     SERVICE = "handloom-service"
     EVENT = "handloom-event"
+    STEP = "handloom-step"
     HOOK = "handloom-hook"
     UNSTORABLE = "handloom-unstorable"
     LIVE_OBJECT = "handloom-live-object"

@@ -9,7 +9,7 @@ from msgspec import Struct
 from handloom_codegen.model.classes import find_base
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
-from handloom_codegen.model.types import Instance, Type
+from handloom_codegen.model.types import ANY, Instance, Type, members_of
 from handloom_codegen.model.values import Constant
 from handloom_codegen.shapes import Shapes
 
@@ -107,6 +107,12 @@ class Job(Struct, frozen=True, gc=False):
     """The options of flow control that it sets, each with None if only run time knows it."""
 
 
+class Step(Struct, frozen=True, gc=False):
+    """What is persisted about a step."""
+
+    aliases: tuple[str, ...]
+
+
 class Handler(Component, frozen=True, gc=False):
     name: str
     tags: tuple[str, ...]
@@ -132,6 +138,17 @@ class Handler(Component, frozen=True, gc=False):
     doc: str | None = None
     events: tuple[Instance, ...] = ()
     """The classes that it subscribes to."""
+    step: Step | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether its request and its result are."""
+        return bool(self.job or self.step)
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        stored = self.job or self.step
+        return stored.aliases if stored else ()
 
     @property
     def sent(self) -> tuple[Dependency, ...]:
@@ -170,6 +187,10 @@ class Program(Struct, frozen=True):
         return tuple(handler for handler in self.handlers if handler.job)
 
     @property
+    def steps(self) -> tuple[Handler, ...]:
+        return tuple(handler for handler in self.handlers if handler.step)
+
+    @property
     def subscribers(self) -> tuple[Handler, ...]:
         return tuple(handler for handler in self.handlers if handler.events)
 
@@ -184,6 +205,14 @@ class Program(Struct, frozen=True):
 
 def inherits(catalog: Catalog, event: Instance, base: Instance) -> bool:
     return event == base or find_base(catalog, event, base.ref.key) is not None
+
+
+def message_of(dependency: Type) -> Type | None:
+    """The `T` of an `Inbox[T]`, be that optional or not."""
+    for each in members_of(dependency):
+        if isinstance(each, Instance) and each.ref.key == "handloom.Inbox":
+            return each.args[0] if each.args else ANY
+    return None
 
 
 def attribute_name(name: str) -> str:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         handler as handler,
         job as job,
         service as service,
+        step as step,
         uses_behaviors as uses_behaviors,
         uses_context as uses_context,
     )
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
         current_execution as current_execution,
     )
     from handloom.jobs.handle import JobFailed as JobFailed, JobHandle as JobHandle
+    from handloom.jobs.messages import JobFinishedError as JobFinishedError
     from handloom.jobs.middleware import (
         Extension as Extension,
         JobListener as JobListener,
@@ -81,6 +83,12 @@ if TYPE_CHECKING:
     from handloom.jobs.scheduler import (
         NoPayloadScheduler as NoPayloadScheduler,
         Scheduler as Scheduler,
+    )
+    from handloom.jobs.steps import (
+        Inbox as Inbox,
+        ReplayError as ReplayError,
+        StepFailed as StepFailed,
+        StepLimitError as StepLimitError,
     )
     from handloom.jobs.triggers.records import Tick as Tick, TriggerRecord as TriggerRecord
     from handloom.schedules.cron import Cron as Cron
@@ -122,7 +130,7 @@ else:
             "declarations.behaviors": "Behavior HandlerInfo Next StreamNext SyncNext",
             "declarations.context": "ContextExtractor ContextVarExtractor",
             "declarations.decorators": (
-                "Injected compose handler job service uses_behaviors uses_context"
+                "Injected compose handler job service step uses_behaviors uses_context"
             ),
             "jobs.middleware": "Extension JobListener JobMiddleware JobNext",
             "declarations.policy": "Backoff Queue",
@@ -137,6 +145,8 @@ else:
             "jobs.execution": "Execution JobDetails current_execution",
             "jobs.events": "Publisher",
             "jobs.handle": "JobFailed JobHandle",
+            "jobs.messages": "JobFinishedError",
+            "jobs.steps": "Inbox ReplayError StepFailed StepLimitError",
             "jobs.outcome": "Outcome Veto",
             "jobs.scheduler": "NoPayloadScheduler Scheduler",
             "declarations.signals": "Abort RefireNow Retry Snooze Unschedule",

@@ -20,6 +20,7 @@ from handloom.dispatch.bindings import (
     HandlerBinding as HandlerBinding,
     JobBinding as JobBinding,
     Provider as Provider,
+    StepBinding as StepBinding,
 )
 from handloom.dispatch.defaults import DEFAULT as DEFAULT, Defaults as Defaults
 from handloom.dispatch.invokers import (
@@ -36,6 +37,7 @@ from handloom.dispatch.registry import Manifest as Manifest
 from handloom.dispatch.scope import ScopeState
 from handloom.jobs.events import Delivery as Delivery, Publisher as Publisher
 from handloom.jobs.handle import JobHandle as JobHandle
+from handloom.jobs.messages import Sender as Sender
 from handloom.jobs.options import EnqueueOptions as EnqueueOptions
 from handloom.jobs.scheduler import (
     FunctionScheduler as FunctionScheduler,
@@ -43,6 +45,14 @@ from handloom.jobs.scheduler import (
     Scheduler as Scheduler,
 )
 from handloom.jobs.scope import BaseScope as BaseScope, public_scope as public_scope
+from handloom.jobs.steps import (
+    AsyncStepCaller as AsyncStepCaller,
+    BaseSteps as BaseSteps,
+    Inbox as Inbox,
+    StepInvoker as StepInvoker,
+    SyncStepCaller as SyncStepCaller,
+    SyncStepInvoker as SyncStepInvoker,
+)
 from handloom.jobs.wiring import Wiring as Wiring
 from handloom.serialization import Serializer as Serializer
 from handloom.serialization.classes import (

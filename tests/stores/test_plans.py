@@ -14,7 +14,8 @@ from handloom.stores.operations import common
 from handloom.stores.store import Store
 
 GROWING = re.compile(
-    r"handloom_(jobs|attempts|nodes|edges|graphs|batches|triggers|job_data|reminders)"
+    r"handloom_(jobs|attempts|nodes|edges|graphs|batches|triggers|job_data|reminders"
+    r"|steps|messages|waits)"
 )
 MEANT = {
     # Each stops at the first row.

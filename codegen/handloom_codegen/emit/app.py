@@ -21,7 +21,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler, Program, attribute_name
 from handloom_codegen.wiring.plan import Plan
 
-EXPORTS = ("App", "Handlers", "Jobs", "Scope")
+EXPORTS = ("App", "Handlers", "Jobs", "Scope", "Steps")
 
 _SCOPE = """\
 class Scope({BaseScope}, {Publisher}):
@@ -59,6 +59,7 @@ def emit_app(
     sections = Sections(program)
     _write_namespace(module, sections, "Handlers", callers.invokers)
     _write_namespace(module, sections, "Jobs", callers.schedulers)
+    _write_namespace(module, sections, "Steps", callers.steps, base="BaseSteps")
 
     def places(handlers: Iterable[Handler]) -> str:
         names = (handler.name for handler in handlers)
@@ -67,7 +68,7 @@ def emit_app(
     settings = ("behaviors", "middleware", "listeners")
     fields = {
         "package": literal(plan.package),
-        "handlers": places(each for each in program.handlers if not each.job),
+        "handlers": places(each for each in program.handlers if not each.is_stored),
         "jobs": places(program.jobs),
         "services": _mapping({k: _texts(v) for k, v in sorted(services.index.items())}),
         "middleware": _texts(map(services.place, program.middleware)),
@@ -76,6 +77,8 @@ def emit_app(
     }
     if program.subscribers:
         fields["subscribers"] = literal(events.PLACE)
+    if program.steps:
+        fields["steps"] = places(program.steps)
     manifest = module.use(runtime("Manifest"))
     module.add(
         call(f"MANIFEST = {manifest}", [f"{name}={value}" for name, value in fields.items()])
@@ -101,7 +104,11 @@ def emit_app(
 
 
 def _write_namespace(
-    module: Module, sections: Sections, title: str, classes: Mapping[str, Ref]
+    module: Module,
+    sections: Sections,
+    title: str,
+    classes: Mapping[str, Ref],
+    base: str = "Namespace",
 ) -> None:
     lines = {}
     for name, ref in classes.items():
@@ -111,7 +118,7 @@ def _write_namespace(
         annotation = f"{lazy}[{module.mention(Ref(package, f'{part}.{ref.name}'))}]"
         place = f"{literal(f'{package}.{part}')}, {literal(ref.name)}"
         lines[name] = f"{attribute_name(name)}: {annotation} = {lazy}({place})"
-    base = module.use(runtime("Namespace"))
+    base = module.use(runtime(base))
     module.add(f"class {title}({base}):", indent(sections.lines(lines) if lines else "pass"))
 
 

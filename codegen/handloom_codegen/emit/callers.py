@@ -7,7 +7,7 @@ from handloom_codegen.emit.layout import Part, Sections
 from handloom_codegen.emit.payloads import Methods
 from handloom_codegen.emit.source import Module, bracketed, literal, runtime
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.types import NONE, Type
+from handloom_codegen.model.types import NONE, Type, plain, union
 from handloom_codegen.program import Handler, HandlerKind
 from handloom_codegen.wiring.plan import INVOKERS, Plan
 
@@ -18,12 +18,21 @@ _CALLERS = {
 }
 """The base of a function's invoker, which leaves the signature of `__call__` to its subclass."""
 
+_STEP_BASES = {
+    "AsyncCaller": "AsyncStepCaller",
+    "SyncCaller": "SyncStepCaller",
+    "Invoker": "StepInvoker",
+    "SyncInvoker": "SyncStepInvoker",
+}
+
 
 class Callers:
     def __init__(self, plan: Plan) -> None:
         program, stems = plan.program, plan.stems
         self._invokers = Part(plan.package, "invokers", "What calls {}.")
         self._schedulers = Part(plan.package, "schedulers", "What enqueues {}.", "job")
+        self._steps = Part(plan.package, "steps", "What calls {} from a job.", "step")
+        self._plan = plan
         self._package = plan.package
         for handler in program.handlers:
             # In a method's body, a parameter would hide an import of the same name.
@@ -31,6 +40,8 @@ class Callers:
             self._invokers.module_for(handler.name, reserved)
             if handler.job:
                 self._schedulers.module_for(handler.name, reserved)
+            if handler.step:
+                self._steps.module_for(handler.name, reserved)
         self.invokers = {
             handler.name: self._invokers.define(handler.name, f"{stems[handler.name]}Invoker")
             for handler in program.handlers
@@ -39,31 +50,42 @@ class Callers:
             job.name: self._schedulers.define(job.name, f"{stems[job.name]}Scheduler")
             for job in program.jobs
         }
+        self.steps = {
+            step.name: self._steps.define(step.name, f"{stems[step.name]}Step")
+            for step in program.steps
+        }
         data = {
             job.name: self._schedulers.define(job.name, f"{stems[job.name]}Data")
             for job in program.jobs
             if job.data_fields
         }
         for handler in program.handlers:
-            self._write_invoker(handler)
+            base = (_CALLERS if handler.is_function else INVOKERS)[handler.kind]
+            self._write_invoker(self._invokers, self.invokers[handler.name], base, handler)
+            if handler.step:
+                self._write_invoker(
+                    self._steps, self.steps[handler.name], _STEP_BASES[base], handler
+                )
         for job in program.jobs:
             self._write_scheduler(job, data.get(job.name))
         sections = Sections(program)
         self._invokers.export(sections, {name: [ref] for name, ref in self.invokers.items()})
+        self._steps.export(sections, {name: [ref] for name, ref in self.steps.items()})
         exported = {name: [ref] for name, ref in self.schedulers.items()}
         for name, ref in data.items():
             exported[name].append(ref)
         self._schedulers.export(sections, exported)
 
     def files(self) -> dict[str, str]:
-        return self._invokers.files() | self._schedulers.files()
+        steps = self._steps.files() if self.steps else {}
+        return self._invokers.files() | self._schedulers.files() | steps
 
-    def _write_invoker(self, handler: Handler) -> None:
-        module = self._invokers.module_for(handler.name)
-        base = module.use(runtime((_CALLERS if handler.is_function else INVOKERS)[handler.kind]))
+    def _write_invoker(self, part: Part, ref: Ref, base: str, handler: Handler) -> None:
+        module = part.module_for(handler.name)
+        base = module.use(runtime(base))
         arguments = [_quoted(module, handler.request or NONE), _quoted(module, handler.response)]
         lines = [
-            bracketed(f"class {self.invokers[handler.name].name}({base}[", arguments, "]):"),
+            bracketed(f"class {ref.name}({base}[", arguments, "]):"),
             f"    handler_name = {literal(handler.name)}",
         ]
         opening = f"{'async ' * (handler.kind is HandlerKind.ASYNC)}def __call__"
@@ -92,8 +114,13 @@ class Callers:
             opening = f"{data.name} = {typed_dict}({literal(data.name)}, {{"
             module.add(bracketed(opening, fields, "}, total=False)"))
             arguments.append(data.name)
+        sender = ""
+        if inboxes := self._plan.inboxes(job):
+            types = (union(plain(each.message) for each in inboxes), job.response)
+            quoted = ", ".join(_quoted(module, each) for each in types)
+            sender = f", {module.use(runtime('Sender'))}[{quoted}]"
         module.add(
-            bracketed(f"class {self.schedulers[job.name].name}({base}[", arguments, "]):"),
+            bracketed(f"class {self.schedulers[job.name].name}({base}[", arguments, f"]{sender}):"),
             f"    job_name = {literal(job.name)}",
             *(self._enqueueing_methods(module, job) if job.is_function else ()),
         )

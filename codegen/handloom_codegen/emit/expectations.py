@@ -13,7 +13,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
 from handloom_codegen.program import Component, Extractor, Handler, Service
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Provided, Sent
+from handloom_codegen.wiring.sources import Provided, Receiving, Sent
 
 
 def expectations(module: Module, plan: Plan, components: Iterable[Component]) -> list[str]:
@@ -33,8 +33,8 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         names = ", ".join(map(module.use, refs))
         return names and f"[{names}]"
 
-    is_job = isinstance(component, Handler) and component.job is not None
-    used = (Provided, Sent) if is_job else (Provided,)
+    is_stored = isinstance(component, Handler) and component.is_stored
+    used = (Provided, Receiving, Sent) if is_stored else (Provided, Receiving)
     varying = _varying(plan, component)
     passed = {each: x for each, x in plan.arguments(component) if each.name not in varying}
     # A parameter that keeps its default is checked by name and order.
@@ -57,12 +57,13 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         spec = "HandlerSpec"
         options = {
             "name": literal(component.name),
-            "job": is_job,
+            "job": bool(component.job),
+            "step": bool(component.step),
             "subscribes": bool(component.events),
             "kind": literal(component.kind.name.lower()),
-            "request": request and live(request, is_used=is_job),
+            "request": request and live(request, is_used=is_stored),
             "defaults": _mapping([*_defaults(component)]),
-            "response": live(response, is_used=is_job),
+            "response": live(response, is_used=is_stored),
             "context": listed(use.extractor.ref for use in context),
             "required_context": listed(use.extractor.ref for use in context if use.required),
             "behaviors": listed(component.declared_behaviors),

@@ -16,7 +16,7 @@ from handloom_codegen.wiring.plan import Plan
 
 def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
     """Return the text of each file, by its path inside the package."""
-    serializers = SerializerEmitter(plan.program, plan.package, cache)
+    serializers = SerializerEmitter(plan, cache)
     callers = Callers(plan)
     services = Services(plan, callers)
     pipelines = Pipelines(plan, services, serializers)

@@ -46,7 +46,7 @@ def _payload_module(plan: Plan, handler: Handler) -> Module:
 
 def _retired(plan: Plan, handler: Handler) -> tuple[str, ...]:
     shapes = plan.program.shapes
-    shape = shapes.of(handler.request) if handler.job and handler.request else None
+    shape = shapes.of(handler.request) if handler.is_stored and handler.request else None
     record = shapes.definitions[shape.name] if isinstance(shape, Named) else None
     return record.retired if isinstance(record, Record) else ()
 

@@ -81,7 +81,8 @@ class Pipelines:
         return [header, *map(source.indent, body)]
 
     def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
-        binding = module.use(runtime("JobBinding" if handler.job else "HandlerBinding"))
+        role = "Job" if handler.job else "Step" if handler.step else "Handler"
+        binding = module.use(runtime(f"{role}Binding"))
         target = f"{name}: {binding} = {binding}"
 
         def serializer(type_: Type) -> str:
@@ -92,7 +93,7 @@ class Pipelines:
             f"handler={module.use(handler.ref)}",
             f"pipeline={function}",
         ]
-        if not handler.job:
+        if not handler.is_stored:
             return call(target, arguments)
 
         context = [
@@ -106,7 +107,7 @@ class Pipelines:
                 ],
                 column=8,
             )
-            for use in handler.context
+            for use in (handler.context if handler.job else ())
         ]
         data = [
             call(
@@ -121,6 +122,10 @@ class Pipelines:
             )
             for field in handler.data_fields
         ]
+        inboxes = [
+            f"{literal(each.name)}: {serializer(each.message)}"
+            for each in self._plan.inboxes(handler)
+        ]
         options = {
             "is_async": str(handler.kind is HandlerKind.ASYNC),
             "contract": literal(self._serializers.contract(handler)),
@@ -128,6 +133,8 @@ class Pipelines:
             "result": handler.response != NONE and serializer(handler.response),
             "context": context and source.bracketed("[", context, "]", column=12),
             "data_fields": data and source.bracketed("[", data, "]", column=16),
+            "uses_steps": bool(self._plan.step_sources(handler)),
+            "inboxes": inboxes and source.bracketed("{", inboxes, "}", column=12),
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
         return call(target, arguments)

@@ -21,7 +21,15 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Instance, NewType, Type
 from handloom_codegen.program import Behavior, Component, Service
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Ambient, Caller, Provided, Publishing, Sent, Source
+from handloom_codegen.wiring.sources import (
+    Ambient,
+    Caller,
+    Provided,
+    Publishing,
+    Receiving,
+    Sent,
+    Source,
+)
 
 PROVIDER = runtime("Provider")
 
@@ -236,6 +244,12 @@ class Services:
                 return f"request.{name}"
             case Publishing():
                 return f"{module.use(runtime('Publisher'))}(scope.wiring, {scope})"
+            case Receiving():
+                return f"{module.use(runtime('Inbox'))}({literal(source.name)})"
+            case Ambient.STEPS:
+                return (
+                    f"{module.use(Ref(f'{self._plan.package}.app', 'Steps'))}(scope.wiring, scope)"
+                )
             case Caller(role, handler):
                 classes = self._callers.invokers if role == "Invoker" else self._callers.schedulers
                 return f"{module.use(classes[handler.name])}(scope.wiring, {scope})"

@@ -15,7 +15,7 @@ from handloom_codegen.resolve.names import External, Missing, Target
 from handloom_codegen.resolve.scopes import Binding, SourceModule
 from handloom_codegen.rules.markers import is_marker
 
-_REGISTERING = ("handloom.handler", "handloom.job", "handloom.service")
+_REGISTERING = ("handloom.handler", "handloom.job", "handloom.step", "handloom.service")
 
 
 class Discovery:

@@ -326,7 +326,7 @@ class Names:
         source = star.source
         if self._is_output(source):
             suffix = {"schedulers": "Scheduler", "invokers": "Invoker"}.get(source.split(".")[-1])
-            return name.endswith(suffix) and name != suffix if suffix else name == "App"
+            return name.endswith(suffix) and name != suffix if suffix else name in ("App", "Steps")
         if self.is_unread(source):
             return name in _public_names(source)
         module = self.module(source) if isinstance(self.imported(source), Imported) else None

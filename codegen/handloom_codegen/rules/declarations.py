@@ -13,14 +13,14 @@ from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.services import service_of
 
-_DECLARING = ("handler", "job", "service")
+_DECLARING = ("handler", "job", "step", "service")
 _OPTIONS = {
     "handler": ("name", "tags", "subscribe"),
     "service": ("lifetime", "provides"),
     "uses_behaviors": ("replace",),
     "uses_context": ("required",),
 }
-"""Those of `@job` are checked with their values."""
+"""Those of `@job` and `@step` are checked with their values."""
 
 
 def declarations_of(
@@ -36,7 +36,7 @@ def declarations_of(
         first.setdefault(marker.kind, marker)
 
     found: list[Handler | Service | None] = []
-    if "handler" in first or "job" in first:
+    if first.keys() & {"handler", "job", "step"}:
         found.append(handler_of(review, facts, markers, app_behaviors))
     elif isinstance(facts, FunctionFacts):
         # A class may hand these on to its subclasses, but a function cannot.
@@ -63,7 +63,7 @@ def _check_marker(
         review.report(
             Code.DECLARATION, site, f"@{kind} takes its options by keyword; name each one"
         )
-    elif kind in ("job", "service") and is_repeated:
+    elif kind in ("job", "step", "service") and is_repeated:
         review.report(
             Code.DECLARATION,
             site,

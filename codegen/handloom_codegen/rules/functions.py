@@ -18,7 +18,7 @@ from handloom_codegen.rules.review import Review
 _FROM_THE_RUNTIME = {
     f"handloom.{name}"
     for name in ("Execution", "JobDetails", "Scheduler", "Invoker", "SyncInvoker", "StreamInvoker")
-} | {"handloom.Publisher"}
+} | {"handloom.Publisher", "handloom.Inbox"}
 
 
 def parameters_of(review: Review, function: FunctionFacts, is_job: bool) -> list[Dependency]:

@@ -20,6 +20,7 @@ from handloom_codegen.rules.markers import Marker, inherited_markers
 from handloom_codegen.rules.policy import has_cron, job_of
 from handloom_codegen.rules.review import Review, within
 from handloom_codegen.rules.signatures import Signature, signature_of
+from handloom_codegen.rules.steps import check_inboxes, step_of
 from handloom_codegen.shapes.hazards import FETCH_SECRET, is_credential
 
 
@@ -29,9 +30,9 @@ def handler_of(
     own: Sequence[Marker],
     app_behaviors: Sequence[Pattern],
 ) -> Handler | None:
-    """Check what is marked `@handler` or `@job`. Without a sound signature there is no handler."""
+    """Check what is marked `@handler`, `@job` or `@step`. It needs a sound signature."""
     ref = facts.ref
-    naming = [marker for marker in own if marker.kind in ("handler", "job")]
+    naming = [marker for marker in own if marker.kind in ("handler", "job", "step")]
     markers: dict[str, list[Marker]] = {}
     for marker in (*inherited_markers(review.catalog, facts), *own):
         markers.setdefault(marker.kind, []).append(marker)
@@ -82,6 +83,10 @@ def handler_of(
     for marker in naming:
         if review.flag(marker.call.keyword("subscribe"), marker.site, "subscribe="):
             handler = replace(handler, events=events_of(review, handler, marker.site))
+    if step_marker := next((marker for marker in naming if marker.kind == "step"), None):
+        handler = replace(handler, step=step_of(review, handler, step_marker))
+        _check_storable(review, handler, signature)
+    check_inboxes(review, handler)
     if job_marker:
         _check_storable(review, handler, signature)
         if has_cron(review, job_marker):
@@ -135,7 +140,7 @@ def _check_storable(review: Review, job: Handler, signature: Signature) -> None:
         review.report(
             Code.HANDLE,
             signature.site,
-            f"{job.title}() is a stream, and nobody would read a job's; "
+            f"{job.title}() is a stream, and nobody would read a {'job' if job.job else 'step'}'s; "
             "use @handler, or return one result",
         )
     elif signature.response != NONE:

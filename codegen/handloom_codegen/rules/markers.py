@@ -18,7 +18,7 @@ UNREADABLE = "unreadable"
 STRUCTURE, UNSTRUCTURE = "register_structure_hook", "register_unstructure_hook"
 _KINDS = {
     f"handloom.{kind}": kind
-    for kind in ("handler", "job", "service", "uses_behaviors", "uses_context")
+    for kind in ("handler", "job", "step", "service", "uses_behaviors", "uses_context")
 } | {f"handloom.converter.{kind}": kind for kind in (STRUCTURE, UNSTRUCTURE)}
 
 

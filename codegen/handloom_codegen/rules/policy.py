@@ -1,6 +1,6 @@
 """The options of `@job`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import attrs
 
@@ -20,12 +20,7 @@ _DEFAULT_QUEUE = JobPolicy().queue.name
 
 def job_of(review: Review, marker: Marker) -> Job:
     """Check the options that are literal, and read those that are persisted."""
-    for name, value in marker.call.keywords:
-        if name in _OPTIONS:
-            _check_option(review, marker, name, evaluate(review.catalog, value))
-        elif name not in ("name", "tags", "subscribe", "**"):
-            advice = did_you_mean(name, (*_OPTIONS, "name", "tags", "subscribe")) or "; remove it"
-            review.report(Code.POLICY, marker.site, f"@job has no option {name}{advice}")
+    check_options(review, marker, _OPTIONS, ("name", "tags", "subscribe"))
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
     attempts, priority = (_number(review, marker, name) for name in ("max_attempts", "priority"))
     job = Job(
@@ -35,6 +30,17 @@ def job_of(review: Review, marker: Marker) -> Job:
         if not name.strip() or not name.isprintable():
             review.report(Code.NAME, marker.site, f"{name!r} cannot name a job; use visible text")
     return job
+
+
+def check_options(
+    review: Review, marker: Marker, of_policy: Collection[str], others: Collection[str]
+) -> None:
+    for name, value in marker.call.keywords:
+        if name in of_policy:
+            _check_option(review, marker, name, evaluate(review.catalog, value))
+        elif name not in (*others, "**"):
+            advice = did_you_mean(name, (*of_policy, *others)) or "; remove it"
+            review.report(Code.POLICY, marker.site, f"@{marker.kind} has no option {name}{advice}")
 
 
 def has_cron(review: Review, marker: Marker) -> bool:

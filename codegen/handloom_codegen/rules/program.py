@@ -16,6 +16,7 @@ from handloom_codegen.rules.events import check_subscribers
 from handloom_codegen.rules.hooks import hooks_of
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.signatures import accepts
+from handloom_codegen.rules.steps import check_inboxes
 
 
 def build_program(
@@ -41,6 +42,9 @@ def build_program(
         listeners=tuple(_listener(review, ref) for ref in dict.fromkeys(listeners)),
         shapes=review.shapes,
     )
+    behaviors_used = [each for handler in program.handlers for each in handler.behaviors]
+    for component in (*program.services, *behaviors_used):
+        check_inboxes(review, component)
     check_subscribers(review, program.subscribers)
     return program, list(dict.fromkeys(review.diagnostics))
 
@@ -49,7 +53,7 @@ def _distinct(review: Review, handlers: Sequence[Handler]) -> Iterator[Handler]:
     """Report each handler whose name, alias or attribute is taken, and yield the rest."""
     owners: dict[str, Handler] = {}
     for handler in handlers:
-        names = (handler.name, *(handler.job.aliases if handler.job else ()))
+        names = (handler.name, *handler.aliases)
         # Python compares identifiers in this normal form.
         attribute = unicodedata.normalize("NFKC", handler.attribute)
         claims = [*(f"the name {name!r}" for name in names), f"the attribute .{attribute}"]

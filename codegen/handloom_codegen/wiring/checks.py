@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.model.types import key_of
+from handloom_codegen.model.types import key_of, members_of, plain
 from handloom_codegen.program import (
     Behavior,
     Component,
@@ -16,7 +16,15 @@ from handloom_codegen.program import (
 )
 from handloom_codegen.shapes.known import SCALAR_NAMES
 from handloom_codegen.wiring.plan import Plan
-from handloom_codegen.wiring.sources import Ambient, Missing, Provided, Publishing, Source
+from handloom_codegen.wiring.sources import (
+    Ambient,
+    Missing,
+    Provided,
+    Publishing,
+    Receiving,
+    Source,
+    needs_a_journal,
+)
 
 Chain: TypeAlias = tuple[Component, ...]
 
@@ -37,6 +45,7 @@ def check(plan: Plan) -> Iterator[Diagnostic]:
 
     for handler in program.handlers:
         yield from _check_sent(plan, handler)
+        yield from _check_inboxes(plan, handler)
         for chain in _parts(handler):
             yield from _check_part(plan, handler, chain)
 
@@ -87,6 +96,19 @@ def _check_sent(plan: Plan, handler: Handler) -> Iterator[Diagnostic]:
             yield Diagnostic(Code.HANDLE, message, parameter.site)
 
 
+def _check_inboxes(plan: Plan, handler: Handler) -> Iterator[Diagnostic]:
+    """`send` goes by a message's type, and the store by the type's name."""
+    owners: dict[str, Receiving] = {}
+    for inbox in plan.inboxes(handler) if handler.job else ():
+        for name in map(str, members_of(plain(inbox.message))):
+            if (other := owners.setdefault(name, inbox)) is not inbox:
+                message = (
+                    f"{handler.title}() has Inbox[{other.message}] and Inbox[{inbox.message}], "
+                    f"so a {name} has no one place to go; give each its own classes and names"
+                )
+                yield Diagnostic(Code.STEP, message, handler.site)
+
+
 def _check_built_once(plan: Plan, component: Component) -> Iterator[Diagnostic]:
     advice = (
         f"make {component.ref.qualname} scoped"
@@ -94,8 +116,10 @@ def _check_built_once(plan: Plan, component: Component) -> Iterator[Diagnostic]:
         else "reach it through `execution.scope`"
     )
     for dependency, source in plan.arguments(component):
-        if (isinstance(source, Provided) and source.service.lifetime == "scoped") or (
-            isinstance(source, Ambient) and source not in (Ambient.APP, Ambient.HANDLER_INFO)
+        if (
+            isinstance(source, Receiving)
+            or (isinstance(source, Provided) and source.service.lifetime == "scoped")
+            or (isinstance(source, Ambient) and source not in (Ambient.APP, Ambient.HANDLER_INFO))
         ):
             message = (
                 f"{component.ref.qualname} is built once, as a singleton, but holds the scoped "
@@ -123,7 +147,11 @@ def _check_part(plan: Plan, handler: Handler, chain: Chain) -> Iterator[Diagnost
                     f"{awaited[0].title}() subscribes; make both sync, both async, or that a @job"
                 )
                 yield Diagnostic(Code.ASYNC_DEPENDENCY, message, handler.site)
-    if (is_extractor or not handler.job) and (
+    if (is_extractor or not handler.job) and (found := _find(plan, chain, needs_a_journal, set())):
+        what = "an extractor" if is_extractor else "a step" if handler.step else "a plain handler"
+        message = f"only a job can call steps and receive messages ({found}), and this is {what}"
+        yield Diagnostic(Code.STEP, f"{message}; move those calls into the job", chain[-1].site)
+    if (is_extractor or not handler.is_stored) and (
         found := _find(plan, chain, lambda source: source in _NEEDS_A_JOB, set())
     ):
         where = "an extractor also runs at enqueue" if is_extractor else "this is a plain handler"

@@ -17,6 +17,7 @@ from handloom_codegen.program import (
     HandlerKind,
     Program,
     Service,
+    message_of,
     pascal_case,
 )
 from handloom_codegen.wiring.sources import (
@@ -26,8 +27,10 @@ from handloom_codegen.wiring.sources import (
     Missing,
     Provided,
     Publishing,
+    Receiving,
     Sent,
     Source,
+    needs_a_journal,
 )
 
 INVOKERS = {
@@ -74,6 +77,23 @@ class Plan:
         for _, source in self.arguments(component):
             if isinstance(source, Provided):
                 yield source.service
+
+    def step_sources(self, job: Handler) -> list[Source]:
+        """Return each `Steps` and `Inbox` that a job, its behaviors or their services inject."""
+        found: dict[Source, None] = {}
+        components: list[Component] = [job, *job.behaviors]
+        seen: set[Ref] = set()
+        for component in components:
+            for _, source in self.arguments(component):
+                if needs_a_journal(source):
+                    found[source] = None
+                elif isinstance(source, Provided) and source.service.ref not in seen:
+                    seen.add(source.service.ref)
+                    components.append(source.service)
+        return list(found)
+
+    def inboxes(self, job: Handler) -> list[Receiving]:
+        return [each for each in self.step_sources(job) if isinstance(each, Receiving)]
 
     def is_async(self, component: Component) -> bool:
         """Tell whether building it awaits a factory."""
@@ -122,12 +142,15 @@ class Plan:
                 return self._caller(name, wanted.args)
             if name == "Publisher":
                 return self._publisher(wanted.args)
+            if message := message_of(wanted):
+                is_said = message != t.ANY
+                return Receiving(message) if is_said else Missing("say of what, as in Inbox[Vote]")
         if isinstance(wanted, t.Unresolved):
             return Missing(wanted.reason)
         return Missing(self._advice(wanted))
 
     def _generated(self, name: str) -> Source:
-        if name in ("App", "Scope"):
+        if name in ("App", "Scope", "Steps"):
             return Ambient(name)
         if handler := self._by_stem.get(name.removesuffix("Invoker")):
             return Caller("Invoker", handler)

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from handloom_codegen.model.types import Instance, Type
+from handloom_codegen.model.types import Instance, Type, members_of, plain
 from handloom_codegen.program import Dependency, Handler, Service
 
 
@@ -29,11 +29,23 @@ class Publishing(Struct, frozen=True):
     events: tuple[Instance, ...]
 
 
+class Receiving(Struct, frozen=True):
+    """An `Inbox` of this type."""
+
+    message: Type
+
+    @property
+    def name(self) -> str:
+        """What its messages are stored under. A class may move, and a union may grow at its end."""
+        return str(members_of(plain(self.message))[0])
+
+
 class Ambient(Enum):
     """What the runtime has at hand."""
 
     APP = "App"
     SCOPE = "Scope"
+    STEPS = "Steps"
     HANDLER_INFO = "HandlerInfo"
     DETAILS = "JobDetails"
     EXECUTION = "Execution"
@@ -54,5 +66,9 @@ class Missing(Struct, frozen=True):
     ambiguous: bool = False
 
 
-Source: TypeAlias = Provided | Caller | Publishing | Ambient | Sent | Missing
+Source: TypeAlias = Provided | Caller | Publishing | Receiving | Ambient | Sent | Missing
 Argument: TypeAlias = tuple[Dependency, Source]
+
+
+def needs_a_journal(source: Source) -> bool:
+    return source is Ambient.STEPS or isinstance(source, Receiving)

@@ -40,6 +40,7 @@ class Admin(StoreApi):
     names, names_sync = async_and_sync(jobs.names)
 
     retry, retry_sync = async_and_sync(changes.retry, writes=True)
+    restart, restart_sync = async_and_sync(changes.restart, writes=True)
     run_now, run_now_sync = async_and_sync(changes.run_now, writes=True)
     cancel, cancel_sync = async_and_sync(changes.cancel, writes=True)
     delete, delete_sync = async_and_sync(changes.delete, writes=True)

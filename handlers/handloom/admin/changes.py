@@ -9,7 +9,7 @@ from handloom._util.ids import new_id
 from handloom._util.text import plural
 from handloom.errors import ConfigError, JobNotFoundError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, graphs, lifecycle, transitions
+from handloom.stores.operations import common, graphs, inboxes, lifecycle, steps, transitions
 from handloom.stores.operations.actions import once
 from handloom.stores.operations.inspecting.filters import JobFilter, Selection
 from handloom.stores.operations.inspecting.jobs import REVIVED, canonical_id, matching
@@ -20,7 +20,8 @@ from handloom.stores.records import FINISHED, STATES, UNFINISHED, State
 def retry(ids: str | Collection[str]) -> Operation[list[str]]:
     """Give failed, cancelled or skipped jobs fresh attempts. Return the ids that changed.
 
-    A job whose parents still keep it from running stays skipped, and is not among them.
+    One that uses steps resumes at the step that failed. A job whose parents still keep it from
+    running stays skipped, and is not among them.
     """
     return _apply(_retry, ids)
 
@@ -32,6 +33,19 @@ def _retry(ids: list[str]) -> Operation[list[str]]:
     now = yield from common.now()
     entries = [(each, new_id(), 0, "", now, REVIVED, None, None) for each in revived]
     yield transitions.sql.record_attempts(attempts=entries)
+    return revived
+
+
+def restart(ids: str | Collection[str]) -> Operation[list[str]]:
+    """As `retry`, but from the beginning: forget the jobs' steps and the messages they received."""
+    return _apply(_restart, ids)
+
+
+def _restart(ids: list[str]) -> Operation[list[str]]:
+    revived = yield from _retry(ids)
+    yield steps.sql.erase(ids=revived)
+    yield steps.sql.erase_progress(ids=revived)
+    yield inboxes.sql.erase_received(ids=revived)
     return revived
 
 

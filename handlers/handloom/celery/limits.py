@@ -28,6 +28,7 @@ class CeleryUnsupportedError(ConfigError):
 def check_policy(job: JobBinding) -> None:
     policy = job.policy
     declared = {
+        "Steps or an Inbox": job.uses_steps,
         "cron=": policy.cron,
         "persist_data=": policy.persist_data,
         "exclusive=": policy.exclusive and not (policy.persist_data or policy.ordered),

@@ -52,6 +52,7 @@ class Declaration:
     name: str | None = None
     tags: frozenset[str] = frozenset()
     policy: JobPolicy | None = None
+    step_policy: JobPolicy | None = None
     subscribes: bool = False
     extractors: tuple[tuple[type, bool], ...] = ()
     """Each with whether it is required."""
@@ -197,6 +198,46 @@ def job(
     """
     return _bare_or_called(
         target, _handler_marker(name, tags, subscribe, JobPolicy(**options)), "job"
+    )
+
+
+class StepOptions(TypedDict, total=False):
+    aliases: Iterable[str]
+    """Former names, so that the results stored under them still count."""
+    max_attempts: int
+    """How often one call may be tried, the first time included. Default: 3."""
+    backoff: BackoffFunction
+    """The wait before a retry, for which the job is suspended. Default: `Backoff.exponential()`."""
+    retry_on: ErrorTypes | None
+    """The only exceptions that are retried, unless `no_retry_on` has them too. Default: all."""
+    no_retry_on: ErrorTypes
+    """Exceptions that fail the step at once."""
+    timeout: Duration | None
+    """The longest that one try may run. Default: no limit."""
+
+
+@overload
+def step(target: Target, /) -> Target: ...
+@overload
+def step(
+    *, name: str | None = None, tags: Iterable[str] = (), **options: Unpack[StepOptions]
+) -> Marker: ...
+@shows_options(StepOptions)
+def step(
+    target: object = None,
+    /,
+    *,
+    name: str | None = None,
+    tags: Iterable[str] = (),
+    **options: Unpack[StepOptions],
+) -> Any:
+    """Declare a handler whose result is stored when a job calls it through `Steps`."""
+    for option in options.keys() - StepOptions.__optional_keys__:
+        raise TypeError(f"@step has no option {option}")
+    policy = JobPolicy(**options)
+    as_step = _marker(lambda declared: attrs.evolve(declared, step_policy=policy))
+    return _bare_or_called(
+        target, compose(_handler_marker(name, tags, False, None), as_step), "step"
     )
 
 

@@ -85,18 +85,53 @@ class HandlerBinding:
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class JobBinding(HandlerBinding):
+class StoredBinding(HandlerBinding):
+    """A handler whose request and result are stored: a job or a step."""
+
     is_async: bool
     contract: str
-    """The fingerprint of what this job stores."""
+    """The fingerprint of what it stores."""
     payload: Serializer[Any] | None = None
-    """`None` where the job takes no request."""
+    """`None` where it takes no request."""
     result: Serializer[Any] | None = None
-    """`None` where the job owes no result."""
+    """`None` where it owes no result."""
+
+    async def run(self, scope: ScopeState, request: Any) -> Any:
+        """Run its behaviors and its async handler, exactly as a direct call does."""
+        token = FRAME.set((scope, True, None))
+        try:
+            return await self.pipeline(scope, request, False)
+        finally:
+            FRAME.reset(token)
+
+    def run_sync(self, scope: ScopeState, request: Any) -> Any:
+        token = FRAME.set((scope, True, None))
+        try:
+            return self.pipeline(scope, request, False)
+        finally:
+            FRAME.reset(token)
+
+    async def call(self, scope: ScopeState, request: Any) -> Any:
+        """Run either kind. For a sync handler this blocks, and never suspends."""
+        return await self.run(scope, request) if self.is_async else self.run_sync(scope, request)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class StepBinding(StoredBinding):
+    policy: JobPolicy = attrs.field(init=False)
+
+    @policy.default
+    def _policy(self) -> JobPolicy | None:
+        return declaration_of(self.handler).step_policy
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class JobBinding(StoredBinding):
     context: Sequence[ContextBinding] = ()
     data_fields: Sequence[DataField] = ()
     uses_steps: bool = False
     """Whether it or one of its services injects `Steps` or an `Inbox`."""
+    inboxes: Mapping[str, Serializer[Any]] = attrs.field(factory=dict)
     policy: JobPolicy = attrs.field(init=False)
 
     @policy.default
@@ -121,21 +156,6 @@ class JobBinding(HandlerBinding):
     @property
     def stored_name(self) -> str:
         return marked(self.name) if self.is_marked else self.name
-
-    async def run(self, scope: ScopeState, request: Any) -> Any:
-        """Run an async job's behaviors and handler, exactly as a direct call does."""
-        token = FRAME.set((scope, True, None))
-        try:
-            return await self.pipeline(scope, request, False)
-        finally:
-            FRAME.reset(token)
-
-    def run_sync(self, scope: ScopeState, request: Any) -> Any:
-        token = FRAME.set((scope, True, None))
-        try:
-            return self.pipeline(scope, request, False)
-        finally:
-            FRAME.reset(token)
 
     def injected_data(self, scope: ScopeState) -> Mapping[str, Any]:
         """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from handloom._util.project import Project, find_project
 from handloom._util.suggestions import did_you_mean
-from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider
+from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider, StepBinding
 from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
 from handloom.staleness.comparer import expect
 from handloom.staleness.settings import SettingsSpec
@@ -23,7 +23,7 @@ class Manifest(NamedTuple):
 
     package: str
     handlers: Mapping[str, str]
-    """The place of each binding that is not a job's, by the handler's name."""
+    """The place of each binding that is not a job's or a step's, by the handler's name."""
     jobs: Mapping[str, str]
     services: Mapping[str, Sequence[str]]
     """The modules of providers, by the `__name__` of each type that they provide."""
@@ -33,6 +33,7 @@ class Manifest(NamedTuple):
     """The app-wide lists as pyproject.toml had them."""
     subscribers: str | None = None
     """The place of the function that says who gets an event, if anything subscribes."""
+    steps: Mapping[str, str] = {}
 
 
 class Registry:
@@ -61,9 +62,15 @@ class Registry:
 
     def handler(self, name: str) -> HandlerBinding:
         if name not in self._handlers:
-            place = self.manifest.handlers.get(name)
+            place = self.manifest.handlers.get(name) or self.manifest.steps.get(name)
             self._handlers[name] = self.load(place) if place else self.job(name)
         return self._handlers[name]
+
+    @cached_property
+    def steps(self) -> Mapping[str, StepBinding]:
+        """Every step, by its name and by its former ones."""
+        steps: list[StepBinding] = [self.load(place) for place in self.manifest.steps.values()]
+        return {name: step for step in steps for name in (step.name, *step.policy.aliases)}
 
     def provider(self, service: object) -> Provider:
         if service in self._providers:

@@ -17,6 +17,7 @@ from handloom.jobs.cancellation import Cancellation
 from handloom.jobs.data.attempt import AttemptData
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.scope import BaseScope, public_scope
+from handloom.jobs.steps import StepRun
 from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.records import Tick
 from handloom.stores.operations.progress import Report
@@ -53,6 +54,8 @@ class Execution:
     """The values of the handler's `Data` fields."""
     reported: Report | None = None
     """The arguments of the latest call to `progress`."""
+    step_runs: list[StepRun] | None = None
+    """A list that a harness sets, to be given each try of a step."""
     _request = _UNREAD
     _details: JobDetails | None = None
 

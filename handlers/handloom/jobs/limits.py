@@ -1,6 +1,9 @@
 """Limits on what an enqueue or a trigger may store."""
 
+from typing import Any
+
 from handloom.errors import ConfigError, PayloadError
+from handloom.serialization import Serializer
 
 MAX_NAME_BYTES = 500
 """Several names share one index entry, and PostgreSQL takes 2,700 bytes in each."""
@@ -32,3 +35,13 @@ def check_size(limit: int, size: int) -> None:
             "keep the content elsewhere and pass an id, or raise App(max_job_bytes=)",
             "payload",
         )
+
+
+def stored_text(serializer: Serializer[Any], value: object, what: str, limit: int) -> str:
+    """Encode a value that is stored by itself, such as a result."""
+    stored = serializer.dumps(value, what, limit)
+    if len(stored) > limit:
+        advice = "return an id" if what == "result" else "pass an id"
+        problem = f"takes {len(stored):,} bytes, past the limit of {limit:,}; {advice}"
+        raise PayloadError(problem, what)
+    return stored.decode()

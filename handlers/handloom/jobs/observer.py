@@ -1,6 +1,7 @@
 """The seam for tracing and metrics."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from handloom.jobs.execution import Execution
@@ -25,6 +26,9 @@ class Observer(Protocol):
 
     async def attempt(self, execution: Execution, run: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Return `await run()`, which never raises. `execution.job.trace` has the headers."""
+
+    def step(self, execution: Execution, name: str, attempt: int) -> AbstractContextManager[object]:
+        """Surround one try of a step, and see what it raises."""
 
     def ended(self, execution: Execution, outcome: Outcome) -> None:
         """Hear of an attempt whose own process did not live to report it."""

@@ -8,6 +8,7 @@ OutcomeKind: TypeAlias = Literal[
     "retrying",
     "failed",
     "snoozed",
+    "suspended",
     "refired",
     "skipped",
     "cancelled",
@@ -21,6 +22,7 @@ class Outcome:
     """How an attempt ended.
 
     `retrying` and `failed` are both failures, with and without another attempt to come.
+    `suspended` means that it sleeps, awaits a message or a step's next try, with no attempt spent.
     `released` means handed back with no attempt spent, at a shutdown or on a lost lease.
     `refused` means left for other code that can read the job, and listeners are not told of it.
     """
@@ -31,7 +33,7 @@ class Outcome:
     error: BaseException | None = None
     """What the attempt raised, with its traceback."""
     delay: float = 0.0
-    """Seconds until the next attempt, when `retrying` or `snoozed`."""
+    """Seconds until the next attempt, when `retrying`, `snoozed` or `suspended`."""
     reason: str | None = None
     """Why it was `skipped`, `cancelled`, `released` or `refused`."""
 

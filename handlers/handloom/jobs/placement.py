@@ -11,6 +11,7 @@ from handloom.jobs.batch import Batch
 from handloom.jobs.execution import Execution, current_execution
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import EnqueueOptions
+from handloom.jobs.steps import IN_STEP
 from handloom.jobs.storage import Storage
 from handloom.stores.operations import graphs
 from handloom.stores.operations.graphs.policy import Follow, When
@@ -60,6 +61,8 @@ def _attempt(storage: Storage, follow: Follow) -> Execution:
     execution = current_execution()
     if execution is None or execution.finished:
         raise ConfigError("follow= works only inside a running job; elsewhere, use after=")
+    if step := IN_STEP.get():
+        raise ConfigError(f"a replay would lose follow= in the step {step}; use it in the job")
     if not storage.is_shared_with(execution.storage):
         raise ConfigError("follow= cannot add a job to another store than the running job's")
     return execution

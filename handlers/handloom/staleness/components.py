@@ -52,6 +52,7 @@ class ComponentSpec:
 class HandlerSpec(ComponentSpec):
     name: str
     job: bool = False
+    step: bool = False
     subscribes: bool = False
     kind: Kind
     request: object = _NO_REQUEST
@@ -78,6 +79,7 @@ class HandlerSpec(ComponentSpec):
     def _decorators(self, target: Any) -> _Parts:
         own = declaration_of(target)
         yield "decorator", own.is_handler and self.job == (own.policy is not None)
+        yield "decorator", self.step == (own.step_policy is not None)
         yield "subscription", self.subscribes == own.subscribes
         yield "name", self.name == (own.name or default_name(target.__name__))
         inherited = [declaration_of(each) for each in getattr(target, "__mro__", [target])[::-1]]

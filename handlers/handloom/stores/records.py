@@ -122,8 +122,23 @@ class Failure(NamedTuple):
 
 
 Verdict: TypeAlias = Literal[
-    "succeeded", "failed", "retried", "snoozed", "released", "refused", "cancelled", "skipped"
+    "succeeded",
+    "failed",
+    "retried",
+    "snoozed",
+    "suspended",
+    "released",
+    "refused",
+    "cancelled",
+    "skipped",
 ]
+
+
+class Wait(NamedTuple):
+    """What ends a job's suspension: a message to one of these inboxes, or else this time."""
+
+    inboxes: Sequence[str]
+    wakes_at: int | None
 
 
 class Settlement(Struct):
@@ -132,7 +147,8 @@ class Settlement(Struct):
     `retried` spends the attempt and `snoozed` does not; both come back after `delay`. `released`
     hands the job back unspent, and is kept in its history only if it has a `failure`. `refused`
     does the same, and keeps the job from workers with this one's contract. A job that would come
-    back but was asked to cancel ends cancelled.
+    back but was asked to cancel ends cancelled. `suspended` is as `snoozed`, but is not kept in
+    the history.
     """
 
     job: ClaimedJob
@@ -144,6 +160,7 @@ class Settlement(Struct):
     """Run in the settling transaction, and only if the worker still holds the job."""
     follow_ups: Sequence[Any] = ()
     """Handed to `graphs.follow` on the same terms, if the attempt succeeded."""
+    wait: Wait | None = None
 
 
 class ServedJob(NamedTuple):

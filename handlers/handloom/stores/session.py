@@ -20,7 +20,16 @@ from handloom.stores.engine.database import ConnectionLostError, Wake
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreBusyError, StoreUnavailableError
-from handloom.stores.operations import common, graphs, leases, limits, progress, retention, settling
+from handloom.stores.operations import (
+    common,
+    graphs,
+    inboxes,
+    leases,
+    limits,
+    progress,
+    retention,
+    settling,
+)
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.operations.expiry import Expirer
 from handloom.stores.records import (
@@ -90,6 +99,7 @@ class Session:
         self._sweeping = Chore("link jobs to their parents")
         self._expiring = Chore("skip the jobs that have expired")
         self._promoting = Chore("queue the jobs that are due")
+        self._waking = Chore("queue the jobs whose wait has timed out")
         self._vacuuming = Chore("look after the database")
         self._pruning = Chore("remove old jobs")
 
@@ -247,6 +257,7 @@ class Session:
         self._reaping.do(lambda _: self.run_chore(self._reap))
         unfinished = [
             self.sweep(),
+            self._waking.do(lambda size: self.run_chore(partial(inboxes.wake_due, size))),
             self._promoting.do(lambda _: self.run_chore(self._claimer.tend)),
             self._vacuuming.do(lambda _: bool(self.run_chore(self._database.maintain))),
         ]

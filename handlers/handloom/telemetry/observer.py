@@ -1,6 +1,7 @@
 """What is recorded of each enqueue and attempt, named by OpenTelemetry's messaging conventions."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from inspect import signature
 from time import perf_counter
 from typing import Any
@@ -9,10 +10,11 @@ import msgspec
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.metrics import Meter
-from opentelemetry.trace import Link, SpanKind, StatusCode, Tracer
+from opentelemetry.trace import Link, Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from handloom.declarations.names import unmarked
+from handloom.declarations.signals import Snooze
 from handloom.jobs.execution import Execution
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.observer import DURATION_BUCKETS
@@ -98,19 +100,31 @@ class Telemetry:
             span.set_attribute("handloom.job.outcome", outcome.kind)
             if outcome.failed and outcome.error is not None:
                 labels["error.type"] = _type_of(outcome.error)
-                span.set_attribute("error.type", labels["error.type"])
-                span.set_status(StatusCode.ERROR)
-                # Not `record_exception`, which raises on an exception that cannot be printed.
-                failure = describe(outcome.error)
-                details = {
-                    "exception.type": labels["error.type"],
-                    "exception.message": failure.message,
-                    "exception.stacktrace": failure.traceback or "",
-                }
-                span.add_event("exception", details)
+                _record_failure(span, outcome.error)
             self._duration.record(perf_counter() - began, labels)
             self.ended(execution, outcome)
             return outcome
+
+    @contextmanager
+    def step(self, execution: Execution, name: str, attempt: int) -> Iterator[None]:
+        attributes: dict[str, str | int] = {
+            "handloom.job.name": execution.binding.name,
+            "messaging.message.id": execution.job.id,
+            "handloom.step.name": name,
+            "handloom.step.attempt": attempt,
+        }
+        with self._tracer.start_as_current_span(
+            f"step {name}",
+            attributes=attributes,
+            record_exception=False,
+            set_status_on_exception=False,
+        ) as span:
+            try:
+                yield
+            except Exception as error:
+                if not isinstance(error, Snooze):
+                    _record_failure(span, error)
+                raise
 
     def ended(self, execution: Execution, outcome: Outcome) -> None:
         if counter := self._endings.get(outcome.kind):
@@ -131,6 +145,19 @@ def _attributes(operation: str, job_name: str, queue: str) -> dict[str, str]:
         "messaging.operation.type": operation,
         "handloom.job.name": unmarked(job_name),
     }
+
+
+def _record_failure(span: Span, error: BaseException) -> None:
+    span.set_attribute("error.type", _type_of(error))
+    span.set_status(StatusCode.ERROR)
+    # Not `record_exception`, which raises on an exception that cannot be printed.
+    failure = describe(error)
+    details = {
+        "exception.type": _type_of(error),
+        "exception.message": failure.message,
+        "exception.stacktrace": failure.traceback or "",
+    }
+    span.add_event("exception", details)
 
 
 def _links(stored: str | None) -> list[Link]:

@@ -14,6 +14,7 @@ from handloom.app import BaseApp
 from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.keys import keyed
 from handloom.errors import ConfigError, UnknownJobError
+from handloom.jobs.steps import StepRun
 from handloom.jobs.storage import Storage
 from handloom.rollbacks import follow_transactions
 from handloom.stores.store import Store
@@ -107,6 +108,11 @@ class Harness(Generic[App]):
         """Every attempt so far, in the order in which they ended."""
         return self._recorder.runs
 
+    @property
+    def steps(self) -> list[StepRun]:
+        """Every try of a step so far, in the order in which they ended. Replays add none."""
+        return self._recorder.steps
+
     async def drain(self, *, expect: Expected = ()) -> list[Run]:
         """Run all that is due, and all that this enqueues, and return the attempts.
 
@@ -125,7 +131,7 @@ class Harness(Generic[App]):
         __tracebackhide__ = True
         if not self._is_open:
             raise ConfigError("this harness has closed")
-        left, first = micros(to_seconds(by)), len(self.runs)
+        left, first, first_step = micros(to_seconds(by)), len(self.runs), len(self.steps)
         while True:
             seen = len(self.runs)
             if self._follower:
@@ -139,7 +145,7 @@ class Harness(Generic[App]):
             self.clock.advance(timedelta(microseconds=wait))
             left -= wait
         self.clock.advance(timedelta(microseconds=left))
-        require_expected(self.runs[first:], expect)
+        require_expected(self.runs[first:], self.steps[first_step:], expect)
         return self.runs[first:]
 
     def advance_sync(self, by: Duration, *, expect: Expected = ()) -> list[Run]:

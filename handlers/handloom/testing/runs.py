@@ -8,6 +8,7 @@ from handloom.declarations.signals import Retry
 from handloom.jobs.execution import Execution, JobDetails
 from handloom.jobs.middleware import JobListener
 from handloom.jobs.outcome import Outcome
+from handloom.jobs.steps import StepRun
 
 Expected: TypeAlias = type[BaseException] | tuple[type[BaseException], ...]
 
@@ -26,6 +27,10 @@ class Run(NamedTuple):
 class Recorder(JobListener):
     def __init__(self) -> None:
         self.runs: list[Run] = []
+        self.steps: list[StepRun] = []
+
+    def before(self, execution: Execution) -> None:
+        execution.step_runs = self.steps
 
     def after(self, execution: Execution, outcome: Outcome) -> None:
         self.runs.append(Run(execution.details, outcome))
@@ -60,8 +65,9 @@ def _from_the_job_on(whole: TracebackType | None) -> TracebackType | None:
     return rest or whole
 
 
-def require_expected(runs: Sequence[Run], expect: Expected) -> None:
+def require_expected(runs: Sequence[Run], steps: Sequence[StepRun], expect: Expected) -> None:
     __tracebackhide__ = True
-    if expect and not any(isinstance(run.outcome.error, expect) for run in runs):
+    errors = [run.outcome.error for run in runs] + [step.error for step in steps]
+    if expect and not any(isinstance(error, expect) for error in errors):
         ran = "".join(f"\n  {run}: {run.outcome.kind}" for run in runs) or " nothing"
         raise AssertionError(f"expected a job to raise {expect!r}, but none did. Ran:{ran}")

@@ -6,14 +6,15 @@ from handloom._util.micros import micros
 from handloom.declarations.names import unmarked
 from handloom.dispatch.bindings import JobBinding
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, expiry, limits, reminders, triggers
+from handloom.stores.operations import common, expiry, inboxes, limits, reminders, triggers
 
 
 def next_wait(jobs: Sequence[JobBinding]) -> Operation[int | None]:
-    """Return the microseconds until a job or a tick falls due, a job expires or a rate refills."""
+    """Return the microseconds until something falls due, expires or times out, or a rate refills."""
     now, ticks = yield from triggers.outlook()
     lanes = yield from common.survey("scheduled", "pending")
     waits = [at - now for at in ticks.values()] + [-lane.age for lane in lanes]
+    waits += [wait for (wait,) in (yield inboxes.sql.next_due())]
     queued = {unmarked(lane.name) for lane in lanes}
     rates = {job.name: job.policy.rate for job in jobs if job.name in queued}
     if periods := [(name, micros(rate.period)) for name, rate in rates.items() if rate]:

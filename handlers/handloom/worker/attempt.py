@@ -1,4 +1,4 @@
-"""An execution as the worker sees it: its steps inside the scope, and how it is interrupted."""
+"""An execution as the worker sees it: its work inside the scope, and how it is interrupted."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Protocol
 
 from handloom.declarations.signals import Unschedule
 from handloom.dispatch import envelope
@@ -18,14 +19,24 @@ from handloom.errors import MissingContextError, PayloadError
 from handloom.jobs.cancellation import JobInterrupted, Reason
 from handloom.jobs.data.injection import inject
 from handloom.jobs.execution import Execution
+from handloom.jobs.limits import stored_text
 from handloom.jobs.outcome import Outcome
 from handloom.jobs.triggers.definitions import unschedule
 from handloom.jobs.wiring import Wiring
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import progress
-from handloom.stores.records import ClaimedJob
+from handloom.stores.records import ClaimedJob, Wait
 
 log = logging.getLogger("handloom.worker")
+
+
+class Driver(Protocol):
+    """Runs the handler of a job with steps, and gives the attempt its result or `suspension`."""
+
+    async def drive(self, handler: Awaitable[object], blocking: bool) -> None: ...
+
+    def note_failure(self, error: BaseException | None) -> None:
+        """Hear that the job has failed for good."""
 
 
 class RunningAttempt(Execution):
@@ -48,6 +59,10 @@ class RunningAttempt(Execution):
     stored_result: str | None = None
     effects: tuple[Callable[[], Operation[object]], ...] = ()
     """What the transaction that settles the attempt must also do."""
+    driver: Driver | None = None
+    suspension: Outcome | None = None
+    """Why the handler was unwound before its end, with no failure."""
+    wait: Wait | None = None
     _snapshots: envelope.Snapshots | None = None
 
     def __init__(self, wiring: Wiring, binding: JobBinding, job: ClaimedJob) -> None:
@@ -107,11 +122,7 @@ class RunningAttempt(Execution):
             self.raise_if_interrupted()
         if serializer := self.binding.result:
             limit = self.storage.max_job_bytes
-            stored = serializer.dumps(result, "result", limit)
-            if len(stored) > limit:
-                problem = f"takes {len(stored):,} bytes, past the limit of {limit:,}; return an id"
-                raise PayloadError(problem, "result")
-            self.stored_result = stored.decode()
+            self.stored_result = stored_text(serializer, result, "result", limit)
         self.result, self.returned = result, True
 
     def unschedule(self, signal: Unschedule) -> None:
@@ -137,7 +148,7 @@ class RunningAttempt(Execution):
 
     def finish(self) -> None:
         """Close the attempt, and break its cycles so that it is freed without a collection."""
-        self.finished = True
+        self.finished, self.driver = True, None
         if self.reported:
             self.effects += (partial(progress.save, [(self.job, self.reported)]),)
         if self._scope is not None:

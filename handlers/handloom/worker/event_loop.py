@@ -9,7 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from handloom.jobs.execution import Execution, running
+from handloom.jobs.steps import CALLS
 from handloom.worker.exceptions import TaskExit
+from handloom.worker.steps import tasks
 
 T = TypeVar("T")
 
@@ -27,17 +29,22 @@ class _TaskFactory:
 
     def __call__(self, loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
         in_job = running.get() is not None and asyncio.iscoroutine(coroutine)
-        body = _contained(coroutine) if in_job else coroutine
+        caller = tasks.child_for(coroutine) if in_job else None
+        body = _contained(coroutine, caller) if in_job else coroutine
         if self._previous:
             task = self._previous(loop, body, **options)
         else:
             task = asyncio.Task(body, loop=loop, **options)
         if in_job:  # A task that is cancelled before its first step never awaits the coroutine.
             task.add_done_callback(lambda _: coroutine.close())
+        if caller:
+            caller.follow(task)
         return task
 
 
-async def _contained(coroutine: Coroutine[Any, Any, T]) -> T:
+async def _contained(coroutine: Coroutine[Any, Any, T], caller: tasks.JobTask | None) -> T:
+    if caller or CALLS.get():
+        tasks.enter(caller)
     try:
         return await coroutine
     except (SystemExit, KeyboardInterrupt) as error:

@@ -1,4 +1,4 @@
-"""One attempt, from the listeners to the handler and back. It needs no store."""
+"""One attempt, from the listeners to the handler and back. Only steps need a store."""
 
 import asyncio
 import logging
@@ -9,6 +9,7 @@ from inspect import isawaitable
 from time import monotonic
 from typing import Self
 
+from handloom.declarations.names import MARK
 from handloom.errors import HandloomError
 from handloom.jobs.execution import running
 from handloom.jobs.middleware import JobListener, JobMiddleware, JobNext
@@ -21,6 +22,7 @@ from handloom.worker.host import Host
 from handloom.worker.logs import add_job_fields, enable_loggers
 from handloom.worker.options import Settings
 from handloom.worker.settlements import settlement_of
+from handloom.worker.steps import replay
 from handloom.worker.threads import JobThreads
 
 log = logging.getLogger("handloom.worker")
@@ -61,6 +63,10 @@ class Pipeline:
         running.set(attempt)
         may_be_foreign = attempt.job.contract != attempt.binding.contract or attempt.job.stored
         if may_be_foreign and (problem := attempt.why_unreadable()):
+            return Outcome("refused", reason=problem)
+        # Other code may have given it steps, though this code has none.
+        may_have_steps = attempt.binding.uses_steps or (may_be_foreign and MARK in attempt.job.name)
+        if may_have_steps and (problem := await replay.prepare(attempt)):
             return Outcome("refused", reason=problem)
         outcome = await self._tell_before(attempt) if self._listeners else None
         if outcome is None:
@@ -140,6 +146,9 @@ class Pipeline:
                 await scoping.run_in_scope(attempt, scoping.ON_LOOP, surround)
             else:
                 await scoping.run_sync_job(attempt, self._threads, surround)
+            if attempt.suspension:
+                attempt.save_data_after(attempt.suspension)
+                return attempt.suspension
             if policy.persist_data:
                 attempt.save_data(succeeded=True)
         except BaseException as error:
@@ -165,6 +174,8 @@ class Pipeline:
 
     def outcome_of(self, attempt: RunningAttempt, error: BaseException) -> Outcome:
         outcome = outcomes.outcome_of(attempt, error, self._max_refires)
+        if attempt.driver and outcome.kind == "failed":
+            attempt.driver.note_failure(error)
         attempt.save_data_after(outcome)
         return outcome
 

@@ -33,7 +33,11 @@ class OnLoop:
         await envelope.restore(attempt.snapshots(), scope)
 
     async def handle(self, attempt: RunningAttempt, scope: ScopeState) -> None:
-        attempt.keep(await attempt.binding.run(scope, attempt.prepare()))
+        handler = attempt.binding.run(scope, attempt.prepare())
+        if attempt.driver:
+            await attempt.driver.drive(handler, blocking=False)
+        else:
+            attempt.keep(await handler)
 
     def close(self, scope: ScopeState, error: BaseException | None) -> Awaitable[None]:
         return scope.close(error)
@@ -52,7 +56,11 @@ class _OnThread(OnLoop):
         envelope.restore_sync(attempt.snapshots(), scope)
 
     async def handle(self, attempt: RunningAttempt, scope: ScopeState) -> None:
-        attempt.keep(attempt.binding.run_sync(scope, attempt.prepare()))
+        request = attempt.prepare()
+        if attempt.driver:
+            await attempt.driver.drive(attempt.binding.call(scope, request), blocking=True)
+        else:
+            attempt.keep(attempt.binding.run_sync(scope, request))
 
     async def close(self, scope: ScopeState, error: BaseException | None) -> None:
         scope.close_sync(error)

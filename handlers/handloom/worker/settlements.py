@@ -28,6 +28,7 @@ _VERDICTS: dict[OutcomeKind, Verdict] = {
     "retrying": "retried",
     "failed": "failed",
     "snoozed": "snoozed",
+    "suspended": "suspended",
     "skipped": "skipped",
     "cancelled": "cancelled",
     "released": "released",
@@ -57,6 +58,7 @@ def settlement_of(attempt: RunningAttempt, outcome: Outcome, unheard: bool = Fal
         delay,
         effects,
         attempt.follow_ups if succeeded else (),
+        attempt.wait if outcome.kind == "suspended" else None,
     )
 
 

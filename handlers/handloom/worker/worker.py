@@ -33,6 +33,8 @@ class Worker:
     def jobs(self) -> list[JobBinding]:
         """The jobs that it serves. Raises `StaleCodeError` if the generated code is out of date."""
         jobs, tags = self._wiring.registry.jobs(), self.settings.tags
+        if any(job.uses_steps for job in jobs):
+            _ = self._wiring.registry.steps  # Loading them checks them.
         known = {tag for job in jobs for tag in job.tags}
         for tag in tags:
             if tag not in known:

@@ -19,13 +19,15 @@ from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
+from handloom_codegen.emit.serializers.steps import with_steps
 from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, call, file_stem, literal, runtime
 from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
-from handloom_codegen.program import Handler, Program
+from handloom_codegen.program import Handler
 from handloom_codegen.shapes.model import Named, Record, Shape, names_in
+from handloom_codegen.wiring.plan import Plan
 
 _LONGEST_CHAIN = 24
 """How many modules may import each other in a row, each taking several frames of the stack."""
@@ -34,16 +36,17 @@ _WRITTEN = msgpack.Decoder(tuple[str, dict[str, Symbols]])
 
 
 class SerializerEmitter:
-    def __init__(self, program: Program, package: str, cache: Cache) -> None:
+    def __init__(self, plan: Plan, cache: Cache) -> None:
+        program, package = plan.program, plan.package
         self._cache = cache
         self._sections = Sections(program)
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
         self._contracts = Contracts.of_program(program)
-        self._fingerprints = document.fingerprints(self._contracts)
+        self._fingerprints, self._types = with_steps(plan, self._contracts)
         self._styles = {
             name: build_style(program.catalog, program.shapes.definitions[name])
-            for name in self._contracts.types
+            for name in self._types
         }
         self._file_names = Names(["register", "index"])
         self._texts: dict[str, str] = {}
@@ -51,7 +54,7 @@ class SerializerEmitter:
         self._symbols: dict[str, Symbols] = {}
         self._roots: dict[Shape, Ref] = {}
 
-        edges = {name: names_in(each) for name, each in self._contracts.types.items()}
+        edges = {name: names_in(each) for name, each in self._types.items()}
         heights: dict[str, int] = {}
         shared = None
         for names in components(edges):
@@ -81,7 +84,7 @@ class SerializerEmitter:
         return self._roots[shape]
 
     def contract(self, job: Handler) -> str:
-        """The fingerprint of what a job stores."""
+        """The fingerprint of what a job or a step stores."""
         return self._fingerprints[job.name]
 
     def files(self) -> dict[str, str]:
@@ -132,7 +135,7 @@ class SerializerEmitter:
     def _index(self) -> Module:
         module = Module(self._package, "The serializers of all that jobs store, loaded on demand.")
         by_class = defaultdict(list)
-        for name, definition in self._contracts.types.items():
+        for name, definition in self._types.items():
             if isinstance(definition, Record) and isinstance(definition.type, Instance):
                 if function_behind(definition.type.ref):
                     continue  # No job data can hold a function's parameters.

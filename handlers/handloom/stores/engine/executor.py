@@ -174,10 +174,13 @@ class Executor:
             tasks = [task for task in queued if task is not None]
             if self._outage:
                 tasks = self._fail_overdue(tasks, *self._outage)
-            together = [task for task in tasks if task.shares_commit]
+            together: dict[type[Task], list[Task]] = {}
+            for task in tasks:
+                if task.shares_commit:
+                    together.setdefault(type(task), []).append(task)
             groups = [[task] for task in tasks if not task.shares_commit]
             unreachable = None
-            for group in [together, *groups] if together else groups:
+            for group in [*together.values(), *groups]:
                 # One try serves all who wait, since each may take the whole connect timeout.
                 unreachable = unreachable or self._try_to_connect()
                 unfinished = (

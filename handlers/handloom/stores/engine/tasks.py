@@ -15,7 +15,7 @@ class Task:
     """An operation that is started anew for each try."""
 
     shares_commit = False
-    """Whether it may run in one transaction with others, through `start_together`."""
+    """Whether it may run in one transaction with others of its class, through `start_together`."""
     in_doubt = False
     """Whether an earlier try may have been committed."""
     is_done = False

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from handloom.declarations.names import is_marked, unmarked
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, graphs, reminders, transitions, triggers
+from handloom.stores.operations import common, graphs, reminders, steps, transitions, triggers
 from handloom.stores.operations.transitions import Change, Event, Row, sql
 from handloom.stores.records import FINISHED, State
 
@@ -59,6 +59,7 @@ def retry(ids: Sequence[str]) -> Operation[list[str]]:
 def run_now(ids: Sequence[str]) -> Operation[list[str]]:
     early = [row.id for row in (yield from transitions.lock_rows(ids)) if row.state == "scheduled"]
     yield sql.run_now(ids=early)
+    yield steps.sql.end_pauses(ids=early)
     yield from common.wake()
     return early
 

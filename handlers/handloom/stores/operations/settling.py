@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import common, graphs, lifecycle, reminders, transitions
+from handloom.stores.operations import common, graphs, inboxes, lifecycle, reminders, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
 
@@ -63,6 +63,9 @@ def settle(
         for each in held
     ]
     yield from lifecycle.apply(events, remind=False)
+    for each in held:
+        if each.wait and each.wait.inboxes:
+            yield from inboxes.park(each.job.id, each.wait)
     return lost
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from handloom._util.ids import new_id
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common
+from handloom.stores.operations import common, inboxes, steps
 from handloom.stores.records import FINISHED, Failure, State, Verdict
 
 sql = Queries("lifecycle")
@@ -13,7 +13,8 @@ sql = Queries("lifecycle")
 SUMMARY_CHARACTERS = 1000
 """How much of an error is kept on the job's row. Its history has the whole text."""
 
-_UNSPENT = frozenset({"snoozed", "released", "refused", "lost"})
+_UNSPENT = frozenset({"snoozed", "suspended", "released", "refused", "lost"})
+_PUT_OFF = frozenset({"retried", "snoozed", "suspended"})
 _ENDINGS: dict[str, State] = {state: state for state in FINISHED}
 
 
@@ -93,6 +94,9 @@ def erase(ids: Sequence[str]) -> Operation[None]:
     for chunk in common.chunks(ids):
         yield sql.erase_jobs(ids=chunk)
         yield sql.erase_attempts(ids=chunk)
+        yield steps.sql.erase(ids=chunk)
+        yield inboxes.sql.erase_messages(ids=chunk)
+        yield inboxes.sql.erase_waits(ids=chunk)
 
 
 def _decide(event: Event) -> _Move:
@@ -112,7 +116,7 @@ def _decide(event: Event) -> _Move:
     if outcome == "refused":
         refused_by = f"{refused_by or ''}{event.contract} "
     losses = row.losses + (outcome == "lost")
-    if outcome in ("retried", "snoozed"):
+    if outcome in _PUT_OFF:
         # The job left its worker alive, so it is no longer suspected of crashes. One loss stays,
         # because the query `succeed` must know that the job was claimed under another token.
         losses = min(losses, 1)
@@ -120,7 +124,7 @@ def _decide(event: Event) -> _Move:
         id=row.id,
         state=state,
         # A job that is handed back keeps its place in the line.
-        delay=event.delay if outcome in ("retried", "snoozed") and state != "cancelled" else None,
+        delay=event.delay if outcome in _PUT_OFF and state != "cancelled" else None,
         attempt=row.attempt - (outcome in _UNSPENT and not blamed),
         token=None if outcome == "lost" else row.token,
         losses=losses,
@@ -139,8 +143,8 @@ def _is_unused(event: Event) -> bool:
 
 
 def _enters_history(event: Event) -> bool:
-    uneventful = _is_unused(event)
-    return event.row.state == "running" and event.outcome != "succeeded" and not uneventful
+    is_ordinary = event.outcome in ("succeeded", "suspended")
+    return event.row.state == "running" and not (is_ordinary or _is_unused(event))
 
 
 def _history_row(event: Event) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from handloom_mypy.checked_module import CheckedModule
 from handloom_mypy.internals import constant_fold_expr
 from handloom_mypy.routes import Before
 
-_CHECKED_AT_DECLARATIONS = ("job", "Backoff", "Queue")
+_CHECKED_AT_DECLARATIONS = ("job", "step", "Backoff", "Queue")
 
 
 def check_literals(module: CheckedModule, callee: Ref, ctx: Before) -> None:

@@ -1,0 +1,78 @@
+"""Sending a message to a job's inbox."""
+
+from functools import partial
+from typing import Generic, TypeVar
+
+from handloom._util.blocking import finish
+from handloom._util.ids import new_id
+from handloom.dispatch.bindings import JobBinding
+from handloom.errors import HandloomError, JobNotFoundError, PayloadError
+from handloom.jobs.enqueueing import BaseScheduler
+from handloom.jobs.limits import stored_text
+from handloom.stores.operations import inboxes
+from handloom.stores.records import State
+
+Message = TypeVar("Message", contravariant=True)
+Result = TypeVar("Result", covariant=True)
+
+
+class JobFinishedError(HandloomError):
+    """A message was refused, because its job has finished."""
+
+    def __init__(self, job_id: str, state: State) -> None:
+        super().__init__(job_id, state)
+        self.job_id = job_id
+        self.state = state
+
+    def __str__(self) -> str:
+        return f"job {self.job_id} has finished ({self.state}), so it takes no more messages"
+
+
+class Sender(BaseScheduler[Result], Generic[Message, Result]):
+    """A further base of the scheduler of a job that has an inbox."""
+
+    __slots__ = ()
+
+    async def send(self, job_id: str, message: Message, *, connection: object = None) -> None:
+        """Store a message for the job's inbox of that type, which keeps it until it is received.
+
+        It joins the transaction that an enqueue would, and then arrives on commit. Raises
+        `JobFinishedError` if the job has finished, and `JobNotFoundError` if there is none.
+        """
+        await self._send(job_id, message, connection, blocking=False)
+
+    def send_sync(self, job_id: str, message: Message, *, connection: object = None) -> None:
+        finish(self._send(job_id, message, connection, blocking=True))
+
+    async def _send(self, job_id: str, message: object, connection: object, blocking: bool) -> None:
+        storage, job = self._wiring.storage, self._job
+        inbox, body = _addressed(job, message, storage.max_job_bytes)
+        stored = inboxes.Message(new_id(), inbox, job.contract, body)
+        send = partial(inboxes.send, self.handle(job_id).id, job.stored_names, stored)
+        connection = storage.connection_for(self._current_scope(), connection)
+        answer = await storage.write(send, connection, blocking)
+        if answer == "missing":
+            raise JobNotFoundError(f"{job.name} {job_id}")
+        if answer == "full":
+            raise HandloomError(
+                f"job {job_id} has yet to receive {inboxes.MAX_UNRECEIVED:,} messages of {inbox}, "
+                "which is all that an inbox holds; send this one later"
+            )
+        if answer != "sent":
+            raise JobFinishedError(job_id, answer)
+
+
+def _addressed(job: JobBinding, message: object, limit: int) -> tuple[str, str]:
+    """Return the one inbox whose serializer takes the message, and the message's stored form."""
+    fitting, refusals = [], []
+    for inbox, serializer in job.inboxes.items():
+        try:
+            fitting.append((inbox, stored_text(serializer, message, "message", limit)))
+        except PayloadError as refusal:
+            refusals.append(refusal)
+    if not fitting:
+        raise max(refusals, key=lambda refusal: len(refusal.path))  # It came nearest to fitting.
+    if len(fitting) > 1:
+        names = " and ".join(inbox for inbox, _ in fitting)
+        raise PayloadError(f"fits the inboxes of both {names}; give each a class", "message")
+    return fitting[0]

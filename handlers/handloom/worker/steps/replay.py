@@ -1,0 +1,240 @@
+"""One run of a job's handler against its journal."""
+
+import asyncio
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from time import monotonic
+from typing import Any, NamedTuple
+
+from handloom._util.blocking import finish, in_event_loop
+from handloom._util.micros import micros
+from handloom.dispatch.bindings import StepBinding
+from handloom.errors import ScopeError
+from handloom.jobs.limits import stored_text
+from handloom.jobs.outcome import Outcome
+from handloom.jobs.steps import CALLS, ReplayError, StepFailed, Suspended
+from handloom.stores.operations import steps
+from handloom.stores.operations.steps import Kind, StepRecord
+from handloom.stores.records import Wait
+from handloom.worker.attempt import RunningAttempt
+from handloom.worker.exceptions import members
+from handloom.worker.steps.journal import Journal
+from handloom.worker.steps.tasks import JobTask
+from handloom.worker.steps.trying import Try
+from handloom.worker.steps.waits import Waits
+
+
+async def prepare(attempt: RunningAttempt) -> str | None:
+    """Give an attempt its driver, or else say what this code would misread in the job's records."""
+    journal = Journal(attempt)
+    problem = await journal.load()
+    if problem is None and attempt.binding.uses_steps:
+        attempt.driver = Replay(attempt, journal)
+    return problem
+
+
+class _Failure(NamedTuple):
+    """A call that raised its recorded failure."""
+
+    caller: JobTask
+    calls: int
+    """How many calls the job had made by then."""
+    record: StepRecord
+    error: Exception
+
+
+class Replay:
+    def __init__(self, attempt: RunningAttempt, journal: Journal) -> None:
+        self._attempt = attempt
+        self._journal = journal
+        registry = attempt.wiring.registry
+        self._steps = registry.steps
+        own = (attempt.binding.handler.__module__, registry.manifest.package, __name__)
+        self.packages = {module.partition(".")[0] for module in own}
+        self._root = JobTask(self)
+        self.tasks = {self._root}
+        self._waits = Waits(journal, self.tasks, self._suspend)
+        self._tries: set[asyncio.Task[StepRecord]] = set()
+        self._failures: list[_Failure] = []
+        self._calls = 0
+        self._mismatch: ReplayError | None = None
+        self._is_over = self._cancelled_root = False
+
+    async def drive(self, handler: Awaitable[object], blocking: bool) -> None:
+        attempt = self._attempt
+        self._root.task = None if blocking else asyncio.current_task()
+        token = CALLS.set(self._root)
+        try:
+            result = await handler
+        except BaseException as error:
+            is_unwinding = all(isinstance(each, asyncio.CancelledError) for each in members(error))
+            if not (self._mismatch or (attempt.suspension and is_unwinding)):
+                raise
+        finally:
+            CALLS.reset(token)
+            await self._wind_down()
+        if self._mismatch:
+            raise self._mismatch
+        if not attempt.suspension:
+            attempt.keep(result)
+
+    async def _wind_down(self) -> None:
+        """Let the steps that other tasks have begun finish, so that they need not run again."""
+        self._is_over = True
+        self._waits.close()
+        root, self._root.task = self._root.task, None
+        if root and self._cancelled_root:
+            root.uncancel()
+        if self._tries:
+            ending = asyncio.gather(*self._tries, return_exceptions=True)
+            if root and root.cancelling():
+                for each in self._tries:
+                    if not each.cancelling():
+                        each.cancel()
+            await ending
+
+    def note_failure(self, error: BaseException | None) -> None:
+        """Mark where a retry resumes: at the failures that the job raised, or never got past."""
+        causes = {id(each) for each in _causes(error)}
+        resumed = [
+            each.record
+            for each in self._failures
+            if id(each.error) in causes
+            or all(task.last_call <= each.calls for task in each.caller.lineage())
+        ]
+        self._attempt.effects += (partial(steps.resume_at, self._attempt.job.id, resumed),)
+
+    async def step(self, caller: JobTask, name: str, request: object, blocking: bool) -> Any:
+        step, limit = self._steps[name], self._attempt.storage.max_job_bytes
+        with self._calling(caller):
+            text = stored_text(step.payload, request, "request", limit) if step.payload else None
+            record, is_new = self._record(caller, "step", name)
+            if not is_new and record.request != text and not _is_same(step, record.request, text):
+                self._mismatch = _mismatch(record, text)
+                raise self._mismatch
+            if record.state == "waiting":
+                record.request, record.contract = text, step.contract
+            while record.state == "waiting":
+                if record.wakes_at is not None:
+                    await self._waits.until(caller, record.wakes_at, None, blocking)
+                    self._check_running()
+                record = await self._try(step, record)
+        if record.state == "failed":
+            failed = StepFailed(name, record.error_type or "", record.error or "", record.attempts)
+            failed.add_note(record.traceback or "")
+            raise self._failure(caller, record, failed)
+        return step.result.loads(record.result or "null", "result") if step.result else None
+
+    async def _try(self, step: StepBinding, call: StepRecord) -> StepRecord:
+        trying = Try(self._attempt, self._journal, step, call).run()
+        if not step.is_async:
+            return copy_context().run(finish, trying)
+        # A task of its own, since libraries keep state such as a session by `current_task()`.
+        task = asyncio.Task(trying, name=f"{self._attempt.job.id} {step.name}")
+        self._tries.add(task)
+        try:
+            return await task
+        finally:
+            self._tries.discard(task)
+
+    async def sleep(self, caller: JobTask, seconds: float, blocking: bool) -> None:
+        with self._calling(caller):
+            record, is_new = self._record(caller, "sleep", "")
+            if is_new:
+                record.wakes_at = record.started_at + micros(seconds)
+                record = await self._journal.write(record, blocking)
+            await self._waits.until(caller, record.wakes_at, None, blocking)
+
+    async def receive(
+        self, caller: JobTask, inbox: str, seconds: float | None, blocking: bool
+    ) -> Any:
+        binding = self._attempt.binding
+        if inbox not in binding.inboxes:
+            raise ScopeError(f"{binding.name} has no inbox for {inbox}; inject one into the job")
+        with self._calling(caller):
+            record, is_new = self._record(caller, "receive", inbox)
+            if is_new and seconds is not None:
+                record.wakes_at = record.started_at + micros(seconds)
+            while record.state == "waiting":
+                record = await self._journal.receive(record, blocking)
+                if record.state == "waiting":
+                    await self._waits.until(caller, record.wakes_at, inbox, blocking)
+                elif problem := self._journal.why_unreadable(record):
+                    self._leave(Outcome("refused", reason=problem))
+                self._check_running()
+        if record.state == "failed":
+            waited = ((record.wakes_at or 0) - record.started_at) / 1e6
+            raise self._failure(caller, record, TimeoutError(f"no {inbox} came in {waited:g}s"))
+        return binding.inboxes[inbox].loads(record.result or "null", "message")
+
+    @contextmanager
+    def _calling(self, caller: JobTask) -> Iterator[None]:
+        self._check_running()
+        caller.last_call = self._calls = self._calls + 1
+        waits = self._waits
+        waits.active += 1
+        try:
+            yield
+        finally:
+            waits.active, waits.active_at = waits.active - 1, monotonic()
+
+    def _check_running(self) -> None:
+        """Begin nothing more once the job is on its way out, whatever it has caught."""
+        if self._mismatch:
+            raise self._mismatch
+        if self._is_over or self._attempt.suspension:
+            raise Suspended
+        if self._attempt.interrupted_at:
+            self._attempt.cancellation.raise_if_set()
+
+    def _record(self, caller: JobTask, kind: Kind, name: str) -> tuple[StepRecord, bool]:
+        """Return the record of the caller's next such call, and whether that is a new one."""
+        key = caller.path, kind, name, caller.count(kind, name)
+        record = self._journal.recall(*key)
+        return (record, False) if record else (self._journal.begin(*key), True)
+
+    def _failure(self, caller: JobTask, record: StepRecord, error: Exception) -> Exception:
+        self._failures.append(_Failure(caller, self._calls, record, error))
+        return error
+
+    def _suspend(self, wait: Wait) -> None:
+        now = self._journal.now()
+        self._attempt.wait = wait
+        delay = max((wait.wakes_at or now) - now, 0) / 1e6
+        # With an error, the worker outlasts the threads that the job has left running.
+        self._leave(Outcome("suspended", error=Suspended(), delay=delay))
+
+    def _leave(self, outcome: Outcome) -> None:
+        self._attempt.suspension = outcome
+        root = self._root.task
+        if root and in_event_loop() and root is not asyncio.current_task():
+            self._cancelled_root = root.cancel()
+
+
+def _is_same(step: StepBinding, stored: str | None, given: str | None) -> bool:
+    """Compare as values, since a record from before a deploy may lack a field with a default."""
+    if step.payload is None:
+        return True
+    old, new = (step.payload.loads(text or "null", "request") for text in (stored, given))
+    return step.payload.dumps(old).decode() == given or bool(old == new)
+
+
+def _mismatch(record: StepRecord, given: str | None) -> ReplayError:
+    return ReplayError(
+        f"call {record.number} to the step {record.name} was made with {record.request!s:.300}, "
+        f"and now with {given!s:.300}; a job must make the same calls on every run, so read the "
+        "time, random values and other changing data inside a step"
+    )
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """Return an exception with all that it holds or was raised from."""
+    found: dict[int, BaseException] = {}
+    unseen = [error]
+    while unseen:
+        if (each := unseen.pop()) is not None and id(each) not in found:
+            found[id(each)] = each
+            unseen += [each.__cause__, each.__context__, *members(each)]
+    return list(found.values())

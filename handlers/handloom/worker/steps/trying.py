@@ -1,0 +1,162 @@
+"""One try of one step: in a scope of its own, and then into the journal."""
+
+import asyncio
+import logging
+from contextlib import nullcontext
+from time import monotonic
+
+from msgspec.structs import replace
+
+from handloom._util.micros import micros
+from handloom._util.text import inert
+from handloom.declarations.signals import Snooze
+from handloom.dispatch import envelope
+from handloom.dispatch.bindings import StepBinding
+from handloom.dispatch.scope import ScopeState
+from handloom.jobs.cancellation import JobInterrupted
+from handloom.jobs.limits import stored_text
+from handloom.jobs.steps import CALLS, IN_STEP, StepRun
+from handloom.stores.operations.steps import StepRecord
+from handloom.worker.attempt import RunningAttempt
+from handloom.worker.exceptions import members, unwrapped
+from handloom.worker.settlements import LOG_LIMIT, describe
+from handloom.worker.steps.journal import Journal
+
+log = logging.getLogger("handloom.worker")
+
+
+class Try:
+    """Run it in a copy of the context, so that the job sees nothing that a replay would not."""
+
+    def __init__(
+        self, attempt: RunningAttempt, journal: Journal, step: StepBinding, call: StepRecord
+    ) -> None:
+        self._attempt = attempt
+        self._journal = journal
+        self._step = step
+        self._call = call
+        self._number = call.attempts + 1
+        self._blocking = not step.is_async
+        self._is_written = False
+        self._request: object = None
+        self._result: object = None
+
+    async def run(self) -> StepRecord:
+        """Return the call's record as it is now stored. Raises if the job is interrupted."""
+        attempt, step = self._attempt, self._step
+        CALLS.set(None)
+        IN_STEP.set(step.name)
+        observer = attempt.wiring.observer
+        error = None
+        try:
+            with observer.step(attempt, step.name, self._number) if observer else nullcontext():
+                record = await self._in_scope()
+        except asyncio.CancelledError:
+            raise
+        except BaseException as raised:
+            if attempt.interrupted_at and not attempt.is_unaware_of_lost_lease():
+                raise JobInterrupted(attempt.cancellation.reason) from raised
+            record = self._after(error := unwrapped(raised))
+        if attempt.step_runs is not None:
+            ran = (step.name, attempt.job.id, self._number, self._request, self._result, error)
+            attempt.step_runs.append(StepRun(*ran))
+        write = self._journal.confirm if self._is_written else self._journal.write
+        return await write(record, self._blocking)
+
+    async def _in_scope(self) -> StepRecord:
+        attempt = self._attempt
+        scope = attempt.wiring.new_scope()
+        scope.execution = attempt
+        scope.activate()
+        try:
+            record = self._success(await self._in_time(scope))
+            if scope.connection is not None:
+                self._is_written = await self._journal.write_within(
+                    scope.connection, record, self._blocking
+                )
+        except BaseException as error:
+            await self._close(scope, unwrapped(error))
+            raise
+        await self._close(scope, None)
+        return record
+
+    async def _in_time(self, scope: ScopeState) -> object:
+        limit, began = self._step.policy.timeout, monotonic()
+        if limit is None:
+            return await self._handle(scope)
+        cause = None
+        try:
+            if self._blocking:
+                result = await self._handle(scope)
+                is_late = monotonic() - began > limit
+            else:
+                async with asyncio.timeout(limit) as timer:
+                    result = await self._handle(scope)
+                is_late = timer.expired()
+            if not is_late:
+                return result
+        except TimeoutError as error:
+            if self._blocking or not timer.expired():
+                raise
+            cause = error.__cause__  # Its traceback shows where the step was.
+        raise TimeoutError(f"{self._step.name} timed out after {limit:g}s") from cause
+
+    async def _handle(self, scope: ScopeState) -> object:
+        step, attempt = self._step, self._attempt
+        if attempt.job.context:
+            # Read anew, so that no step sees what another did to a snapshot.
+            snapshots = envelope.read(attempt.binding, attempt.job.context)
+            if self._blocking:
+                envelope.restore_sync(snapshots, scope)
+            else:
+                await envelope.restore(snapshots, scope)
+        if step.payload:
+            self._request = step.payload.loads(self._call.request or "null", "request")
+        return await step.call(scope, self._request)
+
+    async def _close(self, scope: ScopeState, error: BaseException | None) -> None:
+        if self._blocking:
+            scope.close_sync(error)
+        else:
+            await scope.close(error)
+
+    def _success(self, result: object) -> StepRecord:
+        attempt, serializer = self._attempt, self._step.result
+        if attempt.interrupted_at and attempt.cancellation.noticed:  # It may have stopped half way.
+            raise JobInterrupted(attempt.cancellation.reason)
+        limit = attempt.storage.max_job_bytes
+        text = stored_text(serializer, result, "result", limit) if serializer else None
+        self._result = result
+        return replace(
+            self._call,
+            state="succeeded",
+            attempts=self._number,
+            finished_at=self._journal.now(),
+            wakes_at=None,
+            result=text,
+            error_type=None,
+            error=None,
+            traceback=None,
+        )
+
+    def _after(self, error: BaseException) -> StepRecord:
+        """Return the record of a call that is to be tried again, or has failed."""
+        now, policy = self._journal.now(), self._step.policy
+        if isinstance(error, Snooze):
+            return replace(self._call, wakes_at=now + micros(error.after))
+        delays = [policy.retry_delay(self._number, each) for each in members(error)]
+        delay = None if None in delays else max(each or 0 for each in delays)
+        kind, message, traceback = describe(error)
+        log.warning(
+            "The step %s of %s %s failed on attempt %d of %d, %s: %s",
+            *(self._step.name, self._attempt.binding.name, self._attempt.job.id),
+            *(self._number, policy.max_attempts),
+            "giving up" if delay is None else f"retrying in {delay:.1f}s",
+            inert(f"{kind}: {message[:LOG_LIMIT]}"),
+        )
+        record = replace(
+            self._call, attempts=self._number, error_type=kind, error=message, traceback=traceback
+        )
+        if delay is None:
+            return replace(record, state="failed", finished_at=now, wakes_at=None)
+        return replace(record, wakes_at=now + micros(delay))
