@@ -10,7 +10,7 @@ from handloom.stores.operations import common, expiry, inboxes, limits, reminder
 
 
 def next_wait(jobs: Sequence[JobBinding]) -> Operation[int | None]:
-    """Return the microseconds until something falls due, expires or times out, or a rate refills."""
+    """Return the microseconds until something is due, expires or times out, or a rate refills."""
     now, ticks = yield from triggers.outlook()
     lanes = yield from common.survey("scheduled", "pending")
     waits = [at - now for at in ticks.values()] + [-lane.age for lane in lanes]
