@@ -145,7 +145,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
 
         def one(app):
             shop.tasks.greet.delay(1)
-            t.greet.apply_async((2,), {"template": "x"}, queue="q")
+            t.greet.apply_async((2,), {"template": "x"}, expires=9)
             hello.apply_async(args=app.args, kwargs=app.kwargs)
             greet.delay_on_commit(4)
 
@@ -160,7 +160,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
     assert adopt(mail)["left"] == []
     assert [x.strip() for x in mail.read("shop/uses.py").splitlines() if "greet" in x] == [
         "handloom_app.jobs.greet.enqueue_sync(1)",
-        'handloom_app.jobs.greet.using(queue="q").enqueue_sync(2, template="x")',
+        'handloom_app.jobs.greet.using(expires=9).enqueue_sync(2, template="x")',
         "handloom_app.jobs.greet.enqueue_sync(*app.args, **app.kwargs)",
         "transaction.on_commit(partial(handloom_app.jobs.greet.enqueue_sync, 4))",
         "return (await app.jobs.greet.enqueue(5)).id",
@@ -260,6 +260,11 @@ def test_backoff_is_celerys(bare):
     ("decorator", "options"),
     [
         ("celery.shared_task(max_retries=5, acks_late=True)", {"max_attempts": 1}),
+        ("celery.shared_task(expires=TEN)", {"max_attempts": 1, "expires": 10}),
+        (
+            "dramatiq.actor(max_retries=0, max_age=1500, time_limit=float('inf'))",
+            {"max_attempts": 1, "expires": 1.5},
+        ),
         (
             "celery.shared_task(time_limit=30, soft_time_limit=TEN, rate_limit='0.5/s')",
             {"max_attempts": 1, "timeout": 10, "rate": "1/2s"},
