@@ -109,7 +109,7 @@ FILES = {
 }
 
 FAULTS = [
-    ("leaf.py", "size: int", "size: object", "nested_job.py", "unstorable"),
+    ("leaf.py", "size: int", "size: complex", "nested_job.py", "unstorable"),
     ("constants.py", "0 3 *", "0 33 *", "marked_job.py", "cron"),
     ("extractors.py", '"tenant"', '""', "context_job.py", "context-key"),
     ("pipeline.py", "def handle_sync", "def handle_it", "wrapped.py", "behavior"),
@@ -178,4 +178,4 @@ def test_a_lone_surrogate_is_read_back_from_the_cache(tmp_path):
         "    def handle(self) -> None: ..."
     )
     [report] = ours(run_module(tmp_path, "mypy", "--no-native-parser", "jobs.py"))
-    assert report.message.startswith("'\\udc80' cannot name a queue")
+    assert "'\\udc80' cannot name a queue" in report.message

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from handloom._util.suggestions import did_you_mean
+from handloom._util.text import inert
 from handloom.errors import HandloomError, StaleCodeError
 
 if TYPE_CHECKING:
@@ -59,9 +60,11 @@ class VerbGroup(click.Group):
         try:
             return super().invoke(ctx)
         except HandloomError as error:
-            from handloom._util.text import inert
+            raise as_sentence(error) from error
 
-            message = str(error)
-            if isinstance(error, StaleCodeError):  # Only the generator knows if it could help.
-                message = import_module("handloom_codegen.commands.check").explain_stale(error)
-            raise click.ClickException(inert(message, multiline=True)) from error
+
+def as_sentence(error: HandloomError) -> click.ClickException:
+    message = str(error)
+    if isinstance(error, StaleCodeError):  # Only the generator knows if it could help.
+        message = import_module("handloom_codegen.commands.check").explain_stale(error)
+    return click.ClickException(inert(message, multiline=True))

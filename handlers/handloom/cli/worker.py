@@ -15,6 +15,7 @@ import click
 
 from handloom._util.project import find_project
 from handloom._util.text import inert
+from handloom.cli.group import as_sentence
 from handloom.cli.params import DURATION
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError, HandloomError
@@ -141,7 +142,7 @@ def _serve(
             process.send(CannotServe(1))
         if not isinstance(error, HandloomError):
             raise
-        click.ClickException(inert(str(error), multiline=True)).show()
+        as_sentence(error).show()
         sys.exit(1)
     finally:
         _drop_unwritable_output()
