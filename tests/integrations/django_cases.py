@@ -152,6 +152,16 @@ class Transactions(TransactionTestCase):
                 call(f"outside {number}")
         self.assertEqual(queued(), ['"kept 0"', '"kept 1"', '"outside 0"', '"outside 1"'])
 
+    def test_a_cancel_joins_the_atomic_block(self):
+        handle = app.jobs.create_ticket.enqueue_sync("a")
+        with self.assertRaises(ZeroDivisionError), transaction.atomic():
+            handle.cancel_sync()
+            raise ZeroDivisionError
+        self.assertEqual(queued(), ['"a"'])
+        with transaction.atomic():
+            self.assertTrue(async_to_sync(handle.cancel)())
+        self.assertEqual(queued(), [])
+
     def test_celery_refuses_an_atomic_block_and_serves_what_follows_it(self):
         celery = Celery(set_as_current=False)
         celery.conf.task_always_eager = True

@@ -183,6 +183,9 @@ class InATestCase(TestCase):
     def test_a_harness_runs_tasks(self):
         with Harness(app) as harness:
             result = create.using(run_after=timezone.now() + timedelta(hours=1)).enqueue("a")
+            self.assertEqual([call["args"] for call in harness.enqueued(create)], [["a"]])
+            with self.assertRaisesRegex(AssertionError, r"at least 1 unfinished echo\("):
+                harness.assert_enqueued(echo)
             harness.advance_sync("2h")
             result.refresh()
         self.assertEqual(result.return_value, [1, "RUNNING", ["a"]])

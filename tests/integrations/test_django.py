@@ -10,6 +10,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from handloom_codegen.generate import generate
+from tests.support.postgres import free_port
 
 HERE = Path(__file__).parent
 
@@ -62,7 +63,7 @@ def test_the_cases_pass_and_the_test_database_is_dropped(site, store_url):
         site, "manage.py", "test", "tickets.cases", "tickets.task_cases", settings=settings
     )
     assert ran.returncode == 0, ran.stderr
-    assert "Ran 24 tests" in ran.stderr
+    assert "Ran 25 tests" in ran.stderr
     assert not list(site.glob("*.db"))
 
 
@@ -95,6 +96,29 @@ def test_a_test_with_no_test_database_never_reaches_the_real_one(site):
     ran = python(site, "-m", "pytest", "no_database.py", settings=real)
     assert 'use the "django_db" mark' in ran.stdout
     assert (site / "real.sqlite3").stat().st_size == 0
+
+
+def test_a_test_with_no_test_database_never_reaches_a_store_that_is_named(site):
+    (site / "named_store.py").write_text(
+        "import unittest, django.test\n"
+        "from mysite.main import app\n"
+        "def test(self): app.jobs.create_ticket.enqueue_sync('a')\n"
+        "class Plain(unittest.TestCase): test = test\n"
+        "class Simple(django.test.SimpleTestCase): test = test\n"
+    )
+    named = "import os; os.environ['HANDLOOM_STORE'] = 'sqlite:///named.sqlite3'\n"
+    named += "DATABASES['default']['NAME'] = 'real.sqlite3'"
+    ran = python(site, "manage.py", "test", "named_store", settings=named)
+    assert "may be the real one" in ran.stderr
+    assert "not allowed in SimpleTestCase" in ran.stderr
+    assert not (site / "named.sqlite3").exists()
+
+
+def test_the_workers_supervisor_keeps_no_port_that_the_site_has_opened(site):
+    settings = f"import socket; held = socket.create_server(('127.0.0.1', {free_port()}))\n"
+    settings += "DATABASES['default']['NAME'] = 'worker.sqlite3'"
+    ran = python(site, "manage.py", "handloom", "worker", "--drain", settings=settings)
+    assert (ran.returncode, "Handloom worker" in ran.stdout) == (0, True), ran.stderr
 
 
 def test_any_program_can_import_the_app_although_the_models_do_too(site):

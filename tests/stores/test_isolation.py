@@ -6,6 +6,7 @@ import psycopg
 import pytest
 
 from handloom._util.blocking import finish
+from handloom.stores.chores import Chore
 from handloom.stores.operations import graphs, job_data, lifecycle, retention
 from handloom.stores.records import Failure, Retention, Settlement
 from handloom.stores.store import Store
@@ -110,6 +111,21 @@ def test_a_large_graph_is_removed_in_pieces(db):
     assert max(before - after for before, after in zip(left, [*left[1:], 0], strict=True)) <= 10
     for table in ("jobs", "nodes", "edges", "graphs", "batches"):
         assert db.query(f"SELECT count(*) FROM handloom_{table}") == [(0,)]
+
+
+def test_a_slow_chore_takes_smaller_pieces_so_that_claims_wait_less(monkeypatch):
+    now, sizes = [0], []
+    monkeypatch.setattr("handloom.stores.chores.monotonic", lambda: now[0])
+
+    def piece(size):
+        sizes.append(size)
+        now[0] += size / 1500
+        return True
+
+    chore = Chore("remove old jobs")
+    for _ in range(5):
+        chore.do(piece)
+    assert sizes == [2000, 1000, 500, 250, 250]
 
 
 def test_a_steady_flow_of_loose_edges_does_not_starve_retention(shared):

@@ -107,6 +107,20 @@ async def test_threads_that_timed_out_jobs_left_hold_up_their_retries_and_nothin
     assert len(started) == 2 * count
 
 
+async def test_a_worker_that_cannot_keep_its_lease_hands_its_jobs_back(stage, monkeypatch):
+    def renew(*_):
+        raise RuntimeError("can't start new thread")
+
+    handle = await stage.enqueue(waiting(stage))
+    running = asyncio.create_task(stage.app.worker(lease=2).run())
+    await eventually(lambda: "waiting" in stage.events)
+    monkeypatch.setattr("handloom.stores.session.Session.renew", renew)
+    with pytest.raises(RuntimeError, match="new thread"):
+        await running
+    record = await stage.app.admin.get(handle.id)
+    assert (record.state, record.attempt) == ("pending", 0)
+
+
 async def test_a_worker_whose_claim_loop_is_stuck_gives_up_its_lease(stage, monkeypatch):
     release = threading.Event()
     monkeypatch.setattr("handloom.worker.lease_keeper.LEAST_STALL", 0)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import psutil
@@ -97,6 +98,43 @@ def test_a_process_past_its_limit_is_replaced_and_still_finishes_its_jobs(scene,
     assert scene.pids("start", "long") == scene.pids("end", "first") != scene.pids("end", "second")
 
 
+def fetch(port, path):
+    with suppress(httpx.ConnectError):
+        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
+
+
+@pytest.mark.parametrize(
+    ("job", "problem"),
+    [("holds_the_gil", "a process does not respond"), ("jams_claims", "the claim loop is stuck")],
+)
+def test_health_fails_from_a_fault_until_a_new_process_serves(scene, job, problem):
+    port = free_port()
+    scene.worker("--port", str(port), "--lease", "1s")
+
+    def health_is(status, text):
+        reply = fetch(port, "/health")
+        return reply and (reply.status_code, reply.text) == (status, f"{text}\n")
+
+    scene.until(lambda: health_is(200, "ok"))
+    handle = scene.enqueue(job, "a")
+    scene.until(lambda: health_is(503, problem))
+    scene.open("a")
+    scene.until(lambda: health_is(200, "ok"))
+    scene.reaches(handle, "succeeded")
+    if job == "jams_claims":  # It had finished, though the claim loop never stored that.
+        assert len(scene.pids("start", "a")) == 1
+
+
+def test_an_exporter_in_the_app_stops_no_process(make_project, sqlite_url):
+    exporter = f"prometheus_client.start_http_server({free_port()}, '127.0.0.1')"
+    source = (SAMPLES / "faulty.py").read_text() + f"\nimport prometheus_client\n{exporter}\n"
+    project = make_project({"jobs.py": source}).generate()
+    options = ["--processes", "2", "--drain", "--store", sqlite_url]
+    with project.start("handloom", "worker", *options) as worker:
+        worker.communicate()
+    assert worker.returncode == 0
+
+
 def test_the_port_serves_health_and_the_metrics_of_all_processes(scene):
     port = free_port()
     for label in "abc":
@@ -104,9 +142,7 @@ def test_the_port_serves_health_and_the_metrics_of_all_processes(scene):
     scene.enqueue("fails", "d")
     worker = scene.worker("--port", str(port), "--processes", "2", "--max-jobs", "3")
 
-    def get(path):
-        with suppress(httpx.ConnectError):
-            return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
+    get = partial(fetch, port)
 
     def value(name, **labels):
         families = text_string_to_metric_families(get("/metrics").text)

@@ -15,16 +15,23 @@ def test_the_same_worker_recovers_from_a_restart_and_stops_what_it_could_not_ren
         private_cluster.create_database().replace("@", ":hunter2@") + "?patience=0.2"
     )
     handle = scene.enqueue("attentive", "a")
+    cancelled = scene.enqueue("waits", "async")
     deaf = [scene.enqueue("deaf", label) for label in ("during", "after")]
     worker = scene.worker("--lease", "1s", "--grace", "0s")
-    scene.started("a", "during", "after")
+    scene.started("a", "async", "during", "after")
 
     private_cluster.stop(crash=True)
     scene.until(lambda: scene.pids("stop", "a") and "store is unavailable" in worker.output())
     scene.open("during")
     time.sleep(1.2)  # longer than a job may ignore a signal that is certain
     private_cluster.start()
-    scene.started("a", times=2)
+    scene.started("a", "async", times=2)
+    scene.open("async")
+    record = scene.reaches(cancelled, "succeeded")
+    assert {(each.number, each.outcome) for each in record.attempts} <= {
+        (1, "released"),
+        (1, "succeeded"),
+    }
     scene.open("after")
     assert [len(scene.reaches(each, "succeeded").attempts) for each in deaf] == [1, 1]
 

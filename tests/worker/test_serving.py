@@ -157,10 +157,12 @@ SHARING_A_QUEUE = """
 """
 
 
-async def test_a_queues_limit_holds_for_a_worker_whose_jobs_only_name_it(make_project):
-    project = make_project({"jobs.py": SHARING_A_QUEUE}).generate()
+@pytest.mark.parametrize("own_queue", ["mail", "other"])
+async def test_a_queues_limit_holds_for_a_worker_whose_jobs_only_name_it(make_project, own_queue):
+    source = SHARING_A_QUEUE.replace('queue="mail"', f'queue="{own_queue}"')
+    project = make_project({"jobs.py": source}).generate()
     async with project.App("memory://") as app:
-        await app.jobs.names.enqueue_many(range(6))
+        await app.jobs.names.enqueue_many(range(6), queue="mail")
         await app.worker(tags="bulk").drain()
     assert max(project.module("jobs").peaks) == 2
 

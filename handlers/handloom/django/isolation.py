@@ -4,6 +4,7 @@ import sys
 from functools import partial
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
 
 from handloom.django import databases
@@ -43,7 +44,7 @@ class UnderTests:
 
     def store_url(self) -> str:
         """Return the database as a store's URL, unless it is the real one and this is a test."""
-        is_real = connections[self._alias].settings_dict["NAME"] == self._real_name
+        is_real = self._has_no_test_database()
         url = "memory://" if is_real and is_testing() else databases.store_url(self._alias)
         if not self._storage.is_open:
             self._opened_url = url
@@ -55,15 +56,23 @@ class UnderTests:
             return True
         if self._wiring.engine or not is_testing():
             return False
-        if self._is_the_store():
+        if self._is_the_store() or self._storage.url != "memory://":
             # A test that may not use the database gets the error that a query would give it.
             with connections[self._alias].temporary_connection():
                 pass
-            if self._opened_url != self.store_url():
-                self._storage.close_sync()  # It was opened before the test database was made.
+            if not self._is_the_store() and self._has_no_test_database():
+                raise ImproperlyConfigured(
+                    "this test has no test database, and the store that App(...) or HANDLOOM_STORE "
+                    "names may be the real one; use a Harness, or a test that has a database"
+                )
+        if self._is_the_store() and self._opened_url != self.store_url():
+            self._storage.close_sync()  # It was opened before the test database was made.
         if self._storage.store.in_memory:
             follow_transactions(self._storage.store)
         return True
+
+    def _has_no_test_database(self) -> bool:
+        return bool(connections[self._alias].settings_dict["NAME"] == self._real_name)
 
     def _is_the_store(self) -> bool:
         return isinstance(self._storage.url, _FromSettings)

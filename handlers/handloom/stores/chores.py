@@ -12,6 +12,8 @@ log = logging.getLogger("handloom.worker")
 PIECE = 2000
 """Rows that a chore changes at once, which keeps its transaction to some hundredths of a second."""
 _SMALLEST_PIECE = 10
+_SLOW_PIECE = 0.25
+"""Seconds. Claims wait for a piece, so the one after a piece this slow is half its size."""
 _LONGEST_PAUSE = 60
 
 
@@ -36,6 +38,7 @@ class Chore:
         """Call `piece` with the most rows that it should change. It says whether more are left."""
         if self.is_paused:
             return False
+        began = monotonic()
         try:
             unfinished = piece(self._size)
         except ConnectionLostError:
@@ -50,6 +53,8 @@ class Chore:
             log.warning("Could not %s, and will try in %gs: %s", self._purpose, self._pause, error)
             return False
         self._pause = 0
-        if not unfinished:
+        if monotonic() - began > _SLOW_PIECE:
+            self._size = max(self._size // 2, _SMALLEST_PIECE)
+        elif not unfinished:
             self._size = min(2 * self._size, PIECE)
         return unfinished

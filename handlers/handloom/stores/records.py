@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 from msgspec import Struct
 
 from handloom.declarations.names import stored_forms
-from handloom.declarations.policy import JobPolicy
+from handloom.declarations.policy import JobPolicy, Queue
 from handloom.stores.engine.queries import Operation
 
 State: TypeAlias = Literal[
@@ -182,6 +182,8 @@ class WorkerProfile(NamedTuple):
     lease: float = 30
     """Seconds that the worker keeps its jobs after a renewal."""
     concurrency: int = 1
+    declared_queues: Sequence[Queue] = ()
+    """Also of jobs that it does not serve, since any job may be enqueued into any queue."""
 
 
 class Exchange(NamedTuple):

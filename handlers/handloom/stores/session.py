@@ -14,6 +14,7 @@ from typing import TypeVar, cast
 
 from handloom._util.micros import micros
 from handloom.declarations.names import unmarked
+from handloom.declarations.policy import declared_queues
 from handloom.stores.chores import BlockedError, Chore
 from handloom.stores.contact import Contact
 from handloom.stores.engine.database import ConnectionLostError, Wake
@@ -77,8 +78,10 @@ class Session:
         self._lease_executor = executor.sibling()
         self._profile = profile
         self.served = {n: job for job in profile.jobs for n in job.stored_names}
+        own_queues = [job.policy.queue for job in profile.jobs]
+        declared = declared_queues([*own_queues, *profile.declared_queues])
         self._claimer = Claimer(
-            self.id, self.served, profile.queues, database.claims_in_one_statement
+            self.id, self.served, profile.queues, declared, database.claims_in_one_statement
         )
         self._expirer = Expirer()
         self._pruner = retention.Pruner()

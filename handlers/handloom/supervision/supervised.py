@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn, TypeAlias
+from wsgiref.simple_server import WSGIServer
 
 import psutil
 
@@ -36,6 +37,8 @@ def enter(main: Main, orders: Orders, pipe: Connection) -> None:
     multiprocessing.set_start_method(None, force=True)
     with suppress(OSError):  # For a debugger. There may be no standard input.
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
+    # An app may start a Prometheus exporter on import, while another process still has its port.
+    WSGIServer.allow_reuse_port = True
     process = Supervised(orders, pipe)
     in_thread("pulse", process.obey_and_pulse)
     # Handled and not ignored, since a program inherits the ignoring of a signal.

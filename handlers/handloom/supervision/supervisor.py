@@ -1,7 +1,6 @@
 """Keeps worker processes running, and clears up after those that die."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
@@ -62,16 +61,14 @@ class Supervisor:
         self._signals = 0
         self._status = 0
         self._start_at = 0.0
-        self._complete_at = -math.inf
+        self._complete_at = time.monotonic()
+        self._fault: str | None = "starting"
+        """Stands until enough processes are serving again."""
+        self._longest_silence = max(settings.lease, LEAST_SILENCE)
 
     def why_unhealthy(self) -> str | None:
-        if self._complete_at == -math.inf:
-            return "starting"
-        if any(child.worker_id and not child.healthy for child in list(self._children)):
-            return "the claim loop is stuck"
-        if time.monotonic() - self._complete_at > TIME_TO_REPLACE and not self._signals:
-            return "too few processes are serving"
-        return None
+        is_short = time.monotonic() - self._complete_at > TIME_TO_REPLACE and not self._signals
+        return self._fault or ("too few processes are serving" if is_short else None)
 
     def run(self, changes: Iterator[object] | None = None) -> int:
         """Supervise until told to stop or no process is wanted, and return an exit status.
@@ -89,6 +86,7 @@ class Supervisor:
                         break
                     self._start_the_missing()
                     self._watch()
+                    self._check_health()
                 if self._signals:
                     log.info("Stopping")
             finally:
@@ -102,10 +100,17 @@ class Supervisor:
     def _claiming(self) -> list[Child]:
         return [c for c in self._children if not (c.retiring or c.orders.suspects)]
 
+    def _check_health(self) -> None:
+        serving = [child for child in self._children if child.worker_id and not child.finished]
+        if any(not child.healthy for child in serving):
+            self._fault = "the claim loop is stuck"
+        elif any(child.silence() > self._longest_silence / 2 for child in serving):
+            self._fault = "a process does not respond"
+        elif sum(child.healthy for child in self._claiming()) >= self._wanted:
+            self._fault, self._complete_at = None, time.monotonic()
+
     def _start_the_missing(self) -> None:
         claiming = self._claiming()
-        if sum(child.healthy for child in claiming) >= self._wanted:
-            self._complete_at = time.monotonic()
         # What is wrong with the app or the store is said once, by a process that starts alone.
         is_first = self.store_url is None
         missing = (min(self._wanted, 1) if is_first else self._wanted) - len(claiming)
@@ -141,7 +146,7 @@ class Supervisor:
             elif time.monotonic() > child.kill_at:
                 log.warning("Process %s did not exit in time; killing it", child.process.pid)
                 child.kill()
-            elif child.silence() > max(self._settings.lease, LEAST_SILENCE) and not child.finished:
+            elif child.silence() > self._longest_silence and not child.finished:
                 # Its jobs are about to run elsewhere.
                 log.warning("Process %s does not respond; killing it", child.process.pid)
                 child.kill()

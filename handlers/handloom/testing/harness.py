@@ -47,6 +47,11 @@ class Function(Protocol):
     def __code__(self) -> object: ...
 
 
+class DjangoTask(Protocol):
+    @property
+    def module_path(self) -> str: ...
+
+
 class _TestStorage(Storage):
     """An app's own rules for writing, on the harness's store and clock."""
 
@@ -157,14 +162,14 @@ class Harness(Generic[App]):
     @overload
     def enqueued(self, job: type[HandlesNothing], *, finished: bool = False) -> list[None]: ...
     @overload
-    def enqueued(self, job: Function, *, finished: bool = False) -> list[Any]: ...
+    def enqueued(self, job: Function | DjangoTask, *, finished: bool = False) -> list[Any]: ...
     def enqueued(self, job: Any, *, finished: bool = False) -> list[Any]:
         """Return the payloads of a job's unfinished runs, or with `finished` of all of them."""
         return [each.payload for each in self._read(job, finished)]
 
     def assert_enqueued(
         self,
-        job: type[Handles[Payload]] | type[HandlesNothing] | Function,
+        job: type[Handles[Payload]] | type[HandlesNothing] | Function | DjangoTask,
         payload: Payload = _ANY,
         *,
         delay: Duration | None = None,
@@ -184,14 +189,17 @@ class Harness(Generic[App]):
             for each in self._read(job, finished=False)
         )
         if not found if times is None else found != times:
-            wanted = f"{job.__name__}({'...' if payload is _ANY else repr(payload)})"
+            name = self._binding(job).handler.__name__
+            wanted = f"{name}({'...' if payload is _ANY else repr(payload)})"
             wanted += "" if due_in is None else f" due in {due_in}"
             wanted += f" with context {context!r}" if context else ""
             count = "at least 1" if times is None else times or "no"
             self._fail(f"expected {count} unfinished {wanted}, found {found}")
 
     def assert_not_enqueued(
-        self, job: type[Handles[Payload]] | type[HandlesNothing] | Function, payload: Payload = _ANY
+        self,
+        job: type[Handles[Payload]] | type[HandlesNothing] | Function | DjangoTask,
+        payload: Payload = _ANY,
     ) -> None:
         __tracebackhide__ = True
         self.assert_enqueued(job, payload, times=0)
@@ -213,7 +221,7 @@ class Harness(Generic[App]):
 
     def _binding(self, job: object) -> JobBinding:
         for binding in self._wiring.registry.jobs():
-            if binding.handler is job:
+            if binding.handler is job or binding.name == getattr(job, "module_path", None):
                 return binding
         raise UnknownJobError(
             f"{job!r} is not a job of this app; pass what has @job, "

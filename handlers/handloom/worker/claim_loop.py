@@ -59,6 +59,10 @@ class ClaimLoop:
         held, outbox = self._held, self._outbox
         return held + len(outbox.succeeded) + len(outbox.settlements) + len(outbox.deferred)
 
+    def unsettled_ends(self) -> list[Settlement]:
+        """Return the outcomes that the store may not have. Safe on any thread."""
+        return [*self._slots.ended(), *self._outbox.unconfirmed()]
+
     def run_only(self, jobs: list[ClaimedJob]) -> None:
         """Start jobs that the worker holds already, and claim no others. Call it before `run`."""
         self._held += len(jobs)

@@ -40,7 +40,7 @@ class LeaseKeeper:
     def __init__(self, run: WorkerRun, claim_loop: ClaimLoop) -> None:
         self._run = run
         self._claim_loop = claim_loop
-        self._watchdog = Watchdog(run, claim_loop.count_unsettled)
+        self._watchdog = Watchdog(run, claim_loop)
         self._progress = ProgressWriter(run.session)
         self._lease = run.settings.lease
         self._interval = min(self._lease / 4, LONGEST_RENEWAL_INTERVAL)
@@ -57,6 +57,19 @@ class LeaseKeeper:
         self._notifier.notify()
 
     def run(self) -> None:
+        try:
+            self._keep()
+        except Exception:
+            # With no lease and no deadlines, its jobs would go on beside their reruns.
+            log.exception("The lease can no longer be kept, so the worker stops")
+            self._run.stop()
+            for attempt in list(self._run.slots.running):
+                attempt.interrupt("shutdown")
+            if self._run.host:
+                self._run.host.give_up(self._claim_loop.unsettled_ends())
+            raise
+
+    def _keep(self) -> None:
         while not self._stopped:
             running = list(self._run.slots.running)
             self._check_progress()

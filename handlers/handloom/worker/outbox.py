@@ -24,6 +24,10 @@ class Outbox:
     def __bool__(self) -> bool:
         return bool(self.succeeded or self.settlements or self.deferred)
 
+    def unconfirmed(self) -> list[Settlement]:
+        successes = [Settlement(job, "succeeded") for job in self.succeeded]
+        return [*successes, *self.settlements, *self.deferred]
+
     def confirm(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
         """Take in that the successes and the first settlements have reached the store."""
         self.deferred += deferred  # First, so that another thread never finds them in no list.

@@ -7,9 +7,6 @@ from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
-import attrs
-
-from handloom.declarations.policy import declared_queues
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.wiring import Wiring
 from handloom.stores.records import ServedJob, WorkerProfile
@@ -57,16 +54,14 @@ class WorkerRun:
         self.notifier = Notifier()
         """Wakes the claim loop."""
         self.ticker = Ticker(wiring, jobs)
-        # Also those of jobs that it does not serve, or a tag could lift a queue's limit.
-        queues = declared_queues(job.policy.queue for job in wiring.registry.jobs())
-        served = [
-            ServedJob(j.name, j.contract, attrs.evolve(j.policy, queue=queues[j.policy.queue.name]))
-            for j in jobs
-        ]
-        self.session = Session(
-            wiring.storage.store,
-            WorkerProfile(served, settings.queues or None, settings.lease, settings.concurrency),
+        profile = WorkerProfile(
+            [ServedJob(job.name, job.contract, job.policy) for job in jobs],
+            settings.queues or None,
+            settings.lease,
+            settings.concurrency,
+            [job.policy.queue for job in wiring.registry.jobs()],
         )
+        self.session = Session(wiring.storage.store, profile)
         by_name = {name: job for job in jobs for name in job.stored_names}
         self.unheard = UnheardEndings(wiring, by_name, self.session.served, pipeline)
         on_time = partial(may_start, self.session, by_name)

@@ -1,13 +1,13 @@
 """Holds jobs to their deadlines, and has the process replaced or ended when nothing else helps."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import Settlement
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.claim_loop import ClaimLoop
 from handloom.worker.host import Host
 from handloom.worker.outcomes import outcome_of_interruption
 from handloom.worker.run import TIME_TO_OBEY, WorkerRun
@@ -25,9 +25,9 @@ TIME_TO_UNWIND = 2.0
 class Watchdog:
     """Is called from the lease keeper's thread, which neither a job nor the store can hold up."""
 
-    def __init__(self, run: WorkerRun, unsettled: Callable[[], int]) -> None:
+    def __init__(self, run: WorkerRun, claim_loop: ClaimLoop) -> None:
         self._run = run
-        self._unsettled = unsettled
+        self._claim_loop = claim_loop
         self._patience = max(run.settings.grace, TIME_TO_OBEY)
         self._named: set[RunningAttempt] = set()
         self._loop_answered_at = monotonic()
@@ -65,7 +65,7 @@ class Watchdog:
             run.retire("its claim loop is stuck")
             run.stop()
             if run.overdue:
-                host.give_up([*run.slots.ended(), *map(_end_of, running)])
+                self._give_up(host, running)
         # A process that is too large from its start must still get some work done.
         elif run.slots.started and not run.stopping and host.is_too_large():
             run.retire("it has passed --max-memory")
@@ -74,13 +74,19 @@ class Watchdog:
             return
         run.retire("a job will not stop")
         # Every other job has ended, and the store has its outcome.
-        if run.overdue or len(stuck) == len(running) == self._unsettled():
-            host.give_up([*run.slots.ended(), *map(_end_of, running)])
+        if run.overdue or len(stuck) == len(running) == self._claim_loop.count_unsettled():
+            self._give_up(host, running)
         with suppress(RuntimeError):  # The loop has closed.
             run.slots.loop.call_soon_threadsafe(self._note_loop_answered)
         # No other job can end while the stuck one blocks the loop.
         if monotonic() - self._loop_answered_at > min(self._patience, TIME_TO_UNWIND):
             run.stop()
+
+    def _give_up(self, host: Host, running: list[RunningAttempt]) -> None:
+        # By claim, since a job may end, or its end be collected, while these are read.
+        ends = {(end.job.id, end.job.token): end for end in self._claim_loop.unsettled_ends()}
+        unended = [each for each in running if (each.job.id, each.job.token) not in ends]
+        host.give_up([*ends.values(), *map(_end_of, unended)])
 
     def _note_loop_answered(self) -> None:
         self._loop_answered_at = monotonic()

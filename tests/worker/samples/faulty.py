@@ -12,6 +12,8 @@ from pathlib import Path
 import attrs
 
 from handloom import Backoff, Execution, JobListener, Outcome, Scheduler, job
+from handloom.stores.session import Session
+from handloom.worker import lease_keeper
 
 
 @attrs.frozen
@@ -146,6 +148,14 @@ class HoldsTheGil:
         tell("start", request)
         if not is_open(request):
             ctypes.PyDLL(None).sleep(600)
+
+
+@job(max_attempts=1)
+class JamsClaims:
+    def handle(self, request: Task) -> None:
+        tell("start", request)
+        lease_keeper.LEAST_STALL = 0
+        Session.exchange_sync = lambda *_: time.sleep(600)
 
 
 @job(max_attempts=1)

@@ -16,6 +16,7 @@ from time import monotonic
 import msgspec
 
 from handloom.declarations.names import is_marked, unmarked
+from handloom.declarations.policy import Queue
 from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common, job_data, published_limits, reminders
@@ -78,14 +79,15 @@ class Claimer:
         worker: str,
         served: Mapping[str, ServedJob],
         queues: Sequence[str] | None,
+        declared: Mapping[str, Queue],
         in_one_statement: bool,
     ) -> None:
         self._in_one_statement = in_one_statement
         self._worker = worker
         self._served = served
         self._queues = queues
-        self._priorities = {j.policy.queue.name: j.policy.queue.priority for j in served.values()}
-        self._limits = Limits(served)
+        self._priorities = {name: queue.priority for name, queue in declared.items()}
+        self._limits = Limits(served, declared.values())
         self._parking = Parking(served)
         self._rechecked_at = -float("inf")
         self.may_have_expired = False

@@ -1,11 +1,11 @@
 """Concurrency, rate and exclusivity, held across all workers by counting under a lock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from time import monotonic
 
 from handloom._util.micros import micros
-from handloom.declarations.policy import Rate
+from handloom.declarations.policy import Queue, Rate
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common
 from handloom.stores.operations.sharing import Allowance, Strand
@@ -25,9 +25,8 @@ OF_GROUPS = ("group_concurrency", "group_rate")
 class Limits:
     """The limits of the jobs that one worker serves, by stored name (aliases too)."""
 
-    def __init__(self, served: Mapping[str, ServedJob]) -> None:
+    def __init__(self, served: Mapping[str, ServedJob], queues: Iterable[Queue]) -> None:
         self._served = served
-        queues = [job.policy.queue for job in served.values()]
         self._queues = {queue.name: queue.concurrency for queue in queues if queue.concurrency}
         self.locked: set[str] = set()
         """The jobs whose lock the last call of `allowances` got."""

@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import sys
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import connections
 
 from handloom.cli import main
 from handloom.django.wiring import app_reference
@@ -31,6 +33,9 @@ class Command(BaseCommand):
         djangos.add_argument("--settings")
         djangos.add_argument("--pythonpath")
         arguments = djangos.parse_known_args(options["arguments"])[1]
+        # On Windows, `exec` ends the process that a service manager watches.
+        if self._is_typed and _is_supervisor(arguments) and sys.platform != "win32":
+            _start_afresh(arguments)
         # A test drains with `call_command`, and another process would open the real database.
         in_this_process = "--drain" in arguments and not self._is_typed
         defaults = {"worker": {"processes": 0}} if in_this_process else None
@@ -40,3 +45,23 @@ class Command(BaseCommand):
             if end.code:
                 status = end.code if isinstance(end.code, int) else 1
                 raise CommandError("handloom did not succeed", returncode=status) from None
+
+
+def _is_supervisor(arguments: list[str]) -> bool:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--processes", nargs="?")
+    return arguments[:1] == ["worker"] and parser.parse_known_args(arguments)[0].processes != "0"
+
+
+def _start_afresh(arguments: list[str]) -> None:
+    """Become a process that has not loaded the site, and so holds none of its ports or threads."""
+    connections.close_all()
+    sys.stdout.flush()
+    # Spawned processes import the main module's file, so they still run the top of manage.py.
+    script = sys.modules["__main__"]
+    setup = "" if script.__spec__ else f"__file__ = {getattr(script, '__file__', None)!r}; "
+    program = (
+        f"{setup}import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+        "from handloom.cli import main; main(sys.argv[2:], prog_name='manage.py handloom')"
+    )
+    os.execv(sys.executable, [sys.executable, "-c", program, "handloom", *arguments])
