@@ -192,8 +192,9 @@ def _settle(child: Child, store_url: str) -> None:
     try:
         with closing(Store(store_url, migrate=False)) as store:
             session = Session(store, WorkerProfile(()), id=child.worker_id)
-            if child.ends:
-                session.exchange([], child.ends, 0).result()
+            # A refusal names the contract of the code that made it. These are just handed back.
+            if ends := [each for each in child.ends or () if each.verdict != "refused"]:
+                session.exchange([], ends, 0).result()
             session.leave(crashed=child.ends is None).result()
     except Exception as error:
         problem, is_ours = inert(str(error)), not isinstance(error, StoreError)

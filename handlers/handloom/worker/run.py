@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from functools import partial
 from time import monotonic
 
+import attrs
+
+from handloom.declarations.policy import declared_queues
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.wiring import Wiring
 from handloom.stores.records import ServedJob, WorkerProfile
@@ -54,12 +57,17 @@ class WorkerRun:
         self.notifier = Notifier()
         """Wakes the claim loop."""
         self.ticker = Ticker(wiring, jobs)
+        queues = declared_queues(job.policy.queue for job in wiring.registry.jobs())
+        served = [
+            ServedJob(j.name, j.contract, attrs.evolve(j.policy, queue=queues[j.policy.queue.name]))
+            for j in jobs
+        ]
         profile = WorkerProfile(
-            [ServedJob(job.name, job.contract, job.policy) for job in jobs],
+            served,
             settings.queues or None,
             settings.lease,
             settings.concurrency,
-            [job.policy.queue for job in wiring.registry.jobs()],
+            list(queues.values()),
         )
         self.session = Session(wiring.storage.store, profile)
         by_name = {name: job for job in jobs for name in job.stored_names}

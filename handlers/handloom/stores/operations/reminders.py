@@ -34,7 +34,7 @@ def about_attempts(jobs: Sequence[ClaimedJob], served: Mapping[str, ServedJob]) 
     """Add those for attempts that end, if other jobs can be waiting for that."""
     awaited = {
         name: served[name].name
-        for name in {job.name for job in jobs}
+        for name in {job.name for job in jobs} & served.keys()
         if served[name].policy.ordered or served[name].policy.group_concurrency
     }
     yield from add(

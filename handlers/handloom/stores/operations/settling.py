@@ -62,7 +62,8 @@ def settle(
         )
         for each in held
     ]
-    yield from lifecycle.apply(events, remind=False)
+    # A supervisor, which settles for a process that it has ended, knows no job's policy.
+    yield from lifecycle.apply(events, remind=not served)
     for each in held:
         if each.wait and each.wait.inboxes:
             yield from inboxes.park(each.job.id, each.wait)

@@ -80,7 +80,7 @@ def waiting_for(job_id: str) -> Operation[list[Wait]]:
                 text = f"its turn in order: job {head.id} is first, and is {head.state}"
                 waits.append(Wait("order", text, head.id))
     if job.run_at <= job.now:
-        limits = Limits(served)
+        limits = Limits(served, [each.policy.queue for each in served.values()])
         keys = limits.of(job.name, job.queue, job.instance, job.mutex, job.group or "")
         left, _ = yield from limits.left_of(keys)
         is_in_line = any(wait.cause == "order" for wait in waits)
