@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from psycopg.conninfo import conninfo_to_dict
 
+from handloom_codegen.contracts import document
+from handloom_codegen.contracts.compat import breaks_between
 from handloom_codegen.generate import generate
 from tests.support.postgres import free_port
 
@@ -180,3 +182,10 @@ def test_the_generator_finds_tasks_however_the_decorator_is_imported(make_projec
     project = make_project(files).generate()
     found = project.module("generated.django_tasks").TASKS
     assert found == [f"{project.package}.one.{name}" for name in "abcd"]
+
+    [stored] = project.root.rglob("contracts.json")
+    before = document.loads(stored.read_text(), "before")
+    project.edit("one.py", "def a()", "def renamed()")
+    project.generate()
+    breaks = breaks_between(before, document.loads(stored.read_text(), "after"))
+    assert [each.name for each in breaks] == [f"{project.package}.one.a"]

@@ -30,7 +30,11 @@ class Break:
 def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
     """Compare each old job with the job that would now be given its rows."""
     heirs = {name: heir for heir, job in new.jobs.items() for name in (heir, *job.aliases)}
-    found = []
+    found = [
+        Break(path, "", "the task was removed, renamed or moved", f"keep it there, or {_DRAIN}")
+        for path in old.django_tasks
+        if path not in new.django_tasks
+    ]
     for name, job in old.jobs.items():
         if name not in heirs:
             remedy = f'if it was renamed, give it @job(aliases=["{name}"]); otherwise {_DRAIN}'

@@ -38,6 +38,8 @@ def dumps(contracts: Contracts, homes: Mapping[str, str]) -> str:
         "jobs": _grouped(data["jobs"], homes, homes.values()),
         "types": _grouped(data["types"], type_homes, homes.values()),
     }
+    if contracts.django_tasks:
+        parts["django_tasks"] = json.dumps(contracts.django_tasks, indent=2).replace("\n", "\n  ")
     return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in parts.items()) + "\n}\n"
 
 
@@ -94,7 +96,8 @@ def loads(source: str | bytes, origin: str) -> Contracts:
         implied = _DEFAULTS if "checks" in data else dict.fromkeys(_DEFAULTS)
         jobs = {name: _read_job({**implied, **job}) for name, job in data["jobs"].items()}
         types = {name: _read_definition(each) for name, each in data["types"].items()}
-        return Contracts(jobs, types, lists_checks="checks" in data).only(*jobs)
+        tasks = tuple(data.get("django_tasks", ()))
+        return Contracts(jobs, types, "checks" in data, tasks).only(*jobs)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ContractsError(f"{origin} is damaged, and cannot be read: {error!r}") from error
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from handloom_codegen.program import Handler, Program
 from handloom_codegen.shapes import Shapes
@@ -56,6 +57,8 @@ class Contracts(Struct, frozen=True, gc=False):
     types: Definitions
     lists_checks: bool = True
     """False for a contracts.json of 0.1.0, in which fields have `limits` but no `checks`."""
+    django_tasks: tuple[str, ...] = ()
+    """Their dotted paths, under which their jobs are stored."""
 
     @staticmethod
     def of(handlers: tuple[Handler, ...], shapes: Shapes) -> "Contracts":
@@ -64,10 +67,11 @@ class Contracts(Struct, frozen=True, gc=False):
 
     @staticmethod
     def of_program(program: Program) -> "Contracts":
-        return Contracts.of(program.jobs, program.shapes)
+        tasks = tuple(sorted({ref.fullname for ref in program.django_tasks}))
+        return replace(Contracts.of(program.jobs, program.shapes), django_tasks=tasks)
 
     def only(self, *names: str) -> "Contracts":
         """These jobs, with just the types that they use, both in the order of their names."""
         jobs = {name: self.jobs[name] for name in sorted(names)}
         used = reachable((shape for job in jobs.values() for shape in job.shapes), self.types)
-        return Contracts(jobs, {name: self.types[name] for name in sorted(used)}, self.lists_checks)
+        return replace(self, jobs=jobs, types={name: self.types[name] for name in sorted(used)})
