@@ -52,6 +52,7 @@ docs: $(VENV)/docs
 
 chaos: $(VENV)/dev
 	$(BIN)/python -m tests.worker.chaos
+	$(BIN)/python -m tests.steps.chaos
 	$(BIN)/python -m tests.released.large_migration
 
 bench: $(PEERS)/ready

@@ -15,11 +15,11 @@ ROOT = Path(__file__).parents[2]
 CALLS = """
 from typing import assert_type
 
-from handloom import Every, JobHandle
+from handloom import Every, Inbox, JobHandle
 from handloom.testing import Harness
 
-from . import events, tasks
-from .generated import App
+from . import durable, events, tasks
+from .generated import App, Steps
 
 
 async def calls(app: App, harness: Harness[App]) -> None:
@@ -50,6 +50,22 @@ async def calls(app: App, harness: Harness[App]) -> None:
     await app.jobs.awkward.enqueue(1, "c")  # wrong
     await app.jobs.nightly.enqueue(1)  # wrong
     app.handlers.add("1")  # wrong
+
+
+async def step_calls(app: App, steps: Steps, inbox: Inbox[durable.Approval]) -> None:
+    assert_type(await steps.double(1, pause=0.5), int)
+    assert_type(steps.triple(1), int)
+    assert_type(await steps.greet(durable.Comment("hi")), str)
+    assert_type(await inbox.receive(timeout="3d"), durable.Approval)
+    await app.jobs.on_loop.send("id", durable.Comment("hi"), connection=None)
+    app.jobs.on_thread.send_sync("id", durable.Approval("ada"))
+
+    await steps.double("1")  # wrong
+    await steps.greet(durable.Approval("ada"))  # wrong
+    steps.triple()  # wrong
+    steps.missing()  # wrong
+    await app.jobs.on_thread.send("id", durable.Comment("hi"))  # wrong
+    await app.jobs.plain.send("id", durable.Comment("hi"))  # wrong
 """
 
 
@@ -59,6 +75,7 @@ def varied(tmp_path_factory):
         **FILES,
         "calls.py": CALLS,
         "events.py": ROOT / "tests/events/sample.py",
+        "durable.py": ROOT / "tests/steps/sample.py",
         "data.py": ROOT / "tests/job_data/sample.py",
         "payloads.py": ROOT / "tests/plugin/payloads.py",
     }

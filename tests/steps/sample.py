@@ -1,7 +1,6 @@
 """Jobs that run what a test gives them, and steps that note each time that they run."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -112,8 +111,8 @@ async def hang() -> None:
 
 
 @step(max_attempts=1, timeout=0.01)
-def dawdle() -> None:
-    time.sleep(0.02)
+def dawdle(script: Injected[Script]) -> None:
+    script.before_return()
 
 
 @step(max_attempts=2, backoff=Backoff.fixed(0))

@@ -1,9 +1,12 @@
 import asyncio
 import random
+import time
 from contextlib import suppress
 from itertools import count
 
 import pytest
+from celery import Celery
+from opentelemetry.trace import SpanKind
 
 from handloom import (
     Abort,
@@ -14,8 +17,12 @@ from handloom import (
     Snooze,
     StepFailed,
     StepLimitError,
+    current_execution,
 )
-from handloom.worker.steps import journal, waits
+from handloom.celery import CeleryUnsupportedError, connect
+from handloom.otel import instrument
+from handloom.worker.steps import journal, trying, waits
+from tests.integrations.test_observability import Collector
 
 
 async def test_a_finished_step_does_not_run_again_after_a_retry_or_a_sleep(stored):
@@ -105,6 +112,8 @@ async def test_a_step_retries_by_its_own_policy_and_then_fails_alike_on_every_re
 
 @pytest.mark.parametrize("name", ["hang", "dawdle"])
 async def test_a_step_times_out(stage, name):
+    stage.script.before_return = lambda: time.sleep(0.02)
+
     async def body(steps, *_):
         return await steps.hang() if name == "hang" else steps.dawdle()
 
@@ -268,3 +277,46 @@ async def test_a_job_past_a_limit_fails_with_its_name(stage, monkeypatch, limit,
     with pytest.raises(StepLimitError, match=f"on-loop has reached the limit of {value} "):
         await stage.start(body)
     assert (await stage.state(), stage.ran) == ("failed", [0, 1, 2])
+
+
+async def test_a_sync_step_that_hangs_times_its_job_out(stage, monkeypatch):
+    monkeypatch.setattr(trying, "TIME_TO_RETURN", 0)
+    stage.script.before_return = lambda: current_execution().cancellation.wait(30)
+    with pytest.raises(TimeoutError, match="the step dawdle timed out after"):
+        await stage.start(lambda steps, _: steps.dawdle(), "on_thread")
+
+
+async def test_a_worker_that_stops_hands_the_job_on_between_two_steps(stage):
+    worker = stage.app.worker(grace="1m")
+
+    async def body(steps, *_):
+        for number in range(3):
+            await steps.double(number, pause=0.3 * (number == 1))
+            if len(stage.ran) == 1:
+                asyncio.get_running_loop().call_later(0.01, worker.stop)
+
+    stage.script.body = body
+    stage.handle = await stage.app.jobs.on_loop.enqueue()
+    await worker.run()
+    assert (stage.ran, await stage.state()) == ([0, 1], "pending")
+    await stage.advance(0)
+    assert (stage.ran, (await stage.record()).attempt) == ([0, 1, 2], 1)
+
+
+async def test_each_try_of_a_step_has_a_span_inside_its_jobs(stage):
+    collector = Collector()
+    instrument(stage.app, **collector.providers)
+    stage.script.errors.append(OSError())
+    await stage.start(lambda steps, *_: steps.double(1))
+    await stage.advance("1m")
+    tries, runs = collector.spans(SpanKind.INTERNAL), collector.spans(SpanKind.CONSUMER)
+    assert [(each.name, each.attributes.get("error.type")) for each in tries] == [
+        ("step double", "OSError"),
+        ("step double", None),
+    ]
+    assert [each.parent.span_id for each in tries] == [each.context.span_id for each in runs]
+
+
+def test_celery_refuses_a_job_with_steps_by_name(sample):
+    with pytest.raises(CeleryUnsupportedError, match="Steps or an Inbox on on-loop"):
+        connect(sample.App(), Celery(broker="memory://", set_as_current=False), jobs=["on-loop"])

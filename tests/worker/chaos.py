@@ -38,11 +38,13 @@ class Promise(NamedTuple):
 
 
 class Chaos:
+    sample = SAMPLE
+
     def __init__(self, folder, cluster, seed):
         self.random = random.Random(seed)
         self.folder, self.cluster = folder, cluster
         self.url = cluster.create_database() if cluster else f"sqlite:///{folder}/jobs.db"
-        self.project = Project(folder, {"jobs.py": SAMPLE}).generate()
+        self.project = Project(folder, {"jobs.py": self.sample}).generate()
         self.Plan = self.project.module("jobs").Plan
         self.app = self.project.App(self.url)
         self.promises = {}
@@ -258,7 +260,10 @@ def main(store, seed, jobs, workers, kills, hangs, **on_postgres):
     with server as cluster, tempfile.TemporaryDirectory() as folder:
         chaos = Chaos(Path(folder), cluster, seed)
         faults = {"kills": kills, "hangs": hangs, **(on_postgres if cluster else {})}
-        tally, broken = chaos.run(jobs=jobs, workers=workers, **faults)
+        report(*chaos.run(jobs=jobs, workers=workers, **faults))
+
+
+def report(tally, broken):
     for name, count in tally.items():
         click.echo(f"{count:>9,} {name}")
     click.echo("\n".join(broken) or "Every promise was kept.")

@@ -31,7 +31,9 @@ def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None
     reason = attempt.cancellation.reason
     if reason == "timeout":
         binding = attempt.binding
-        timeout = TimeoutError(f"{binding.name} timed out after {binding.policy.timeout:g}s")
+        timeout = TimeoutError(
+            attempt.overdue_step or f"{binding.name} timed out after {binding.policy.timeout:g}s"
+        )
         timeout.__cause__ = error  # its traceback shows where the job was
         return _failure(attempt, timeout, [timeout])
     return Outcome("cancelled" if reason == "cancelled" else "released", error=error, reason=reason)

@@ -1,6 +1,7 @@
 """Holds jobs to their deadlines, and has the process replaced or ended when nothing else helps."""
 
 import logging
+import math
 from contextlib import suppress
 from time import monotonic
 
@@ -37,6 +38,7 @@ class Watchdog:
         for attempt in running:
             if attempt.times_out_at < now - TIMER_SLACK:
                 attempt.interrupt("timeout")
+            attempt.is_wanted_back = run.grace_ends_at < math.inf
             if now >= run.grace_ends_at:
                 attempt.interrupt("shutdown")
         stuck = running if run.overdue else [each for each in running if self._is_stuck(each, now)]

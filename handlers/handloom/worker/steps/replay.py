@@ -25,6 +25,9 @@ from handloom.worker.steps.tasks import JobTask
 from handloom.worker.steps.trying import Try
 from handloom.worker.steps.waits import Waits
 
+_CALLS_A_TURN = 500
+"""A long replay lets other jobs use the event loop this often: every few milliseconds."""
+
 
 async def prepare(attempt: RunningAttempt) -> str | None:
     """Give an attempt its driver, or else say what this code would misread in the job's records."""
@@ -120,7 +123,11 @@ class Replay:
                 if record.wakes_at is not None:
                     await self._waits.until(caller, record.wakes_at, None, blocking)
                     self._check_running()
+                if self._attempt.is_wanted_back:
+                    await self._waits.until(caller, None, None, blocking)
                 record = await self._try(step, record)
+            if not (blocking or is_new or self._calls % _CALLS_A_TURN):
+                await asyncio.sleep(0)
         if record.state == "failed":
             failed = StepFailed(name, record.error_type or "", record.error or "", record.attempts)
             failed.add_note(record.traceback or "")
@@ -201,6 +208,8 @@ class Replay:
 
     def _suspend(self, wait: Wait) -> None:
         now = self._journal.now()
+        if self._attempt.is_wanted_back:  # Another worker carries on at once.
+            wait = Wait((), now)
         self._attempt.wait = wait
         delay = max((wait.wakes_at or now) - now, 0) / 1e6
         # With an error, the worker outlasts the threads that the job has left running.

@@ -74,13 +74,15 @@ class JobTask:
         """Whether it waits for the store's clock, for a message, or only for other tasks."""
         if self.is_waiting or not (self.children and self.task):
             return self.is_waiting
+        # asyncio has no public way to tell. Without these names, a suspension only comes later.
+        awaited = getattr(self.task, "_fut_waiter", None)
+        if isinstance(awaited, asyncio.Task) or hasattr(awaited, "_children"):  # Of `gather`.
+            return True
         awaiting: Any = self.task.get_coro()
         while hasattr(awaiting.cr_await, "cr_await"):
             awaiting = awaiting.cr_await
-        frame = awaiting.cr_frame
-        if _module_of(frame) in ("asyncio.tasks", "asyncio.taskgroups"):
-            return bool(frame.f_code.co_name != "sleep")
-        return _package_of(frame) in self.run.packages  # Such as `await gather(...)`.
+        is_asyncios = _module_of(awaiting.cr_frame) in ("asyncio.tasks", "asyncio.taskgroups")
+        return is_asyncios and awaiting.__name__ != "sleep"
 
     async def step(self, name: str, request: object, blocking: bool) -> Any:
         return await self._checked(blocking).step(self, name, request, blocking)

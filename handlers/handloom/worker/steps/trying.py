@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from time import monotonic
 
 from msgspec.structs import replace
@@ -23,6 +24,9 @@ from handloom.worker.settlements import LOG_LIMIT, describe
 from handloom.worker.steps.journal import Journal
 
 log = logging.getLogger("handloom.worker")
+
+TIME_TO_RETURN = 2.0
+"""Seconds past its timeout after which a sync step is treated as a job that will not stop."""
 
 
 class Try:
@@ -81,25 +85,38 @@ class Try:
         return record
 
     async def _in_time(self, scope: ScopeState) -> object:
-        limit, began = self._step.policy.timeout, monotonic()
+        limit = self._step.policy.timeout
         if limit is None:
             return await self._handle(scope)
-        cause = None
+        late = TimeoutError(f"{self._step.name} timed out after {limit:g}s")
+        if self._blocking:
+            with self._watched(limit, late):
+                return await self._handle(scope)
         try:
-            if self._blocking:
+            async with asyncio.timeout(limit) as timer:
                 result = await self._handle(scope)
-                is_late = monotonic() - began > limit
-            else:
-                async with asyncio.timeout(limit) as timer:
-                    result = await self._handle(scope)
-                is_late = timer.expired()
-            if not is_late:
-                return result
         except TimeoutError as error:
-            if self._blocking or not timer.expired():
-                raise
-            cause = error.__cause__  # Its traceback shows where the step was.
-        raise TimeoutError(f"{self._step.name} timed out after {limit:g}s") from cause
+            if timer.expired():
+                raise late from error.__cause__  # Its traceback shows where the step was.
+            raise
+        if timer.expired():  # It caught the cancellation, and may have stopped half way.
+            raise late
+        return result
+
+    @contextmanager
+    def _watched(self, limit: float, late: TimeoutError) -> Iterator[None]:
+        """A thread cannot be stopped. So fail a late try, and time the job out if it hangs."""
+        attempt, due_at = self._attempt, monotonic() + limit
+        own = attempt.times_out_at
+        if due_at + TIME_TO_RETURN < own:
+            attempt.times_out_at, attempt.overdue_step = due_at + TIME_TO_RETURN, f"the step {late}"
+        try:
+            yield
+        finally:
+            if not attempt.interrupted_at:
+                attempt.times_out_at, attempt.overdue_step = own, None
+        if monotonic() > due_at:
+            raise late
 
     async def _handle(self, scope: ScopeState) -> object:
         step, attempt = self._step, self._attempt
