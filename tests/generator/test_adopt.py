@@ -39,6 +39,8 @@ def sign_up(user_id):
     )
 """
 
+NAMESAKE = {"__init__": "", "tasks": TASKS}
+
 CAUGHT_RETRY = "\n            try: self.retry()\n            except Exception: pass"
 
 
@@ -145,7 +147,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
 
         def one(app):
             shop.tasks.greet.delay(1)
-            t.greet.apply_async((2,), {"template": "x"}, expires=9)
+            t.greet.apply_async((2,), {"template": "x"}, countdown=2, expires=9)
             hello.apply_async(args=app.args, kwargs=app.kwargs)
             greet.delay_on_commit(4)
 
@@ -160,7 +162,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
     assert adopt(mail)["left"] == []
     assert [x.strip() for x in mail.read("shop/uses.py").splitlines() if "greet" in x] == [
         "handloom_app.jobs.greet.enqueue_sync(1)",
-        'handloom_app.jobs.greet.using(expires=9).enqueue_sync(2, template="x")',
+        'handloom_app.jobs.greet.using(delay=2, expires=7).enqueue_sync(2, template="x")',
         "handloom_app.jobs.greet.enqueue_sync(*app.args, **app.kwargs)",
         "transaction.on_commit(partial(handloom_app.jobs.greet.enqueue_sync, 4))",
         "return (await app.jobs.greet.enqueue(5)).id",
@@ -358,13 +360,69 @@ def test_actors_and_their_sends_are_converted(bare):
             raise Retry(delay=1500)
 
         def sign_up():
-            greet.send(1)
+            greet.send(1).message_id
             greet.send_with_options(args=(2,), delay=60_000)
         """
     assert adopt(bare.write({"shop/tasks.py": source}), library="dramatiq")["left"] == []
     source = bare.read("shop/tasks.py")
     assert "max_attempts=3," in source
     assert "raise HandloomRetry(after=1.5)" in source
-    assert "app.jobs.mail_greet.enqueue_sync(1)" in source
+    assert "app.jobs.mail_greet.enqueue_sync(1).id" in source
     assert "app.jobs.mail_greet.using(delay=60).enqueue_sync(2)" in source
     assert list(bare.handlers()) == ["mail.greet"]
+
+
+def test_namesakes_in_two_packages_are_told_apart_one_run_at_a_time(mail):
+    settings = mail.read("pyproject.toml").replace('["shop"]', '["shop", "crm", "blog"]')
+    packages = {f"{x}/{y}.py": z for x in ("crm", "blog") for y, z in NAMESAKE.items()}
+    mail.write({"pyproject.toml": settings, **packages})
+    jobs = [x["job"] for only in ("shop", "crm", "blog") for x in adopt(mail, only)["converted"]]
+    assert len(set(jobs)) == 3
+    mail.generate()
+
+
+def test_literal_routes_become_queues(mail):
+    routes = "{'shop.*': {'queue': 'slow'}, 'shop.more.wave': {'queue': 'fast'}}"
+    more = "from celery import shared_task\n@shared_task\ndef wave(): ...\n"
+    more += "@shared_task\ndef nod(): ...\n"
+    mail.write({"shop/settings.py": f"CELERY_TASK_ROUTES = {routes}", "shop/more.py": more})
+    assert adopt(mail)["left"] == []
+    queues = {name: each.job.queue for name, each in mail.handlers().items()}
+    assert queues == {"greet": "mail", "wave": "fast", "nod": "slow"}
+
+
+def test_the_app_is_imported_no_earlier_than_the_task_was(mail):
+    script = "import sys\nsys.path.append('..')\n{0}greet.delay(1)\ndef f():\n    set_up()\n"
+    script += "    {0}    greet.delay(2)\n"
+    adopt(mail.write({"run.py": script.format("from shop.tasks import greet\n")}))
+    converted = script.format("from shop.handloom_app import app\n")
+    assert mail.read("run.py") == converted.replace("greet.delay", "app.jobs.greet.enqueue_sync")
+
+
+def test_a_table_is_converted_whole_or_not_at_all(mail):
+    table = """\
+        from shop.tasks import greet
+        from shop.more import wave
+        BY_KIND = {"a": greet, "b": wave}
+        def send(kind): BY_KIND[kind].delay(1)
+        """
+    wave = TASKS.replace("greet", "wave").replace("queue=", "priority=")
+    report = adopt(mail.write({"shop/table.py": table, "shop/more.py": wave}))
+    assert report["converted"] == []
+    assert "shares a table with wave" in report["left"][1]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("def work(): return 1, 2", "a tuple"),
+        ("def work(at): ...\nwork.delay({'at': datetime.now()})", "datetime.now()"),
+        ("def work(): ...\nstart = work.delay().id\nAsyncResult(start)", "by their ids"),
+        ("def work(): ...\nALL = {1: work}\nALL[1].s()", "used as a value"),
+        ("def work(a, b): ...\nwork.s(1).delay(2)", "adds arguments"),
+    ],
+)
+def test_what_would_stop_working_is_left(bare, source, reason):
+    head = "import celery\nfrom datetime import datetime\n@celery.shared_task\n"
+    (left,) = adopt(bare.write({"shop/tasks.py": head + source}), "--assume-json")["left"]
+    assert reason in left["reason"]

@@ -127,3 +127,73 @@ def test_update_state_becomes_progress(bare):
     assert "    rows: int,\n    *,\n    execution: Injected[Execution],\n" in bare.read(
         "shop/tasks.py"
     )
+
+
+IDIOMS = """\
+from celery import shared_task
+
+
+@shared_task(bind=True)
+def mail(self, to: str, copies: int = None):
+    if to == "nobody":
+        raise self.retry(exc=KeyError(to))
+    print(f'{self.name}', to, self.request.called_directly)
+
+
+@shared_task
+def text(to: str):
+    print("text", to)
+
+
+@shared_task
+def ring(to: str):
+    print("ring", to)
+
+
+BY_KIND = {"mail": (mail, "a"), "text": (text, "b")}
+
+
+def on_commit(callback):
+    callback()
+
+
+def start():
+    for kind in ("mail", "text"):
+        if kind in BY_KIND:
+            task, to = BY_KIND[kind]
+            task.delay(to)
+    text.s("c").apply_async(queue="default")
+    on_commit(text.si("d").delay)
+
+
+def call():
+    ring.delay("e")
+"""
+
+MOCKING = """\
+from unittest.mock import patch
+from shop import tasks
+
+@patch("shop.tasks.ring")
+@patch("os.getcwd")
+def test_call(cwd, ring):
+    tasks.call()
+    ring.delay.assert_called_once_with("e")
+
+def test_direct():
+    try:
+        tasks.mail("nobody")
+    except KeyError:
+        tasks.mail("f")
+"""
+
+
+def test_tables_signatures_and_mocks_behave_as_before(bare):
+    bare.write({"shop/tasks.py": IDIOMS, "shop/tests.py": MOCKING}).run("adopt", "celery")
+    assert sorted(bare.handlers()) == ["mail", "ring", "text"]
+    script = (
+        "from shop import tasks, tests; tests.test_call(); tests.test_direct(); tasks.start()\n"
+        "tasks.app.worker(concurrency=1).drain_sync()"
+    )
+    mails = ["shop.tasks.mail f True", "shop.tasks.mail a False"]
+    assert run(bare, script) == [*mails, "text b", "text c", "text d"]

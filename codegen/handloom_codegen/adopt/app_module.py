@@ -28,7 +28,10 @@ class AppModule:
         """The code for a job's scheduler. The app is imported where that makes no cycle."""
         if file is self.file:
             return f"{self.name}.jobs.{task.attribute}"
-        scope = None
+        # A task that is imported inside a function may not be importable any earlier.
+        first = next(each for each in below(at) if isinstance(each, cst.Name))
+        is_local = file.scope_of(first) is not file.tree
+        scope = file.function_of(at) if is_local else None
         if file.module in self._imported and not (scope := file.function_of(at)):
             raise Obstacle(file, at, "it is sent while a module that the app needs is imported")
         if scope and not isinstance(scope.body, cst.IndentedBlock):
@@ -52,7 +55,7 @@ class AppModule:
             task.edit(file, known, lambda _: cst.parse_expression(f"{{\n{lines}{indent}}}"))
             return
         end = file.tree.body[-1]
-        home, celery = self._celery
+        home, celery = self._celery(tasks)
         if home != self.module:
             celery = task.need(file, end, home, celery, prefix="celery")
         function = task.need(file, end, "handloom.celery", "take_over")
@@ -65,8 +68,12 @@ class AppModule:
     def is_on_celery(self) -> bool:
         return any(target.startswith("handloom.celery") for _, _, target in self.file.imports)
 
-    @cached_property
-    def _celery(self) -> tuple[str, str]:
+    def _celery(self, tasks: Sequence[Task]) -> tuple[str, str]:
+        """The module and name of the Celery app: the tasks' own, or else the project's only one."""
+        owners = {x.maker.removesuffix(".task") for x in tasks if x.maker.endswith(".task")}
+        if len(owners) == 1 and self._codebase.definition(owner := owners.pop()):
+            module, _, name = owner.rpartition(".")
+            return module, name
         found = [
             (file.module, last_name(holder.targets[0].target))
             for file, call in celery_apps(self._codebase)

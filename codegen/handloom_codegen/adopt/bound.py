@@ -6,7 +6,7 @@ from functools import partial
 import libcst as cst
 
 from handloom_codegen.adopt.celery_options import retry_delay
-from handloom_codegen.adopt.options import check_known, delay_in_seconds
+from handloom_codegen.adopt.options import check_id, check_known, delay_in_seconds
 from handloom_codegen.adopt.syntax import (
     UNKNOWN,
     below,
@@ -15,6 +15,8 @@ from handloom_codegen.adopt.syntax import (
     keywords,
     last_name,
     literal,
+    operand,
+    quoted,
 )
 from handloom_codegen.adopt.tasks import Task
 
@@ -42,9 +44,8 @@ class Body:
                 self._dramatiq_retry(node)
             elif name.startswith(_OF_A_RUNNING_TASK) and not name.startswith(_SENDING):
                 raise task.obstacle(node, f"it uses {name}, which means nothing to a job")
-        for each in file.references:
-            if bound and each.value == bound.name.value and file.scope_of(each) is task.function:
-                self._convert_use(each)
+        for each in file.uses_of(bound.name) if bound else ():
+            self._convert_use(each)
 
     def _convert_use(self, name: cst.Name) -> None:
         task, file = self._task, self._file
@@ -52,9 +53,13 @@ class Body:
         inner, call = used and file.attribute_of(used), used and file.call_of(used)
         match last_name(used), last_name(inner):
             case "request", "id" if inner:
+                if not isinstance(file.parents[inner], cst.FormattedStringExpression):
+                    check_id(task, file, inner)
                 self._replace(inner, self._detail("{}.job_id", None))
             case "request", "retries" if inner:
                 self._replace(inner, self._detail("{}.attempt - 1", 0))
+            case "request", "called_directly" if inner:
+                self._replace(inner, self._detail("False", True) if task.callers else "False")
             case "retry", _ if call:
                 self._retry(call)
             case "update_state", _ if call:
@@ -64,7 +69,10 @@ class Body:
             case "default_retry_delay", _ if used:
                 self._replace(used, retry_delay(task))
             case "name", _ if used and task.message_name:
-                self._replace(used, repr(task.message_name))
+                # Before Python 3.12, an f-string cannot hold its own kind of quote.
+                around = (x for x in file.ancestors(used) if isinstance(x, cst.FormattedString))
+                write = repr if any(each.end == '"' for each in around) else quoted
+                self._replace(used, write(task.message_name))
             case _:
                 what = f"uses {code(inner or used)}" if used else f"passes {name.value} on"
                 raise task.obstacle(name, f"it {what}, which has no counterpart")
@@ -83,7 +91,7 @@ class Body:
 
     def _detail(self, template: str, when_called: object) -> str:
         kind = self._task.ours("JobDetails")
-        if not self._task.is_called:
+        if not self._task.callers:
             return template.format(self._inject("details", kind))
         name = self._inject("details", f"{kind} | None", " = None")
         return f"{template.format(name)} if {name} else {when_called}"
@@ -100,11 +108,11 @@ class Body:
             raise task.obstacle(call, "the max_retries= of this retry is computed")
         if self._may_be_caught(call):
             raise task.obstacle(call, "this retry may be caught, and Celery would still send it")
-        if task.is_called:
-            text = "called directly, this now raises Retry, and not the exception that caused it"
-            task.note(file, call, text)
         self.retries.append(call)
-        task.edit(file, statement, partial(self._raise, task.ours("Retry")))
+        # In a plain call, Celery raised the exception itself.
+        is_either = bool(task.callers) and "exc" in given and literal(given["exc"]) is not None
+        form = self._detail("{{retry}}", "{exc}") if is_either else ""
+        task.edit(file, statement, partial(self._raise, task.ours("Retry"), form))
 
     def _may_be_caught(self, call: cst.Call) -> bool:
         around = list(self._file.ancestors(call))
@@ -112,13 +120,19 @@ class Body:
         caught = (handler.type for each in tries for handler in each.handlers)
         return any(not each or re.search(r"\b(Base)?Exception\b", code(each)) for each in caught)
 
-    def _raise(self, retry: str, statement: cst.Raise | cst.Expr | cst.Return) -> cst.Raise:
+    def _raise(
+        self, retry: str, form: str, statement: cst.Raise | cst.Expr | cst.Return
+    ) -> cst.Raise:
         call = statement.exc if isinstance(statement, cst.Raise) else statement.value
         given = keywords(cst.ensure_type(call, cst.Call))
         delay = given.get("countdown")
         after = code(delay) if delay and literal(delay) is not None else retry_delay(self._task)
+        raised = f"{retry}(after={after})"
+        if form:
+            text = form.format(retry=raised, exc=operand(given["exc"]))
+            return cst.Raise(cst.parse_expression(text))
         cause = cst.From(given["exc"]) if "exc" in given else getattr(statement, "cause", None)
-        return cst.Raise(cst.parse_expression(f"{retry}(after={after})"), cause)
+        return cst.Raise(cst.parse_expression(raised), cause)
 
     def _dramatiq_retry(self, node: cst.CSTNode) -> None:
         task, raised = self._task, self._file.call_of(node) or node
@@ -144,7 +158,7 @@ class Body:
                 "progress takes a count, a total and a message, and this update_state has other"
             )
             raise task.obstacle(call, reason)
-        if task.is_called:
+        if task.callers:
             raise task.obstacle(call, "it reports progress, and is also called as a plain function")
         name = self._inject("execution", task.ours("Execution"))
 

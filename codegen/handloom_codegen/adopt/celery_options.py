@@ -29,8 +29,8 @@ def convert_options(task: Task, settings: Settings, retries: Sequence[cst.Call])
     given, options = task.options, task.job_options
     _check_base(task, settings)
     check_known(task, task.file, given, (*_CONVERTED, *_OF_THE_TRANSPORT))
-    if "queue" in given:
-        options["queue"] = code(given["queue"])
+    if queue := given.get("queue") or settings.queue_of(task.message_name):
+        options["queue"] = code(queue)
     _convert_retries(task, retries)
     if timeout := _timeout(task, settings):
         options["timeout"] = timeout

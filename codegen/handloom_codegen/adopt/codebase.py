@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 import libcst as cst
@@ -25,6 +26,12 @@ class Codebase:
         """The files whose text has a pattern. Parsing is slow, so only these are looked into."""
         search = re.compile(pattern.encode()).search
         return [file for file in self.files if search(file.content)]
+
+    @cached_property
+    def asking_by_id(self) -> File | None:
+        """A file that looks up or revokes a Celery task."""
+        files = self.matching(r"\bAsyncResult\(|\bcontrol\.(?:revoke|terminate)\(")
+        return next((file for file in files if not file.is_test), None)
 
     def name_of(self, file: File, node: cst.CSTNode) -> str:
         """The full name of an expression or its callee, in the module that defines it."""

@@ -175,6 +175,11 @@ class File:
         scopes = (x for x in self.scopes(name) if name.value in self.bindings.get(x, ()))
         return next(scopes, self.tree)
 
+    def uses_of(self, name: cst.Name) -> list[cst.Name]:
+        """The places that read the same variable."""
+        scope = self.scope_of(name)
+        return [x for x in self.references if x.value == name.value and self.scope_of(x) is scope]
+
     def bound(self, name: cst.Name) -> list[Bound]:
         return self.bindings[self.scope_of(name)].get(name.value, [])
 

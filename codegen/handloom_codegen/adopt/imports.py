@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import libcst as cst
@@ -13,7 +14,8 @@ from handloom_codegen.adopt.syntax import code
 from handloom_codegen.adopt.tasks import Edit, Import
 
 
-def add_imports(file: File, imports: Collection[Import]) -> Iterator[Edit]:
+def add_imports(file: File, imports: Collection[Import], edits: Sequence[Edit]) -> Iterator[Edit]:
+    changed = {each for edit in edits for each in (edit.node, *file.ancestors(edit.node))}
     wanted: dict[cst.CSTNode, dict[str, set[str]]] = {}
     for _, scope, module, name, alias in imports:
         present = (node for node, *bound in file.imports if bound == [alias, f"{module}.{name}"])
@@ -24,15 +26,18 @@ def add_imports(file: File, imports: Collection[Import]) -> Iterator[Edit]:
             wanted.setdefault(block, {}).setdefault(module, set()).add(written)
     for block, modules in wanted.items():
         lines = [f"from {x} import {', '.join(sorted(modules[x]))}" for x in sorted(modules)]
-        yield Edit(file, block, partial(_insert, [cst.parse_statement(each) for each in lines]))
+        added = [cst.parse_statement(each) for each in lines]
+        yield Edit(file, block, partial(_insert, added, _place(block, changed)))
 
 
-def _insert(lines: Sequence[cst.BaseStatement], block: Any) -> Any:
-    """Insert statements after a block's docstring and the imports that open it."""
-    body, index = list(block.body), 0
-    while index < len(body) and _opens(body[index], is_first=index == 0):
-        index += 1
-    return block.with_changes(body=[*body[:index], *lines, *body[index:]])
+def _place(block: Any, changed: Collection[cst.CSTNode]) -> int:
+    """After the last import above the first edit, as a script may set up its path or Django."""
+    above = takewhile(lambda each: each not in changed, block.body)
+    return max((i + 1 for i, x in enumerate(above) if _opens(x, is_first=i == 0)), default=0)
+
+
+def _insert(lines: Sequence[cst.BaseStatement], index: int, block: Any) -> Any:
+    return block.with_changes(body=[*block.body[:index], *lines, *block.body[index:]])
 
 
 def _opens(statement: cst.BaseStatement, *, is_first: bool) -> bool:

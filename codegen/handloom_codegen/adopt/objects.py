@@ -1,4 +1,6 @@
-"""Signs that a variable with no annotation holds an object, which `Json` would refuse."""
+"""Signs that a value with no annotation is an object, which `Json` would refuse."""
+
+import re
 
 import libcst as cst
 
@@ -8,28 +10,36 @@ from handloom_codegen.adopt.syntax import code, last_name, parameters
 
 _OF_JSON = {name for kind in (str, int, float, list, dict) for name in dir(kind)}
 _GIVE_A_ROW = ("get", "create", "first", "last")
+_MAKERS = re.compile(r"(datetime|decimal|uuid)\.(?!.*format)[\w.]+|django\.utils\.timezone\.now")
 _PLAIN_BASES = ("TypedDict", "dict", "list", "str", "int")
 
 
 def sign_of_an_object(codebase: Codebase, file: File, name: cst.BaseExpression) -> str | None:
-    """The code, if any, which shows that a variable holds what JSON cannot."""
+    """The code, if any, which shows that a value is what JSON cannot hold."""
     if not isinstance(name, cst.Name) or len(bound := file.bound(name)) != 1:
-        return None
-    value = file.assigned(bound[0])
-    if value and ".objects." in code(value) and last_name(value) in _GIVE_A_ROW:
-        return f"objects.{last_name(value)}()"
+        return _made(file, name)
+    if (value := file.assigned(bound[0])) and (sign := _made(file, value)):
+        return sign
     declared = None if isinstance(bound[0], str) else file.parents[bound[0]]
     if isinstance(declared, cst.Param) and (sign := _annotated(codebase, file, declared)):
         return sign
-    scope = file.scope_of(name)
-    for each in file.references:
-        if each.value == name.value and file.scope_of(each) is scope:
-            attribute = file.attribute_of(each)
-            if attribute and attribute.attr.value not in _OF_JSON:
-                return code(attribute)
-            if sign := _passed_on(codebase, file, each):
-                return sign
+    for each in file.uses_of(name):
+        attribute = file.attribute_of(each)
+        if attribute and attribute.attr.value not in _OF_JSON:
+            return code(attribute)
+        if sign := _passed_on(codebase, file, each):
+            return sign
     return None
+
+
+def _made(file: File, value: cst.BaseExpression) -> str | None:
+    if isinstance(value, cst.List | cst.Dict):
+        return next(filter(None, (_made(file, each.value) for each in value.elements)), None)
+    if isinstance(value, cst.Call):
+        if ".objects." in code(value.func) and last_name(value) in _GIVE_A_ROW:
+            return f"objects.{last_name(value)}()"
+        return f"{code(value.func)}()" if _MAKERS.fullmatch(file.dotted(value.func)) else None
+    return f"a {type(value).__name__.lower()}" if isinstance(value, cst.Tuple | cst.Set) else None
 
 
 def _passed_on(codebase: Codebase, file: File, name: cst.Name) -> str | None:

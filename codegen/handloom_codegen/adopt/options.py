@@ -20,6 +20,13 @@ def check_known(
             raise Obstacle(file, node, reason)
 
 
+def check_id(task: Task, file: File, node: cst.CSTNode) -> None:
+    """Celery knows nothing of a job's id, so it would report it pending for ever."""
+    if asking := task.codebase.asking_by_id:
+        reason = f"its id is read, and {asking.shown} asks Celery about tasks by their ids"
+        raise Obstacle(file, node, reason)
+
+
 def attempts(task: Task, retries: cst.BaseExpression) -> str:
     """The code of `max_attempts`, which unlike `max_retries` counts the first try."""
     if task.codebase.value(task.file, retries) is None:

@@ -8,7 +8,7 @@ from handloom.declarations.names import default_name
 from handloom_codegen.adopt.app_module import AppModule
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS
-from handloom_codegen.adopt.syntax import code, keywords, quoted
+from handloom_codegen.adopt.syntax import code, keywords, last_name, parameters, quoted
 from handloom_codegen.adopt.tasks import Obstacle, Task
 from handloom_codegen.program import pascal_case
 
@@ -68,8 +68,52 @@ def _test_of(file: File, call: cst.Call) -> cst.CSTNode:
     return next((x for x in file.ancestors(call) if isinstance(x, cst.ClassDef)), file.tree)
 
 
-def check_replacement(task: Task, file: File, call: cst.Call, patched: File | None) -> None:
-    """A patch of the whole task still catches plain calls, but no longer its sends."""
+def convert_replacement(
+    task: Task, app: AppModule, file: File, call: cst.Call, patched: File | None
+) -> None:
+    """A patch of the whole task still catches plain calls. For sends, it must patch the job."""
     senders = {sender for sender, _ in task.sends if not sender.is_test}
-    if patched in senders or (senders and patched is task.file):
+    if not (patched in senders or (senders and patched is task.file)):
+        return
+    uses = _uses_of_mock(file, call) if len(call.args) == 1 else None
+    methods = [file.attribute_of(each) for each in uses or ()]
+    if (
+        uses is None
+        or any(last_name(each) != PLAIN[task.choices.library][0] for each in methods)
+        or {each for _, each in task.sends} != {"enqueue_sync"}
+        or any(not each.is_test for each in task.callers)
+    ):
         raise Obstacle(file, call, "a test replaces the whole task, which would not catch enqueues")
+    target = quoted(f"{app.module}.{app.name}.jobs.{task.attribute}")
+    task.edit(file, call.args[0].value, lambda _: cst.SimpleString(target))
+    for each in filter(None, methods):
+        task.edit(file, each.attr, lambda _: cst.Name("enqueue_sync"))
+
+
+def _uses_of_mock(file: File, call: cst.Call) -> list[cst.Name] | None:
+    """Each read of the mock that a patch makes, or None if some may be out of sight."""
+    holder = file.parents[call]
+    name: cst.CSTNode | None = None
+    if isinstance(holder, cst.Expr) or (isinstance(holder, cst.WithItem) and not holder.asname):
+        return []
+    if isinstance(holder, cst.WithItem) and holder.asname:
+        name = holder.asname.name
+    elif isinstance(holder, cst.Assign) and len(holder.targets) == 1:
+        name = holder.targets[0].target
+    elif isinstance(holder, cst.Decorator):
+        name = _parameter_for(file, holder)
+    if isinstance(name, cst.Name) and file.function_of(name) and len(file.bound(name)) == 1:
+        return file.uses_of(name)
+    return None
+
+
+def _parameter_for(file: File, decorator: cst.Decorator) -> cst.Name | None:
+    """Patches pass their mocks from the lowest decorator up, after `self`."""
+    function = file.parents[decorator]
+    if not isinstance(function, cst.FunctionDef):
+        return None
+    lower = [each.decorator for each in function.decorators[function.decorators.index(decorator) :]]
+    if not all(isinstance(x, cst.Call) and is_patch(x) and len(x.args) == 1 for x in lower):
+        return None
+    names = [each.name for each in parameters(function) if each.name.value != "self"]
+    return next(iter(names[len(lower) - 1 :]), None)

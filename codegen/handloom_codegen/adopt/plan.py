@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,16 +11,16 @@ from handloom._util.project import Project
 from handloom.declarations.names import default_name, kebab_case
 from handloom.errors import ConfigError
 from handloom_codegen.adopt.app_module import AppModule
-from handloom_codegen.adopt.checking import leave_refused
+from handloom_codegen.adopt.checking import job_attributes, leave_refused
 from handloom_codegen.adopt.codebase import Codebase
 from handloom_codegen.adopt.definitions import check_declaration, convert_definition
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.finding import find_tasks
 from handloom_codegen.adopt.rewriting import rewrite, tidy
 from handloom_codegen.adopt.settings import Settings
+from handloom_codegen.adopt.tables import leave_tied
 from handloom_codegen.adopt.tasks import Choices, Obstacle, Remark, Task
 from handloom_codegen.adopt.uses import Uses
-from handloom_codegen.program import attribute_name
 
 
 class Plan(NamedTuple):
@@ -41,7 +41,7 @@ def plan(project: Project, choices: Choices) -> Plan:
         choices = replace(choices, on_celery=True)
     settings = Settings(codebase, choices)
     found = list(find_tasks(codebase, choices))
-    _name_jobs(found)
+    _name_jobs(found, job_attributes(project))
     tasks = _selected(codebase, found, choices.only)
 
     _each(tasks, check_declaration)
@@ -49,6 +49,7 @@ def plan(project: Project, choices: Choices) -> Plan:
     uses.convert()
     _each(tasks, partial(convert_definition, settings=settings))
     leave_refused(codebase, tasks)
+    leave_tied(tasks)
 
     converted = [task for task in tasks if not task.left]
     left = [task for task in tasks if task.left]
@@ -84,14 +85,15 @@ def _selected(codebase: Codebase, tasks: list[Task], only: Sequence[str]) -> lis
     return [task for task in tasks if not only or any(is_in(task.dotted, x) for x in only)]
 
 
-def _name_jobs(tasks: Sequence[Task]) -> None:
+def _name_jobs(tasks: Sequence[Task], taken: Collection[str]) -> None:
     """Keep a name that the task was given. Namesakes are told apart by their modules."""
     for task in tasks:
         name = task.message_name
         is_kept = name not in (task.dotted, task.name) and re.fullmatch(r"[A-Za-z][\w.-]*", name)
         task.job_name = name if is_kept else default_name(task.name)
-    counts = Counter(attribute_name(task.job_name) for task in tasks)
-    for task in tasks:
-        if counts[attribute_name(task.job_name)] > 1:
-            parts = [each for each in task.file.module.split(".")[1:] if each != "tasks"]
-            task.job_name = kebab_case("_".join([*parts, task.name]))
+    for start in (1, 0):  # The top package is named only where the rest is not enough.
+        counts = Counter([*taken, *(task.attribute for task in tasks)])
+        for task in tasks:
+            if counts[task.attribute] > 1:
+                parts = [each for each in task.file.module.split(".")[start:] if each != "tasks"]
+                task.job_name = kebab_case("_".join([*parts, task.name]))

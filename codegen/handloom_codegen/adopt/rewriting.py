@@ -16,7 +16,7 @@ def rewrite(file: File, tasks: Sequence[Task]) -> File:
     """The file, with all that these tasks change in it."""
     edits = [each for task in tasks for each in task.edits if each.file is file]
     imports = [each for task in tasks for each in task.imports if each.file is file]
-    tree = _apply(file, [*add_imports(file, imports), *edits])
+    tree = _apply(file, [*add_imports(file, imports, edits), *edits])
     return File(file.path, file.shown, file.module, tree.bytes)
 
 

@@ -1,5 +1,6 @@
 """Literal schedules, as `cron=`."""
 
+import re
 from datetime import timedelta
 
 import libcst as cst
@@ -97,9 +98,11 @@ def _interval(task: Task, file: File, node: cst.BaseExpression) -> str:
 def _periodic(task: Task, call: cst.BaseExpression) -> str:
     if last_name(call) == "CronTrigger":
         # It has no positional fields in use, and those below the smallest given are at their least.
-        given = _arguments(task, task.file, call, ("hour", "minute"))
-        if len(given) == len(keywords(call)) > 0:
-            return f"{_field(given.get('minute', 0))} {_field(given.get('hour', '*'))} * * *"
+        given = _arguments(task, task.file, call, ("day_of_week", "hour", "minute"))
+        weekday = _field(given.get("day_of_week", "*"))
+        if len(given) == len(keywords(call)) > 0 and re.fullmatch(r"\*|[a-z,]+", weekday):
+            hour = given.get("hour", "*" if "minute" in given else 0)
+            return f"{_field(given.get('minute', 0))} {_field(hour)} * * {weekday}"
     else:
         fields = str(_arguments(task, task.file, call, ("expression",)).get("expression")).split()
         # APScheduler counts weekdays from Monday, and cron from Sunday.

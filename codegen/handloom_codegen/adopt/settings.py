@@ -1,6 +1,8 @@
 """What the project sets for all of its tasks, as far as its source shows it."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple
 
 import libcst as cst
@@ -8,12 +10,13 @@ import libcst as cst
 from handloom_codegen.adopt.codebase import Codebase
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.finding import celery_apps
-from handloom_codegen.adopt.syntax import UNKNOWN, code, keywords, last_name
+from handloom_codegen.adopt.syntax import UNKNOWN, code, entries, keywords, last_name
 from handloom_codegen.adopt.tasks import Choices, Remark, Task
 
 _CELERY_LIMITS = ("task_soft_time_limit", "task_time_limit")
 _CELERY_OTHERS = (
     "task_routes",
+    "task_always_eager",
     "task_annotations",
     "task_default_rate_limit",
     "task_default_queue",
@@ -56,6 +59,24 @@ class Settings:
             return None if not module else first + dot + rest
         return task.need(task.file, task.function.body, module, imported) + dot + rest
 
+    @cached_property
+    def routes(self) -> dict[str, cst.BaseExpression]:
+        """`task_routes`, if it is set once and for all, and gives nothing but literal queues."""
+        found = self._found.get("task_routes", ())
+        if len(found) != 1 or not isinstance(found[0].value, dict):
+            return {}
+        file, node, _ = found[0]
+        if any(isinstance(each, cst.If | cst.Try) for each in file.ancestors(node)):
+            return {}
+        routes = {name: entries(each) or {} for name, each in (entries(node) or {}).items()}
+        is_plain = all(list(each) == ["queue"] for each in routes.values())
+        return {name: each["queue"] for name, each in routes.items()} if is_plain else {}
+
+    def queue_of(self, name: str) -> cst.BaseExpression | None:
+        """As in Celery, a task's own route comes before the first pattern that fits."""
+        fitting = (queue for each, queue in self.routes.items() if fnmatchcase(name, each))
+        return self.routes.get(name) or next(fitting, None)
+
     def bases(self) -> Iterator[str]:
         """The classes that Celery apps make the base of every task."""
         for file, node, value in self._found.get("task_cls", ()):
@@ -67,8 +88,9 @@ class Settings:
         if self._choices.library == "celery" and not self._choices.on_celery:
             computed = (each for each in _CELERY_LIMITS if self.get(each, None) is UNKNOWN)
             for name in (*computed, *_CELERY_OTHERS):
-                for file, node, _ in self._found.get(name, ())[:1]:
-                    yield Remark.at(file, node, f"{name} does not apply to jobs on a store")
+                for file, node, value in self._found.get(name, ())[:1]:
+                    if value and not (name == "task_routes" and self.routes):
+                        yield Remark.at(file, node, f"{name} does not apply to jobs on a store")
         is_celery = self._choices.library == "celery"
         pattern = _SIGNALS if is_celery else r"\((?:dramatiq\.)?(?:middleware\.)?Middleware\):"
         kind = "Celery's signals" if is_celery else "Dramatiq's middleware"

@@ -1,7 +1,7 @@
 """A task's parameters and result, which a job must annotate."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import libcst as cst
@@ -11,6 +11,7 @@ from handloom_codegen.adopt.syntax import below, code, last_name, literal, param
 from handloom_codegen.adopt.tasks import Task
 
 _LOOSE = re.compile(r"\b(Any|object|dict|list|Dict|List)\b(?!\[)")
+_BUILT_IN = ("str", "int", "float", "bool", "bytes", "list", "dict", "set", "tuple", "List", "Dict")
 _SPACED = cst.AssignEqual()
 _COMMA = cst.Comma(whitespace_after=cst.SimpleWhitespace(" "))
 
@@ -18,6 +19,8 @@ _COMMA = cst.Comma(whitespace_after=cst.SimpleWhitespace(" "))
 def convert_signature(task: Task, bound: cst.Param | None, injected: Mapping[str, str]) -> None:
     file, function = task.file, task.function
     for each in parameters(function):
+        if each.annotation and literal(each.default) is None and _excludes_none(each.annotation):
+            task.edit(file, each.annotation, _or_none)
         if each is bound or each.annotation:
             continue
         name = each.name.value
@@ -26,9 +29,11 @@ def convert_signature(task: Task, bound: cst.Param | None, injected: Mapping[str
         json = _json(task, each, f"{name} has no annotation")
         task.edit(file, each, partial(_annotate, json))
     if not function.returns:
-        values = (x for x in below(function.body) if _gives_a_value(task, x))
-        has_result = next(values, None) is not None
-        kind = _json(task, function, "its result has no annotation") if has_result else "None"
+        values = list(_results(task))
+        for value in values:
+            if sign := sign_of_an_object(task.codebase, file, value):
+                raise task.obstacle(value, f"its result is not JSON, as {sign} shows; annotate it")
+        kind = _json(task, function, "its result has no annotation") if values else "None"
         task.edit(file, function, lambda x: x.with_changes(returns=cst.Annotation(cst.Name(kind))))
     if bound:
         task.edit(file, function.params, partial(_unbind, injected))
@@ -46,16 +51,29 @@ def check_pickled(task: Task, bound: cst.Param | None) -> None:
             task.note(task.file, each, text)
 
 
-def _gives_a_value(task: Task, node: cst.CSTNode) -> bool:
-    if not isinstance(node, cst.Return) or task.file.function_of(node) is not task.function:
-        return False
-    return bool(node.value) and literal(node.value) is not None and last_name(node.value) != "retry"
+def _results(task: Task) -> Iterator[cst.BaseExpression]:
+    for node in below(task.function.body):
+        is_own = isinstance(node, cst.Return) and task.file.function_of(node) is task.function
+        value = getattr(node, "value", None) if is_own else None
+        if value and literal(value) is not None and last_name(value) != "retry":
+            yield value
 
 
 def _json(task: Task, node: cst.CSTNode, problem: str) -> str:
     if not task.choices.assume_json:
         raise task.obstacle(node, f"{problem}; add one, or give --assume-json")
     return task.ours("Json")
+
+
+def _excludes_none(annotation: cst.Annotation) -> bool:
+    """Whether it is a built-in type, as in the `ids: list[int] = None` of older code."""
+    kind = annotation.annotation
+    return code(kind.value if isinstance(kind, cst.Subscript) else kind) in _BUILT_IN
+
+
+def _or_none(annotation: cst.Annotation) -> cst.Annotation:
+    union = cst.BinaryOperation(annotation.annotation, cst.BitOr(), cst.Name("None"))
+    return annotation.with_changes(annotation=union)
 
 
 def _annotate(kind: str, parameter: cst.Param) -> cst.Param:

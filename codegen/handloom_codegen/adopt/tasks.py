@@ -75,10 +75,12 @@ class Task:
     job_name: str = ""
     job_options: dict[str, str] = field(default_factory=dict)
     """The code of each option of `@job`."""
-    is_called: bool = False
-    """Whether anything calls it as a plain function."""
+    callers: set[File] = field(default_factory=set)
+    """The files that call it as a plain function."""
     sends: list[tuple[File, str]] = field(default_factory=list)
     """Each place that enqueues it, with the scheduler's method; `using` too, if it has options."""
+    tied: list["Task"] = field(default_factory=list)
+    """The tasks that share a table with it, and so are converted with it or not at all."""
     edits: list[Edit] = field(default_factory=list)
     imports: list[Import] = field(default_factory=list)
     notes: list[Remark] = field(default_factory=list)

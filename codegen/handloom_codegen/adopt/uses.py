@@ -10,11 +10,18 @@ import libcst as cst
 from handloom_codegen.adopt.app_module import AppModule
 from handloom_codegen.adopt.codebase import Codebase
 from handloom_codegen.adopt.files import File
-from handloom_codegen.adopt.patches import check_replacement, convert_patch, is_patch
+from handloom_codegen.adopt.patches import convert_patch, convert_replacement, is_patch
 from handloom_codegen.adopt.schedules import convert_beat
-from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS, convert_send
+from handloom_codegen.adopt.sends import (
+    PLAIN,
+    WITH_OPTIONS,
+    convert_send,
+    convert_signature_send,
+    send_of_signature,
+)
 from handloom_codegen.adopt.settings import Settings
-from handloom_codegen.adopt.syntax import code, entries, last_name, literal
+from handloom_codegen.adopt.syntax import code, entries, last_name, literal, quoted
+from handloom_codegen.adopt.tables import Table
 from handloom_codegen.adopt.tasks import Obstacle, Remark, Task
 
 _CANVAS = ("s", "si", "signature", "subtask", "map", "starmap", "chunks", "message")
@@ -101,14 +108,20 @@ class Uses:
         name, receiver = last_name(attribute), file.receiver_of(node)
         is_unwrapping = name == "__wrapped__" and len(task.function.decorators) == 1
         if file.call_of(node):
-            task.is_called = True
+            task.callers.add(file)
             if task.function.asynchronous and task.maker.startswith("dramatiq."):
                 raise Obstacle(file, node, "it is async, and Dramatiq ran this call without await")
         elif attribute and name in (*PLAIN[library], *WITH_OPTIONS[library]):
-            convert_send(task, self._app, file, attribute)
+            convert_send(task, file, attribute, self._app.scheduler(task, file, attribute))
         elif attribute and (name in ("run", "fn") or is_unwrapping):
-            task.is_called = True
+            task.callers.add(file)
             task.edit(file, attribute, lambda updated: updated.value)
+        elif attribute and (send := send_of_signature(file, attribute)):
+            convert_signature_send(task, file, send, self._app.scheduler(task, file, attribute))
+        elif attribute and name == "logger" and library == "dramatiq":
+            text = quoted(f"{task.file.module}.{task.message_name}")
+            logger = f"{task.need(file, node, 'logging', 'getLogger')}({text})"
+            task.edit(file, attribute, lambda _: cst.parse_expression(logger))
         elif name in _CANVAS:
             raise Obstacle(file, node, f"it is part of a canvas, through .{name}")
         elif attribute:
@@ -119,6 +132,8 @@ class Uses:
             method = str(literal(receiver.args[1].value))
             step = partial(convert_patch, task, self._app, file, receiver, method, arguments=2)
             self._last.append((task, file, step))
+        elif table := Table.holding(file, node):
+            table.convert(task, node, self._app, self._task)
         else:
             raise Obstacle(file, node, "it is used as a value")
 
@@ -154,7 +169,8 @@ class Uses:
         if task := self._task(text):
             self.through.add(text)
             patched = self._codebase.split(text)[0]
-            self._last.append((task, file, partial(check_replacement, task, file, call, patched)))
+            step = partial(convert_replacement, task, self._app, file, call, patched)
+            self._last.append((task, file, step))
         elif call.args[0].value is node and (task := self._task(owner)):
             step = partial(convert_patch, task, self._app, file, call, method, arguments=1)
             self._last.append((task, file, step))
@@ -163,10 +179,13 @@ class Uses:
         """A string has the task's name, to send it by, to schedule it or to configure it."""
         around = list(file.ancestors(node))
         holder = next((x for x in around if isinstance(x, cst.Assign | cst.AnnAssign)), None)
+        routes = self._settings.routes.values()
         if task.decorator in around or (holder and code(holder).startswith("__all__")):
             return
         if holder and holder.value is node and _names_the_task(task, file, holder):
             return
+        if (entries(getattr(around[0], "value", None)) or {}).get("queue") in routes:
+            return  # The route becomes queue=, and stays for the messages that are on their way.
         is_entry = (entries(around[1]) or {}).get("task") is node
         is_sent = last_name(file.receiver_of(node)) == "send_task"
         if task.choices.on_celery and (is_entry or is_sent):
