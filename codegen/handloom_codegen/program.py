@@ -34,6 +34,8 @@ class Dependency(Struct, frozen=True, gc=False):
     """Whether it is a function's parameter that the caller gives, as a field of the payload."""
     literal: Constant | None = None
     """Its default, if that is written as a literal."""
+    annotation: Type = ANY
+    """Its type as it is written."""
 
 
 class Component(Struct, frozen=True, gc=False):
@@ -93,6 +95,8 @@ class DataField(Struct, frozen=True, gc=False):
     has_default: bool
     position: int
     site: Site
+    annotation: Type
+    """The `T`, with what `Annotated` adds to it."""
 
 
 class Job(Struct, frozen=True, gc=False):
@@ -153,6 +157,12 @@ class Handler(Component, frozen=True, gc=False):
     @property
     def sent(self) -> tuple[Dependency, ...]:
         return tuple(each for each in self.dependencies if each.is_sent)
+
+    @property
+    def needs_input(self) -> bool:
+        """A function whose parameters all have defaults can do without."""
+        has_defaults = self.is_function and all(each.has_default for each in self.sent)
+        return self.request is not None and not has_defaults
 
     @property
     def is_awaited(self) -> bool:

@@ -217,3 +217,21 @@ def test_what_only_the_generator_sees_is_refused_with_advice(tmp_path, parameter
     """
     with pytest.raises(BuildError, match=advice):
         Project(tmp_path, {"jobs.py": source}).generate()
+
+
+CRON = """
+    from datetime import date
+    from handloom import job
+
+    @job(cron="@hourly")
+    def purge(days: int = 30, since: date = date(2020, 1, 2)) -> None:
+        print(days, since)
+"""
+
+
+def test_a_firing_with_no_input_gives_a_function_its_defaults(make_project, capsys):
+    with Harness(make_project({"jobs.py": CRON}).generate().App) as harness:
+        harness.advance_sync("1h")
+        harness.app.jobs.purge.configure_sync(input=harness.app.jobs.purge.payload(7))
+        harness.advance_sync("1h")
+    assert capsys.readouterr().out == "30 2020-01-02\n7 2020-01-02\n"

@@ -183,7 +183,6 @@ def test_a_bulk_action_reaches_past_one_transaction(cli, app, sample):
     assert cli("jobs", "run", "--name", "ship", "-y").stdout == "1,100 jobs made due.\n"
     assert app.admin.counts_sync()["pending"] == 1100
     assert re.search(r"^default +active +1,100 ", cli("queues", "list").stdout, re.M)
-    assert re.search(r"^default +active +1,100 ", cli("queues", "list", "--exact").stdout, re.M)
 
 
 def test_a_job_retried_by_id_runs_again(cli, app, sample, failed, drain):

@@ -1,17 +1,21 @@
 """Declared constraints are always checked, and code that parses raw input never sees a value."""
 
 import json
+from contextvars import copy_context
+from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
 
-from handloom import PayloadError
+from handloom import JobFailed, PayloadError
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.compat import breaks_between
 from tests.serialization.support import IMPORTS, KINDS, Samples, exactly, job_source
 
 POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
 Frozen Row Entry Hooked Assigned""".split()  # noqa: SIM905
+
+CENT = "Annotated[Decimal, annotated_types.Ge(0.01)]"
 
 BROKEN = [
     ("Deep", {"several": []}, "payload.several", "at least 1"),
@@ -34,6 +38,14 @@ BROKEN = [
     ("Parsed", {"day": "2027-01-02", "listed": [0]}, "payload.listed", "greater than 0"),
     ("Swapped", {"left": 0, "right": 1}, "payload.left", "greater than 0"),
     ("Arbitrary", {"thing": None, "amount": 0}, "payload.amount", "greater than 0"),
+    ("PositiveInt", 0, "payload", "greater than 0"),
+    ("list[Cents] | None", [1, 0], "payload", "greater than 0"),
+    ("Annotated[str, msgspec.Meta(max_length=1)]", "ab", "payload", "at most 1"),
+    ("Box[PositiveInt]", {"held": 1, "others": [{"held": 0}]}, "payload", "greater than 0"),
+    ("Keyed[Cents]", {"held": 0}, "payload", "greater than 0"),
+    ("Crate", {"held": 0}, "payload.held", "greater than 0"),
+    ("Shelf", {"box": {"held": 0}}, "payload.box", "greater than 0"),
+    ("Cart", {"box": {"held": {"held": 0}}}, "payload.box", "greater than 0"),
 ]
 
 VALID = [
@@ -55,6 +67,10 @@ VALID = [
     "InContext.model_validate({'tenant': 'a'}, context={'tenants': ['a']})",
     "Swapped((1, 2))",
     "Priced(price=' 1 ')",
+    "int(-1)",
+    "Box[int](-1)",
+    "Box[PositiveInt](1, [Box(2)])",
+    "Shelf(box=Box(1))",
 ]
 
 
@@ -64,7 +80,7 @@ def class_of(source):
 
 @pytest.fixture(scope="module")
 def samples(make_project):
-    types = [*POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
+    types = [CENT, *POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
     return Samples(make_project, types, KINDS.with_name("constrained.py"))
 
 
@@ -114,9 +130,35 @@ def test_a_functions_parameters_keep_their_constraints(samples):
         samples.app.jobs.pay.enqueue_sync(-500)
 
 
+def test_a_float_bounds_a_decimal_as_it_is_written(samples):
+    assert samples.serializer(CENT).loads('"0.01"') == Decimal("0.01")
+
+
+def test_what_is_stored_outside_a_record_keeps_its_constraints(samples):
+    jobs, floor = samples.app.jobs, samples.value("Floor.var")
+    with pytest.raises(PayloadError, match="greater than 0"):
+        samples.scheduler("PositiveInt").enqueue_sync(0)
+    with pytest.raises(PayloadError, match=r"data\['speed'\].*greater than 0"):
+        jobs.lift.enqueue_sync(1, data={"speed": "0"})
+    with pytest.raises(PayloadError, match=r"data\['load'\].*greater than 0"):
+        jobs.carry.using(data={"load": [0]}).enqueue_sync()
+    with pytest.raises(PayloadError, match=r"context\.floor .*greater than 0"):
+        copy_context().run(lambda: (floor.set(0), jobs.lift.enqueue_sync(1)))
+
+    low, high = jobs.lift.enqueue_many_sync([9, 10])
+    nothing = jobs.carry.enqueue_sync()
+    samples.app.worker().drain_sync()
+
+    assert low.result_sync() == 9
+    for handle, problem in ((high, "less than 10"), (nothing, "greater than 0")):
+        with pytest.raises(JobFailed, match=f"result .*{problem}"):
+            handle.result_sync(timeout=1)
+
+
 def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_project):
     model = "class Price(pydantic.BaseModel):\n    sum: Decimal\n"
-    project = make_project({"jobs.py": IMPORTS + model + job_source("a", "Price")})
+    bare = job_source("b", "int")
+    project = make_project({"jobs.py": IMPORTS + model + job_source("a", "Price") + bare})
 
     def contracts():
         path = project.generate().root / project.package / "generated" / "contracts.json"
@@ -125,8 +167,9 @@ def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_proje
     before = contracts()
     project.edit("jobs.py", "BaseModel)", "BaseModel, extra='allow')")
     project.edit("jobs.py", "sum: Decimal", "sum: Decimal = pydantic.Field(decimal_places=2)")
+    project.edit("jobs.py", "request: int", "request: pydantic.PositiveInt")
     after = contracts()
 
     assert document.fingerprints(after) == document.fingerprints(before)
-    assert [each.place for each in breaks_between(before, after)] == ["payload.sum"]
+    assert [each.place for each in breaks_between(before, after)] == ["payload.sum", "payload"]
     assert breaks_between(replace(before, lists_checks=False), after) == []

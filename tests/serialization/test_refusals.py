@@ -213,3 +213,9 @@ def test_shared_parts_are_stored_until_they_would_pass_the_size_limit(samples, t
     assert serializer.loads(serializer.dumps(levels[5])) == levels[5]
     with pytest.raises(PayloadError, match=r"is too large.*1,048,576"):
         samples.scheduler(type_).enqueue_sync(levels[40])
+
+
+def test_shared_parts_are_measured_in_a_type_of_fixed_depth_too(make_project):
+    cube = "list[list[list[int]]]"
+    with pytest.raises(PayloadError, match="with its shared parts written out"):
+        Samples(make_project, [cube]).scheduler(cube).enqueue_sync([[[0] * 200] * 200] * 200)

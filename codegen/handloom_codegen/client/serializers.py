@@ -4,7 +4,7 @@ from handloom_codegen.client.classes import Classes, may_be_unset
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter, conditional
-from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
+from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
 from handloom_codegen.emit.source import Module, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes.model import Custom, Field, Named, Record, Shape, brief, names_in
@@ -27,7 +27,8 @@ class Serializers:
                     self._module, title, is_recursive=is_recursive, built_by=None
                 )
             for name in names:
-                self._symbols[name].nests = is_recursive or self._writer.nests(definitions[name])
+                levels = MANY_LEVELS if is_recursive else self._writer.levels(definitions[name])
+                self._symbols[name].levels = levels
             for name in names:
                 _DefinitionWriter(self._writer, name).write()
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from handloom_codegen.contracts.model import Contracts, JobContract
-from handloom_codegen.contracts.reading import TypeComparer
+from handloom_codegen.contracts.reading import TypeComparer, tightened
+from handloom_codegen.program import RUN_TIME_QUEUE
 from handloom_codegen.shapes.model import Enumeration, Field, Named, inside
 
 _DRAIN = "accept the break once none is queued"
@@ -53,7 +54,7 @@ def _changes(
     old: Contracts, before: JobContract, new: Contracts, after: JobContract
 ) -> Iterator[tuple[str, str, str]]:
     comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
-    if before.queue != after.queue:
+    if before.queue != after.queue and RUN_TIME_QUEUE not in (before.queue, after.queue):
         yield (
             "queue",
             f"the queue {before.queue!r} became {after.queue!r}, but queued jobs do not move",
@@ -66,6 +67,8 @@ def _changes(
         yield "payload", f"the job {change}", "make that a new job, under another name"
     if before.result and after.result:
         yield from comparer.faults(before.result, after.result, "result")
+    for place in filter(before.places.__contains__, after.checks if old.lists_checks else ()):
+        yield from tightened(before.checks.get(place, ()), after.checks[place], place)
 
     sections = (
         ("context", before.context, after.context, "so queued jobs would run without it"),

@@ -6,9 +6,10 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
+from handloom_codegen.model.types import NONE
 from handloom_codegen.program import Handler, Program
 from handloom_codegen.shapes import Shapes
-from handloom_codegen.shapes.model import NULL, Definitions, Field, Shape, reachable
+from handloom_codegen.shapes.model import NULL, Definitions, Field, Limit, Shape, reachable
 
 _BY_NAME = attrgetter("name")
 
@@ -24,6 +25,8 @@ class JobContract(Struct, frozen=True, gc=False):
     priority: int | None
     """Like `max_attempts`, it is kept for clients, and is None if it is not known."""
     flow: tuple[tuple[str, object], ...] = ()
+    checks: Mapping[str, tuple[Limit, ...]] = {}
+    """The bounds that no record holds, by their place: `payload`, `result`, `data.days`."""
 
     @staticmethod
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
@@ -34,6 +37,12 @@ class JobContract(Struct, frozen=True, gc=False):
             for use in handler.context
         ]
         data = [Field(x.name, shapes.of(x.type), x.has_default) for x in handler.data_fields]
+        written = {
+            "payload": handler.request or NONE,
+            "result": handler.response,
+            **{f"context.{x.extractor.key}": x.extractor.snapshot for x in handler.context},
+            **{f"data.{x.name}": x.annotation for x in handler.data_fields},
+        }
         return JobContract(
             queue=handler.job.queue,
             aliases=tuple(sorted(handler.job.aliases)),
@@ -44,12 +53,22 @@ class JobContract(Struct, frozen=True, gc=False):
             max_attempts=handler.job.max_attempts,
             priority=handler.job.priority,
             flow=handler.job.flow,
+            checks={place: x for place in sorted(written) if (x := shapes.checks(written[place]))},
         )
 
     @property
+    def places(self) -> dict[str, Shape]:
+        """All that it stores."""
+        whole = {"payload": self.payload, "result": self.result}
+        return {
+            **{place: shape for place, shape in whole.items() if shape},
+            **{f"context.{field.name}": field.shape for field in self.context},
+            **{f"data.{field.name}": field.shape for field in self.data},
+        }
+
+    @property
     def shapes(self) -> list[Shape]:
-        whole = filter(None, (self.payload, self.result))
-        return [*whole, *[field.shape for field in self.context + self.data]]
+        return list(self.places.values())
 
 
 class Contracts(Struct, frozen=True, gc=False):

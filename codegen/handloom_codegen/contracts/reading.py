@@ -178,7 +178,7 @@ class TypeComparer:
                 if field.optional and not heir.optional:
                     yield Fault(place, "is now required, but may be absent", "keep it optional")
                 bounds = heir.limits + (heir.checks if self._compares_checks else ())
-                yield from _tightened(field, bounds, place)
+                yield from tightened(field.limits + field.checks, bounds, place)
             elif field.name not in new.retired:
                 yield Fault(
                     place,
@@ -215,9 +215,9 @@ class TypeComparer:
                 yield Fault(pair.place, f"lost the member {name}", "keep the member")
 
 
-def _tightened(field: Field, bounds: tuple[sh.Limit, ...], place: str) -> Iterator[Fault]:
-    for kind, bound in bounds:
-        if not is_implied((kind, bound), field.limits + field.checks):
+def tightened(old: tuple[sh.Limit, ...], new: tuple[sh.Limit, ...], place: str) -> Iterator[Fault]:
+    for kind, bound in new:
+        if not is_implied((kind, bound), old):
             change = f"was narrowed by {kind.rpartition('.')[2]}={bound!r}"
             remedy = "see that `handloom compat --store` lists no job, and accept the break"
             yield Fault(place, change, remedy)

@@ -47,6 +47,7 @@ def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[
             yield Dependency(
                 name=parameter.name,
                 type=_wanted(parameter.type or ANY),
+                annotation=parameter.type or ANY,
                 has_default=parameter.has_default,
                 keyword_only=parameter.kind is ParameterKind.KEYWORD_ONLY,
                 position=position,
@@ -112,6 +113,7 @@ def _from_fields(record: RecordClass) -> Iterator[Dependency]:
         yield Dependency(
             name=field.init_name,
             type=_wanted(field.type),
+            annotation=field.type,
             has_default=field.has_default,
             keyword_only=field.kw_only or not order_is_sure,
             position=position,

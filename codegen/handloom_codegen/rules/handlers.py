@@ -128,7 +128,11 @@ def _data_field(review: Review, job: Ref, parameter: Dependency) -> DataField:
         review.report(
             Code.CREDENTIAL, site, f"{path} is named like a credential, and {FETCH_SECRET}"
         )
-    return DataField(parameter.name, type_, parameter.has_default, parameter.position, site)
+    written = (x for x in walk(parameter.annotation) if isinstance(x, Instance) and x.args)
+    annotation = next((x.args[0] for x in written if x.ref.key == "handloom.Data"), type_)
+    return DataField(
+        parameter.name, type_, parameter.has_default, parameter.position, site, annotation
+    )
 
 
 def _check_storable(review: Review, job: Handler, signature: Signature) -> None:
@@ -165,9 +169,9 @@ def _check_cron(review: Review, job: Handler, site: Site) -> None:
             f"{name} requires {', '.join(required)}, but cron= fires with no context; "
             "use add_trigger(), which captures it",
         )
-    if job.request:
-        taken = ", ".join(each.name for each in job.sent) or job.request
-        advice = "make each a Data[...]" if job.is_function else "take no request"
+    if job.needs_input:
+        taken = ", ".join(each.name for each in job.sent if not each.has_default) or job.request
+        advice = "give each a default" if job.is_function else "take no request"
         review.report(
             Code.CRON_INPUT,
             site,

@@ -20,7 +20,7 @@ from handloom_codegen.model.values import Call, Value, callee_key
 from handloom_codegen.shapes import hazards, libraries, model as sh
 from handloom_codegen.shapes.enums import enumeration
 from handloom_codegen.shapes.known import ARRIVES_AS, SCALAR_NAMES, shipped_hook, without_wrapper
-from handloom_codegen.shapes.limits import limits_of
+from handloom_codegen.shapes.limits import checks_of, limits_of
 from handloom_codegen.shapes.model import Definition, Field, Shape
 from handloom_codegen.shapes.naming import full_name, tags_for
 from handloom_codegen.shapes.unions import kinds_of
@@ -96,6 +96,9 @@ class Shapes:
             while self._checks:
                 self._checks.pop()()
         return self._roots[type_][0]
+
+    def checks(self, type_: Type) -> tuple[sh.Limit, ...]:
+        return checks_of(self._catalog, type_)
 
     def problems(self, type_: Type, root: str = "payload") -> list[Problem]:
         """All that stops a type being stored, each with its shortest path from `root`."""

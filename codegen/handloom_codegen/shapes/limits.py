@@ -39,6 +39,7 @@ _POSITIONAL = {
     "timezone": ("tz",),
     "predicate": ("predicate",),
 }
+_PART_VALIDATORS = [f"{x}_validator" for x in ("member", "key", "value", "iterable", "mapping")]
 
 _BASIC_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic)\.")
 _LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic|msgspec|sqlmodel|fastapi)\.")
@@ -46,7 +47,7 @@ _SIGNS = {"Positive": "gt", "NonNegative": "ge", "Negative": "lt", "NonPositive"
 _SIGNED = re.compile(rf"({'|'.join(_SIGNS)})(Int|Float)")
 _FORMATS = re.compile(r"EmailStr|(Aware|Naive|Past)Date(time)?|UUID\d|(Directory|File|New)Path")
 _UNKNOWN = "?"
-"""A bound that is not a literal."""
+"""A bound that is not a literal, or the start of its spelling. No pattern can start so."""
 
 
 def limits_of(
@@ -62,6 +63,11 @@ def limits_of(
     found = [*search.in_type(field.type), *search.in_value(field.specifier)]
     everything = _sorted([*found, *search.in_value(validator)])
     return limits, tuple(each for each in everything if each not in limits)
+
+
+def checks_of(catalog: Catalog, type_: types.Type) -> tuple[Limit, ...]:
+    """The bounds of a type that is no field, such as a job's result."""
+    return _sorted([*_Full(catalog, None).in_type(type_)])
 
 
 def is_implied(limit: Limit, others: tuple[Limit, ...]) -> bool:
@@ -136,12 +142,15 @@ class _Basic:
                 if name in ("optional", "and"):
                     yield from self.in_value(Items(call.args))
                 elif name in _KIND_OF_CALL and call.args:
-                    yield _KIND_OF_CALL[name], self.bound(call.args[0])
+                    yield _KIND_OF_CALL[name], self.first_bound(call)
                 else:
                     yield from self.in_call(name, call)
 
     def in_call(self, name: str, call: Call) -> _Found:
         return ((kind, self.bound(x)) for kind, x in call.keywords if kind in _BASIC)
+
+    def first_bound(self, call: Call) -> object:
+        return self.bound(call.args[0])
 
     def bound(self, value: Value) -> object:
         return constant(self.catalog, value)
@@ -152,7 +161,7 @@ class _Full(_Basic):
 
     libraries = _LIBRARIES
 
-    def __init__(self, catalog: Catalog, record: records.RecordClass) -> None:
+    def __init__(self, catalog: Catalog, record: records.RecordClass | None) -> None:
         super().__init__(catalog)
         self._record = record
         self._aliases: set[types.Type] = set()
@@ -170,7 +179,7 @@ class _Full(_Basic):
             case types.AliasType(ref) if (bare := types.AliasType(ref)) not in self._aliases:
                 self._aliases.add(bare)
                 yield from self.in_type(expand(self.catalog, type_))
-            case types.Instance(ref) if ref.key == "builtins.str":
+            case types.Instance(ref) if ref.key == "builtins.str" and self._record:
                 config = config_of(self.catalog, self._record.type)
                 for kind in ("min_length", "max_length"):
                     yield from self._given(kind, config.get(f"str_{kind}"))
@@ -179,7 +188,8 @@ class _Full(_Basic):
 
     def in_call(self, name: str, call: Call) -> _Found:
         if name in ("deepiterable", "deepmapping"):
-            parts = [*call.args, *(value for _, value in call.keywords)]
+            named = dict(call.keywords)
+            parts = [*call.args, *(named[each] for each in _PART_VALIDATORS if each in named)]
             for index, part in enumerate(parts):
                 yield from ((f"{index}.{kind}", x) for kind, x in self.in_value(part))
         given = [*zip(_POSITIONAL.get(name, ()), call.args, strict=False)]
@@ -194,20 +204,26 @@ class _Full(_Basic):
         if value and evaluate(self.catalog, value) != Constant(None):
             yield _SYNONYMS.get(kind, kind), self.bound(value)
 
+    def first_bound(self, call: Call) -> object:
+        """Any further argument, such as a pattern's flags, changes what the first means."""
+        return self.bound(call if call.args[1:] or call.keywords else call.args[0])
+
     def bound(self, value: Value) -> object:
         """What is no literal is spelt out, so that any change to it is seen."""
         match evaluate(self.catalog, value):
             case Constant(known):
                 return known
             case Name(ref):
-                return ref.qualname
+                return _UNKNOWN + ref.qualname
             case Items(items):
                 return json.dumps(sorted(repr(self.bound(item)) for item in items))
             case Call(callee, args, keywords) as call:
                 if callee_key(call) == "decimal.Decimal" and args:
                     with suppress(ValueError):
                         return float(f"{self.bound(args[0])}")
+                if callee_key(call) == "re.compile" and len(args) == 1 and not keywords:
+                    return self.bound(args[0])
                 parts = [f"{self.bound(each)!r}" for each in args]
                 parts += (f"{name}={self.bound(each)!r}" for name, each in keywords)
-                return f"{self.bound(callee)}({', '.join(parts)})"
+                return f"{self.bound(callee) or _UNKNOWN}({', '.join(parts)})"
         return None

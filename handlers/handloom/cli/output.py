@@ -46,9 +46,6 @@ _NARROWEST = 30
 """With less room than this, the last column is cut too short to be of use."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-exact_option = click.option(
-    "--exact", is_flag=True, expose_value=False, hidden=True, help="Counts are always exact."
-)
 limit_option = click.option(
     "--limit",
     type=click.IntRange(0, 10**9),

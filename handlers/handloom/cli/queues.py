@@ -18,7 +18,6 @@ def command() -> None:
 
 
 @command.command("list")
-@output.exact_option
 @output.json_option
 @pass_target
 def list_queues(target: Target, as_json: bool) -> None:

@@ -1,7 +1,8 @@
 """What generated code tells the runtime about each service, handler and job."""
 
 from collections.abc import Callable, Mapping, Sequence
-from inspect import iscoroutinefunction
+from functools import partial
+from inspect import iscoroutinefunction, signature
 from typing import Any, TypeAlias
 
 import attrs
@@ -13,6 +14,12 @@ from handloom.declarations.policy import JobPolicy
 from handloom.dispatch.scope import FRAME, ScopeState
 from handloom.errors import ScopeError
 from handloom.serialization import Serializer
+from handloom.serialization.constraints.signatures import (
+    data_check,
+    request_check,
+    result_check,
+    snapshot_check,
+)
 
 Pipeline: TypeAlias = Callable[[Any, Any, bool], Any]
 """Builds a handler and its behaviors in a scope and calls them, given the request and whether
@@ -96,6 +103,12 @@ class StoredBinding(HandlerBinding):
     result: Serializer[Any] | None = None
     """`None` where it owes no result."""
 
+    def __attrs_post_init__(self) -> None:
+        """Handlers share the serializer of a type, to which each adds its own constraints."""
+        handler, put = self.handler, partial(object.__setattr__, self)
+        put("payload", self.payload and self.payload.constrained(request_check(handler)))
+        put("result", self.result and self.result.constrained(result_check(handler)))
+
     async def run(self, scope: ScopeState, request: Any) -> Any:
         """Run its behaviors and its async handler, exactly as a direct call does."""
         token = FRAME.set((scope, True, None))
@@ -137,6 +150,28 @@ class JobBinding(StoredBinding):
     @policy.default
     def _policy(self) -> JobPolicy | None:
         return declaration_of(self.handler).policy
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        handler, put = self.handler, partial(object.__setattr__, self)
+        context = [
+            attrs.evolve(x, snapshot=x.snapshot.constrained(snapshot_check(x.extractor.key)))
+            for x in self.context
+        ]
+        data_fields = [
+            attrs.evolve(x, serializer=x.serializer.constrained(data_check(handler, x.name)))
+            for x in self.data_fields
+        ]
+        put("context", context)
+        put("data_fields", data_fields)
+
+    @property
+    def has_default_input(self) -> bool:
+        """Whether it is a function with a default for each parameter that a caller gives."""
+        if self.payload is None or isinstance(self.handler, type):
+            return False
+        parameters = signature(self.payload.type).parameters.values()
+        return all(each.default is not each.empty for each in parameters)
 
     @property
     def names(self) -> tuple[str, ...]:

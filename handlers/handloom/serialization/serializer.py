@@ -1,13 +1,15 @@
 """The object that turns one declared type into JSON and back."""
 
 import re
-from typing import Any, Generic, TypeVar
+from copy import copy
+from typing import Any, Generic, Self, TypeVar
 
 import msgspec
 
 from handloom._util import faked_dates
 from handloom.errors import PayloadError
 from handloom.serialization.msgspec_internals import explain
+from handloom.serialization.problems import Place
 from handloom.serialization.sharing import check_sharing
 from handloom.serialization.wire import MAX_DIGITS, Transform, check_encodable, encode
 
@@ -30,13 +32,34 @@ class Serializer(Generic[T]):
     def __init__(
         self, type: Any, form: Any, write: Transform, read: Transform, *, nests: bool = False
     ) -> None:
-        """`nests` says that values can be of any depth."""
+        """`nests` says that values can be deep enough for their shared parts to matter."""
         self._nests = nests
         self.type = type
         self._form = form
         self._write = write
         self._read = read
         self._decode = msgspec.json.Decoder(form, dec_hook=faked_dates.read).decode
+        self.check: Transform | None = None
+        """Refuses a value that breaks a constraint which no class of its own declares."""
+
+    def constrained(self, check: Transform | None) -> Self:
+        """This serializer, for an annotation that adds constraints to its type."""
+        if check is None:
+            return self
+
+        def write(value: Any, at: Place) -> Any:
+            wire = self._write(value, at)
+            check(value, at)
+            return wire
+
+        def read(wire: Any, at: Place) -> Any:
+            value = self._read(wire, at)
+            check(value, at)
+            return value
+
+        other = copy(self)
+        other._write, other._read, other.check = write, read, check
+        return other
 
     def dumps(self, value: T, name: str = "payload", limit: int = _USUAL_LIMIT) -> bytes:
         """Return the value as UTF-8 JSON. `name` starts the path in an error.

@@ -97,11 +97,12 @@ def _split(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
 
 def members_of(annotation: Any, owner: object) -> list[Any]:
     """Return the members of a union in their plainest spelling; any other type is one member."""
-    return [member for member, _ in annotated_members(annotation, owner)]
+    members = annotated_members(annotation, owner)
+    return [UNKNOWN if isinstance(member, TypeVar) else member for member, _ in members]
 
 
 def annotated_members(annotation: Any, owner: object, seen: tuple[object, ...] = ()) -> _Members:
-    """Like `members_of`, with the metadata that `Annotated` gives each."""
+    """Like `members_of`, with the metadata that `Annotated` gives each, and type variables."""
     if isinstance(annotation, ForwardRef):
         module = sys.modules.get(annotation.__forward_module__ or "")
         return annotated_members(annotation.__forward_arg__, module or owner, seen)
@@ -126,9 +127,7 @@ def annotated_members(annotation: Any, owner: object, seen: tuple[object, ...] =
 
 
 def _plainest(annotation: Any) -> Any:
-    if isinstance(annotation, TypeVar) or _is_qualifier(annotation):
-        return UNKNOWN
-    if annotation in (typing.Self, typing_extensions.Self):
+    if _is_qualifier(annotation) or annotation in (typing.Self, typing_extensions.Self):
         return UNKNOWN
     if annotation is typing.LiteralString:
         return str

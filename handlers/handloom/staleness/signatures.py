@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mappin
 from functools import partial
 from typing import Any, Literal, TypeAlias, get_origin
 
-from typing_extensions import Format
+from typing_extensions import Format, get_annotations
 
 from handloom.staleness.annotations import (
     UNKNOWN,
     annotation_matches,
-    field_matches,
+    field_annotation,
     first_argument,
     members_of,
     same_package,
@@ -79,7 +79,8 @@ def parameters_match(target: Any, expected: Mapping[str, object]) -> bool:
     names = [each.name for each in named]
     takes_anything = any(each.kind is each.VAR_KEYWORD for each in live)
     return names == [name for name in expected if name in names or not takes_anything] and all(
-        _dependency_matches(target, function, each, expected[each.name]) for each in named
+        annotation_matches(*dependency_annotation(target, function, name), expected[name])
+        for name in names
     )
 
 
@@ -118,11 +119,15 @@ def _parameter_matches(function: object, parameter: inspect.Parameter, expected:
     )
 
 
-def _dependency_matches(
-    target: object, function: Any, parameter: inspect.Parameter, expected: object
-) -> bool:
+def annotations_of(function: Any) -> dict[str, object]:
+    """Those of a function as it is written, in order; none if a decorator hides it."""
+    return get_annotations(function, format=Format.FORWARDREF) if function else {}
+
+
+def dependency_annotation(target: object, function: Any, name: str) -> tuple[object, object]:
+    """Where a parameter of a constructor or a function is annotated, and the annotation."""
     # The fields may belong to other modules, in which their annotations must be read.
     if isinstance(target, type) and _is_compiled(function):
         private = {each.alias: each.name for each in getattr(target, "__attrs_attrs__", ())}
-        return field_matches(target, private.get(parameter.name, parameter.name), expected)
-    return _parameter_matches(function, parameter, expected)
+        return field_annotation(target.__mro__, private.get(name, name))
+    return function, annotations_of(function).get(name, UNKNOWN)

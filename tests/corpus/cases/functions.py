@@ -89,7 +89,11 @@ def generates() -> Iterator[int]:
 
 # expect[cron-input]: takes days, but cron= fires with no input
 @job(cron="@daily")
-def takes_input(days: int) -> None: ...
+def takes_input(days: int, dry: bool = False) -> None: ...
+
+
+@job(cron="@daily")
+def has_defaults(days: int = 30) -> None: ...
 
 
 @job

@@ -1,9 +1,10 @@
 """Classes with constraints and code of their own, as applications write them."""
 
 import dataclasses
+from contextvars import ContextVar
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, NewType, TypeVar
+from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, TypeVar
 
 import annotated_types
 import attrs
@@ -13,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Positive
 from pydantic_core import core_schema
 from typing_extensions import TypeAliasType, TypedDict
 
-from handloom import converter, job
+from handloom import ContextVarExtractor, Data, converter, job, uses_context
 
 T = TypeVar("T")
 Cents = TypeAliasType("Cents", Annotated[int, Field(gt=0)])
@@ -217,3 +218,49 @@ def none_to_opaque(data: Any, _: type) -> Opaque:
 class Arbitrary(BaseModel, arbitrary_types_allowed=True):
     thing: Opaque
     amount: PositiveInt
+
+
+@dataclasses.dataclass
+class Box(Generic[T]):
+    held: T
+    others: "list[Box[T]]" = dataclasses.field(default_factory=list)
+    limit: PositiveInt = 0
+
+
+class Keyed(TypedDict, Generic[T]):
+    held: T
+
+
+@dataclasses.dataclass
+class Crate(Box[PositiveInt]):
+    pass
+
+
+class Shelf(BaseModel):
+    box: Box[PositiveInt]
+
+
+@attrs.frozen
+class Cart:
+    box: Box[Keyed[Cents]] | None
+
+
+class Floor(ContextVarExtractor[PositiveInt], key="floor"):
+    var = ContextVar("floor")
+
+
+class Returning(Generic[T]):
+    def handle(self, request: int) -> T:
+        return request
+
+
+@job(max_attempts=1)
+@uses_context(Floor)
+@attrs.define
+class Lift(Returning[Annotated[int, annotated_types.Lt(10)]]):
+    _speed: Data[PositiveInt] = 0
+
+
+@job(max_attempts=1)
+def carry(load: Data["list[Cents] | None"] = None) -> PositiveInt:
+    return 0

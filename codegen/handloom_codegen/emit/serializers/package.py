@@ -20,7 +20,7 @@ from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.steps import with_steps
-from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
+from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, call, file_stem, literal, runtime
 from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
@@ -127,7 +127,8 @@ class SerializerEmitter:
             )
         shapes = ShapeWriter(module, definitions, self._symbols)
         for name in names:
-            self._symbols[name].nests = is_recursive or shapes.nests(definitions[name])
+            levels = MANY_LEVELS if is_recursive else shapes.levels(definitions[name])
+            self._symbols[name].levels = levels
         for name in names:
             DefinitionWriter(shapes, name).write()
         shapes.finish()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from types import NoneType
 
-from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
+from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
 from handloom_codegen.emit.source import (
     ANY,
     LINE_LENGTH,
@@ -42,7 +42,6 @@ from handloom_codegen.shapes.model import (
     Union,
     brief,
     definition_of,
-    inside,
     parts_of,
     reachable,
 )
@@ -128,16 +127,16 @@ class ShapeWriter:
     def serializer(self, ref: Ref, shape: Shape, type_: types.Type) -> None:
         cls = self.use("Serializer")
         arguments = [self.evaluated(type_), *self._transforms(shape)]
-        arguments += ["nests=True"] * self.nests(shape)
+        arguments += ["nests=True"] * (self.levels(shape) == MANY_LEVELS)
         target = f"{ref.name}: {cls}[{self.module.annotation(type_)}] = {cls}"
         self._serializers.append(call(target, arguments))
 
-    def nests(self, whole: Shape | Definition) -> bool:
-        """Whether values can be of any depth, given that the symbols of named types say so."""
-        return any(
-            part == JSON or (isinstance(part, Named) and self.symbols[part.name].nests)
-            for part in inside(whole)
-        )
+    def levels(self, whole: Shape | Definition) -> int:
+        """How deep collections may nest, given that the symbols of named types say so."""
+        if isinstance(whole, Named):
+            return self.symbols[whole.name].levels
+        inner = max(map(self.levels, parts_of(whole)), default=MANY_LEVELS * (whole == JSON))
+        return min(inner + isinstance(whole, Collection | Dictionary), MANY_LEVELS)
 
     def _transforms(self, shape: Shape) -> list[str]:
         form, write, read = self.form(shape), self.writer(shape), self.reader(shape)

@@ -8,6 +8,9 @@ from handloom_codegen.model.refs import Ref
 
 _LONGEST_STEM = 60
 
+MANY_LEVELS = 3
+"""From this many levels of collections, a small value with shared parts may be vast as JSON."""
+
 
 class Symbols(Struct, array_like=True):
     is_recursive: bool
@@ -20,8 +23,8 @@ class Symbols(Struct, array_like=True):
     serializer: Ref
     is_convertible: bool = False
     """Whether it is a record that msgspec would make from its wire form just as our reader does."""
-    nests: bool = False
-    """Whether it is recursive, or holds `Json` or a recursive type."""
+    levels: int = 0
+    """How many collections may stand inside one another in it, up to `MANY_LEVELS`."""
 
     @staticmethod
     def claim(

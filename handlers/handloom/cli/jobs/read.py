@@ -141,7 +141,6 @@ def _print_section(heading: list[output.Cell], body: str | None) -> None:
 
 @click.command()
 @pass_filters
-@output.exact_option
 @output.json_option
 @pass_target
 def counts(target: Target, filters: JobFilter, as_json: bool) -> None:

@@ -37,12 +37,14 @@ class AttemptData:
         return _decode(self._job_nodes())
 
     def input(self) -> str:
-        """Return the firing's input, or else the configured one."""
+        """Return the firing's input, or else the configured one, or else a function's defaults."""
         job, stored = self._job, self._stored
         if job.payload is not None:
             return job.payload
         if stored.input is not None:
             return stored.input
+        if self._binding.has_default_input:
+            return "{}"
         source = f"its trigger {job.trigger_name!r}" if job.trigger_name else "this job"
         instance = f" for the instance {job.instance!r}" if job.instance else ""
         raise MissingInputError(

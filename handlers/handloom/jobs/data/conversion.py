@@ -31,12 +31,15 @@ def read(key: str, value: Any, target: Any, serializer: Serializer[Any] | None =
     """Convert one entry. The type's own `serializer` covers what has no rule here."""
     try:
         try:
-            return _convert(value, target)
+            converted = _convert(value, target)
         except _UnknownTypeError:
             if serializer is None:
                 advice = "use a scalar, an enum, a declared payload type, or a collection of those"
                 raise PayloadError(advice) from None
             return _record(value, serializer)
+        if serializer and serializer.check:
+            serializer.check(converted, "value")
+        return converted
     except ValueError as error:
         # The value stays out of the message, which ends up in logs.
         stored = _type_name(str if isinstance(value, Unresolved) else type(value))

@@ -9,11 +9,17 @@ import operator
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Annotated, Any, Literal, get_args, get_origin
+from copy import deepcopy
+from decimal import Decimal
+from functools import cache
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+
+from typing_extensions import Format, get_annotations, is_typeddict
 
 from handloom.serialization.constraints.records import Constraints
-from handloom.serialization.constraints.schemas import SCALARS, Schema
-from handloom.serialization.problems import ConstraintError
+from handloom.serialization.constraints.schemas import SCALARS, Check, Compiler, Info, Schema
+from handloom.serialization.problems import ConstraintError, Place, refusing
+from handloom.serialization.wire import Transform
 from handloom.staleness.annotations import annotated_members, field_annotation
 
 
@@ -42,28 +48,82 @@ _PYDANTIC_BOUNDS = ("pattern", "max_digits", "decimal_places", "allow_inf_nan")
 _KINDS = {cls: kind for kind, cls in SCALARS.items()}
 _ANY = {"type": "any"}
 
+_Arguments: TypeAlias = tuple[Schema | None, ...]
+"""The type arguments of a generic class, with None for each that has no constraint."""
+_Generics: TypeAlias = dict[tuple[type, tuple[int, ...]], Callable[[Any], None]]
+"""The check of each generic class, by the ids of its arguments, which that check keeps alive."""
+
 
 def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
+    readers = _readers(cls, (), {}, {})
     owners: tuple[object, ...] = cls.__mro__
     if place := vars(cls).get("__parameters_of__"):  # The record of a function's parameters.
         owners = (inspect.unwrap(pkgutil.resolve_name(place)),)
-    reader = _Reader()
     fields = {}
     for name in names:
-        reader.found = False
         default = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default", None)
         assigned = (default,) if _is_field_info(default) else ()
-        schema = reader.schema(*field_annotation(owners, name), assigned)
-        fields[name] = schema if reader.found else _ANY
-    return Constraints(fields, reader.definitions, {})
+        owner, annotation = field_annotation(owners, name)
+        reader = readers.get(owner, readers[cls])
+        fields[name] = reader.constrained(owner, annotation, assigned) or _ANY
+    return Constraints(fields, readers[cls].definitions, {})
+
+
+def value_check(declared: Any, home: object, owner: object, annotation: object) -> Transform | None:
+    """What refuses a value that breaks the constraints of one annotation, if that has any.
+
+    `owner` is the function or class that is annotated. Its type variables are those of the class
+    `home`, which `declared` may derive from.
+    """
+    definitions: dict[str, Schema] = {}
+    readers = _readers(declared if isinstance(declared, type) else object, (), definitions, {})
+    schema = readers.get(home, readers[object]).constrained(owner, annotation)
+    compiler = Compiler({}, definitions)
+    if (check := compiler.check(schema)) is None:
+        return None
+
+    def refuse(value: Any, at: Place) -> None:
+        with refusing(at):
+            check(deepcopy(value) if compiler.runs_code else value, Info({}))
+
+    return refuse
+
+
+def _readers(
+    cls: type, given: _Arguments, definitions: dict[str, Schema], generics: _Generics
+) -> dict[object, "_Reader"]:
+    """One for a class and for each of its bases, which knows what its type variables stand for."""
+    bound = dict(zip(getattr(cls, "__parameters__", ()), given, strict=False))
+    own = _Reader(bound, definitions, generics)
+    readers: dict[object, _Reader] = {cls: own}
+    for base in (*vars(cls).get("__orig_bases__", ()), *cls.__bases__):
+        if isinstance(origin := get_origin(base) or base, type) and origin not in readers:
+            arguments = tuple(own.constrained(cls, each) for each in get_args(base))
+            readers = _readers(origin, arguments, definitions, generics) | readers
+    return readers
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(
+        self, bound: dict[Any, Schema | None], definitions: dict[str, Schema], generics: _Generics
+    ) -> None:
         self.found = False
         """Whether a constraint was met. Most fields have none, and then cost nothing."""
-        self.definitions: dict[str, Schema] = {}
+        self.substituted = False
+        """Whether one came from a type argument."""
+        self.definitions = definitions
+        self._bound = bound
+        self._generics = generics
         self._open: dict[tuple[int, str], str] = {}
+
+    def constrained(
+        self, owner: object, annotation: object, metadata: tuple[Any, ...] = ()
+    ) -> Schema | None:
+        """An annotation's schema, unless it is sure to hold no constraint."""
+        before, self.found = self.found, False
+        schema = self.schema(owner, annotation, metadata)
+        found, self.found = self.found, self.found or before
+        return schema if found or schema["type"] == "definition-ref" else None
 
     def schema(self, owner: object, annotation: object, metadata: tuple[Any, ...] = ()) -> Schema:
         key = id(owner), repr(annotation)
@@ -89,8 +149,7 @@ class _Reader:
         unpacked = list(_unpacked(metadata))
         for check in filter(None, map(_bounds_of, unpacked)):
             self.found = True
-            function = {"type": "no-info", "function": check}
-            schema = {"type": "function-after", "function": function, "schema": schema}
+            schema = _after(schema, check)
         marks = list(filter(_is_for_pydantic, unpacked))
         if not (marks or is_pydantic_type):
             return schema
@@ -104,19 +163,52 @@ class _Reader:
     def _plain(self, owner: object, cls: Any, arguments: tuple[Any, ...]) -> Schema:
         if cls is Literal:
             return {"type": "literal", "expected": list(arguments)}
+        if isinstance(cls, TypeVar) and (given := self._bound.get(cls)):
+            self.found = self.substituted = True
+            return given
         if not isinstance(cls, type) or cls is Any or cls is object:
             return _ANY
         if cls in _KINDS:
             return {"type": _KINDS[cls]}
-        if hasattr(cls, "__required_keys__") or getattr(cls, "_is_protocol", False):
-            return {"type": "unknown"}  # `isinstance` refuses to be asked about these.
+        if getattr(cls, "_is_protocol", False):  # One that is stored is a kind of sequence.
+            return {"type": "unknown", "items_schema": [self.schema(owner, x) for x in arguments]}
         if arguments and cls.__module__ in ("builtins", "collections", "collections.abc"):
             parts = [self.schema(owner, each) for each in arguments if each is not ...]
             if issubclass(cls, Mapping):
                 keys, values = (*parts, _ANY)[:2]
                 return {"type": "dict", "keys_schema": keys, "values_schema": values}
             return {"type": cls.__name__, "items_schema": parts}
-        return {"type": "is-instance", "cls": cls}
+        # `isinstance` refuses to be asked about a TypedDict.
+        schema = {"type": "unknown"} if is_typeddict(cls) else {"type": "is-instance", "cls": cls}
+        parts_given = tuple(self.constrained(owner, each) for each in arguments)
+        return _after(schema, self._generic(cls, parts_given)) if any(parts_given) else schema
+
+    def _generic(self, cls: type, given: _Arguments) -> Callable[[Any], None]:
+        """Check a record's fields against its type arguments, which the class knows nothing of."""
+
+        @cache
+        def compiled() -> Check | None:
+            """Not before the first value, since the class may mention itself without end."""
+            definitions = dict(self.definitions)
+            readers, fields = _readers(cls, given, definitions, self._generics), {}
+            for owner in reversed(cls.__mro__):
+                reader = readers[owner]
+                for name, annotation in get_annotations(owner, format=Format.FORWARDREF).items():
+                    reader.substituted = False
+                    schema = reader.schema(owner, annotation)
+                    fields[name] = {"schema": schema if reader.substituted else _ANY}
+            return Compiler({}, definitions).fields(fields)
+
+        def check(value: Any) -> None:
+            if inner := compiled():
+                inner(value, Info({}))
+
+        return self._generics.setdefault((cls, tuple(map(id, given))), check)
+
+
+def _after(schema: Schema, check: Callable[[Any], None]) -> Schema:
+    function = {"type": "no-info", "function": check}
+    return {"type": "function-after", "function": function, "schema": schema}
 
 
 def _package(thing: object) -> str:
@@ -154,7 +246,9 @@ def _bounds_of(meta: object) -> Callable[[Any], None] | None:
 
     def check(value: Any) -> None:
         for holds, requirement, bound in bounds:
-            if not holds(value, bound):
+            # The float 0.01 is a little more than a cent.
+            is_inexact = isinstance(value, Decimal) and isinstance(bound, float)
+            if not holds(value, Decimal(str(bound)) if is_inexact else bound):
                 raise ConstraintError(f"Input should {requirement.format(bound)}")
 
     return check if bounds else None

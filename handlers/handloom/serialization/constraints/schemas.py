@@ -14,6 +14,7 @@ from types import NoneType
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 from uuid import UUID
 
+from handloom.serialization.equality import strictly_equal
 from handloom.serialization.problems import ConstraintError
 
 Schema: TypeAlias = Mapping[str, Any]
@@ -96,7 +97,11 @@ class Compiler:
             case "union" | "tagged-union":
                 return self._union(_choices(schema))
             case "typed-dict":
-                return _all_of(self._key(*each) for each in schema["fields"].items())
+                return self.fields(schema["fields"])
+            case "dataclass" if "generic_origin" in schema:  # Its class lacks the type arguments.
+                while schema["type"] != "dataclass-args":
+                    schema = schema["schema"]
+                return self.fields({each["name"]: each for each in schema["fields"]})
         if kind in _INNER:
             return self.check(schema[_INNER[kind]])
         if kind in SCALARS or kind in _URLS:
@@ -175,14 +180,20 @@ class Compiler:
 
         return check
 
-    def _key(self, name: str, field: Schema) -> Check | None:
-        inner = self.check(field["schema"])
+    def fields(self, fields: Mapping[str, Schema]) -> Check | None:
+        """The check of a record's keys or attributes. A default is taken as it is."""
+        checks = {name: x for name, each in fields.items() if (x := self.check(each["schema"]))}
 
         def check(value: Any, info: Info) -> None:
-            if inner and isinstance(value, dict) and name in value:
-                inner(value[name], info._replace(data=value, field_name=name))
+            held = value
+            if not isinstance(value, dict):
+                held = {name: getattr(value, name) for name in fields if hasattr(value, name)}
+            for name, inner in checks.items():
+                default = fields[name]["schema"].get("default", ...)
+                if name in held and not strictly_equal(held[name], default):
+                    inner(held[name], info._replace(data=held, field_name=name))
 
-        return inner and check
+        return check if checks else None
 
     def _items(self, schema: Schema) -> Check | None:
         checks = [self.check(each) for each in _item_schemas(schema)]
