@@ -1,7 +1,7 @@
 """What a package written by `handloom client` runs on: it enqueues another service's jobs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
 
 from handloom._util.suggestions import did_you_mean
 from handloom.app import BaseApp
@@ -11,13 +11,15 @@ from handloom.dispatch.bindings import ContextBinding, JobBinding, Provider
 from handloom.dispatch.registry import Manifest
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError, MissingContextError
-from handloom.jobs.enqueueing import BaseScheduler, Result
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import EnqueueOptions
-from handloom.jobs.scheduler import listed
+from handloom.jobs.scheduler import Data, Payload, PresetScheduler, Result, listed
 from handloom.jobs.scope import BaseScope
 from handloom.serialization import Serializer
+from handloom.serialization.constraints.annotations import value_check
 from handloom.staleness.interface import INTERFACE
+
+T = TypeVar("T")
 
 
 class BaseClient:
@@ -82,7 +84,7 @@ class _Given(NamedTuple):
         return self.snapshot
 
 
-class ClientScheduler(BaseScheduler[Result]):
+class ClientScheduler(PresetScheduler[Payload, Result, Data]):
     """Its generated subclass adds `enqueue` and its kin, typed for the job's context."""
 
     needs_queue: ClassVar[bool] = False
@@ -99,11 +101,12 @@ class ClientScheduler(BaseScheduler[Result]):
         options: EnqueueOptions[Any],
         blocking: bool,
     ) -> list[JobHandle[Result]]:
+        options = {**self._options, **options}
         if self.needs_queue and options.get("queue") is None:
             raise ConfigError(f"{self.job_name} takes its queue from a setting; pass queue=")
         if self.needs_expires and options.get("expires") is None:
             raise ConfigError(f"{self.job_name} works out its expiry as it runs; pass expires=")
-        sender = type(self)(self._wiring)
+        sender = self.using()
         sender._context = context or {}
         self._check_context(sender._context)
         return await sender._enqueue(listed(payloads), unique, options, blocking)
@@ -126,6 +129,11 @@ class ClientScheduler(BaseScheduler[Result]):
 def remote_context(key: str, snapshot: Serializer[Any], *, required: bool) -> ContextBinding:
     given = Provider(key, lambda scope: _Given(scope.instances[_Given].get(key)))
     return ContextBinding(key, given, snapshot, required)
+
+
+def remote_bounds(serializer: Serializer[T], annotation: object) -> Serializer[T]:
+    """Add the bounds of a value that is no field of a record."""
+    return serializer.constrained(value_check(None, None, None, annotation))
 
 
 def remote_job(name: str, *, policy: Mapping[str, Any], **stored: Any) -> JobBinding:

@@ -11,6 +11,7 @@ from handloom.app import BaseApp as BaseApp
 from handloom.client import (
     BaseClient as BaseClient,
     ClientScheduler as ClientScheduler,
+    remote_bounds as remote_bounds,
     remote_context as remote_context,
     remote_job as remote_job,
 )

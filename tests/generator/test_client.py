@@ -18,13 +18,14 @@ from handloom.cli import main
 from tests.support.projects import BIN
 
 SERVICE = """
-    import enum, os
+    import enum, os, re
     from dataclasses import dataclass, field
     from datetime import date
     from decimal import Decimal
-    from typing import Generic, Literal, NotRequired, TypeAlias, TypedDict, TypeVar, Union
+    from typing import Annotated, Generic, Literal, NotRequired
+    from typing import TypeAlias, TypedDict, TypeVar, Union
 
-    import pydantic
+    import attrs, pydantic
     from handloom import ContextExtractor, Data, converter, job, uses_context
     from . import other
 
@@ -107,6 +108,25 @@ SERVICE = """
     class Restock:
         def handle(self, request: Stock) -> None: ...
 
+    Sku = Annotated[str, pydantic.Field(pattern="^[A-Z]+$")]
+
+    class Label(pydantic.BaseModel, extra="allow"):
+        skus: dict[str, list[Sku]]
+        word: str = pydantic.Field("a", pattern=r"^\\p{L}+$")
+        price: Decimal = pydantic.Field(Decimal(1), ge=Decimal("0.01"))
+
+    @attrs.frozen
+    class Shelf:
+        row: str = attrs.field(validator=attrs.validators.matches_re("a", re.IGNORECASE))
+
+    @job
+    @uses_context(Tenant, required=True)
+    def stick(label: Label, finish: Shelf | None = None, *, context: int) -> Label: return label
+
+    @job
+    class Count:
+        def handle(self, request: pydantic.PositiveInt) -> None: ...
+
     @job(queue=os.environ.get("TIDY_QUEUE", "slow"))
     def tidy() -> None: ...
 """
@@ -122,6 +142,8 @@ async def use(app: App, order: Order) -> None:
     assert_type(await handle.result(), Receipt)
     assert_type((await handle.result()).note, str)
     app.jobs.greet.enqueue_many_sync([GreetPayload("Ada")], unique=lambda each: each.name)
+    assert_type(await (await app.jobs.greet.using(delay="1m").enqueue("Ada")).result(), str)
+    await app.jobs.greet.enqueue("Ada", delay="1m")  # wrong
     await app.jobs.charge.enqueue(order)  # wrong
     await app.jobs.charge.enqueue(order, context={"tenant": 1})  # wrong
     await app.jobs.greet.enqueue(order)  # wrong
@@ -188,7 +210,7 @@ def test_the_service_runs_what_a_client_enqueues_and_the_client_reads_the_result
     with remote.App(store) as client:
         options = {"context": {"tenant": "acme"}, "data": {"colour": types.Colour.RED}}
         charge = client.jobs.charge.enqueue_sync(client_order(types), **options)
-        greeting = client.jobs.greet.enqueue_sync(types.GreetPayload("Ada"))
+        greeting = client.jobs.greet.enqueue_sync("Ada")
         worker = service.run("handloom", "worker", "--drain", "--store", store)
         assert charge.result_sync(timeout=5) == types.Receipt(Decimal("4.50"), "")
         assert greeting.result_sync(timeout=5) == "hello, Ada"
@@ -224,9 +246,11 @@ def test_what_the_service_could_not_run_is_refused(remote, store):
         with pytest.raises(MissingContextError, match="pass context="):
             client.jobs.charge.enqueue_sync(client_order(types), context={"tenant": None})
         with pytest.raises(ConfigError, match="has no context 'tenant'"):
-            client.jobs.greet.enqueue_sync(types.GreetPayload("Ada"), context={"tenant": "a"})
+            client.jobs.greet.enqueue_many_sync(
+                [types.GreetPayload("Ada")], context={"tenant": "a"}
+            )
         with pytest.raises(PayloadError, match=r"payload\.greeting should be str"):
-            client.jobs.greet.enqueue_sync(types.GreetPayload("Ada", 1))
+            client.jobs.greet.enqueue_sync("Ada", 1)
         client.jobs.stock_fill_up.enqueue_many_sync([types.Stock(1), types.Stock(1, None)])
         for name, wrong in {"count": types.Stock(0), "shelf": types.Stock(1, "abc")}.items():
             with pytest.raises(PayloadError, match=name):
@@ -237,11 +261,34 @@ def test_what_the_service_could_not_run_is_refused(remote, store):
         remote.App().jobs.tidy.enqueue_sync(queue="slow")
 
 
-def test_no_worker_starts_on_a_client(remote, store):
-    result = CliRunner().invoke(
-        main, ["worker", "--drain", "--app", "remote:App", "--store", store]
-    )
-    assert (result.exit_code, "not a Handloom App" in result.stderr) == (1, True)
+def test_a_functions_job_takes_its_parameters_and_extra_fields_go_both_ways(service, remote, store):
+    types = remote.types
+    label = types.Label({"a": ["AB"]}, "é", Decimal("0.01"), {"new": [1]})
+    with remote.App(store) as client:
+        stick = client.jobs.stick.using(unique="a")
+        first, again = (
+            stick.enqueue_sync(label, types.Shelf("A"), context=1, context_={"tenant": "a"})
+            for _ in range(2)
+        )
+        client.jobs.tidy.using(queue="slow").enqueue_sync()
+        with service.App(store) as app:
+            app.worker().drain_sync()
+        assert (again.id, first.result_sync(timeout=5)) == (first.id, label)
+
+
+def test_patterns_and_bounds_outside_a_record_are_checked(remote, store):
+    with remote.App(store) as client:
+        label = remote.types.Label({"a": ["ab"]})
+        with pytest.raises(PayloadError, match=r"payload\.label\.skus .*pattern"):
+            client.jobs.stick.enqueue_sync(label, context=1, context_={"tenant": "a"})
+        with pytest.raises(PayloadError, match="greater than 0"):
+            client.jobs.count.enqueue_sync(0)
+
+
+def test_no_worker_starts_on_a_client(home, store):
+    command = [BIN / "handloom", "worker", "--drain", "--app", "remote:App", "--store", store]
+    ended = subprocess.run(command, cwd=home, capture_output=True, text=True, timeout=60)
+    assert (ended.returncode, "not a Handloom App" in ended.stderr) == (1, True)
 
 
 def test_the_output_of_generate_is_never_replaced(service):

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from handloom.serialization.wire import EXTRA
+from handloom_codegen.client.bounds import bounded
 from handloom_codegen.contracts.document import ContractsError
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.serializers.shapes import UNSET
@@ -22,10 +24,14 @@ from handloom_codegen.shapes.unions import layout_of
 
 _UNSET_TYPE = t.Instance(Ref("msgspec", "UnsetType"))
 
+MODEL_EXTRA = "model_extra"
+"""The attribute for a model's extra fields. pydantic allows no field of this name."""
+
 
 class Classes:
     def __init__(self, contracts: Contracts) -> None:
         self._stored = stored = contracts.types
+        self._lists_checks = contracts.lists_checks
         records = (each for each in stored.values() if isinstance(each, sh.Record))
         # In a class body, a field would hide an import of the same name.
         reserved = {"value", *(field.name for each in records for field in each.fields)}
@@ -70,8 +76,8 @@ class Classes:
                 _check_name(member, name)
         if not isinstance(definition, sh.Record):
             return definition
-        # What a pydantic model stores beside its fields is never sent, and is ignored in a result.
-        state = [each.name for each in definition.fields if each.name.startswith("$")]
+        # What else a model stores beside its fields is never sent, and is ignored in a result.
+        state = [x.name for x in definition.fields if x.name.startswith("$") and x.name != EXTRA]
         fields = [
             self._field(name, definition, x) for x in definition.fields if x.name not in state
         ]
@@ -82,6 +88,8 @@ class Classes:
         type_ = self.type_of(field.shape)
         if record.is_dict:
             return replace(field, type=type_)
+        if field.name == EXTRA:
+            return replace(field, name=MODEL_EXTRA, type=type_)
         _check_name(field.name, owner)
         if field.optional and (owner, field.name) in self._marks:
             # It tells the members of a union apart, so it must be sent.
@@ -94,7 +102,9 @@ class Classes:
         module = self.module
         match definition:
             case sh.Record(is_dict=True):
-                module.add(typed_dict(module, name, {x: x.type for x in definition.fields}))
+                module.add(
+                    typed_dict(module, name, {x: self._annotation(x) for x in definition.fields})
+                )
                 if definition.retired:
                     module.add(f"{self._retiring(definition)}({name})")
             case sh.Record():
@@ -119,7 +129,10 @@ class Classes:
         lines = []
         for field in record.fields:
             line = f"{field.name}: {self._annotation(field)}"
-            if may_be_unset(field):
+            if is_extra(field):
+                maker = self.module.use(Ref("dataclasses", "field"))
+                line += f" = {maker}(default_factory=lambda: {{}}, hash=False)"
+            elif may_be_unset(field):
                 line += f" = {self.module.use(UNSET)}"
             elif field.optional and isinstance(field.type, t.LiteralType):
                 line += f" = {literal(field.type.value)}"
@@ -130,22 +143,9 @@ class Classes:
         self.module.add(*decorators, f"class {name}:", *map(indent, lines or ["pass"]))
 
     def _annotation(self, field: sh.Field) -> str:
-        """A field's type, with those of its bounds that the contracts give as numbers."""
-        module = self.module
-        members = field.shape.members if isinstance(field.shape, sh.Union) else ()
-        shapes = [each.shape for each in members if each.shape != sh.NULL] or [field.shape]
-        bounds = [
-            f"{module.use(Ref('msgspec', 'Meta'))}({kind}={literal(bound)})"
-            for kind, bound in (*field.limits, *field.checks)
-            if len(shapes) == 1 and _can_check(shapes[0], kind) and type(bound) in (int, float)
-        ]
-        if not bounds:
-            return module.expression(field.type)
-        inner = self.type_of(shapes[0])
-        others = field.type.members if isinstance(field.type, t.UnionType) else ()
-        opening = f"{module.use(Ref('typing', 'Annotated'))}["
-        bounded = bracketed(opening, [module.expression(inner), *bounds], "]")
-        return " | ".join([bounded, *(module.expression(x) for x in others if x != inner)])
+        """A field's type, with its bounds. A file of 0.1.0 does not show a pattern's flags."""
+        limits = (x for x in field.limits if self._lists_checks or not x[0].endswith("pattern"))
+        return bounded(self.module, field.shape, field.type, (*limits, *field.checks))
 
     def _dataclass(self, *, kw_only: bool) -> str:
         options = ["frozen=True", "slots=True", *["kw_only=True"] * kw_only]
@@ -155,26 +155,24 @@ class Classes:
         return call(self.module.use(runtime("retired_fields")), [*map(literal, record.retired)])
 
 
+def is_extra(field: sh.Field) -> bool:
+    return field.name == MODEL_EXTRA and not field.in_fingerprint
+
+
 def may_be_unset(field: sh.Field) -> bool:
     return isinstance(field.type, t.UnionType) and _UNSET_TYPE in field.type.members
 
 
-def typed_dict(module: Module, name: str, fields: dict[sh.Field, t.Type]) -> str:
+def typed_dict(module: Module, name: str, fields: dict[sh.Field, str]) -> str:
     """The functional form, since a key need not be an identifier."""
     entries = []
-    for field, type_ in fields.items():
-        spelt = literal(module.expression(type_))
+    for field, annotation in fields.items():
+        spelt = literal(annotation)
         if field.optional:
             spelt = f"{module.use(Ref('typing', 'NotRequired'))}[{spelt}]"
         entries.append(f"{literal(field.name)}: {spelt}")
     maker = module.use(Ref("typing", "TypedDict"))
     return bracketed(f"{name} = {maker}({literal(name)}, {{", entries, "})")
-
-
-def _can_check(shape: sh.Shape, kind: str) -> bool:
-    if kind in ("min_length", "max_length"):
-        return shape == sh.STR or isinstance(shape, sh.Collection | sh.Dictionary)
-    return kind in ("gt", "ge", "lt", "le") and shape in (sh.INT, sh.FLOAT, sh.Scalar("Decimal"))
 
 
 def _check_name(name: str, owner: str) -> None:

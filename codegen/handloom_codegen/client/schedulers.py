@@ -1,12 +1,15 @@
 """The client's scheduler for each job, and the binding behind it."""
 
+from handloom.declarations.policy import JobPolicy
+from handloom_codegen.client.bounds import bounded
 from handloom_codegen.client.classes import Classes, typed_dict
 from handloom_codegen.client.serializers import Serializers
 from handloom_codegen.contracts.model import JobContract
-from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, runtime
+from handloom_codegen.emit.serializers.shapes import UNSET
+from handloom_codegen.emit.source import Module, Names, bracketed, call, indent, literal, runtime
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import RUN_TIME_QUEUE, attribute_name, pascal_case
-from handloom_codegen.shapes.model import NULL, Field, Shape
+from handloom_codegen.shapes.model import NULL, Field, Named, Record, Shape
 
 _PARAMETERS = ("self", "payload", "payloads", "context", "unique", "options")
 
@@ -15,7 +18,10 @@ class Schedulers:
     def __init__(self, classes: Classes, serializers: Serializers) -> None:
         self._classes = classes
         self._serializers = serializers
-        self.module = Module(".schedulers", "What enqueues each job.", _PARAMETERS)
+        # In a method's body, a function's parameter would hide an import of the same name.
+        records = (x for name, x in classes.definitions.items() if name.endswith("()"))
+        taken = [field.name for x in records if isinstance(x, Record) for field in x.fields]
+        self.module = Module(".schedulers", "What enqueues each job.", [*_PARAMETERS, *taken])
         self.bindings = Module(".bindings", "What is stored for each job.")
 
     def add(self, name: str, job: JobContract, fingerprint: str) -> tuple[Ref, str]:
@@ -38,10 +44,10 @@ class Schedulers:
         never = Ref("typing", "Never")
         data = self._typed_dict(f"{stem}Data", fields) if fields else module.mention(never)
         unpack, options = map(module.mention, (Ref("typing", "Unpack"), runtime("EnqueueOptions")))
-        result = self._spell(job.result or NULL)
+        payload, result = self._spell(job.payload or NULL), self._spell(job.result or NULL)
         handle = f"{module.mention(runtime('JobHandle'))}[{result}]"
 
-        def methods(verb: str, first: list[str], sent: str, key: str, many: bool) -> list[str]:
+        def with_options(verb: str, first: list[str], sent: str, key: str) -> list[str]:
             parameters = [
                 "self",
                 *first,
@@ -50,36 +56,72 @@ class Schedulers:
                 f"unique: {key} | None = None",
             ]
             parameters.append(f"**options: {unpack}[{options}[{data}]]")
-            send = f"self._send({sent}, context, unique, options, {{}})"
-            forms = {
-                f"async def {verb}(": f"await {send.format(False)}",
-                f"def {verb}_sync(": f"{module.use(runtime('finish'))}({send.format(True)})",
-            }
-            closing = f") -> {f'list[{handle}]' if many else handle}:"
-            return [
-                f"\n{bracketed(opening, parameters, closing, column=4)}\n"
-                f"    return {value if many else f'({value})[0]'}"
-                for opening, value in forms.items()
-            ]
+            send = f"self._send({sent}, context, unique, options"
+            return self._methods(verb, parameters, send, handle)
 
         lines = [f"job_name = {literal(name)}"]
         lines += ["needs_queue = True"] * (job.queue == RUN_TIME_QUEUE)
         lines += ["needs_expires = True"] * (("expires", None) in job.flow)
-        if job.payload:
-            payload = self._spell(job.payload)
-            abstract = (Ref("collections.abc", each) for each in ("Iterable", "Callable"))
-            iterable, function = map(module.mention, abstract)
-            lines += methods("enqueue", [f"payload: {payload}"], "[payload]", "str", False)
-            several, key = f"payloads: {iterable}[{payload}]", f"{function}[[{payload}], str]"
-            lines += methods("enqueue_many", [several], "payloads", key, True)
+        if function := self._function(job):
+            lines += self._function_methods(function, context if job.context else None, handle)
+        elif job.payload:
+            lines += with_options("enqueue", [f"payload: {payload}"], "[payload]", "str")
         else:
-            lines += methods("enqueue", [], "[None]", "str", False)
-        base = module.use(runtime("ClientScheduler"))
-        module.add(f"class {scheduler}({base}[{literal(result)}]):", *map(indent, lines))
+            lines += with_options("enqueue", [], "[None]", "str")
+        if job.payload:
+            abstract = (Ref("collections.abc", each) for each in ("Iterable", "Callable"))
+            iterable, callable_ = map(module.mention, abstract)
+            several, key = f"payloads: {iterable}[{payload}]", f"{callable_}[[{payload}], str]"
+            lines += with_options("enqueue_many", [several], "payloads", key)
+        opening = f"class {scheduler}({module.use(runtime('ClientScheduler'))}["
+        header = bracketed(opening, [*map(literal, (payload, result, data))], "]):")
+        module.add(header, *map(indent, lines))
+
+    def _methods(self, verb: str, parameters: list[str], send: str, handle: str) -> list[str]:
+        """A method and its blocking twin. `send` is a call of `_send` up to its last argument."""
+        forms = {
+            f"async def {verb}(": f"await {send}, False)",
+            f"def {verb}_sync(": f"{self.module.use(runtime('finish'))}({send}, True))",
+        }
+        many = verb == "enqueue_many"
+        closing = f") -> {f'list[{handle}]' if many else handle}:"
+        return [
+            f"\n{bracketed(opening, parameters, closing, column=4)}\n"
+            f"    return {value if many else f'({value})[0]'}"
+            for opening, value in forms.items()
+        ]
+
+    def _function(self, job: JobContract) -> Record | None:
+        """The record of a job's parameters, if it is a function's."""
+        is_function = isinstance(job.payload, Named) and job.payload.name.endswith("()")
+        record = self._classes.definitions[str(job.payload)] if is_function else None
+        return record if isinstance(record, Record) else None
+
+    def _function_methods(self, record: Record, context: str | None, handle: str) -> list[str]:
+        """`enqueue` and `payload`, with the function's own parameters."""
+        module, names = self.module, Names(each.name for each in record.fields)
+        self_, given = (names.claim(f"{x}_" if x in names else x) for x in ("self", "context"))
+        parameters, has_default = [self_], False
+        for field in record.fields:
+            if has_default and not field.optional and "*" not in parameters:
+                parameters.append("*")  # Only so can it have followed a default.
+            has_default |= field.optional
+            default = f" = {module.use(UNSET)}" if field.optional else ""
+            parameters.append(f"{field.name}: {module.annotation(field.type)}{default}")
+        arguments = [f"{each.name}={each.name}" for each in record.fields]
+        built = call(module.expression(record.type), arguments, column=15)
+        closing = f") -> {module.annotation(record.type)}:"
+        payload = f"\n{bracketed('def payload(', parameters, closing, column=4)}\n"
+        if context:
+            parameters += [*["*"] * ("*" not in parameters), f"{given}: {context}"]
+        sent = f"{self_}.payload({', '.join(arguments)})"
+        send = f"{self_}._send([{sent}], {given if context else None}, None, {{}}"
+        enqueueing = self._methods("enqueue", parameters, send, handle)
+        return [*enqueueing, payload + indent(f"return {built}")]
 
     def _typed_dict(self, title: str, fields: tuple[Field, ...]) -> str:
         name = self.module.names.claim(title)
-        types = {each: self._classes.type_of(each.shape) for each in fields}
+        types = {x: self.module.expression(self._classes.type_of(x.shape)) for x in fields}
         self.module.add(typed_dict(self.module, name, types))
         return name
 
@@ -89,13 +131,22 @@ class Schedulers:
     def _write_binding(self, binding: str, name: str, job: JobContract, fingerprint: str) -> None:
         module = self.bindings
 
-        def serializer(shape: Shape) -> str:
-            return module.use(self._serializers.of(shape))
+        def serializer(place: str) -> str:
+            shape = job.places[place]
+            plain, type_ = module.use(self._serializers.of(shape)), self._classes.type_of(shape)
+            if place == "result" or place not in job.checks:
+                return plain
+            annotation = bounded(module, shape, type_, job.checks[place])
+            return call(module.use(runtime("remote_bounds")), [plain, annotation], column=16)
 
         context = [
             call(
                 module.use(runtime("remote_context")),
-                [literal(each.name), serializer(each.shape), f"required={not each.optional}"],
+                [
+                    literal(each.name),
+                    serializer(f"context.{each.name}"),
+                    f"required={not each.optional}",
+                ],
             )
             for each in job.context
         ]
@@ -106,7 +157,7 @@ class Schedulers:
                     literal(each.name),
                     module.expression(self._classes.type_of(each.shape)),
                     str(not each.optional),
-                    serializer(each.shape),
+                    serializer(f"data.{each.name}"),
                 ],
             )
             for each in job.data
@@ -115,8 +166,8 @@ class Schedulers:
         options = {
             "policy": bracketed("{", policy, "}", column=11),
             "contract": literal(fingerprint),
-            "payload": job.payload and serializer(job.payload),
-            "result": job.result and serializer(job.result),
+            "payload": job.payload and serializer("payload"),
+            "result": job.result and serializer("result"),
             "context": context and bracketed("[", context, "]", column=12),
             "data_fields": data and bracketed("[", data, "]", column=16),
         }
@@ -133,7 +184,7 @@ def _policy(job: JobContract) -> dict[str, object]:
         **known,
         **unknown,
         "queue": job.queue,
-        # A row's own limit counts only if its worker is lost. One attempt is never too many.
-        "max_attempts": job.max_attempts or 1,
+        # This is only shown: a worker goes by its own limit, even for a job that crashes it.
+        "max_attempts": job.max_attempts or JobPolicy().max_attempts,
         "priority": job.priority or 0,
     }

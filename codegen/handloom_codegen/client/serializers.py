@@ -1,6 +1,9 @@
 """The client's serializers, from the same writers as a service's own."""
 
-from handloom_codegen.client.classes import Classes, may_be_unset
+from msgspec.structs import replace
+
+from handloom.serialization.wire import EXTRA
+from handloom_codegen.client.classes import MODEL_EXTRA, Classes, is_extra, may_be_unset
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter, conditional
@@ -53,8 +56,15 @@ class _ShapeWriter(ShapeWriter):
 
 
 class _DefinitionWriter(DefinitionWriter):
+    def _wire_class(self, record: Record) -> dict[str, str]:
+        fields = (replace(each, name=EXTRA) if is_extra(each) else each for each in record.fields)
+        attributes = super()._wire_class(replace(record, fields=tuple(fields)))
+        return {MODEL_EXTRA if name == EXTRA else name: x for name, x in attributes.items()}
+
     def _write_field(self, record: Record, field: Field) -> str:
         written = super()._write_field(record, field)
+        if is_extra(field):
+            return f"{written} or {self._module.use(UNSET)}"
         if not may_be_unset(field):
             return written
         unset = self._module.use(UNSET)

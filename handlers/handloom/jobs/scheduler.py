@@ -126,8 +126,8 @@ class Scheduler(PayloadScheduler[Payload, Result, Data]):
         return finish(self._enqueue((payload,), unique, options, True))[0]
 
 
-class FunctionScheduler(PayloadScheduler[Payload, Result, Data]):
-    """Its generated subclass adds `enqueue` and `payload`, with the function's own signature."""
+class PresetScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
+    """Takes its options beforehand, which leaves all of `enqueue`'s parameters to a function."""
 
     _unique: str | Callable[[Payload], str] | None = None
     _options: EnqueueOptions[Any] = {}  # noqa: RUF012  # It is replaced, and never changed.
@@ -146,12 +146,6 @@ class FunctionScheduler(PayloadScheduler[Payload, Result, Data]):
         other._options = {**self._options, **options}
         return other
 
-    async def _enqueue_one(self, payload: Payload) -> JobHandle[Result]:
-        return (await super()._enqueue((payload,), self._unique, self._options, False))[0]
-
-    def _enqueue_one_sync(self, payload: Payload) -> JobHandle[Result]:
-        return finish(super()._enqueue((payload,), self._unique, self._options, True))[0]
-
     async def _enqueue(
         self,
         payloads: Sequence[object],
@@ -166,6 +160,20 @@ class FunctionScheduler(PayloadScheduler[Payload, Result, Data]):
         if self._options or self._unique is not None:
             raise ConfigError("using() applies only to enqueueing; give this call its own options")
         return await super()._run(write, blocking)
+
+
+class FunctionScheduler(
+    PresetScheduler[Payload, Result, Data], PayloadScheduler[Payload, Result, Data]
+):
+    """Its generated subclass adds `enqueue` and `payload`, with the function's own signature."""
+
+    async def _enqueue_one(self, payload: Payload) -> JobHandle[Result]:
+        enqueueing = BaseScheduler._enqueue(self, (payload,), self._unique, self._options, False)
+        return (await enqueueing)[0]
+
+    def _enqueue_one_sync(self, payload: Payload) -> JobHandle[Result]:
+        enqueueing = BaseScheduler._enqueue(self, (payload,), self._unique, self._options, True)
+        return finish(enqueueing)[0]
 
 
 class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
