@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-BESIDE_PEERS = ["dispatch", "serializers", "stores", "triggers"]
+BESIDE_PEERS = ["dispatch", "serializers", "steps", "stores", "triggers"]
 ALONE = [
     "store_features",
     "graphs",

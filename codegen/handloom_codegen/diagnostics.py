@@ -48,12 +48,13 @@ class Code(StrEnum):
     SUBCLASS = "handloom-subclass"
     OVERRIDE = "handloom-override"
     DATA_READ = "handloom-data-read"
+    REPLAY = "handloom-replay"
     STALE = "handloom-stale"
 
     @property
     def is_advisory(self) -> bool:
         """Whether correct code can be generated all the same, so that a comment may silence it."""
-        return self in (Code.CREDENTIAL, Code.CRON_INPUT)
+        return self in (Code.CREDENTIAL, Code.CRON_INPUT, Code.REPLAY)
 
 
 class Diagnostic(Struct, frozen=True):

@@ -7,7 +7,7 @@ from handloom_codegen.model.types import Instance
 from handloom_codegen.program import Component, Handler
 from handloom_codegen.shapes.model import Definition, Enumeration, Field, Record
 from handloom_codegen.wiring import Plan
-from handloom_codegen.wiring.sources import Provided
+from handloom_codegen.wiring.sources import Ambient, Provided
 
 
 def explain(plan: Plan, handler: Handler) -> Iterator[str]:
@@ -25,7 +25,11 @@ def explain(plan: Plan, handler: Handler) -> Iterator[str]:
     trees = ((step.ref.qualname, list(_tree(plan, step))) for _, step in steps)
     lines = (line for name, tree in trees if tree for line in (name, *_indent(tree)))
     yield from _section("Dependencies", lines)
-    yield from _section("Context", _context(handler))
+    inherited = ["that of the job which calls it"]
+    yield from _section("Context", inherited if handler.step else _context(handler))
+    if handler.job and Ambient.STEPS in plan.step_sources(handler):
+        callable_steps = (_whereabouts(plan, each) for each in program.steps)
+        yield from _section("Steps that it can call", callable_steps)
     yield from _section("Wire shape", _wire_shape(plan, handler))
 
 
@@ -39,7 +43,8 @@ def explain_event(plan: Plan, event: Instance) -> Iterator[str]:
 
 def _whereabouts(plan: Plan, handler: Handler) -> str:
     path, line, _ = plan.program.catalog.locate(handler.site)
-    kind = f"{handler.kind.name.lower()} {'job' if handler.job else 'handler'}"
+    role = "job" if handler.job else "step" if handler.step else "handler"
+    kind = f"{handler.kind.name.lower()} {role}"
     return f"{handler.name}: {kind} at {path}:{line}"
 
 
@@ -49,8 +54,9 @@ def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
     yield f"  {handler.title}({taken or ''}) -> {handler.response}"
     if handler.job:
         yield f"  queue: {handler.job.queue}"
-        if handler.job.aliases:
-            yield f"  aliases: {', '.join(handler.job.aliases)}"
+    if handler.aliases:
+        yield f"  aliases: {', '.join(handler.aliases)}"
+    if handler.job:
         for option, value in handler.job.flow:
             yield f"  {option}: {'known at run time' if value is None else value}"
     if handler.events:
@@ -78,15 +84,19 @@ def _context(handler: Handler) -> Iterator[str]:
 
 
 def _wire_shape(plan: Plan, handler: Handler) -> Iterator[str]:
-    if not handler.job:
+    if not handler.is_stored:
         yield "none: it is called directly, and nothing is stored"
         return
-    contracts = Contracts.of((handler,), plan.program.shapes)
-    contract = contracts.jobs[handler.name]
-    yield f"payload: {contract.payload or 'none'}"
-    yield f"result: {contract.result or 'none'}"
-    yield from (f"context.{_field(each)}" for each in contract.context)
-    yield from (f"data.{_field(each)}" for each in contract.data)
+    contracts = Contracts.of(plan, handler)
+    for step in contracts.steps.values():
+        yield f"request: {step.request or 'none'}"
+        yield f"result: {step.result or 'none'}"
+    for job in contracts.jobs.values():
+        yield f"payload: {job.payload or 'none'}"
+        yield f"result: {job.result or 'none'}"
+        yield from (f"context.{_field(each)}" for each in job.context)
+        yield from (f"data.{_field(each)}" for each in job.data)
+        yield from (f"inboxes.{_field(each)}" for each in job.inboxes)
     for name, definition in contracts.types.items():
         yield name
         yield from _indent(_definition(definition))

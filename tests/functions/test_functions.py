@@ -10,7 +10,7 @@ from handloom.testing import Harness
 from handloom_codegen.contracts.compat import breaks_between
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.diagnostics import BuildError
-from handloom_codegen.generate import load_program
+from handloom_codegen.generate import load_plan
 from tests.support.projects import Project
 
 
@@ -175,7 +175,7 @@ def test_a_function_can_become_a_class_and_back(tmp_path):
 
     def contracts(source):
         project.write({"jobs.py": source})
-        return Contracts.of_program(load_program(tmp_path))
+        return Contracts.of(load_plan(tmp_path))
 
     function, cls = contracts(GREET), contracts(GREET_AS_CLASS)
     assert breaks_between(function, cls) == breaks_between(cls, function) == []

@@ -26,7 +26,7 @@ SERVICE = """
     from typing import TypeAlias, TypedDict, TypeVar, Union
 
     import attrs, pydantic
-    from handloom import ContextExtractor, Data, converter, job, uses_context
+    from handloom import ContextExtractor, Data, Inbox, Injected, converter, job, uses_context
     from . import other
 
     T = TypeVar("T")
@@ -129,13 +129,16 @@ SERVICE = """
 
     @job(queue=os.environ.get("TIDY_QUEUE", "slow"))
     def tidy() -> None: ...
+
+    @job
+    def settle(cards: Injected[Inbox[Card]], cash: Injected[Inbox[Cash]]) -> None: ...
 """
 OTHER = "from dataclasses import dataclass\n@dataclass\nclass Line:\n    price: int"
 
 USE = """
 from typing import assert_type
 from remote import App
-from remote.types import GreetPayload, Order, Receipt
+from remote.types import Cash, GreetPayload, Order, Receipt
 
 async def use(app: App, order: Order) -> None:
     handle = await app.jobs.charge.enqueue(order, context={"tenant": "a"}, delay="1m")
@@ -147,6 +150,9 @@ async def use(app: App, order: Order) -> None:
     await app.jobs.charge.enqueue(order)  # wrong
     await app.jobs.charge.enqueue(order, context={"tenant": 1})  # wrong
     await app.jobs.greet.enqueue(order)  # wrong
+    await app.jobs.settle.send(handle.id, Cash())
+    await app.jobs.settle.send(handle.id, order)  # wrong
+    app.jobs.greet.send  # wrong
     app.worker  # wrong
 """
 

@@ -7,11 +7,18 @@ import pytest
 from handloom_codegen.generate import generate
 from tests.support.projects import Project
 
-HEAD = "from dataclasses import dataclass\nfrom handloom import handler, job\n"
+HEAD = "from dataclasses import dataclass\nfrom handloom import Injected, handler, job, step\n"
 
 
 def function(name):
     return f"\n\n@job\ndef {name}(number: int) -> int:\n    return number\n"
+
+
+def step(name):
+    return function(name).replace("@job", "@step")
+
+
+RUN = "from .generated import Steps\n\n\n@job\ndef run(steps: Injected[Steps]) -> None: ...\n"
 
 
 def cls(name):
@@ -36,8 +43,9 @@ def merged(root, *additions):
 
     base = {
         "accounts.py": HEAD + "\n\n@handler\ndef whoami() -> None: ...\n",
-        "billing.py": HEAD + cls("Charge"),
-        "mail.py": HEAD + function("send_mail"),
+        "billing.py": HEAD + cls("Charge") + step("bill"),
+        "mail.py": HEAD + function("send_mail") + step("sign"),
+        "runs.py": HEAD + RUN + step("wrap_up"),
     }
     project = Project(root, base)
     git("init", "-b", "base")
@@ -59,8 +67,9 @@ def merged(root, *additions):
         [("accounts.py", function("zap"), True), ("billing.py", cls("Add"), True)],
         [("archive.py", cls("One"), True), ("reports.py", function("two"), True)],
         [("mail.py", function("bounce"), False), ("mail.py", function("unsubscribe"), True)],
+        [("billing.py", step("refund"), True), ("mail.py", step("render"), True)],
     ],
-    ids=["like names", "classes", "a module's first job", "new modules", "one module"],
+    ids=["like names", "classes", "a module's first job", "new modules", "one module", "steps"],
 )
 def test_additions_merge_cleanly_and_the_result_is_up_to_date(tmp_path, additions):
     assert merged(tmp_path, *additions) == []

@@ -1,5 +1,6 @@
 """The plugin beside generated code."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -75,15 +76,66 @@ assert_type(JobData().try_read("one", Welcome), Welcome | None)
 """
 
 
+STEPS = """\
+import datetime as dt
+import random
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import NAMESPACE_URL, uuid4, uuid5
+from handloom import Execution, Inbox, Injected, job, step
+from .generated import Steps
+
+@dataclass
+class Note:
+    text: str
+
+@dataclass
+class Vote:
+    yes: bool
+
+@step
+async def save(text: str, tz: str = "") -> str:
+    return text + str(uuid4())
+
+@step
+class Post:
+    def handle(self, request: Note) -> None: ...
+
+@job
+async def run(steps: Injected[Steps], execution: Injected[Execution]) -> None:
+    await steps.save(str(uuid4()))  # handloom-replay
+    await steps.save("a", tz=f"{datetime.now():%Z}")  # handloom-replay
+    await steps.save(dt.date.today().isoformat())  # handloom-replay
+    await steps.save(str(execution.now()))  # handloom-replay
+    steps.post(Note(random.choice("ab")))  # handloom-replay
+    began = time.time()  # handloom-replay
+    text = f"at {began}"
+    await steps.save(await steps.save(text))
+    await steps.save(str(uuid4()))  #type: ignore[handloom-replay]
+    unused, seeded = uuid4(), random.Random(7)
+    replaced = str(uuid4())
+    replaced = await steps.save(str(seeded.random()), tz="not ours")
+    await steps.save(replaced + str(uuid5(NAMESPACE_URL, "a")))
+    await steps.sleep(random.random())
+    await steps.sleep("a while")  # handloom-duration
+
+@job
+async def poll(votes: Injected[Inbox[Vote]]) -> None: ...
+"""
+
+
 def test_only_the_wrong_calls_to_a_freshly_generated_app_are_reported(make_project):
     payloads = Path(__file__).with_name("payloads.py")
-    project = make_project({"jobs.py": JOBS, "payloads.py": payloads, "caller.py": CALLER})
+    callers = {"caller.py": CALLER, "runs.py": STEPS}
+    project = make_project({"jobs.py": JOBS, "payloads.py": payloads, **callers})
     project.generate()
     with (project.root / "pyproject.toml").open("a") as settings:
         settings.write(SETTINGS)
     expected = [
-        (f"{project.package}/caller.py", number, line.partition("# ")[2])
-        for number, line in enumerate(CALLER.splitlines(), 1)
+        (f"{project.package}/{name}", number, line.partition("# ")[2])
+        for name, source in callers.items()
+        for number, line in enumerate(source.splitlines(), 1)
         if "# " in line
     ]
 
@@ -99,6 +151,13 @@ def test_only_the_wrong_calls_to_a_freshly_generated_app_are_reported(make_proje
     check()
     project.write({"later.py": LATER + "\n    # Edited.\n"})
     assert check() == expected
+
+    project.edit("runs.py", "text: str\n", "text: str | None\n")
+    project.edit("runs.py", "yes: bool", "yes: int")
+    project.edit("runs.py", 'tz: str = "") -> str', 'tz: str = "", n: int = 0) -> str')
+    lines = STEPS.splitlines()
+    stale = [lines[line - 1] for _, line, code in check() if code == "handloom-stale"]
+    assert [re.findall(r"\w+ (\w+)[(:]", line)[0] for line in stale] == ["save", "Post", "poll"]
 
 
 LATER = """

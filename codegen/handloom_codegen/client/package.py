@@ -1,5 +1,6 @@
 """The whole client package. Its imports are relative, so it works under any name."""
 
+from handloom.dispatch.bindings import covering
 from handloom.staleness.interface import INTERFACE
 from handloom_codegen.client.classes import Classes
 from handloom_codegen.client.schedulers import Schedulers
@@ -25,15 +26,18 @@ class App({BaseClient}):
 
 def emit_client(contracts: Contracts) -> dict[str, str]:
     """Return the text of each file, by its path inside the package."""
-    classes = Classes(contracts)
+    digests = fingerprints(contracts)
+    of_steps = [digests[name] for name in contracts.steps]
+    classes = Classes(contracts.only(*contracts.jobs))
     serializers = Serializers(classes)
     schedulers = Schedulers(classes, serializers)
     index = Module(".__init__", "Enqueues the jobs of another service.", ["App", "Jobs", "wiring"])
     attributes, places = [], []
-    for name, fingerprint in fingerprints(contracts).items():
+    for name, job in contracts.jobs.items():
         if not (attribute := attribute_name(name)).isidentifier():
             raise ContractsError(f"{name!r} is not the name of a job")
-        scheduler, place = schedulers.add(name, contracts.jobs[name], fingerprint)
+        fingerprint = covering(digests[name], of_steps) if job.uses_steps else digests[name]
+        scheduler, place = schedulers.add(name, job, fingerprint)
         attributes.append(f"self.{attribute} = {index.use(scheduler)}(wiring)")
         places.append(f"{literal(name)}: {literal(place)}")
     index.add('__all__ = ["App", "Jobs"]')

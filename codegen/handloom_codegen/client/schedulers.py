@@ -73,8 +73,13 @@ class Schedulers:
             iterable, callable_ = map(module.mention, abstract)
             several, key = f"payloads: {iterable}[{payload}]", f"{callable_}[[{payload}], str]"
             lines += with_options("enqueue_many", [several], "payloads", key)
-        opening = f"class {scheduler}({module.use(runtime('ClientScheduler'))}["
-        header = bracketed(opening, [*map(literal, (payload, result, data))], "]):")
+        base = f"{module.use(runtime('ClientScheduler'))}["
+        sender = ""
+        if job.inboxes:
+            messages = literal(" | ".join(self._spell(each.shape) for each in job.inboxes))
+            sender = f", {module.use(runtime('Sender'))}[{messages}, {literal(result)}]"
+        arguments = [*map(literal, (payload, result, data))]
+        header = bracketed(f"class {scheduler}({base}", arguments, f"]{sender}):")
         module.add(header, *map(indent, lines))
 
     def _methods(self, verb: str, parameters: list[str], send: str, handle: str) -> list[str]:
@@ -162,6 +167,7 @@ class Schedulers:
             )
             for each in job.data
         ]
+        inboxes = [f"{literal(x.name)}: {serializer(f'inboxes.{x.name}')}" for x in job.inboxes]
         policy = [f"{literal(key)}: {literal(value)}" for key, value in _policy(job).items()]
         options = {
             "policy": bracketed("{", policy, "}", column=11),
@@ -170,6 +176,8 @@ class Schedulers:
             "result": job.result and serializer("result"),
             "context": context and bracketed("[", context, "]", column=12),
             "data_fields": data and bracketed("[", data, "]", column=16),
+            "uses_steps": job.uses_steps,
+            "inboxes": inboxes and bracketed("{", inboxes, "}", column=12),
         }
         arguments = [literal(name), *(f"{key}={value}" for key, value in options.items() if value)]
         module.add(call(f"{binding} = {module.use(runtime('remote_job'))}", arguments))

@@ -14,7 +14,7 @@ ACCEPT = click.option(
     "--accept",
     metavar="NAME",
     multiple=True,
-    help="Let a deliberate break pass: its name as printed, or a job's name for all of its breaks.",
+    help="Let a deliberate break pass: its name as printed, or a job's or step's name for all.",
 )
 
 
@@ -23,7 +23,7 @@ ACCEPT = click.option(
 @ACCEPT
 @pass_target
 def command(against: str | None, accept: tuple[str, ...], target: Target) -> None:
-    """Check that queued jobs would survive a deploy of this code.
+    """Check that queued jobs and runs in flight would survive a deploy of this code.
 
     With --against, compare the source with the contracts.json of a git revision. With --store,
     read that store's unfinished jobs and triggers, running none. Exits 1 on any finding.
@@ -47,7 +47,7 @@ def compare(revision: str, accepted: tuple[str, ...]) -> int:
     from handloom_codegen.contracts.compat import breaks_between
     from handloom_codegen.contracts.history import UnknownRevisionError, contracts_at
     from handloom_codegen.contracts.model import Contracts
-    from handloom_codegen.generate import load_program
+    from handloom_codegen.generate import load_plan
 
     project = require_project(Path.cwd())
     try:
@@ -59,7 +59,7 @@ def compare(revision: str, accepted: tuple[str, ...]) -> int:
         return 0
     # From the source, so that output which was not regenerated cannot hide a break.
     with reporting_findings(project):
-        breaks = breaks_between(old, Contracts.of_program(load_program(project.root)))
+        breaks = breaks_between(old, Contracts.of(load_plan(project.root)))
 
     unaccepted = [each for each in breaks if not any(map(each.is_named, accepted))]
     for each in breaks:

@@ -19,7 +19,7 @@ from handloom_codegen.program import Handler
 def command(name: str) -> None:
     """Print a handler's pipeline, dependencies, context and wire shape, or an event's subscribers.
 
-    NAME is the name of a handler or job, an alias, or the name of its class or function. It may
+    NAME is the name of a handler, job or step, an alias, or that of its class or function. It may
     also be the name of an event's class.
     """
     project = require_project(Path.cwd())
@@ -33,7 +33,7 @@ def command(name: str) -> None:
 
 
 def _find(name: str, handlers: tuple[Handler, ...]) -> Handler:
-    names = {each: (each.name, *(each.job.aliases if each.job else ())) for each in handlers}
+    names = {each: (each.name, *each.aliases) for each in handlers}
     found = [each for each in handlers if name in names[each]] or [
         each for each in handlers if name in (each.attribute, each.ref.qualname, each.ref.fullname)
     ]

@@ -1,19 +1,27 @@
-"""The changes between two versions that queued jobs would not survive."""
+"""The changes between two versions that queued jobs and runs in flight would not survive."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias, TypeVar
 
-from handloom_codegen.contracts.model import Contracts, JobContract
+from handloom_codegen.contracts.model import Contracts, JobContract, StepContract
 from handloom_codegen.contracts.reading import TypeComparer, tightened
 from handloom_codegen.program import RUN_TIME_QUEUE
-from handloom_codegen.shapes.model import Enumeration, Field, Named, inside
+from handloom_codegen.shapes.model import NULL, Enumeration, Field, Named, inside
 
 _DRAIN = "accept the break once none is queued"
+_FINISH = "accept the break once no run is in flight"
+
+_Contract = TypeVar("_Contract", JobContract, StepContract)
+_Changes: TypeAlias = Iterator[tuple[str, str, str]]
+"""The place, the change and the remedy of each break."""
 
 
 @dataclass(frozen=True, slots=True)
 class Break:
     job: str
+    """The name of the job or the step."""
     place: str
     """A path such as `payload.lines[].sku`, or empty for the job itself."""
     change: str
@@ -29,31 +37,84 @@ class Break:
 
 
 def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
-    """Compare each old job with the job that would now be given its rows."""
-    heirs = {name: heir for heir, job in new.jobs.items() for name in (heir, *job.aliases)}
+    """Compare each old job and step with the one that would now be given what it stored."""
+    comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
+
+    def job_changes(before: JobContract, after: JobContract) -> _Changes:
+        yield from _job_changes(comparer, old, before, new, after)
+        yield from _inbox_changes(comparer, before, after)
+
     found = [
         Break(path, "", "the task was removed, renamed or moved", f"keep it there, or {_DRAIN}")
         for path in old.django_tasks
         if path not in new.django_tasks
     ]
-    for name, job in old.jobs.items():
-        if name not in heirs:
-            remedy = f'if it was renamed, give it @job(aliases=["{name}"]); otherwise {_DRAIN}'
-            found.append(Break(name, "", "the job was removed or renamed", remedy))
-            continue
-        for alias in job.aliases:
-            if heirs.get(alias) != heirs[name]:
-                change = f"jobs queued as {alias!r} would no longer reach it"
-                remedy = f"keep the alias, or {_DRAIN}"
-                found.append(Break(name, f"aliases.{alias}", change, remedy))
-        found += (Break(name, *each) for each in _changes(old, job, new, new.jobs[heirs[name]]))
+    found += [
+        *_breaks("job", old.jobs, new.jobs, job_changes),
+        *_breaks("step", old.steps, new.steps, partial(_step_changes, comparer)),
+    ]
     return list(dict.fromkeys(found))
 
 
-def _changes(
-    old: Contracts, before: JobContract, new: Contracts, after: JobContract
-) -> Iterator[tuple[str, str, str]]:
-    comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
+def _breaks(
+    kind: str,
+    old: Mapping[str, _Contract],
+    new: Mapping[str, _Contract],
+    changes: Callable[[_Contract, _Contract], _Changes],
+) -> Iterator[Break]:
+    heirs: dict[str, str] = {}
+    for heir in new:
+        heirs |= dict.fromkeys((heir, *new[heir].aliases), heir)
+    stored, drain = ("jobs queued", _DRAIN) if kind == "job" else ("calls recorded", _FINISH)
+    for name, before in old.items():
+        if name not in heirs:
+            remedy = f'if it was renamed, give it @{kind}(aliases=["{name}"]); otherwise {drain}'
+            yield Break(name, "", f"the {kind} was removed or renamed", remedy)
+            continue
+        for alias in before.aliases:
+            if heirs.get(alias) != heirs[name]:
+                change = f"{stored} as {alias!r} would no longer reach it"
+                yield Break(name, f"aliases.{alias}", change, f"keep the alias, or {drain}")
+        for place, change, remedy in changes(before, new[heirs[name]]):
+            yield Break(name, place, change, remedy)
+
+
+def _step_changes(comparer: TypeComparer, before: StepContract, after: StepContract) -> _Changes:
+    """A replay reads what is missing as null, and ignores what the step no longer has."""
+    if after.request and before.request:
+        yield from comparer.faults(before.request, after.request, "request")
+    elif after.request:
+        remedy = f"make that a new step, and keep this one; or {_FINISH}"
+        yield "request", "the step now takes a request, which recorded calls lack", remedy
+    if after.result:
+        yield from comparer.faults(before.result or NULL, after.result, "result")
+    yield from _tightened_checks(before, after)
+
+
+def _tightened_checks(before: _Contract, after: _Contract) -> _Changes:
+    for place in filter(before.places.__contains__, after.checks):
+        yield from tightened(before.checks.get(place, ()), after.checks[place], place)
+
+
+def _inbox_changes(comparer: TypeComparer, before: JobContract, after: JobContract) -> _Changes:
+    if before.uses_steps and not after.uses_steps:
+        change = "the job no longer uses steps, so a run that has begun could not go on"
+        yield "steps", change, f"make that a new job, and keep this one; or {_FINISH}"
+        return
+    kept = {inbox.name: inbox.shape for inbox in after.inboxes}
+    for inbox in before.inboxes:
+        place = f"inboxes.{inbox.name}"
+        if inbox.name in kept:
+            yield from comparer.faults(inbox.shape, kept[inbox.name], place)
+        else:
+            renamed = f'Inbox[Annotated[NewName, RenamedFrom("{inbox.name}")]]'
+            remedy = f"if its class was renamed, write {renamed}; otherwise {_FINISH}"
+            yield place, "the inbox was removed or renamed", remedy
+
+
+def _job_changes(
+    comparer: TypeComparer, old: Contracts, before: JobContract, new: Contracts, after: JobContract
+) -> _Changes:
     if before.queue != after.queue and RUN_TIME_QUEUE not in (before.queue, after.queue):
         yield (
             "queue",
@@ -67,8 +128,8 @@ def _changes(
         yield "payload", f"the job {change}", "make that a new job, under another name"
     if before.result and after.result:
         yield from comparer.faults(before.result, after.result, "result")
-    for place in filter(before.places.__contains__, after.checks if old.lists_checks else ()):
-        yield from tightened(before.checks.get(place, ()), after.checks[place], place)
+    if old.lists_checks:
+        yield from _tightened_checks(before, after)
 
     sections = (
         ("context", before.context, after.context, "so queued jobs would run without it"),
@@ -92,9 +153,7 @@ def _changes(
                 yield f"{section}.{field.name}", change, f"{remedy} until they have run"
 
 
-def _renamed_members(
-    old: Contracts, before: Field, new: Contracts, after: Field
-) -> Iterator[tuple[str, str, str]]:
+def _renamed_members(old: Contracts, before: Field, new: Contracts, after: Field) -> _Changes:
     """Job data, unlike a record, stores an enum's member under its name."""
 
     def names(contracts: Contracts, field: Field) -> set[str]:

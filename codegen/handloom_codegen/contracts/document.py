@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from handloom.errors import HandloomError
-from handloom_codegen.contracts.model import Contracts, JobContract
+from handloom_codegen.contracts.model import Contracts, JobContract, StepContract
 from handloom_codegen.shapes import model as sh
 
 VERSION = 1
@@ -38,6 +38,9 @@ def dumps(contracts: Contracts, homes: Mapping[str, str]) -> str:
         "jobs": _grouped(data["jobs"], homes, homes.values()),
         "types": _grouped(data["types"], type_homes, homes.values()),
     }
+    if contracts.steps:
+        # Were every module to have its empty line here, git would merge two new ones into one.
+        parts["steps"] = _grouped(data["steps"], homes, ())
     if contracts.django_tasks:
         parts["django_tasks"] = json.dumps(contracts.django_tasks, indent=2).replace("\n", "\n  ")
     return "{\n" + ",\n".join(f'  "{key}": {text}' for key, text in parts.items()) + "\n}\n"
@@ -58,19 +61,22 @@ def _grouped(entries: Mapping[str, Any], homes: Mapping[str, str], modules: Iter
 
 
 def fingerprints(contracts: Contracts) -> dict[str, str]:
-    """Return a digest of what each job stores. Its options do not count."""
+    """Return a digest of what each job and each step stores. A job's options do not count."""
     # Many jobs may share a large graph of types, so each type is spelt and searched only once.
     types = contracts.types
     texts = {name: _entry(name, _definition(_fingerprinted(each))) for name, each in types.items()}
     edges = {name: sh.names_in(each) for name, each in types.items()}
 
-    def fingerprint(name: str, job: JobContract) -> str:
-        stored = {key: x for key, x in _job(job).items() if key not in _NOT_HASHED}
-        used = ", ".join(map(texts.__getitem__, sorted(sh.follow(job.shapes, edges.__getitem__))))
+    def fingerprint(name: str, stored: dict[str, Any], shapes: list[sh.Shape]) -> str:
+        used = ", ".join(map(texts.__getitem__, sorted(sh.follow(shapes, edges.__getitem__))))
         document = f'{{"jobs": {{{_entry(name, stored)}}}, "types": {{{used}}}}}'
         return hashlib.sha256(document.encode()).hexdigest()[:16]
 
-    return {name: fingerprint(name, job) for name, job in contracts.jobs.items()}
+    found = {name: fingerprint(name, _step(x), x.shapes) for name, x in contracts.steps.items()}
+    for name, job in contracts.jobs.items():
+        stored = {key: x for key, x in _job(job).items() if key not in _NOT_HASHED}
+        found[name] = fingerprint(name, stored, job.shapes)
+    return found
 
 
 def _fingerprinted(definition: sh.Definition) -> sh.Definition:
@@ -96,8 +102,9 @@ def loads(source: str | bytes, origin: str) -> Contracts:
         implied = _DEFAULTS if "checks" in data else dict.fromkeys(_DEFAULTS)
         jobs = {name: _read_job({**implied, **job}) for name, job in data["jobs"].items()}
         types = {name: _read_definition(each) for name, each in data["types"].items()}
+        steps = {name: _read_step(each) for name, each in data.get("steps", {}).items()}
         tasks = tuple(data.get("django_tasks", ()))
-        return Contracts(jobs, types, "checks" in data, tasks).only(*jobs)
+        return Contracts(jobs, types, "checks" in data, tasks, steps).only(*jobs, *steps)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ContractsError(f"{origin} is damaged, and cannot be read: {error!r}") from error
 
@@ -105,6 +112,7 @@ def loads(source: str | bytes, origin: str) -> Contracts:
 def to_data(contracts: Contracts) -> dict[str, Any]:
     return {
         "jobs": {name: _job(job) for name, job in contracts.jobs.items()},
+        "steps": {name: _step(step) for name, step in contracts.steps.items()},
         "types": {name: _definition(each) for name, each in contracts.types.items()},
     }
 
@@ -131,6 +139,8 @@ def _job(job: JobContract) -> dict[str, Any]:
         data=_fields(job.data),
         checks={place: dict(bounds) for place, bounds in job.checks.items()},
         flow=dict(job.flow),
+        uses_steps=job.uses_steps,
+        inboxes=_fields(job.inboxes),
     ) | {key: getattr(job, key) for key in _DEFAULTS if getattr(job, key) != _DEFAULTS[key]}
 
 
@@ -144,9 +154,33 @@ def _read_job(data: Any) -> JobContract:
         data=_read_fields(data.get("data", {})),
         max_attempts=data["max_attempts"],
         priority=data["priority"],
-        checks={place: tuple(x.items()) for place, x in data.get("checks", {}).items()},
+        checks=_read_checks(data),
         flow=tuple(data.get("flow", {}).items()),
+        uses_steps="uses_steps" in data,
+        inboxes=_read_fields(data.get("inboxes", {})),
     )
+
+
+def _step(step: StepContract) -> dict[str, Any]:
+    return _present(
+        aliases=step.aliases,
+        request=step.request and _shape(step.request),
+        result=step.result and _shape(step.result),
+        checks={place: dict(bounds) for place, bounds in step.checks.items()},
+    )
+
+
+def _read_step(data: Any) -> StepContract:
+    return StepContract(
+        aliases=tuple(data.get("aliases", ())),
+        request=_read_shape(data["request"]) if "request" in data else None,
+        result=_read_shape(data["result"]) if "result" in data else None,
+        checks=_read_checks(data),
+    )
+
+
+def _read_checks(data: Any) -> dict[str, tuple[sh.Limit, ...]]:
+    return {place: tuple(x.items()) for place, x in data.get("checks", {}).items()}
 
 
 def _definition(definition: sh.Definition) -> dict[str, Any]:

@@ -6,10 +6,11 @@ from operator import attrgetter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from handloom_codegen.model.types import NONE
-from handloom_codegen.program import Handler, Program
+from handloom_codegen.model.types import NONE, Type
+from handloom_codegen.program import Handler
 from handloom_codegen.shapes import Shapes
 from handloom_codegen.shapes.model import NULL, Definitions, Field, Limit, Shape, reachable
+from handloom_codegen.wiring.plan import Plan
 
 _BY_NAME = attrgetter("name")
 
@@ -27,9 +28,25 @@ class JobContract(Struct, frozen=True, gc=False):
     flow: tuple[tuple[str, object], ...] = ()
     checks: Mapping[str, tuple[Limit, ...]] = {}
     """The bounds that no record holds, by their place: `payload`, `result`, `data.days`."""
+    uses_steps: bool = False
+    inboxes: tuple[Field, ...] = ()
+
+    @staticmethod
+    def wired(handler: Handler, plan: Plan) -> "JobContract":
+        shapes = plan.program.shapes
+        inboxes = [Field(each.name, shapes.of(each.message)) for each in plan.inboxes(handler)]
+        job = JobContract.of(handler, shapes)
+        messages = {f"inboxes.{each.name}": each.message for each in plan.inboxes(handler)}
+        return replace(
+            job,
+            checks={**job.checks, **_checks(shapes, messages)},
+            uses_steps=bool(plan.step_sources(handler)),
+            inboxes=tuple(sorted(inboxes, key=_BY_NAME)),
+        )
 
     @staticmethod
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
+        """All but its use of steps and inboxes, which may come through a service."""
         assert handler.job is not None
         result = shapes.of(handler.response)
         context = [
@@ -53,7 +70,7 @@ class JobContract(Struct, frozen=True, gc=False):
             max_attempts=handler.job.max_attempts,
             priority=handler.job.priority,
             flow=handler.job.flow,
-            checks={place: x for place in sorted(written) if (x := shapes.checks(written[place]))},
+            checks=_checks(shapes, written),
         )
 
     @property
@@ -64,11 +81,44 @@ class JobContract(Struct, frozen=True, gc=False):
             **{place: shape for place, shape in whole.items() if shape},
             **{f"context.{field.name}": field.shape for field in self.context},
             **{f"data.{field.name}": field.shape for field in self.data},
+            **{f"inboxes.{field.name}": field.shape for field in self.inboxes},
         }
 
     @property
     def shapes(self) -> list[Shape]:
         return list(self.places.values())
+
+
+class StepContract(Struct, frozen=True, gc=False):
+    aliases: tuple[str, ...]
+    request: Shape | None
+    result: Shape | None
+    checks: Mapping[str, tuple[Limit, ...]]
+
+    @staticmethod
+    def of(handler: Handler, shapes: Shapes) -> "StepContract":
+        result = shapes.of(handler.response)
+        return StepContract(
+            aliases=tuple(sorted(handler.aliases)),
+            request=shapes.of(handler.request) if handler.request else None,
+            result=None if result == NULL else result,
+            checks=_checks(
+                shapes, {"request": handler.request or NONE, "result": handler.response}
+            ),
+        )
+
+    @property
+    def places(self) -> dict[str, Shape]:
+        whole = {"request": self.request, "result": self.result}
+        return {place: shape for place, shape in whole.items() if shape}
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return list(self.places.values())
+
+
+def _checks(shapes: Shapes, written: Mapping[str, Type]) -> dict[str, tuple[Limit, ...]]:
+    return {place: x for place in sorted(written) if (x := shapes.checks(written[place]))}
 
 
 class Contracts(Struct, frozen=True, gc=False):
@@ -78,19 +128,22 @@ class Contracts(Struct, frozen=True, gc=False):
     """False for a contracts.json of 0.1.0, in which fields have `limits` but no `checks`."""
     django_tasks: tuple[str, ...] = ()
     """Their dotted paths, under which their jobs are stored."""
+    steps: Mapping[str, StepContract] = {}
 
     @staticmethod
-    def of(handlers: tuple[Handler, ...], shapes: Shapes) -> "Contracts":
-        jobs = {handler.name: JobContract.of(handler, shapes) for handler in handlers}
-        return Contracts(jobs, shapes.definitions).only(*jobs)
-
-    @staticmethod
-    def of_program(program: Program) -> "Contracts":
-        tasks = tuple(sorted({ref.fullname for ref in program.django_tasks}))
-        return replace(Contracts.of(program.jobs, program.shapes), django_tasks=tasks)
+    def of(plan: Plan, *handlers: Handler) -> "Contracts":
+        """The contracts of these handlers, or else of the whole program."""
+        shapes, handlers = plan.program.shapes, handlers or plan.program.handlers
+        jobs = {each.name: JobContract.wired(each, plan) for each in handlers if each.job}
+        steps = {each.name: StepContract.of(each, shapes) for each in handlers if each.step}
+        tasks = tuple(sorted({ref.fullname for ref in plan.program.django_tasks}))
+        return Contracts(jobs, shapes.definitions, True, tasks, steps).only(*jobs, *steps)
 
     def only(self, *names: str) -> "Contracts":
-        """These jobs, with just the types that they use, both in the order of their names."""
-        jobs = {name: self.jobs[name] for name in sorted(names)}
-        used = reachable((shape for job in jobs.values() for shape in job.shapes), self.types)
-        return replace(self, jobs=jobs, types={name: self.types[name] for name in sorted(used)})
+        """These jobs and steps, with just the types that they use, all in the order of names."""
+        jobs = {name: self.jobs[name] for name in sorted(names) if name in self.jobs}
+        steps = {name: self.steps[name] for name in sorted(names) if name not in jobs}
+        roots = [each.shapes for each in jobs.values()] + [each.shapes for each in steps.values()]
+        used = reachable((shape for shapes in roots for shape in shapes), self.types)
+        types = {name: self.types[name] for name in sorted(used)}
+        return replace(self, jobs=jobs, types=types, steps=steps)

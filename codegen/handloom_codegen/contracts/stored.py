@@ -6,18 +6,20 @@ from itertools import chain
 from typing import TypeAlias
 
 from handloom.app import BaseApp
+from handloom.declarations.names import MARK, unmarked
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
 from handloom.jobs.data.attempt import AttemptData
 from handloom.jobs.data.injection import inject
 from handloom.stores.engine.queries import filled, single
-from handloom.stores.operations import job_data, triggers
+from handloom.stores.operations import inboxes, job_data, steps, triggers
 from handloom.stores.operations.common import chunks
 from handloom.stores.operations.inspecting import jobs
 from handloom.stores.operations.inspecting.indexes import sql
 from handloom.stores.records import UNFINISHED, ClaimedJob, ServedJob
 from handloom.stores.store import Store
+from handloom.worker.steps.readability import why_unreadable
 
 _PAGE = 200
 """How many rows are read at once. They fit in memory even if every job has the largest size."""
@@ -43,6 +45,9 @@ def try_reading(app: BaseApp, store: Store) -> Iterator[ReadResult]:
         for subject, row in page.items():
             try:
                 _read(app, bindings.get(row.name), row)
+                # A worker marks a job before its first step, and a store of 0.1.0 has no records.
+                if row.id and MARK in row.name:
+                    _read_run(app, store, bindings[row.name], row.id)
             except HandloomError as error:
                 yield ReadResult(subject, str(error))
             else:
@@ -61,10 +66,22 @@ def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:
     inject(job, attempt.merged)
 
 
-def _row(name: str, *stored: str | None) -> ClaimedJob:
+def _read_run(app: BaseApp, store: Store, job: JobBinding, job_id: str) -> None:
+    records, filled = store.read_sync(steps.load, job_id), store.read_sync(inboxes.filled, job_id)
+    if problem := why_unreadable(job, app._wiring.registry.steps, records, filled):
+        raise HandloomError(problem)
+    for inbox in sorted(filled):
+        place = 0
+        while messages := store.read_sync(inboxes.unreceived, job_id, inbox, place, _PAGE):
+            for body in messages.values():
+                job.inboxes[inbox].loads(body, f"inboxes.{inbox}")
+            place = max(messages)
+
+
+def _row(job_id: str, name: str, *stored: str | None) -> ClaimedJob:
     payload, context, data, instance, trigger = stored
     return ClaimedJob(
-        id="",
+        id=job_id,
         token=0,
         name=name,
         queue="",
@@ -86,7 +103,7 @@ def _jobs(store: Store) -> Iterator[_Page]:
     ids = store.read_sync(lambda: jobs.ids(state=UNFINISHED, oldest_first=True))
     for chunk in chunks(ids, _PAGE):
         rows = store.read_sync(single, select(ids=chunk))
-        yield {f"job {id_} ({name})": _row(name, *rest) for id_, name, *rest in rows}
+        yield {f"job {id_} ({unmarked(name)})": _row(id_, name, *rest) for id_, name, *rest in rows}
 
 
 def _triggers(store: Store) -> Iterator[_Page]:
@@ -98,7 +115,7 @@ def _triggers(store: Store) -> Iterator[_Page]:
     ]:
         yield {
             f"trigger {x.name} ({x.job})": _row(
-                x.job, x.payload, x.context, x.data, x.instance, x.name
+                "", x.job, x.payload, x.context, x.data, x.instance, x.name
             )
             for x in page
         }

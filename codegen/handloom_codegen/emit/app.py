@@ -7,6 +7,7 @@ from handloom_codegen.emit import events
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.pipelines import Pipelines
+from handloom_codegen.emit.serializers.package import SerializerEmitter
 from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import (
     LINE_LENGTH,
@@ -50,7 +51,12 @@ class App({BaseApp}[Scope], {Publisher}):
 
 
 def emit_app(
-    plan: Plan, project: Project, callers: Callers, services: Services, pipelines: Pipelines
+    plan: Plan,
+    project: Project,
+    callers: Callers,
+    services: Services,
+    pipelines: Pipelines,
+    serializers: SerializerEmitter,
 ) -> dict[str, str]:
     program = plan.program
     # In a namespace's body, a handler's attribute would hide an import of the same name.
@@ -79,6 +85,9 @@ def emit_app(
         fields["subscribers"] = literal(events.PLACE)
     if program.steps:
         fields["steps"] = places(program.steps)
+        digests = {step.name: literal(serializers.contract(step)) for step in program.steps}
+        entries = {name: f"{literal(name)}: {digest}" for name, digest in digests.items()}
+        fields["step_contracts"] = sections.mapping(entries)
     manifest = module.use(runtime("Manifest"))
     module.add(
         call(f"MANIFEST = {manifest}", [f"{name}={value}" for name, value in fields.items()])

@@ -21,7 +21,7 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
     services = Services(plan, callers)
     pipelines = Pipelines(plan, services, serializers)
     files = {
-        **emit_app(plan, project, callers, services, pipelines),
+        **emit_app(plan, project, callers, services, pipelines, serializers),
         **callers.files(),
         **emit_payloads(plan),
         **emit_events(plan, callers),

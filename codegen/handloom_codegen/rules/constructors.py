@@ -9,7 +9,7 @@ from handloom_codegen.model.config import is_settings
 from handloom_codegen.model.facts import Parameter, ParameterKind
 from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
-from handloom_codegen.model.types import ANY, Instance, Type, key_of, plain, walk
+from handloom_codegen.model.types import ANY, Instance, Type, key_of, members_of, plain, union, walk
 from handloom_codegen.program import Dependency
 from handloom_codegen.rules.review import Review, within
 
@@ -96,8 +96,10 @@ def _wanted(annotation: Type) -> Type:
     """The type to be injected by. `Injected[T]` asks for a `T`, wherever it is written."""
     type_ = plain(annotation)
     if isinstance(type_, Instance) and type_.ref.key == "handloom.Injected":
-        return type_.args[0] if type_.args else ANY
-    return type_
+        type_ = type_.args[0] if type_.args else ANY
+    # A message is stored, so the notes on its type count, as they do on a payload's.
+    inboxes = {plain(each): each for each in walk(annotation) if key_of(each) == "handloom.Inbox"}
+    return union(inboxes.get(each, each) for each in members_of(type_)) if inboxes else type_
 
 
 def is_data(dependency: Dependency) -> bool:

@@ -100,6 +100,10 @@ class Shapes:
     def checks(self, type_: Type) -> tuple[sh.Limit, ...]:
         return checks_of(self._catalog, type_)
 
+    def former_names(self, type_: Type) -> tuple[str, ...]:
+        """The names that `RenamedFrom` gives a type."""
+        return self._former_names(type_, _Place(_Notes()))
+
     def problems(self, type_: Type, root: str = "payload") -> list[Problem]:
         """All that stops a type being stored, each with its shortest path from `root`."""
         self.of(type_)

@@ -100,7 +100,7 @@ def _check_inboxes(plan: Plan, handler: Handler) -> Iterator[Diagnostic]:
     """`send` goes by a message's type, and the store by the type's name."""
     owners: dict[str, Receiving] = {}
     for inbox in plan.inboxes(handler) if handler.job else ():
-        for name in map(str, members_of(plain(inbox.message))):
+        for name in dict.fromkeys([inbox.name, *map(str, members_of(plain(inbox.message)))]):
             if (other := owners.setdefault(name, inbox)) is not inbox:
                 message = (
                     f"{handler.title}() has Inbox[{other.message}] and Inbox[{inbox.message}], "

@@ -143,11 +143,16 @@ class Plan:
             if name == "Publisher":
                 return self._publisher(wanted.args)
             if message := message_of(wanted):
-                is_said = message != t.ANY
-                return Receiving(message) if is_said else Missing("say of what, as in Inbox[Vote]")
+                return self._inbox(message)
         if isinstance(wanted, t.Unresolved):
             return Missing(wanted.reason)
         return Missing(self._advice(wanted))
+
+    def _inbox(self, message: Type) -> Source:
+        if message == t.ANY:
+            return Missing("say of what, as in Inbox[Vote]")
+        former = self.program.shapes.former_names(t.members_of(message)[0])
+        return Receiving(message, former[0] if former else str(t.members_of(t.plain(message))[0]))
 
     def _generated(self, name: str) -> Source:
         if name in ("App", "Scope", "Steps"):

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from handloom_codegen.model.types import Instance, Type, members_of, plain
+from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.program import Dependency, Handler, Service
 
 
@@ -33,11 +33,11 @@ class Receiving(Struct, frozen=True):
     """An `Inbox` of this type."""
 
     message: Type
+    name: str
+    """What its messages are stored under: the earliest name of its first class.
 
-    @property
-    def name(self) -> str:
-        """What its messages are stored under. A class may move, and a union may grow at its end."""
-        return str(members_of(plain(self.message))[0])
+    So the class may move or be renamed, and a union may grow at its end.
+    """
 
 
 class Ambient(Enum):

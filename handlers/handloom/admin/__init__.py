@@ -10,6 +10,7 @@ from handloom.stores.operations.inspecting import (
     jobs,
     outline,
     status,
+    steps,
     summaries,
     waiting,
 )
@@ -33,6 +34,7 @@ class Admin(StoreApi):
 
     get, get_sync = async_and_sync(jobs.get)
     waiting_for, waiting_for_sync = async_and_sync(waiting.waiting_for)
+    steps, steps_sync = async_and_sync(steps.page)
     list, list_sync = async_and_sync(jobs.listing)
     page, page_sync = async_and_sync(jobs.page)
     ids, ids_sync = async_and_sync(jobs.ids)

@@ -88,6 +88,8 @@ class Change(NamedTuple):
     """The states of the jobs that it changes."""
     usual_states: tuple[State, ...] = ()
     """Those that a filter with no state means, where that is not all of them."""
+    warning: str = ""
+    """What a confirmation adds to its question."""
 
     def narrow(self, filters: JobFilter) -> JobFilter:
         """Limit a filter to the jobs that this would change."""
@@ -112,8 +114,11 @@ class Change(NamedTuple):
         return f"{subject} cannot be {self.done}; only one that is {allowed} can"
 
 
+_REVIVABLE: tuple[State, ...] = ("failed", "cancelled", "skipped")
+_FORGETS = "Finished steps run again, and the messages that were received are forgotten."
 CHANGES = {
-    "retry": Change(retry, "retried", ("failed", "cancelled", "skipped"), ("failed",)),
+    "retry": Change(retry, "retried", _REVIVABLE, ("failed",)),
+    "restart": Change(restart, "restarted", _REVIVABLE, ("failed",), _FORGETS),
     "run": Change(run_now, "made due", ("scheduled",)),
     "cancel": Change(cancel, "cancelled", UNFINISHED),
     "delete": Change(delete, "deleted", tuple(s for s in STATES if s in FINISHED)),
@@ -131,7 +136,7 @@ class Report(Struct, frozen=True):
 def change(
     action: str, ids: Sequence[str], *, key: str | None = None, **filters: Unpack[JobFilter]
 ) -> Operation[Report]:
-    """Retry, run, cancel or delete those of the jobs that match the filters, and say what happened.
+    """Apply one of `CHANGES` to those of the jobs that match the filters, and say what happened.
 
     A repeat with the same `key` within an hour changes nothing, and gives the first report.
     """

@@ -17,6 +17,8 @@ from handloom.dispatch import envelope
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs.data import codec
 from handloom.stores.operations.inspecting.records import JobRecord, JobSummary
+from handloom.stores.operations.inspecting.steps import Call
+from handloom.stores.operations.progress import Progress
 from handloom.stores.operations.transitions import SUMMARY_CHARACTERS
 from handloom.stores.records import FINISHED
 
@@ -46,6 +48,29 @@ def job_state(job: JobSummary) -> str:
     if job.abandoned:
         return "worker lost"
     return "stopping" if job.cancel_requested and job.state == "running" else job.state
+
+
+def share_done(progress: Progress) -> float | None:
+    """How full a job's bar is, from 0 to 1. With no total there is no bar."""
+    done, total, _ = progress
+    # What is not a finite number is stored as null.
+    return min(max((done or 0) / total, 0), 1) if total and total > 0 else None
+
+
+def in_numbers(progress: Progress) -> str:
+    """For example, `1,200 of 50,000`."""
+    amounts = [progress.done or 0, *([] if progress.total is None else [progress.total])]
+    return " of ".join(f"{each:,.2f}".rstrip("0").rstrip(".") for each in amounts)
+
+
+def call_title(call: Call) -> str:
+    return call.name if call.kind == "step" else f"{call.kind} {call.name}".strip()
+
+
+def call_seconds(call: Call, now: datetime) -> float | None:
+    """How long a call took, with all its tries, or has waited so far."""
+    end = now if call.state == "waiting" else call.finished_at
+    return (end - call.started_at).total_seconds() if end else None
 
 
 def span(seconds: float) -> str:
@@ -120,10 +145,12 @@ def describe_trigger(trigger: TriggerDetails, ticks: int) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """Turn records into what `json.dumps` takes, with stored JSON in place and not as text."""
-    if isinstance(value, JobRecord):
-        carried = contents(value).items()
+    if isinstance(value, JobRecord | Call):
+        carried = (contents(value) if isinstance(value, JobRecord) else _carried(value)).items()
         parsed = {key: _unless_damaged(msgspec.json.decode, text) for key, text in carried}
         return plain(msgspec.structs.asdict(value)) | parsed
+    if isinstance(value, Progress):
+        return value._asdict()
     if isinstance(value, msgspec.Struct):
         return plain(msgspec.structs.asdict(value))
     if attrs.has(type(value)):
@@ -133,6 +160,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return msgspec.to_builtins(value)
+
+
+def _carried(call: Call) -> dict[str, str]:
+    return {key: text for key, text in (("request", call.request), ("result", call.result)) if text}
 
 
 def _public_fields(record: Any) -> dict[str, Any]:

@@ -42,8 +42,9 @@ async def select_jobs(admin: Admin, request: Request) -> Content:
         count = sum((await admin.counts(**filters)).values())
     part = f"the oldest {len(ids):,} of " if count > len(ids) else ""
     jobs = describe_jobs(count, filters)
+    question = f"{action.capitalize()} {part}{jobs}? {CHANGES[action].warning}".strip()
     return {
-        "message": f"{action.capitalize()} {part}{jobs}?" if ids else f"There are {jobs}.",
+        "message": question if ids else f"There are {jobs}.",
         "post": link(request, f"/api/jobs/{action}", **as_query(filters)),
         "chunks": chunks(ids),
     }

@@ -58,9 +58,14 @@ def one_of(query: dict[str, str], key: str, choices: Collection[str]) -> str | N
 
 
 def page_size(query: dict[str, str]) -> int:
-    text = query.get("limit", str(PAGE_SIZE))
-    if not text.isdecimal() or not 1 <= int(text) <= LARGEST_PAGE:
-        raise ConfigError(f"limit should be a number from 1 to {LARGEST_PAGE}, found {text!r}")
+    return whole_number(query, "limit", LARGEST_PAGE) or PAGE_SIZE
+
+
+def whole_number(query: dict[str, str], key: str, largest: int) -> int | None:
+    if (text := query.get(key)) is None:
+        return None
+    if not text.isdecimal() or len(text) > 20 or not 1 <= int(text) <= largest:
+        raise ConfigError(f"{key} should be a number from 1 to {largest}, found {text!r}")
     return int(text)
 
 

@@ -33,9 +33,12 @@ _templates = jinja2.Environment(
 _templates.globals.update(charts=charts, lay_out=graph.lay_out, CHANGES=CHANGES, STATES=STATES)
 _templates.filters.update(
     absolute=display.absolute,
+    call_seconds=display.call_seconds,
+    call_title=display.call_title,
     clock_time=display.clock_time,
     contents=display.contents,
     duration=wording.duration,
+    in_numbers=display.in_numbers,
     indented=display.indented,
     job_state=display.job_state,
     marked=display.marked,
@@ -43,6 +46,7 @@ _templates.filters.update(
     plural=plural,
     rate=wording.rate,
     relative=display.relative,
+    share_done=display.share_done,
     span=display.span,
     whole_error=display.whole_error,
     number="{:,}".format,

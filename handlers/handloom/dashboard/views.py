@@ -11,7 +11,15 @@ from starlette.requests import Request
 from handloom.admin import Admin, JobFilter
 from handloom.admin.display import describe_trigger, trigger_state
 from handloom.admin.triggers import TriggerDetails
-from handloom.dashboard.query import FILTERS, as_query, job_filter, one_of, page_size, read_query
+from handloom.dashboard.query import (
+    FILTERS,
+    as_query,
+    job_filter,
+    one_of,
+    page_size,
+    read_query,
+    whole_number,
+)
 from handloom.dashboard.recounts import counted
 from handloom.errors import JobNotFoundError
 from handloom.stores.operations.batches import BatchNotFoundError
@@ -30,6 +38,8 @@ _ACTIVITY_PERIODS = ("5m", "1h", "6h", "24h")
 _TRIGGER_STATES = ("active", "overdue", "paused", "broken", "ended")
 _BATCH_STATES = ("running", "succeeded", "failed", "cancelled")
 _UPCOMING = 3
+_STEP_CHARACTERS = 2000
+"""How much of a step's request or result is shown, so that a page of them stays small."""
 
 
 async def overview(admin: Admin, request: Request) -> Content:
@@ -96,7 +106,15 @@ def _pinned(filters: JobFilter, now: datetime) -> dict[str, str]:
 
 async def job(admin: Admin, request: Request) -> Content:
     job_id = request.path_params["id"]
-    return {"job": await admin.get(job_id), "waiting_for": await admin.waiting_for(job_id)}
+    found = await admin.get(job_id)
+    query = read_query(request, "from_step", "limit")
+    start, limit = whole_number(query, "from_step", 10**9), page_size(query)
+    return {
+        "job": found,
+        "waiting_for": await admin.waiting_for(job_id),
+        "steps": await admin.steps(job_id, start=start, limit=limit, characters=_STEP_CHARACTERS),
+        "limit": query.get("limit"),
+    }
 
 
 async def failures(admin: Admin, request: Request) -> Content:

@@ -1,6 +1,7 @@
 """What generated code tells the runtime about each service, handler and job."""
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from inspect import iscoroutinefunction, signature
 from typing import Any, TypeAlias
@@ -204,3 +205,13 @@ class JobBinding(StoredBinding):
                 f"{', '.join(missing)}; enqueue it, or give the field a default"
             )
         return {}
+
+
+def covering(contract: str, of_steps: Collection[str]) -> str:
+    """The fingerprint of a job that uses steps, from its own and those of all steps.
+
+    It may call any of them, so a run that one worker refuses must stay open to every worker whose
+    steps differ. Generated code has the parts, so that branches which each add a step still merge.
+    """
+    parts = " ".join([contract, *sorted(of_steps)])
+    return hashlib.sha256(parts.encode()).hexdigest()[:16] if of_steps else contract

@@ -8,9 +8,11 @@ from pathlib import Path
 from traceback import walk_tb
 from typing import Any, NamedTuple
 
+import attrs
+
 from handloom._util.project import Project, find_project
 from handloom._util.suggestions import did_you_mean
-from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider, StepBinding
+from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider, StepBinding, covering
 from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
 from handloom.staleness.comparer import expect
 from handloom.staleness.settings import SettingsSpec
@@ -34,6 +36,8 @@ class Manifest(NamedTuple):
     subscribers: str | None = None
     """The place of the function that says who gets an event, if anything subscribes."""
     steps: Mapping[str, str] = {}
+    step_contracts: Mapping[str, str] = {}
+    """Their fingerprints, so that enqueueing a job need not import them."""
 
 
 class Registry:
@@ -57,7 +61,11 @@ class Registry:
             if name not in self.manifest.jobs:
                 hint = did_you_mean(name, self.manifest.jobs) or f"; {_FROM_A_LIBRARY}"
                 raise UnknownJobError(f"there is no job named {name!r}{hint}")
-            self._jobs[name] = self.load(self.manifest.jobs[name])
+            job: JobBinding = self.load(self.manifest.jobs[name])
+            if job.uses_steps:
+                of_steps = self.manifest.step_contracts.values()
+                job = attrs.evolve(job, contract=covering(job.contract, of_steps))
+            self._jobs[name] = job
         return self._jobs[name]
 
     def handler(self, name: str) -> HandlerBinding:

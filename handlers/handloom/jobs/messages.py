@@ -39,12 +39,12 @@ class Sender(BaseScheduler[Result], Generic[Message, Result]):
         It joins the transaction that an enqueue would, and then arrives on commit. Raises
         `JobFinishedError` if the job has finished, and `JobNotFoundError` if there is none.
         """
-        await self._send(job_id, message, connection, blocking=False)
+        await self._post(job_id, message, connection, blocking=False)
 
     def send_sync(self, job_id: str, message: Message, *, connection: object = None) -> None:
-        finish(self._send(job_id, message, connection, blocking=True))
+        finish(self._post(job_id, message, connection, blocking=True))
 
-    async def _send(self, job_id: str, message: object, connection: object, blocking: bool) -> None:
+    async def _post(self, job_id: str, message: object, connection: object, blocking: bool) -> None:
         storage, job = self._wiring.storage, self._job
         inbox, body = _addressed(job, message, storage.max_job_bytes)
         stored = inboxes.Message(new_id(), inbox, job.contract, body)

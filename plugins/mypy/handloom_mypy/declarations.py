@@ -89,11 +89,11 @@ class Declarations:
         line = finding.location.line
         return finding.code.is_advisory and line in self._module.file.ignored_lines
 
-    def _is_stale(self, job: Handler | Service) -> bool:
+    def _is_stale(self, declared: Handler | Service) -> bool:
         module = self._module
         workspace = module.workspace
-        if not (isinstance(job, Handler) and job.job):
+        if not (isinstance(declared, Handler) and declared.is_stored):
             return False
         if not (workspace.contracts.text and workspace.is_scanned(module.name)):
             return False
-        return module.staleness is None or module.staleness.affects(job)
+        return module.staleness is None or module.staleness.affects(declared)

@@ -13,6 +13,7 @@ from mypy.lookup import lookup_fully_qualified
 from mypy.messages import format_type_distinctly
 from mypy.options import COMPLETE_FEATURES
 from mypy.plugin import CheckerPluginInterface, Plugin
+from mypy.server.subexpr import get_subexpressions
 from mypy.server.trigger import make_trigger, make_wildcard_trigger
 from mypy.subtypes import is_subtype
 from mypy.util import correct_relative_import
@@ -24,6 +25,7 @@ __all__ = [
     "erase_typevars",
     "expand_type",
     "format_type_distinctly",
+    "get_subexpressions",
     "is_subtype",
     "lookup_fully_qualified",
     "make_trigger",
@@ -70,6 +72,10 @@ def ignores_errors(checker: TypeChecker) -> bool:
 
 def in_checked_function(checker: TypeChecker) -> bool:
     return checker.in_checked_function()
+
+
+def enclosing_functions(checker: TypeChecker) -> list[nodes.FuncItem]:
+    return [each for each in checker.scope.stack if isinstance(each, nodes.FuncItem)]
 
 
 def inferred_type(checker: TypeChecker, expression: nodes.Expression) -> types.Type | None:

@@ -14,6 +14,9 @@ After: TypeAlias = FunctionContext | MethodContext
 PARTIAL = "functools.partial.__call__"
 """How a marker made with `functools.partial` is applied."""
 
+STEP_CALL = "a step"
+"""Stands for the `__call__` of any step, whose parameters are the user's."""
+
 _FOR_GENERATED_CODE = tuple(
     f"handloom.{name}."
     for name in ("serialization", "staleness", "dispatch.bindings", "dispatch.namespaces")
@@ -47,6 +50,8 @@ def method_callee(modules: dict[str, MypyFile], fullname: str) -> str | None:
     """Handloom's method that this one is, inherits or overrides, or a cattrs decorator."""
     owner, _, name = fullname.rpartition(".")
     if isinstance(info := _node(modules, owner), TypeInfo):
+        if name == "__call__" and any(_is_our_class(base, "_StepCaller") for base in info.mro):
+            return STEP_CALL
         for base in info.mro:
             is_generated = name in _SENDING and _is_our_class(base, "FunctionScheduler")
             if is_generated or (name in base.names and is_ours(base.fullname)):

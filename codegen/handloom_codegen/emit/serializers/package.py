@@ -19,7 +19,6 @@ from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.components import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
-from handloom_codegen.emit.serializers.steps import with_steps
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, call, file_stem, literal, runtime
 from handloom_codegen.model.payloads import function_behind
@@ -42,8 +41,9 @@ class SerializerEmitter:
         self._sections = Sections(program)
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
-        self._contracts = Contracts.of_program(program)
-        self._fingerprints, self._types = with_steps(plan, self._contracts)
+        self._contracts = Contracts.of(plan)
+        self._fingerprints = document.fingerprints(self._contracts)
+        self._types = self._contracts.types
         self._styles = {
             name: build_style(program.catalog, program.shapes.definitions[name])
             for name in self._types

@@ -46,7 +46,8 @@ def _verb(name: str, summary: str) -> click.Command:
                 if not picked:
                     say_what_is_misspelt(admin, filters)
                 elif not yes:
-                    _ask(f"{name.capitalize()} {plural(len(picked), 'job')}", narrowed, admin)
+                    action = f"{name.capitalize()} {plural(len(picked), 'job')}"
+                    _ask(action, change.warning, narrowed, admin)
             report = _apply(name, admin, picked, {} if ids else narrowed)
             output.report(in_words(report.outcomes), {"changed": report.changed}, as_json)
             if ids and (left := set(picked) - set(report.changed)):
@@ -57,9 +58,9 @@ def _verb(name: str, summary: str) -> click.Command:
     return verb
 
 
-def _ask(action: str, filters: JobFilter, admin: Admin) -> None:
+def _ask(action: str, warning: str, filters: JobFilter, admin: Admin) -> None:
     states = ", ".join(filters.get("state") or ())
-    question = inert(f"{action} ({states}) in {admin.store.description}?")
+    question = inert(f"{action} ({states}) in {admin.store.description}? {warning}".strip())
     try:
         click.confirm(question, abort=True, err=True)
     except click.Abort:
@@ -77,6 +78,7 @@ def _apply(name: str, admin: Admin, ids: list[str], filters: JobFilter) -> Repor
 
 
 retry = _verb("retry", "Give failed jobs fresh attempts.")
+restart = _verb("restart", "Retry from the beginning: finished steps run again.")
 run = _verb("run", "Make scheduled jobs due now.")
 cancel = _verb("cancel", "Cancel jobs that are queued or running.")
 delete = _verb("delete", "Delete finished jobs and their history.")

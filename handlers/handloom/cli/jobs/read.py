@@ -18,6 +18,7 @@ from handloom.admin.display import (
 )
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
+from handloom.cli.jobs.steps import SHOWN_CHARACTERS, print_steps, progress_bar
 from handloom.cli.output import Styled
 from handloom.cli.target import Target, pass_target
 from handloom.stores.operations.inspecting.indexes import UNLIMITED
@@ -68,6 +69,8 @@ def list_jobs(
 
 def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
     error = job.error if job.state != "succeeded" else None
+    progress = job.progress if job.state == "running" else None
+    about = progress_bar(progress) if progress else Styled(job.preview or "", "dim")
     return [
         job.id,
         job.name,
@@ -75,32 +78,46 @@ def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
         f"{job.attempt}/{job.max_attempts}",
         job.queue,
         relative(job.finished_at or job.scheduled_at, now),
-        marked(error) if error else Styled(job.preview or "", "dim"),
+        marked(error) if error and not progress else about,
     ]
 
 
 @click.command()
 @click.argument("job_id", metavar="ID")
+@click.option(
+    "--from-step",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List its steps from the Nth, and not the latest.",
+)
+@output.limit_option
 @output.json_option
 @pass_target
-def show(target: Target, job_id: str, as_json: bool) -> None:
-    """Show a job's payload, data and every attempt, with tracebacks."""
+def show(target: Target, job_id: str, from_step: int | None, limit: int, as_json: bool) -> None:
+    """Show a job's payload, data, progress, steps and every attempt, with tracebacks."""
     with target.open_admin() as admin:
         job, now = admin.get_sync(job_id), admin.now_sync()
         waits = admin.waiting_for_sync(job_id)
+        characters = None if as_json else SHOWN_CHARACTERS
+        steps = admin.steps_sync(
+            job_id, start=from_step, limit=limit or UNLIMITED, characters=characters
+        )
     if as_json:
-        output.print_json(plain(job) | ({"waiting_for": waits} if waits else {}))
+        extras = {"waiting_for": waits, "steps": steps.total and steps}
+        output.print_json(plain(job) | {key: value for key, value in extras.items() if value})
         return
 
     def when(moment: datetime | None) -> str | None:
         return f"{absolute(moment)} ({relative(moment, now)})" if moment else None
 
+    awaited = (f"{x.text}, until {when(x.until)}" if x.until else x.text for x in waits)
     output.print_fields(
         {
             "Job": Styled(job.name, "bold"),
             "Id": job.id,
             "State": output.state(job.state if job.waiting_for_code else job_state(job)),
-            "Waiting for": "; ".join(wait.text for wait in waits) or None,
+            "Waiting for": "; ".join(awaited) or None,
+            "Progress": progress_bar(job.progress) if job.progress else None,
             "Error": whole_error(job) if job.state != "succeeded" else None,
             "Skipped by": ", ".join(f"{p.id} ({p.state})" for p in job.skipped_by) or None,
             "Retried by hand": ", ".join(absolute(each.at) for each in job.revivals) or None,
@@ -120,6 +137,8 @@ def show(target: Target, job_id: str, as_json: bool) -> None:
     )
     for part, text in contents(job).items():
         _print_section([Styled(part.capitalize(), "bold")], indented(text))
+    if steps.total:
+        print_steps(steps, now)
     for attempt in job.attempts:
         _print_section(_heading(attempt), attempt.traceback or attempt.error)
 

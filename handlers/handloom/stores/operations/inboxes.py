@@ -75,6 +75,11 @@ def filled(job_id: str) -> Operation[set[str]]:
     return {inbox for (inbox,) in (yield sql.filled.alone(id=job_id))}
 
 
+def unreceived(job_id: str, inbox: str, after: int, limit: int) -> Operation[dict[int, str]]:
+    """Return the messages that follow a place in an inbox, by their places."""
+    return dict((yield sql.unreceived.alone(id=job_id, inbox=inbox, after=after, limit=limit)))
+
+
 def park(job_id: str, wait: Wait) -> Operation[None]:
     """Make a job wait that has just been put back, unless a message has come in the meantime."""
     if (yield from filled(job_id)).intersection(wait.inboxes):

@@ -26,6 +26,10 @@ VALUES (:id, :message, :inbox, :place, :now, :contract, :body);
 SELECT id, contract, body FROM handloom_messages
 WHERE job_id = :id AND inbox = :inbox AND place IS NOT NULL ORDER BY place, id LIMIT 1;
 
+-- name: unreceived
+SELECT place, body FROM handloom_messages
+WHERE job_id = :id AND inbox = :inbox AND place > :after ORDER BY place LIMIT :limit;
+
 -- name: take
 UPDATE handloom_messages SET place = NULL, body = NULL WHERE job_id = :id AND id = :message;
 

@@ -155,3 +155,25 @@ SELECT state, name, queue, lane, group_key, instance, mutex, run_at, attempt, de
     place IS NOT NULL, NOT @unexpired, queue IN (SELECT queue FROM handloom_paused_queues), :now,
     coalesce((SELECT unsettled FROM handloom_nodes WHERE id = :id AND NOT released), 0)
 FROM handloom_jobs WHERE id = :id;
+
+-- name: call_counts
+-- This and `calls` look through one job's records. An index by position would slow every step.
+SELECT j.finished_at IS NOT NULL, coalesce(j.finished_at, :now), s.total, s.last_failed
+FROM handloom_jobs AS j CROSS JOIN (
+    SELECT coalesce(max(position), 0) AS total,
+        max(position) FILTER (WHERE kind = 'step' AND state = 'failed') AS last_failed
+    FROM handloom_steps WHERE job_id = :id
+) AS s
+WHERE j.id = :id;
+
+-- name: calls
+SELECT task, kind, name, number, position, state, attempts, started_at, finished_at, wakes_at,
+    resumes_here, contract, error_type, error, traceback,
+    substr(request, 1, CAST(:characters AS integer)), substr(result, 1, CAST(:characters AS integer))
+FROM handloom_steps WHERE job_id = :id AND position >= :start AND position < :end
+ORDER BY position, task;
+
+-- name: next_pause
+SELECT kind, name, wakes_at FROM handloom_steps
+WHERE job_id = :id AND kind <> 'receive' AND state = 'waiting' AND wakes_at > :now
+ORDER BY wakes_at LIMIT 1;

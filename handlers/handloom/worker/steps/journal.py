@@ -4,18 +4,16 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from handloom.dispatch.bindings import StepBinding
-from handloom.errors import PayloadError
 from handloom.jobs.cancellation import JobInterrupted
 from handloom.jobs.steps import StepLimitError
-from handloom.serialization import Serializer
 from handloom.stores.engine.queries import Operation
 from handloom.stores.errors import ForeignConnectionError, StoreBusyError, StoreUnavailableError
 from handloom.stores.operations import inboxes, steps
 from handloom.stores.operations.steps import Kind, Recording, StepRecord
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.steps.readability import why_unreadable
 
 T = TypeVar("T")
 
@@ -48,14 +46,10 @@ class Journal:
             return (yield from steps.load(job.id)), (yield from inboxes.filled(job.id))
 
         records, filled = await self._outlasting(partial(self._storage.read, read, False), False)
-        if records and not binding.uses_steps:
-            return "it has begun to run steps, and this code has none in it"
-        for inbox in sorted(filled - binding.inboxes.keys()):
-            return f"it has a message of {inbox}, and this code has no such inbox"
+        if problem := why_unreadable(binding, known, records, filled):
+            return problem
         for record in records:
             step = known.get(record.name) if record.kind == "step" else None
-            if problem := self.why_unreadable(record, step):
-                return problem
             name = step.name if step else record.name
             self._unplayed[record.task, record.kind, name, record.number] = record
             self._calls = record.position
@@ -63,25 +57,6 @@ class Journal:
         restated = binding.stored_name, binding.contract
         if binding.uses_steps and (job.name, job.contract) != restated:
             await self._run(partial(steps.adopt, job, *restated), False)
-        return None
-
-    def why_unreadable(self, record: StepRecord, step: StepBinding | None = None) -> str | None:
-        binding = self._attempt.binding
-        try:
-            if record.kind == "step":
-                if step is None:
-                    return f"it has run the step {record.name}, which this code does not have"
-                if record.contract != step.contract and not record.resumes_here:
-                    _check(step.payload, record.request, "request")
-                    if record.state == "succeeded":
-                        _check(step.result, record.result, "result")
-            elif record.kind == "receive":
-                if record.name not in binding.inboxes:
-                    return f"it has awaited a {record.name}, and this code has no such inbox"
-                if record.contract != binding.contract and record.state == "succeeded":
-                    _check(binding.inboxes[record.name], record.result, "message")
-        except PayloadError as error:
-            return f"in its record of {record.name}, {error}"
         return None
 
     def recall(self, task: str, kind: Kind, name: str, number: int) -> StepRecord | None:
@@ -176,8 +151,3 @@ class Journal:
             self._attempt.cancellation.noticed = True
             raise JobInterrupted("lease lost")
         return standing
-
-
-def _check(serializer: Serializer[Any] | None, text: str | None, what: str) -> None:
-    if serializer:
-        serializer.loads(text or "null", what)

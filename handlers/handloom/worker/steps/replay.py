@@ -21,6 +21,7 @@ from handloom.stores.records import Wait
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.exceptions import members
 from handloom.worker.steps.journal import Journal
+from handloom.worker.steps.readability import why_record_is_unreadable
 from handloom.worker.steps.tasks import JobTask
 from handloom.worker.steps.trying import Try
 from handloom.worker.steps.waits import Waits
@@ -168,7 +169,7 @@ class Replay:
                 record = await self._journal.receive(record, blocking)
                 if record.state == "waiting":
                     await self._waits.until(caller, record.wakes_at, inbox, blocking)
-                elif problem := self._journal.why_unreadable(record):
+                elif problem := why_record_is_unreadable(binding, record):
                     self._leave(Outcome("refused", reason=problem))
                 self._check_running()
         if record.state == "failed":

@@ -8,7 +8,7 @@ from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError, JobNotFoundError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, transitions
+from handloom.stores.operations import common, progress, transitions
 from handloom.stores.operations.inspecting import indexes
 from handloom.stores.operations.inspecting.filters import JobFilter, Selection
 from handloom.stores.operations.inspecting.indexes import UNLIMITED, Key, completed, sql
@@ -37,6 +37,7 @@ _SUMMARY = {
     **{name: name for name in ("max_attempts", "batch_id", "error", "cancel_requested")},
     **{name: name for name in ("created_at", "tick_at", "started_at", "finished_at")},
     "scheduled_at": "run_at",
+    "progress": "progress",
     "group": "group_key",
     "trigger": "trigger_name",
     "waiting_for_code": "lane",
@@ -84,12 +85,12 @@ def page(
     For what no index answers it looks through at most `reach` jobs, so a page may be short, or
     empty, and yet have a `next`. With `reach=None` it looks until the page is full.
     """
-    selection, limit = Selection(filters), _checked(limit)
+    selection, limit = Selection(filters), checked_limit(limit)
     after = Key.parse(cursor) if cursor else None
     index = yield from indexes.best_for(selection, after)
     stop = None
     if reach is not None and not index.answers_all:
-        stop = yield from index.step(_checked(reach), after, oldest_first)
+        stop = yield from index.step(checked_limit(reach), after, oldest_first)
     keys = yield from index.keys(limit + 1, after, oldest_first, stop=stop)
     last = keys[limit - 1] if len(keys) > limit else stop
     rows = yield from _rows(_SUMMARY, [key.id for key in keys[:limit]], selection)
@@ -101,7 +102,7 @@ def ids(
     *, limit: int | None = None, oldest_first: bool = False, **filters: Unpack[JobFilter]
 ) -> Operation[list[str]]:
     """Return the ids of all the jobs that match, for `retry`, `cancel` or `delete`."""
-    wanted = UNLIMITED if limit is None else _checked(limit)
+    wanted = UNLIMITED if limit is None else checked_limit(limit)
     index = yield from indexes.best_for(Selection(filters))
     return [key.id for key in (yield from index.keys(wanted, None, oldest_first))]
 
@@ -123,7 +124,7 @@ def listing(
 
 def counts(*, cap: int | None = None, **filters: Unpack[JobFilter]) -> Operation[dict[str, int]]:
     """Map every state to its number of jobs. Exact, unless `cap` says where to stop counting."""
-    limit = UNLIMITED if cap is None else _checked(cap)
+    limit = UNLIMITED if cap is None else checked_limit(cap)
     selection = Selection(filters)
     found: dict[str, int] = dict.fromkeys(STATES, 0)
     if not selection.values:
@@ -177,6 +178,7 @@ def _rows(
         job = dict(zip(columns, row, strict=True))
         job["name"] = unmarked(job["name"])
         job["waiting_for_code"] = bool(common.refused_by(job["waiting_for_code"]))
+        job["progress"] = progress.decode(job["progress"])
         for name in ("cancel_requested", "abandoned"):
             job[name] = bool(job[name])
         for name in filter(job.__contains__, _TIMES):
@@ -195,7 +197,7 @@ def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobReco
     return records
 
 
-def _checked(limit: int) -> int:
+def checked_limit(limit: int) -> int:
     if not isinstance(limit, int) or limit < 1:
         raise ConfigError(f"a limit should be a whole number from 1 up, found {limit!r}")
     return min(limit, UNLIMITED)

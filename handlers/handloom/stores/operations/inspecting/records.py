@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from handloom.stores.operations.progress import Progress
 from handloom.stores.records import State
 
 
@@ -30,6 +31,7 @@ class JobSummary(Struct, frozen=True):
     """It is running, but its worker's lease has run out. A live worker will take it back."""
     preview: str | None
     """The start of the payload."""
+    progress: Progress | None
     created_at: datetime
     scheduled_at: datetime
     tick_at: datetime | None

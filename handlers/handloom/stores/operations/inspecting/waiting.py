@@ -1,16 +1,18 @@
 """Why a job is not running."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom._util.text import plural
-from handloom.declarations.names import unmarked
+from handloom.declarations.names import MARK, unmarked
 from handloom.declarations.policy import JobPolicy
 from handloom.errors import JobNotFoundError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, parking, published_limits
+from handloom.stores.operations import common, inboxes, parking, published_limits
 from handloom.stores.operations.inspecting import status
 from handloom.stores.operations.inspecting.indexes import sql
 from handloom.stores.operations.inspecting.jobs import canonical_id
@@ -21,8 +23,11 @@ from handloom.stores.records import ServedJob, State
 Cause: TypeAlias = Literal[
     "parents", "debounce", "time", "expired", "paused", "order", "code", "worker", "slot",
     "queue_concurrency", "concurrency", "rate", "group_concurrency", "group_rate", "exclusive",
-    "overlap",
+    "overlap", "message", "sleep", "step",
 ]  # fmt: skip
+
+_SUSPENDING = 1_000_000
+"""Microseconds by which a suspended job may be due before its pause ends, as clocks differ."""
 
 
 class Wait(Struct, frozen=True):
@@ -33,6 +38,8 @@ class Wait(Struct, frozen=True):
     """The words that follow "Waiting for"."""
     job_id: str | None = None
     """The job that is ahead of it in its instance's line."""
+    until: datetime | None = None
+    """When a sleep or a step's backoff ends, or the wait for a message times out."""
 
 
 class _Standing(NamedTuple):
@@ -63,11 +70,14 @@ def waiting_for(job_id: str) -> Operation[list[Wait]]:
     job = _Standing(*rows[0])
     if job.state == "waiting" and job.parents:
         return [Wait("parents", f"{plural(job.parents, 'parent')} to finish")]
+    if job.state == "waiting" and (awaited := (yield from inboxes.wait_of(job_id))):
+        text = f"a message: {' or '.join(awaited.inboxes)}"
+        return [Wait("message", text, until=to_datetime_or_none(awaited.wakes_at))]
     if job.state not in status.QUEUED:
         return []
     if job.expired:
         return [Wait("expired", "a worker to skip it, as it has expired")]
-    waits = list(_in_its_row(job))
+    waits = list(_in_its_row(job, (yield from _pause(job_id, job))))
     served = yield from published_limits.load()
     known = served.setdefault(
         job.name, ServedJob(unmarked(job.name), "", JobPolicy(ordered=job.has_place))
@@ -94,8 +104,20 @@ def waiting_for(job_id: str) -> Operation[list[Wait]]:
     return waits or [Wait("slot", "a free slot in a worker")]
 
 
-def _in_its_row(job: _Standing) -> Iterator[Wait]:
-    if job.run_at > job.now and job.debounced and not job.attempt:
+def _pause(job_id: str, job: _Standing) -> Operation[Wait | None]:
+    """Return the sleep or the step's backoff for whose end the job is scheduled, if any."""
+    if MARK in job.name and job.run_at > job.now:
+        for kind, name, wakes_at in (yield sql.next_pause(id=job_id)):
+            if wakes_at <= job.run_at + _SUSPENDING:
+                text = "its sleep to end" if kind == "sleep" else f"the next try of the step {name}"
+                return Wait(kind, text, until=to_datetime(wakes_at))
+    return None
+
+
+def _in_its_row(job: _Standing, pause: Wait | None) -> Iterator[Wait]:
+    if pause:
+        yield pause
+    elif job.run_at > job.now and job.debounced and not job.attempt:
         yield Wait("debounce", "its debounce to end, which a duplicate may put off")
     elif job.run_at > job.now:
         yield Wait("time", "its next attempt to fall due" if job.attempt else "its time to come")
