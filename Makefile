@@ -53,6 +53,7 @@ docs: $(VENV)/docs
 chaos: $(VENV)/dev
 	$(BIN)/python -m tests.worker.chaos
 	$(BIN)/python -m tests.steps.chaos
+	FLOW_SEEDS=50 $(BIN)/pytest -q tests/flow/test_model.py
 	$(BIN)/python -m tests.released.large_migration
 
 bench: $(PEERS)/ready

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import count
 
 from benchmarks.harness import compare, generated_project
+from handloom.stores.store import Store
+from tests.stores.driver import Driver, new_job
 from tests.support.postgres import Cluster
 
 SOURCE = """
@@ -34,6 +36,18 @@ class Limited:
 @job(exclusive=True)
 class Exclusive:
     async def handle(self, request: int) -> None: ...
+
+@job(group_rate="1000000/s")
+async def group_rated(number: int) -> None: ...
+
+@job(group_concurrency=2)
+async def group_limited(number: int) -> None: ...
+
+@job(ordered=True)
+async def in_order(number: int) -> None: ...
+
+@job(expires="1h")
+async def expiring(number: int) -> None: ...
 """
 
 
@@ -42,6 +56,27 @@ def spread(scheduler, option, size):
         scheduler.enqueue_many_sync(range(size // 100), **{option: str(key)})
 
 
+def spread_widely(scheduler, option, size):
+    """Enqueue for 1,000 groups or instances."""
+    for key in range(1000):
+        payloads = [scheduler.payload(number) for number in range(size // 1000)]
+        scheduler.enqueue_many_sync(payloads, **{option: str(key)})
+
+
+def debounce(scheduler, size):
+    for _ in range(2):
+        scheduler.enqueue_many_sync(range(size), unique=str, debounce="1ms")
+    time.sleep(0.001)
+
+
+FLOW_CONTROL = {
+    "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
+    "a group rate": lambda jobs, size: spread_widely(jobs.group_rated, "group", size),
+    "a group concurrency of 2": lambda jobs, size: spread_widely(jobs.group_limited, "group", size),
+    "ordered": lambda jobs, size: spread_widely(jobs.in_order, "instance", size),
+    "an expiry": lambda jobs, size: spread_widely(jobs.expiring, "group", size),
+    "debounced": lambda jobs, size: debounce(jobs.plain, size),
+}
 FEATURES = {
     "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
     "results": lambda jobs, size: jobs.returning.enqueue_many_sync(range(size)),
@@ -66,6 +101,32 @@ def enqueue_and_drain(new_url, enqueue, size):
         return size / (time.perf_counter() - start)
 
 
+def drain(new_url, enqueue, size):
+    with make_app(new_url()) as app:
+        enqueue(app.jobs, size)
+        start = time.perf_counter()
+        asyncio.run(app.worker(concurrency=100).drain())
+        return size / (time.perf_counter() - start)
+
+
+def claims_beside_full_groups(new_url, option, groups):
+    """Return how many jobs of new groups one worker claims a second, one at a time."""
+    with Driver(Store(new_url())) as db:
+        worker = db.worker(lease=3600, **option)
+        db.store.insert_sync([new_job(group_key=f"z{n // 2}") for n in range(2 * groups)])
+        while (reply := worker.exchange(1000)).jobs or reply.retry_in == 0:
+            pass
+        worker.maintain()
+        spent, claims = 0, 200
+        for number in range(claims):
+            db.add(group_key=f"a{number}")
+            start = time.perf_counter()
+            [job] = worker.claim(1)
+            spent += time.perf_counter() - start
+            worker.succeed(job)
+        return claims / spent
+
+
 @contextmanager
 def stores():
     with tempfile.TemporaryDirectory() as folder, Cluster(durable=True) as cluster:
@@ -82,6 +143,22 @@ def main():
                     for name, enqueue in FEATURES.items()
                 }
                 compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
+            for size in (10_000, 100_000):
+                runs = {
+                    name: partial(drain, new_url, enqueue, size)
+                    for name, enqueue in FLOW_CONTROL.items()
+                }
+                compare(f"{kind}: drain {size:,} of 1,000 groups", runs, unit="jobs/s", rounds=1)
+            for option in ({"group_rate": "1/h"}, {"group_concurrency": 1}):
+                runs = {
+                    f"{groups:,} groups": partial(
+                        claims_beside_full_groups, new_url, option, groups
+                    )
+                    for groups in (10, 100_000)
+                }
+                compare(
+                    f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=1
+                )
 
 
 if __name__ == "__main__":

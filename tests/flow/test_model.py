@@ -1,8 +1,10 @@
 """Group limits, order, debounce and expiry together, with cancel, retry and kills.
 
-A seeded run drives a real store one step at a time, beside a model of what each step may do.
+A seeded run drives a real store one step at a time, beside a model of what each step may do. Set
+`FLOW_SEEDS` to run more than one.
 """
 
+import os
 import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -194,7 +196,7 @@ class Model:
         assert not self.claim()
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("FLOW_SEEDS", 1))))
 def test_no_limit_is_passed_no_order_is_broken_and_nothing_is_stuck(store_url, seed, monkeypatch):
     monkeypatch.setattr(claiming, "_FEW", 1)  # So that a few groups are enough to be parked.
     clock = ManualClock()

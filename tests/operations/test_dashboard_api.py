@@ -255,3 +255,13 @@ def test_a_port_that_is_taken_gets_a_sentence(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = cli("dashboard", "--port", taken.getsockname()[1], status=1)
     assert "choose another --port" in result.stderr
+
+
+async def test_a_jobs_page_says_what_it_is_waiting_for(app, sample):
+    job = await app.jobs.send_letter.enqueue(sample.Letter("hello"), expires="1h")
+    await app.admin.queues.pause("mail")
+    async with client_for(app) as client:
+        page = (await client.get(f"/jobs/{job.id}")).text
+        waits = (await client.get(f"/api/jobs/{job.id}")).json()["waiting_for"]
+    assert "the paused queue" in page and "Expires" in page
+    assert [wait["cause"] for wait in waits] == ["paused", "worker"]

@@ -10,6 +10,8 @@ import threading
 import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, nullcontext, suppress
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +50,8 @@ class Chaos:
         self.Plan = self.project.module("jobs").Plan
         self.app = self.project.App(self.url)
         self.promises = {}
+        self.lines = defaultdict(list)
+        self.revisions = {}
         self.workers = []
         self.started = set()
         self.callers = []
@@ -160,6 +164,7 @@ class Chaos:
         while len(self.promises) < total:
             with suppress(StoreUnavailableError):  # unacknowledged, so nothing is promised
                 self.enqueue_graph()
+                self.enqueue_flows()
                 self.enqueue_plain(min(100, total - len(self.promises)))
 
     def plan(self, fates=("succeed",) * 97 + ("fail once",) * 2 + ("fail",)):
@@ -172,6 +177,21 @@ class Chaos:
         plans = [self.plan() for _ in range(count)]
         handles = self.scheduler().enqueue_many_sync(plans)
         self.promises |= {h.id: promise_of(p) for h, p in zip(handles, plans, strict=True)}
+
+    def enqueue_flows(self):
+        """Ordered jobs under their group's limits, one that has expired, and a debounced edit."""
+        jobs = self.app.jobs
+        for line in self.random.sample(range(60), 4):
+            plans = [self.plan(("succeed",) * 6 + ("fail once", "fail")) for _ in range(3)]
+            handles = jobs.flows.enqueue_many_sync(plans, instance=str(line), group=str(line % 20))
+            self.promises |= {h.id: promise_of(p) for h, p in zip(handles, plans, strict=True)}
+            self.lines[line] += [handle.id for handle in handles]
+        late = jobs.on_loop.enqueue_sync(self.plan(), expires=datetime.now(UTC))
+        self.promises[late.id] = Promise("skipped", 0)
+        document, revision = self.random.choice("abc"), len(self.promises)
+        edit = jobs.debounced.using(unique=document, debounce=0.05, debounce_max=0.5)
+        edit.enqueue_sync(document, revision)
+        self.revisions[document] = revision
 
     def enqueue_graph(self):
         """A root that adds work of its own, a fan-out, and a fan-in for each way that can end."""
@@ -189,10 +209,23 @@ class Chaos:
                 promises[join.id] = promise_of(plan, fan) if runs else Promise("skipped", 0)
         self.promises |= promises
 
+    def passed_group_limits(self):
+        """Go by the store's history, in which a lost attempt lasts until it is taken away."""
+        changes = defaultdict(list)
+        for job in self.app.admin.list_sync(name="flows", limit=None):
+            for attempt in job.attempts:
+                changes[job.group] += [(attempt.started_at, 1), (attempt.finished_at, -1)]
+        for group, own in changes.items():
+            if max(accumulate(change for _, change in sorted(own))) > 2:
+                yield f"the group {group} passed its concurrency"
+            starts = sorted(moment for moment, change in own if change == 1)
+            if any(b - a < timedelta(seconds=1) for a, b in zip(starts, starts[10:], strict=False)):
+                yield f"the group {group} passed its rate"
+
     def audit(self):
         admin = self.app.admin
         runs, sprouts = defaultdict(list), defaultdict(set)
-        finishers, killed, broken = {}, set(), []
+        finishers, killed, broken, revisions = {}, set(), [], Counter()
         for place, line in enumerate(self.log.read_text().splitlines()):
             match line.split():
                 case "run", job_id:
@@ -205,6 +238,14 @@ class Chaos:
                     sprouts[job_id].add(sprout)
                 case "kill", worker:
                     killed.add(worker)
+                case "revision", document, revision:
+                    revisions[document] = max(revisions[document], int(revision))
+        broken += [f"{k} never ran at {v}" for k, v in self.revisions.items() if revisions[k] < v]
+        for line in self.lines.values():
+            starts = [place for job_id in line for place in runs[job_id]]
+            if starts != sorted(starts):
+                broken.append(f"these ran out of order: {line}")
+        broken += self.passed_group_limits()
         finished = ("succeeded", "failed", "skipped")
         states = {id: state for state in finished for id in admin.ids_sync(state=state)}
         tally = Counter(acknowledged=len(self.promises))

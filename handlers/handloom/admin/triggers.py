@@ -15,7 +15,7 @@ from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
 from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, inserting, lifecycle, triggers
+from handloom.stores.operations import common, inserting, lifecycle, published_limits, triggers
 from handloom.stores.operations.actions import once
 from handloom.stores.operations.triggers import StoredTrigger
 
@@ -97,11 +97,12 @@ def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     trigger = yield from _take(job, name)
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
+        # The job's code is not at hand, so its last firing and its workers tell what it needs.
         last = yield triggers.sql.name_of_job(id=trigger.last_job_id)
+        known = (yield from published_limits.load()).get(job)
         new = job_for(trigger, job_id, (yield from common.now()))
-        # The job's options are not at hand here. A place in a line is harmless if it needs none.
-        if last and is_marked(last[0][0]):
-            new.name, new.ordered = marked(new.name), True
+        if (last and is_marked(last[0][0])) or (known and known.policy.controls_flow):
+            new.name, new.ordered = marked(new.name), bool(known and known.policy.ordered)
         yield from inserting.insert([new])
         yield from triggers.advance([trigger])
     return job_id

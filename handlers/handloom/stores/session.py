@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
@@ -88,6 +88,7 @@ class Session:
         self._tokens = count(secrets.randbits(61))
         self._unanswered: set[int] = set()
         """Tokens of claims that may have been committed although the worker never heard."""
+        self._late: deque[ClaimedJob] = deque()
         self._settled: Counter[str] = Counter()
         self._reported: Counter[str] = Counter()
         self._extended_at = self._pruned_at = self._clock_read_at = -float("inf")
@@ -154,6 +155,7 @@ class Session:
                 stranded = yield from leases.hand_back(self.id, self._unanswered)
             settle = self._settle_apart if apart else self._settle_together
             lost, deferred = yield from settle(succeeded, settlements)
+            yield from self._claimer.note_ends([*succeeded, *(each.job for each in settlements)])
             if not slots + ahead:
                 return Exchange([], lost, None, deferred)
             token = next(self._tokens)
@@ -247,10 +249,16 @@ class Session:
         return self._executor.submit(Task(operation))
 
     def recount_start(self, job: ClaimedJob) -> Future[None]:
-        """Count a job against its rate from now, and no longer from its claim."""
-        return self._executor.submit(
-            Task(partial(limits.recount_start, self.served[job.name], job))
-        )
+        """Count a job against its rates from now, with any others that are waiting for that."""
+        self._late.append(job)
+        batch: list[ClaimedJob] = []
+
+        def operation() -> Operation[None]:
+            while self._late:
+                batch.append(self._late.popleft())
+            return limits.recount_starts(self.served, batch)
+
+        return self._executor.submit(Task(operation))
 
     def save_progress(self, reports: Sequence[tuple[ClaimedJob, progress.Report]]) -> Future[None]:
         return self._executor.submit(Task(partial(progress.save, reports)))

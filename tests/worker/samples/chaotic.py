@@ -71,6 +71,22 @@ class Grows(OnLoop):
         await OnLoop.handle(self, request)
 
 
+@job(
+    max_attempts=20,
+    backoff=Backoff.fixed(0.01),
+    ordered=True,
+    group_concurrency=2,
+    group_rate="10/s",
+)
+@attrs.define
+class Flows(OnLoop): ...
+
+
+@job(max_attempts=20)
+def debounced(document: str, revision: int) -> None:
+    tell("revision", f"{document} {revision}")
+
+
 @job(max_attempts=2, timeout=0.2, backoff=Backoff.fixed(0.01))
 @attrs.define
 class Hangs:

@@ -88,14 +88,16 @@ class Claimer:
         self._queues = queues
         self._priorities = {name: queue.priority for name, queue in declared.items()}
         self._limits = Limits(served, declared.values())
-        self._parking = Parking(served)
         self._rechecked_at = -float("inf")
         self.may_have_expired = False
         """Whether the last claim could not take a job, which may be because it has expired."""
         self._turns = Turns()
         self._cursors = Cursors()
+        self._parking = Parking(served, partial(self._cursors.survey, advance=False))
         self._searched: dict[tuple[str, str, str], tuple[int, str]] = {}
         """How far down each lane the search for strands that can start has come."""
+        self._wide: set[tuple[str, str, str]] = set()
+        """The lanes that lately had more strands than a claim of many jobs could serve."""
 
     def serves(self, lane: Lane) -> bool:
         job = self._served.get(lane.name)
@@ -117,6 +119,9 @@ class Claimer:
             and not (lane.lane == common.IN_LINE and self._parking.is_parked(lane))
             for lane in filter(self.serves, lanes)
         )
+
+    def note_ends(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
+        return self._parking.note_ends(jobs)
 
     def has_due_reminders(self) -> Operation[bool]:
         return (yield from self._parking.next_wait()) == 0
@@ -172,8 +177,7 @@ class Claimer:
             places = slots + ahead - len(jobs)
             pending, scheduled = yield from self._promote(advance=turn == 0)
             if turn == 0 and self._parking.names:
-                survey = partial(self._cursors.survey, advance=False)
-                came_back, reminder_waits = yield from self._parking.bring_back(survey)
+                came_back, reminder_waits = yield from self._parking.bring_back(slots)
                 if came_back:
                     pending, scheduled = yield from self._promote(advance=False)
             unpaused = [lane for lane in pending if not lane.paused]
@@ -221,10 +225,10 @@ class Claimer:
 
     def _strands(
         self, lanes: list[Lane], places: int, slots: int, further: int
-    ) -> Operation[tuple[list[Strand], dict[tuple[str, ...], int]]]:
+    ) -> Operation[tuple[list[Strand], dict[tuple[str, str, str], int]]]:
         """Also return the lanes where parking may bring more to light, and how many are wanted."""
         strands: list[Strand] = []
-        crowded: dict[tuple[str, ...], int] = {}
+        crowded: dict[tuple[str, str, str], int] = {}
         for each in lanes:
             name, queue, lane = each.name, each.queue, each.lane
             rank = self._priorities.get(queue, 0)
@@ -234,7 +238,9 @@ class Claimer:
                     Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits, each.first_id)
                 )
                 continue
-            wanted = max(slots, 1) if limits else places
+            wanted = slots if limits else places
+            if wanted <= 0:
+                continue
             may_park = self._parking.may_park(name)
             page = max(wanted + further, _FEW) if may_park else wanted
             walked = yield from self._walk(each, page)
@@ -262,22 +268,33 @@ class Claimer:
                 {each for each in locks if each and taken.isdisjoint(each)}
             )
 
+        def needs_search() -> bool:
+            if self._parking.keeps_order(lane.name):
+                return False  # In a line, parking does what the search does.
+            return self._served[lane.name].policy.exclusive or any(each.mutex for each in found)
+
+        place = lane.name, lane.queue, lane.lane
+        if place in self._wide:
+            # If the next turns at the top priority are enough, the first strands need not be read.
+            found = yield from below(_TOP_PRIORITY, _TOP_KEY, 1)
+            if found and not needs_search():
+                top = found[0].priority
+                found = yield from below(top, self._turns.resume_below(top) or _TOP_KEY, wanted)
+                if len(found) == wanted and found[-1].priority == top and not needs_search():
+                    return found
         found = yield from below(_TOP_PRIORITY, _TOP_KEY, wanted)
         if len(found) < wanted:
+            self._wide.discard(place)
             return found
+        if wanted > _FEW:
+            self._wide.add(place)
         last, taken = found[-1], set[Allowance]()
-        # In a line, parking does what this search does.
-        if not (self._served[lane.name].policy.ordered and is_marked(lane.name)) and any(
-            self._limits.locks(lane.name, each.instance, each.mutex) for each in found
-        ):
+        if needs_search():
             taken = yield from self._limits.taken(lane.name)
             if startable() < wanted:
                 # Strands that wait for a running job must not hide those behind them. One instance
                 # may have any number, so each claim searches on from where the last one stopped.
-                place, limit = (
-                    (lane.name, lane.queue, lane.lane),
-                    wanted + len(taken) + _SEARCHED_AT_ONCE,
-                )
+                limit = wanted + len(taken) + _SEARCHED_AT_ONCE
                 start = self._searched.pop(place, (last.priority, last.key))
                 found += (further := (yield from below(*start, limit)))
                 if len(further) == limit and startable() < wanted:

@@ -8,7 +8,7 @@ from handloom._util.micros import micros
 from handloom.declarations.policy import Queue, Rate
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common
-from handloom.stores.operations.sharing import Allowance, Strand
+from handloom.stores.operations.sharing import FREE_SLOTS, Allowance, Strand
 from handloom.stores.records import ClaimedJob, CountedStart, ServedJob
 
 sql = Queries("limits")
@@ -17,9 +17,8 @@ _CONTENDED_WAIT = 0.01
 """Seconds to wait when another worker is claiming under a limit: about as long as that takes."""
 _RATE_STEPS = 100
 """Starts are counted in this many steps to a period, so a rate may fall 1% short."""
-_FREE_SLOTS = Allowance("slots")
 _OF_RUNNING_JOBS = ("concurrency", "instance", "mutex")
-OF_GROUPS = ("group_concurrency", "group_rate")
+_OF_GROUPS = ("group_concurrency", "group_rate")
 
 
 class Limits:
@@ -51,22 +50,21 @@ class Limits:
         if queue in self._queues:
             keys.append(Allowance("queue", queue))
         # A limited job needs a free slot, or it would use up an allowance while it does not run.
-        return (*keys, _FREE_SLOTS) if keys else ()
+        return (*keys, FREE_SLOTS) if keys else ()
 
     def allowances(
         self, strands: Sequence[Strand], slots: int
     ) -> Operation[tuple[dict[Allowance, int], list[float]]]:
         """What is left of each allowance, and the seconds until some of those used up grow."""
-        keys = {key for strand in strands for key in strand.limits} - {_FREE_SLOTS}
+        keys = {key for strand in strands for key in strand.limits} - {FREE_SLOTS}
         if not keys:
             return {}, []
-        locks = {key: _lock(key) for key in keys}
-        contended = {key for (key,) in (yield sql.contended(keys=sorted(set(locks.values()))))}
-        free = [key for key in keys if locks[key] not in contended]
+        contended = {key for (key,) in (yield sql.contended(keys=sorted(set(map(_lock, keys)))))}
+        free = [key for key in keys if _lock(key) not in contended] if contended else keys
         self.locked = {key.owner for key in free if key.kind != "queue"}
         left, waits = yield from self.left_of(free)
         waits += [_CONTENDED_WAIT] if contended else []
-        return dict.fromkeys(keys, 0) | left | {_FREE_SLOTS: slots}, waits
+        return dict.fromkeys(keys, 0) | left | {FREE_SLOTS: slots}, waits
 
     def left_of(
         self, keys: Collection[Allowance]
@@ -90,10 +88,10 @@ class Limits:
         left = {}
         groups = defaultdict(set)
         for key in keys:
-            if key.kind in OF_GROUPS:
+            if key.kind in _OF_GROUPS:
                 groups[key.owner].add(key.part)
-            elif key != _FREE_SLOTS:
-                left[key] = self._size(key) - used[key]
+            elif key != FREE_SLOTS:
+                left[key] = self._size(key) - used.get(key, 0)
         for name, each in groups.items():
             left |= yield from group_allowances(self._served[name], each)
         return left, waits
@@ -138,8 +136,9 @@ class Limits:
         if key.kind == "queue":
             return self._queues[key.owner]
         policy = self._served[key.owner].policy
-        sizes = {"concurrency": policy.concurrency, "rate": policy.rate and policy.rate.count}
-        return sizes.get(key.kind) or 1
+        if key.kind == "rate" and policy.rate:
+            return policy.rate.count
+        return (key.kind == "concurrency" and policy.concurrency) or 1
 
 
 def group_allowances(job: ServedJob, groups: Collection[str]) -> Operation[dict[Allowance, int]]:
@@ -163,15 +162,27 @@ def lock_jobs(names: Collection[str]) -> Operation[set[str]]:
     return set(names) - {locks[key] for (key,) in (yield sql.contended(keys=sorted(locks)))}
 
 
-def recount_start(served: ServedJob, job: ClaimedJob) -> Operation[None]:
-    if counted := job.counted_start:
-        if counted.expires_at:
-            yield sql.uncount_start(name=served.name, expires_at=counted.expires_at)
-        if at := counted.group_expires_at:
-            yield sql.uncount_group_start(
-                name=served.name, group=job.group_key or "", expires_at=at
+def recount_starts(served: Mapping[str, ServedJob], jobs: Sequence[ClaimedJob]) -> Operation[None]:
+    """Count these jobs against their rates from now, and no longer from their claims."""
+    by_claim = defaultdict(list)
+    for job in jobs:
+        if job.counted_start:
+            by_claim[job.name, job.counted_start].append(job)
+    for (stored_name, (_, expires_at, group_expires_at)), late in by_claim.items():
+        name = served[stored_name].name
+        if expires_at:
+            yield sql.uncount_starts(name=name, expires_at=expires_at, starts=len(late))
+        groups = _by_group(late) if group_expires_at else []
+        for starts in {count for _, count in groups}:
+            alike = [group for group, count in groups if count == starts]
+            yield sql.uncount_group_starts(
+                name=name, expires_at=group_expires_at, groups=alike, starts=starts
             )
-        yield from _count_starts(served, [job])
+        yield from _count_starts(served[stored_name], late)
+
+
+def _by_group(jobs: Sequence[ClaimedJob]) -> list[tuple[str, int]]:
+    return sorted(Counter([job.group_key or "" for job in jobs]).items())
 
 
 def _count_starts(served: ServedJob, jobs: Sequence[ClaimedJob]) -> Operation[CountedStart]:
@@ -180,7 +191,7 @@ def _count_starts(served: ServedJob, jobs: Sequence[ClaimedJob]) -> Operation[Co
     if expires_at := _counts_until(now, policy.rate):
         yield sql.record_starts(name=name, expires_at=expires_at, starts=len(jobs))
     if group_expires_at := _counts_until(now, policy.group_rate):
-        groups = list(Counter([job.group_key or "" for job in jobs]).items())
+        groups = _by_group(jobs)
         yield sql.record_group_starts(name=name, expires_at=group_expires_at, groups=groups)
     return CountedStart(at, expires_at, group_expires_at)
 

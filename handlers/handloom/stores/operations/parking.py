@@ -19,7 +19,7 @@ from handloom.stores.operations import common, limits, reminders
 from handloom.stores.operations.common import AT_GROUP_LIMIT, IN_LINE, Lane
 from handloom.stores.operations.lookback import Lookback
 from handloom.stores.operations.reminders import Reminder
-from handloom.stores.operations.sharing import Allowance, Strand, StrandId
+from handloom.stores.operations.sharing import Allowance, Strand, StrandId, group_and_instance
 from handloom.stores.records import ClaimedJob, ServedJob, State
 
 sql = Queries("parking")
@@ -31,7 +31,7 @@ _LOCKED_WAIT = micros(0.1)
 """Until another try for a parked job that some transaction has locked."""
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct, array_like=True, order=True, gc=False):
     """The first job in an instance's line."""
 
     place: int
@@ -70,11 +70,19 @@ def heads(names: Collection[str], instances: Collection[str]) -> Operation[dict[
 class Parking:
     """Parks and brings back the jobs that one worker serves."""
 
-    def __init__(self, served: Mapping[str, ServedJob]) -> None:
+    def __init__(
+        self, served: Mapping[str, ServedJob], survey: Callable[[], Operation[list[Lane]]]
+    ) -> None:
         self._served = served
+        self._survey = survey
         self.names = [name for name in served if not is_marked(name) and self.may_park(name)]
         """The names under which reminders are kept for the jobs that it may park."""
+        # A job with no mark is from before the option was set, and has no place in a line.
+        self._in_lines = {n: j.name for n, j in served.items() if j.policy.ordered and is_marked(n)}
         self._lookback = Lookback()
+
+    def keeps_order(self, stored_name: str) -> bool:
+        return stored_name in self._in_lines
 
     def may_park(self, name: str) -> bool:
         policy = self._served[name].policy
@@ -93,10 +101,8 @@ class Parking:
         lineup = Lineup([], [], [])
         by_job = defaultdict(list)
         for strand in strands:
-            job = self._served[strand.name]
-            # A job with no mark is from before the option was set, and has no place in a line.
-            if job.policy.ordered and is_marked(strand.name) and job.name in locked:
-                by_job[job.name].append((strand.instance, strand))
+            if (name := self._in_lines.get(strand.name)) and name in locked:
+                by_job[name].append((group_and_instance(strand.key)[1], strand))
             else:
                 lineup.startable.append(strand)
         for name, own in by_job.items():
@@ -107,7 +113,8 @@ class Parking:
                 elif head.state == "running":
                     lineup.behind_running.append(strand)
                 elif head.state == "pending" and head.strand == strand.id:
-                    lineup.startable.append(strand._replace(depth=1, head=head.id))
+                    strand.depth, strand.head = 1, head.id
+                    lineup.startable.append(strand)
                 else:
                     lineup.behind_waiting.append(strand)
         return lineup
@@ -117,7 +124,7 @@ class Parking:
         lineup: Lineup,
         left: Mapping[Allowance, int],
         taken: Sequence[ClaimedJob],
-        crowded: Mapping[tuple[str, ...], int],
+        crowded: Mapping[tuple[str, str, str], int],
     ) -> Operation[bool]:
         """Park what is in the way of claims, and return whether there was any.
 
@@ -126,19 +133,24 @@ class Parking:
         that only waits for a running job is left alone until it hides others.
         """
         starts = Counter([(self._served[job.name].name, job.group_key or "") for job in taken])
-        spent, full, free = [], [], Counter[tuple[str, ...]]()
+        rates = [key for key in left if key.kind == "group_rate"]
+        no_starts = {key for key in rates if left[key] <= starts[key.owner, key.part]}
+        no_room = {key for key, n in left.items() if n <= 0 and key.kind == "group_concurrency"}
+        if not (no_starts or no_room or lineup.behind_running or lineup.behind_waiting):
+            return False
+        spent, full, free = [], [], Counter[tuple[str, str, str]]()
         for strand in lineup.startable:
-            if strand[:3] in crowded:
-                keys = [key for key in strand.limits if key.kind in limits.OF_GROUPS]
-                if any(k.kind == "group_rate" and left[k] <= starts[k.owner, k.part] for k in keys):
-                    spent.append(strand)
-                elif any(left[key] <= 0 for key in keys):
-                    full.append(strand)
-                else:
-                    free[strand[:3]] += 1
+            if strand.place not in crowded:
+                continue
+            if not no_starts.isdisjoint(strand.limits):
+                spent.append(strand)
+            elif not no_room.isdisjoint(strand.limits):
+                full.append(strand)
+            else:
+                free[strand.place] += 1
 
         def hiding(strands: list[Strand]) -> list[Strand]:
-            return [each for each in strands if free[each[:3]] < crowded.get(each[:3], 0)]
+            return [each for each in strands if free[each.place] < crowded.get(each.place, 0)]
 
         in_line = yield from _jobs_of(lineup.behind_waiting + hiding(lineup.behind_running))
         at_limit = yield from _jobs_of(spent + hiding(full))
@@ -157,24 +169,41 @@ class Parking:
         self._lookback.reach(min([now, *due_at.values()]))
         return now, due_at
 
-    def bring_back(
-        self, survey: Callable[[], Operation[list[Lane]]]
-    ) -> Operation[tuple[bool, list[float]]]:
+    def _lock(self, names: Collection[str]) -> Operation[tuple[set[str], list[Lane]]]:
+        """Return those of the jobs whose lock was free, and the parked lanes."""
+        locked = yield from limits.lock_jobs(names)
+        # After the lock, since whoever had it may have parked the first job of a lane.
+        return locked, list(filter(self.is_parked, (yield from self._survey())))
+
+    def note_ends(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
+        """Leave reminders of attempts that have ended, unless no job can be parked behind them."""
+        if owners := reminders.awaited(jobs, self._served):
+            locked, parked = yield from self._lock(set(owners.values()))
+            clear = locked - {self._served[lane.name].name for lane in parked}
+            yield from reminders.add(
+                {
+                    Reminder(owners[job.name], job.group_key or "", job.instance or "")
+                    for job in jobs
+                    if job.name in owners and owners[job.name] not in clear
+                }
+            )
+
+    def bring_back(self, slots: int) -> Operation[tuple[bool, list[float]]]:
         """Act on due reminders. Return whether a job came back, and the seconds to further ones."""
         now, due_at = yield from self._earliest()
         waits = [(at - now) / 1e6 for at in due_at.values() if at > now]
         due = {name: at for name, at in due_at.items() if at <= now}
         if not due:
             return False, waits
-        locked = yield from limits.lock_jobs({self._served[name].name for name in due})
-        # After the lock, since whoever had it may have parked the first job of a lane.
-        parked = list(filter(self.is_parked, (yield from survey())))
+        locked, parked = yield from self._lock({self._served[name].name for name in due})
+        # Each job that fills a slot leaves up to two, which must not pile up.
+        limit = _REMINDERS_AT_ONCE + 2 * slots
         came_back = False
         for name, since in due.items():
             job = self._served[name]
             if job.name in locked:
-                found = yield from reminders.take(name, since, _REMINDERS_AT_ONCE)
-                waits += [0] * (len(found) == _REMINDERS_AT_ONCE)
+                found = yield from reminders.take(name, since, limit)
+                waits += [0] * (len(found) == limit)
                 if lanes := [lane for lane in parked if self._served[lane.name] is job]:
                     came_back |= yield from _bring_back(job, lanes, set(found))
         if came_back:

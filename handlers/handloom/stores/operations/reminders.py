@@ -30,20 +30,13 @@ def about_jobs(ids: Sequence[str], delay: int = 0) -> Operation[None]:
         yield sql.add_for_jobs(ids=ids, delay=delay)
 
 
-def about_attempts(jobs: Sequence[ClaimedJob], served: Mapping[str, ServedJob]) -> Operation[None]:
-    """Add those for attempts that end, if other jobs can be waiting for that."""
-    awaited = {
+def awaited(jobs: Sequence[ClaimedJob], served: Mapping[str, ServedJob]) -> dict[str, str]:
+    """Map to its job each stored name among these whose end others can be parked for."""
+    return {
         name: served[name].name
         for name in {job.name for job in jobs} & served.keys()
         if served[name].policy.ordered or served[name].policy.group_concurrency
     }
-    yield from add(
-        {
-            Reminder(awaited[job.name], job.group_key or "", job.instance or "")
-            for job in (jobs if awaited else ())
-            if job.name in awaited
-        }
-    )
 
 
 def earliest(names: Sequence[str], since: int) -> Operation[tuple[int, dict[str, int]]]:

@@ -30,11 +30,12 @@ def settle(
     if any(map(_changes_graph, settlements)) or any(map(_is_linked, succeeded)):
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
-    yield from reminders.about_attempts([*succeeded, *(each.job for each in settlements)], served)
     if succeeded:
         # Most attempts are plain successes that nobody watches, and need not be read first.
         tokens = [str(token) for token in {job.token for job in succeeded}]
-        succeed = sql.succeed.alone if len(succeeded) >= _WORTH_A_COMMIT else sql.succeed
+        # The reminders that the caller then leaves must be in the same commit.
+        alone = len(succeeded) >= _WORTH_A_COMMIT and not reminders.awaited(succeeded, served)
+        succeed = sql.succeed.alone if alone else sql.succeed
         [(count,)] = yield succeed(ids=[job.id for job in succeeded], tokens=tokens)
         if count < len(succeeded):
             settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple, TypeAlias
+from operator import attrgetter
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -30,7 +31,11 @@ class Allowance(Struct, frozen=True, gc=False):
     """Which of the job's instances, mutexes or groups."""
 
 
-class Strand(NamedTuple):
+FREE_SLOTS = Allowance("slots")
+"""The worker's own, which every job with any other limit draws on too."""
+
+
+class Strand(Struct, eq=False, gc=False):
     """The jobs of a lane with one priority, group, instance and mutex. They start oldest first."""
 
     name: str
@@ -56,12 +61,9 @@ class Strand(NamedTuple):
         return self.name, self.queue, self.lane, self.priority, self.key
 
     @property
-    def group(self) -> str:
-        return group_and_instance(self.key)[0]
-
-    @property
-    def instance(self) -> str:
-        return group_and_instance(self.key)[1]
+    def place(self) -> tuple[str, str, str]:
+        """The columns that find its lane."""
+        return self.name, self.queue, self.lane
 
 
 def group_and_instance(key: str) -> tuple[str, str]:
@@ -102,33 +104,26 @@ def share(
 ) -> dict[Strand, int]:
     """How many jobs to take from each strand: the highest rank first, and evenly within a rank."""
     quotas: dict[Strand, int] = {}
-    in_turn = sorted(strands, key=lambda strand: strand.oldest)
-    in_turn.sort(
-        key=lambda strand: (
-            _rank(strand),
-            strand.key < turns.resume_below(strand.priority),
-            strand.key,
-        ),
-        reverse=True,
-    )
-    for _, peers in groupby(in_turn, _rank):
-        wanting = list(peers)
+    left_of = allowances.__getitem__
+    in_turn = sorted(strands, key=attrgetter("oldest"))
+    in_turn.sort(key=attrgetter("queue_priority", "priority", "key"), reverse=True)
+    for (_, priority), peers in groupby(in_turn, attrgetter("queue_priority", "priority")):
+        resume, last = turns.resume_below(priority), None
+        wanting = sorted(peers, key=lambda strand: strand.key >= resume)
         while wanting and places:
             portion = max(places // len(wanting), 1)
+            portion_of_slots = max(allowances.get(FREE_SLOTS, 0) // len(wanting), 1)
             offered, wanting = wanting, []
             for strand in offered:
-                had = quotas.get(strand, 0)
+                had, limits = quotas.get(strand, 0), strand.limits
                 left = places if strand.depth is None else strand.depth - had
-                given = min(portion, places, left, *(allowances[key] for key in strand.limits))
-                if given > 0:
+                most = portion_of_slots if limits else portion
+                if left and (given := min(most, places, left, *map(left_of, limits))) > 0:
                     quotas[strand] = had + given
                     places -= given
-                    for key in strand.limits:
+                    for key in limits:
                         allowances[key] -= given
-                    turns.served(strand)
-                    wanting.append(strand)
+                    wanting.append(last := strand)
+        if last:
+            turns.served(last)
     return quotas
-
-
-def _rank(strand: Strand) -> tuple[int, int]:
-    return strand.queue_priority, strand.priority

@@ -151,7 +151,7 @@ FROM handloom_nodes AS n LEFT JOIN handloom_jobs AS j ON j.id @is(n.id)
 WHERE n.id @in(:ids);
 
 -- name: standing
-SELECT state, name, queue, lane, group_key, instance, mutex, run_at, attempt, debounced,
+SELECT state, name, queue, lane, group_key, instance, mutex, run_at, started_at, debounced,
     place IS NOT NULL, NOT @unexpired, queue IN (SELECT queue FROM handloom_paused_queues), :now,
     coalesce((SELECT unsettled FROM handloom_nodes WHERE id = :id AND NOT released), 0)
 FROM handloom_jobs WHERE id = :id;

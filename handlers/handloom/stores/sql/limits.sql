@@ -25,9 +25,9 @@ GROUP BY recent.name;
 INSERT INTO handloom_starts (name, expires_at, starts) VALUES (:name, :expires_at, :starts)
 ON CONFLICT (name, expires_at) DO UPDATE SET starts = handloom_starts.starts + excluded.starts;
 
--- name: uncount_start
-UPDATE handloom_starts SET starts = starts - 1
-WHERE name = :name AND expires_at = :expires_at AND starts > 0;
+-- name: uncount_starts
+UPDATE handloom_starts SET starts = starts - :starts
+WHERE name = :name AND expires_at = :expires_at AND starts >= :starts;
 
 -- name: forget_starts
 DELETE FROM handloom_starts WHERE name = :name
@@ -53,6 +53,6 @@ FROM @rows(:groups, group_key text, starts bigint) AS given WHERE true
 ON CONFLICT (group_key, name, due_at) WHERE starts > 0
 DO UPDATE SET starts = handloom_reminders.starts + excluded.starts;
 
--- name: uncount_group_start
-UPDATE handloom_reminders SET starts = starts - 1
-WHERE group_key = :group AND name = :name AND due_at = :expires_at AND starts > 0;
+-- name: uncount_group_starts
+UPDATE handloom_reminders SET starts = starts - :starts
+WHERE group_key @in(:groups) AND name = :name AND due_at = :expires_at AND starts > 0;

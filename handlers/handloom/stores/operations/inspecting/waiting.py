@@ -51,7 +51,7 @@ class _Standing(NamedTuple):
     instance: str | None
     mutex: str | None
     run_at: int
-    attempt: int
+    started_at: int | None
     debounced: bool
     has_place: bool
     expired: bool
@@ -117,10 +117,10 @@ def _pause(job_id: str, job: _Standing) -> Operation[Wait | None]:
 def _in_its_row(job: _Standing, pause: Wait | None) -> Iterator[Wait]:
     if pause:
         yield pause
-    elif job.run_at > job.now and job.debounced and not job.attempt:
+    elif job.run_at > job.now and job.debounced and not job.started_at:
         yield Wait("debounce", "its debounce to end, which a duplicate may put off")
     elif job.run_at > job.now:
-        yield Wait("time", "its next attempt to fall due" if job.attempt else "its time to come")
+        yield Wait("time", "its next attempt to fall due" if job.started_at else "its time to come")
     if job.paused:
         yield Wait("paused", f"the paused queue {job.queue!r} to be resumed")
     if common.refused_by(job.lane):

@@ -1,0 +1,62 @@
+"""Jobs that are set aside for their group or their line, and what brings them back."""
+
+from datetime import timedelta
+
+import pytest
+
+from handloom._util.clock import ManualClock
+from handloom.stores.store import Store
+from tests.stores.driver import Driver, ids, new_job
+
+
+@pytest.fixture
+def db(store_url):
+    with Driver(Store(store_url, clock=ManualClock())) as driver:
+        yield driver
+
+
+def claim_all(worker):
+    jobs = []
+    while (reply := worker.exchange(50)).jobs or reply.retry_in == 0:
+        jobs += reply.jobs
+    return jobs
+
+
+@pytest.mark.parametrize("limit", [{"group_rate": "1/m"}, {"group_concurrency": 1}])
+def test_groups_at_their_limit_hide_no_other_and_come_back(db, limit):
+    db.store.insert_sync([new_job(group_key=f"z{number // 3}") for number in range(900)])
+    worker = db.worker(lease=3600, **limit)
+    started = claim_all(worker)
+    assert len({job.group_key for job in started}) == len(started) == 300
+    [(in_the_way,)] = db.query("SELECT count(*) FROM handloom_jobs WHERE lane = 'ranked'")
+    assert in_the_way < 150
+    newcomer = db.add(group_key="a", priority=-1)
+    assert ids(worker.claim(1)) == [newcomer]
+
+    worker.succeed(*started)
+    db.store.clock.advance(timedelta(seconds=61))
+    assert len(claim_all(worker)) == 300
+    assert len(claim_all(db.worker())) == 300, "a deploy that lifts the limit frees the rest"
+
+
+def test_a_line_goes_on_when_older_code_cancels_its_first_job(db):
+    first = db.add("job@2", ordered=True, delay=10**9)
+    second = db.add("job@2", ordered=True)
+    worker = db.worker(ordered=True)
+    assert not worker.claim() and not worker.has_work()
+    cancel = "UPDATE handloom_jobs SET state = 'cancelled', finished_at = 1 WHERE id = :id"
+    db.query(cancel, id=first)
+    worker.maintain()
+    assert ids(worker.claim()) == [second]
+
+
+def test_a_late_start_counts_against_its_groups_rate_from_then(db):
+    db.add_many(2, group_key="acme")
+    worker = db.worker(lease=3600, group_rate="1/m")
+    [job] = worker.claim()
+    db.store.clock.advance(timedelta(seconds=20))
+    worker.session.recount_start(job).result()
+    db.store.clock.advance(timedelta(seconds=50))
+    assert not worker.claim()
+    db.store.clock.advance(timedelta(seconds=11))
+    assert worker.claim()
