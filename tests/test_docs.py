@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+import handloom
 from tests.support.projects import BIN
 
 ROOT = Path(__file__).parent.parent
@@ -80,3 +81,16 @@ def test_the_demo_shows_both_branches_within_a_terminal():
     for line in ("will retry in 1s", "is on its way", "was cancelled", "should be Decimal"):
         assert line in ran.stdout
     assert max(map(len, ran.stdout.splitlines())) <= 80
+
+
+def test_every_page_is_in_the_navigation_and_the_readme():
+    pages = {page.name for page in (ROOT / "docs").glob("*.md")}
+    assert set(re.findall(r'"([\w-]+\.md)"', (ROOT / "zensical.toml").read_text())) == pages
+    linked = re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8"))
+    assert set(linked) == pages - {"index.md"}
+
+
+def test_every_public_name_is_in_the_api_reference():
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    listed = re.findall(r"^::: handloom\.(\w+)$", page, re.MULTILINE)
+    assert sorted(listed) == sorted(handloom.__all__)
