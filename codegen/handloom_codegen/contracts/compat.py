@@ -13,7 +13,7 @@ from handloom_codegen.shapes.model import NULL, Enumeration, Field, Named, insid
 _DRAIN = "accept the break once none is queued"
 _FINISH = "accept the break once no run is in flight"
 
-_Contract = TypeVar("_Contract", JobContract, StepContract)
+_Contract = TypeVar("_Contract", bound=JobContract | StepContract)
 _Changes: TypeAlias = Iterator[tuple[str, str, str]]
 """The place, the change and the remedy of each break."""
 
@@ -62,9 +62,7 @@ def _breaks(
     new: Mapping[str, _Contract],
     changes: Callable[[_Contract, _Contract], _Changes],
 ) -> Iterator[Break]:
-    heirs: dict[str, str] = {}
-    for heir in new:
-        heirs |= dict.fromkeys((heir, *new[heir].aliases), heir)
+    heirs = {name: heir for heir, each in new.items() for name in (heir, *each.aliases)}
     stored, drain = ("jobs queued", _DRAIN) if kind == "job" else ("calls recorded", _FINISH)
     for name, before in old.items():
         if name not in heirs:
