@@ -173,3 +173,28 @@ def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_proje
     assert document.fingerprints(after) == document.fingerprints(before)
     assert [each.place for each in breaks_between(before, after)] == ["payload.sum", "payload"]
     assert breaks_between(replace(before, lists_checks=False), after) == []
+
+
+LINTED = """
+    from __future__ import annotations
+    from typing import TYPE_CHECKING
+    from handloom import job
+
+    if TYPE_CHECKING:
+        import annotated_types as bounds
+        from typing import Annotated
+        from pydantic import PositiveInt
+        from .kinds import Cents as Money
+
+    @job
+    def tip(count: PositiveInt, each: list[Money], tip: Annotated[int, bounds.Gt(0)]) -> None: ...
+"""
+
+
+def test_a_constraint_counts_when_only_type_checkers_import_its_name(make_project):
+    files = {"jobs.py": LINTED, "kinds.py": KINDS.with_name("constrained.py")}
+    with make_project(files).generate().App("memory://") as app:
+        app.jobs.tip.enqueue_sync(1, [1], 1)
+        for wrong in ((0, [1], 1), (1, [0], 1), (1, [1], 0)):
+            with pytest.raises(PayloadError, match="greater than 0"):
+                app.jobs.tip.enqueue_sync(*wrong)

@@ -183,8 +183,8 @@ class TypeComparer:
                 yield Fault(
                     place,
                     "was removed or renamed",
-                    f'mark its new name Annotated[T, RenamedFrom("{field.name}")], or give the '
-                    f'class @retired_fields("{field.name}")',
+                    f'mark its new name Annotated[T, RenamedFrom("{field.name}")], or add '
+                    f'@retired_fields("{field.name}")',
                 )
             elif pair.in_set:
                 yield Fault(place, "tells the members of a set apart", "keep it, with a default")

@@ -6,6 +6,7 @@ import sys
 import types
 import typing
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any, ForwardRef, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 import typing_extensions
@@ -13,6 +14,7 @@ from typing_extensions import Format, get_annotations
 
 from handloom._util.faked_dates import real_class
 from handloom._util.pydantic_internals import generic_parts
+from handloom.staleness.checker_imports import import_for
 
 _QUALIFIERS = [
     getattr(module, name, typing.Final)  # `typing` has `ReadOnly` only from Python 3.13.
@@ -101,26 +103,33 @@ def members_of(annotation: Any, owner: object) -> list[Any]:
     return [UNKNOWN if isinstance(member, TypeVar) else member for member, _ in members]
 
 
-def annotated_members(annotation: Any, owner: object, seen: tuple[object, ...] = ()) -> _Members:
-    """Like `members_of`, with the metadata that `Annotated` gives each, and type variables."""
+def annotated_members(
+    annotation: Any, owner: object, seen: tuple[object, ...] = (), *, imports: bool = False
+) -> _Members:
+    """Like `members_of`, with the metadata that `Annotated` gives each, and type variables.
+
+    With `imports`, a name that its module imports only for type checkers is imported too.
+    """
+    members = partial(annotated_members, imports=imports)
     if isinstance(annotation, ForwardRef):
         module = sys.modules.get(annotation.__forward_module__ or "")
-        return annotated_members(annotation.__forward_arg__, module or owner, seen)
+        return members(annotation.__forward_arg__, module or owner, seen)
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    alias = origin or annotation
     if isinstance(annotation, str):
         if annotation in seen:
             return [(UNKNOWN, ())]
-        return annotated_members(_evaluate(annotation, owner), owner, (*seen, annotation))
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    alias = origin or annotation
+        return members(_evaluate(annotation, owner, imports), owner, (*seen, annotation))
     if type(alias).__name__ == "TypeAliasType":
-        return _alias_members(alias, arguments, seen)
+        value = UNKNOWN if alias in seen else _alias_value(alias, arguments)
+        return members(value, alias, (*seen, alias))
     if type(annotation).__name__ == "InitVar":
-        return annotated_members(annotation.type, owner, seen)
+        return members(annotation.type, owner, seen)
     if origin is Annotated or _is_qualifier(origin):
-        inner = annotated_members(arguments[0], owner, seen)
+        inner = members(arguments[0], owner, seen)
         return [(member, metadata + arguments[1:]) for member, metadata in inner]
     if origin in _UNIONS:
-        return [each for part in arguments for each in annotated_members(part, owner, seen)]
+        return [each for part in arguments for each in members(part, owner, seen)]
     if origin in (Literal, typing_extensions.Literal):
         return [(types.NoneType if one is None else Literal[one], ()) for one in arguments]
     return [(_plainest(annotation), ())]
@@ -134,22 +143,22 @@ def _plainest(annotation: Any) -> Any:
     return types.NoneType if annotation is None else real_class(annotation)
 
 
-def _alias_members(alias: Any, arguments: tuple[Any, ...], seen: tuple[object, ...]) -> _Members:
+def _alias_value(alias: Any, arguments: tuple[Any, ...]) -> object:
     try:
         value = alias.__value__
         if arguments:
             given = dict(zip(alias.__type_params__, arguments, strict=False))
             value = value[tuple(given[each] for each in value.__parameters__)]
     except (NameError, AttributeError, KeyError, TypeError):
-        return [(UNKNOWN, ())]
-    return [(UNKNOWN, ())] if alias in seen else annotated_members(value, alias, (*seen, alias))
+        return UNKNOWN
+    return value
 
 
 def _is_qualifier(form: object) -> bool:
     return any(form is qualifier for qualifier in _QUALIFIERS)
 
 
-def _evaluate(text: str, owner: object) -> object:
+def _evaluate(text: str, owner: object, imports: bool) -> object:
     module = (
         owner
         if isinstance(owner, types.ModuleType)
@@ -170,6 +179,7 @@ def _evaluate(text: str, owner: object) -> object:
             # Only type checkers import this name. What stands around it may still be read.
             if error.name is None or error.name in names:
                 return UNKNOWN
-            names[error.name] = _UNDEFINED
+            imported = import_for(module, error.name) if imports else None
+            names[error.name] = _UNDEFINED if imported is None else imported
         except Exception:
             return UNKNOWN

@@ -130,7 +130,7 @@ class _Reader:
         if key not in self._open:  # Otherwise a recursive alias has come round again.
             self._open[key] = name = f"annotation {len(self.definitions)}"
             self.definitions[name] = _ANY
-            listed = annotated_members(annotation, owner)
+            listed = annotated_members(annotation, owner, imports=True)
             members = [self._member(owner, member, own + metadata) for member, own in listed]
             union = {"type": "union", "choices": members}
             self.definitions[name] = members[0] if len(members) == 1 else union
