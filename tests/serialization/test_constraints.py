@@ -45,6 +45,8 @@ BROKEN = [
     ("Keyed[Cents]", {"held": 0}, "payload", "greater than 0"),
     ("Crate", {"held": 0}, "payload.held", "greater than 0"),
     ("Shelf", {"box": {"held": 0}}, "payload.box", "greater than 0"),
+    ("Page[Cents]", {"items": [0]}, "payload", "greater than 0"),
+    ("Shelf", {"box": {"held": 1}, "page": {"items": [0]}}, "payload.page", "greater than 0"),
     ("Cart", {"box": {"held": {"held": 0}}}, "payload.box", "greater than 0"),
 ]
 
@@ -128,6 +130,14 @@ def test_a_default_that_pydantic_validates_is_validated_when_the_field_was_not_s
 def test_a_functions_parameters_keep_their_constraints(samples):
     with pytest.raises(PayloadError, match=r"payload\.amount .*greater than 0"):
         samples.app.jobs.pay.enqueue_sync(-500)
+
+
+def test_a_generic_model_with_a_constrained_argument_arrives_equal(samples):
+    for source in ("Page[Cents](items=[1])", "Shelf(box=Box(1), page={'title': 'long'})"):
+        serializer, value = samples.serializer(class_of(source)), samples.value(source)
+        assert serializer.loads(serializer.dumps(value)) == value
+    with pytest.raises(PayloadError, match=r"found Page\[str\]"):
+        samples.serializer("Page[Cents]").dumps(samples.value("Page[str]()"))
 
 
 def test_a_float_bounds_a_decimal_as_it_is_written(samples):

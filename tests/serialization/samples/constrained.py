@@ -236,8 +236,14 @@ class Crate(Box[PositiveInt]):
     pass
 
 
-class Shelf(BaseModel):
+class Page(BaseModel, Generic[T]):
+    items: list[T] = Field(default_factory=list, min_length=1)
+    title: str = "longer than a shelf allows"
+
+
+class Shelf(BaseModel, str_max_length=3):
     box: Box[PositiveInt]
+    page: Page[Cents] | None = None
 
 
 @attrs.frozen

@@ -1,8 +1,8 @@
 """pydantic models. This module is imported only once a model is stored."""
 
 from enum import Enum
-from functools import cached_property
-from typing import Any, TypeVar, get_args
+from functools import cached_property, partial
+from typing import Any, get_args
 
 import msgspec
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -14,7 +14,7 @@ from handloom.serialization.equality import strictly_equal
 from handloom.serialization.problems import OtherCodeError, Place, path_of, refusal, refusing
 from handloom.serialization.scalars import write_json
 from handloom.serialization.wire import ATTACHED, EXTRA, FIELDS_SET
-from handloom.staleness.annotations import members_of
+from handloom.staleness.annotations import annotation_matches, members_of
 
 
 class PydanticAdapter(Adapter):
@@ -155,11 +155,13 @@ class PydanticAdapter(Adapter):
         self.constraints.check_whole(value)
 
     def _is_exact(self, value: Any) -> bool:
-        """`Page(...)` and `Page[int](...)` are of two classes, which pydantic holds equal."""
-        origin, _ = pydantic_internals.generic_parts(self.cls)
+        """`Page`, `Page[int]` and `Page[PositiveInt]` are classes that pydantic holds equal."""
+        if type(value) is self.cls:
+            return True
+        origin, declared = pydantic_internals.generic_parts(self.cls)
         own, arguments = pydantic_internals.generic_parts(type(value))
-        is_open = all(isinstance(each, TypeVar) for each in arguments)
-        return type(value) is self.cls or (is_open and (own or type(value)) is origin)
+        matches = map(partial(annotation_matches, self.cls), arguments, declared)
+        return (own or type(value)) is origin and all(matches)
 
     def fields_of(self, value: Any) -> Fields:
         extra = dict(value.model_extra or {}) if self._allows_extra else {}

@@ -16,6 +16,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_or
 
 from typing_extensions import Format, get_annotations, is_typeddict
 
+from handloom._util.pydantic_internals import generic_parts
 from handloom.serialization.constraints.records import Constraints
 from handloom.serialization.constraints.schemas import SCALARS, Check, Compiler, Info, Schema
 from handloom.serialization.problems import ConstraintError, Place, refusing
@@ -112,6 +113,7 @@ class _Reader:
         self.substituted = False
         """Whether one came from a type argument."""
         self.definitions = definitions
+        self.is_bound = any(bound.values())
         self._bound = bound
         self._generics = generics
         self._open: dict[tuple[int, str], str] = {}
@@ -178,6 +180,8 @@ class _Reader:
                 keys, values = (*parts, _ANY)[:2]
                 return {"type": "dict", "keys_schema": keys, "values_schema": values}
             return {"type": cls.__name__, "items_schema": parts}
+        if generic_parts(cls)[0]:
+            cls, arguments = generic_parts(cls)
         # `isinstance` refuses to be asked about a TypedDict.
         schema = {"type": "unknown"} if is_typeddict(cls) else {"type": "is-instance", "cls": cls}
         parts_given = tuple(self.constrained(owner, each) for each in arguments)
@@ -195,7 +199,7 @@ class _Reader:
                 reader = readers[owner]
                 for name, annotation in get_annotations(owner, format=Format.FORWARDREF).items():
                     reader.substituted = False
-                    schema = reader.schema(owner, annotation)
+                    schema = reader.schema(owner, annotation) if reader.is_bound else _ANY
                     fields[name] = {"schema": schema if reader.substituted else _ANY}
             return Compiler({}, definitions).fields(fields)
 

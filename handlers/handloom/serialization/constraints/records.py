@@ -4,7 +4,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from handloom._util import pydantic_internals
-from handloom.serialization.constraints.schemas import Check, Compiler, Info, Schema, validator_of
+from handloom.serialization.constraints.schemas import (
+    Check,
+    Compiler,
+    Info,
+    Schema,
+    by_name,
+    validator_of,
+)
 from handloom.serialization.equality import copied, strictly_equal
 from handloom.serialization.problems import Place, refusing
 from handloom.serialization.wire import EXTRA
@@ -102,9 +109,7 @@ def pydantic_constraints(cls: type) -> Constraints:
         if inner["type"] == "function-after":
             validators.insert(0, _root_validator(validator_of(inner), schema["type"] == "model"))
         inner = inner["schema"]
-    listed = inner["fields"]
-    named = listed if isinstance(listed, dict) else {each["name"]: each for each in listed}
-    fields = {name: field["schema"] for name, field in named.items()}
+    fields = {name: field["schema"] for name, field in by_name(inner["fields"]).items()}
     if "extras_schema" in inner:
         fields[EXTRA] = {"type": "dict", "values_schema": inner["extras_schema"]}
     return Constraints(fields, definitions, config, validators)

@@ -98,10 +98,8 @@ class Compiler:
                 return self._union(_choices(schema))
             case "typed-dict":
                 return self.fields(schema["fields"])
-            case "dataclass" if "generic_origin" in schema:  # Its class lacks the type arguments.
-                while schema["type"] != "dataclass-args":
-                    schema = schema["schema"]
-                return self.fields({each["name"]: each for each in schema["fields"]})
+            case "dataclass" | "model" if "generic_origin" in schema:
+                return self._generic(schema)
         if kind in _INNER:
             return self.check(schema[_INNER[kind]])
         if kind in SCALARS or kind in _URLS:
@@ -180,6 +178,19 @@ class Compiler:
 
         return check
 
+    def _generic(self, schema: Schema) -> Check | None:
+        """The class that a generic record arrives as lacks the constraints on its arguments."""
+        outer, self._config = self._config, schema.get("config", self._config)
+        if schema.get("root_model"):
+            listed = {"root": schema}
+        else:
+            while schema["type"] not in ("dataclass-args", "model-fields"):
+                schema = schema["schema"]
+            listed = schema["fields"]
+        check = self.fields(by_name(listed))
+        self._config = outer
+        return check
+
     def fields(self, fields: Mapping[str, Schema]) -> Check | None:
         """The check of a record's keys or attributes. A default is taken as it is."""
         checks = {name: x for name, each in fields.items() if (x := self.check(each["schema"]))}
@@ -189,8 +200,7 @@ class Compiler:
             if not isinstance(value, dict):
                 held = {name: getattr(value, name) for name in fields if hasattr(value, name)}
             for name, inner in checks.items():
-                default = fields[name]["schema"].get("default", ...)
-                if name in held and not strictly_equal(held[name], default):
+                if name in held and not _is_default(fields[name]["schema"], held[name]):
                     inner(held[name], info._replace(data=held, field_name=name))
 
         return check if checks else None
@@ -241,7 +251,7 @@ class Compiler:
             case "int" | "date" if isinstance(value, bool | datetime):
                 return False
             case "model" | "dataclass" | "enum" | "is-instance":
-                return isinstance(value, schema["cls"])
+                return isinstance(value, schema.get("generic_origin", schema["cls"]))
         if kind in _INNER:
             return self._fits(schema[_INNER[kind]], value, levels)
         if kind in SCALARS:
@@ -265,6 +275,17 @@ class Compiler:
         if levels and any(self._fits(each, part, levels - 1) is False for each, part in parts):
             return False
         return True if isinstance(value, dict) or type(value).__name__ == schema["type"] else None
+
+
+def by_name(fields: Any) -> Mapping[str, Schema]:
+    """A dataclass lists its fields, where a model maps them."""
+    return fields if isinstance(fields, dict) else {each["name"]: each for each in fields}
+
+
+def _is_default(schema: Schema, value: Any) -> bool:
+    if "default_factory" in schema:
+        return not value
+    return strictly_equal(value, schema.get("default", ...))
 
 
 def _choices(union: Schema) -> list[Schema]:
