@@ -41,6 +41,9 @@ class Canary(Plugin):
             print("ignored", internals.file_of(checker).fullname)
         else:
             print("inferred", internals.inferred_type(checker, ctx.args[0][0]))
+            print("functions", len(internals.enclosing_functions(checker)))
+            parts = internals.get_subexpressions(ctx.args[0][0])
+            print("parts", *(type(each).__name__ for each in parts))
             print("hidden", ascii(internals.hidden_text(self._modules["library"])))
             names = internals.lookup_fully_qualified("library.Point", self._modules).node.names
             print("replaced", f"__lt__{internals.REPLACED}" in names)

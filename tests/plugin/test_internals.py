@@ -45,7 +45,9 @@ watch(Point())
 }
 SEEN_IN_USER = {
     "decorator NameExpr 5",
+    "functions 0",
     "inferred library.Point",
+    "parts CallExpr NameExpr",
     r"hidden 'caf\xe9\x00'",
     "replaced True",
     "written own",
