@@ -150,6 +150,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
             t.greet.apply_async((2,), {"template": "x"}, countdown=2, expires=9)
             hello.apply_async(args=app.args, kwargs=app.kwargs)
             greet.delay_on_commit(4)
+            greet.apply(args=[3]).get()
 
         async def two():
             return greet.delay(5).id
@@ -165,6 +166,7 @@ def test_uses_are_found_under_any_name_and_namesakes_are_not(mail):
         'handloom_app.jobs.greet.using(delay=2, expires=7).enqueue_sync(2, template="x")',
         "handloom_app.jobs.greet.enqueue_sync(*app.args, **app.kwargs)",
         "transaction.on_commit(partial(handloom_app.jobs.greet.enqueue_sync, 4))",
+        "greet(3)",
         "return (await app.jobs.greet.enqueue(5)).id",
         "def other(greet):",
         "greet.delay(6)",
@@ -397,6 +399,11 @@ def test_the_app_is_imported_no_earlier_than_the_task_was(mail):
     adopt(mail.write({"run.py": script.format("from shop.tasks import greet\n")}))
     converted = script.format("from shop.handloom_app import app\n")
     assert mail.read("run.py") == converted.replace("greet.delay", "app.jobs.greet.enqueue_sync")
+
+
+def test_an_id_that_is_only_logged_is_no_obstacle(mail):
+    use = "from shop.tasks import greet\nlog.info(f'{greet.delay(1).id}')\nAsyncResult(other)\n"
+    assert adopt(mail.write({"shop/odd.py": use}))["left"] == []
 
 
 def test_a_table_is_converted_whole_or_not_at_all(mail):

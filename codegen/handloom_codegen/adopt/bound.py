@@ -53,8 +53,7 @@ class Body:
         inner, call = used and file.attribute_of(used), used and file.call_of(used)
         match last_name(used), last_name(inner):
             case "request", "id" if inner:
-                if not isinstance(file.parents[inner], cst.FormattedStringExpression):
-                    check_id(task, file, inner)
+                check_id(task, file, inner)
                 self._replace(inner, self._detail("{}.job_id", None))
             case "request", "retries" if inner:
                 self._replace(inner, self._detail("{}.attempt - 1", 0))

@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import libcst as cst
 
@@ -69,6 +70,24 @@ def convert_signature_send(task: Task, file: File, method: cst.Attribute, schedu
     _convert_call(task, file, call, scheduler, _of_signature)
 
 
+def convert_apply(task: Task, file: File, method: cst.Attribute) -> None:
+    """For a task that never retries, `apply(...).get()` is a plain call."""
+    call = file.call_of(method)
+    get = file.attribute_of(call) if call else None
+    whole = file.call_of(get) if get and get.attr.value == "get" else None
+    may_retry = {"bind", "autoretry_for"} & set(task.options)
+    if not (call and whole) or whole.args or may_retry:
+        raise Obstacle(file, method, f"{code(method)} has no counterpart")
+    _check_options(task, file, call)
+    task.callers.add(file)
+
+    def change(updated: Any) -> cst.Call:
+        applied = updated.func.value
+        return _laid_out(applied, applied.func.value, _arguments(applied))
+
+    task.edit(file, whole, change)
+
+
 def _of_signature(send: cst.Call) -> Sequence[cst.Arg]:
     return cst.ensure_type(cst.ensure_type(send.func, cst.Attribute).value, cst.Call).args
 
@@ -131,7 +150,7 @@ def _check_result(task: Task, file: File, call: cst.Call) -> None:
         attribute = file.attribute_of(each)
         if not attribute or attribute.attr.value not in ("id", "task_id", "message_id"):
             raise Obstacle(file, each, "the result of sending it is used for more than its id")
-        check_id(task, file, each)
+        check_id(task, file, attribute)
         task.edit(file, attribute.attr, lambda _: cst.Name("id"))
 
 

@@ -15,6 +15,7 @@ from handloom_codegen.adopt.schedules import convert_beat
 from handloom_codegen.adopt.sends import (
     PLAIN,
     WITH_OPTIONS,
+    convert_apply,
     convert_send,
     convert_signature_send,
     send_of_signature,
@@ -122,6 +123,8 @@ class Uses:
             text = quoted(f"{task.file.module}.{task.message_name}")
             logger = f"{task.need(file, node, 'logging', 'getLogger')}({text})"
             task.edit(file, attribute, lambda _: cst.parse_expression(logger))
+        elif attribute and name == "apply":
+            convert_apply(task, file, attribute)
         elif name in _CANVAS:
             raise Obstacle(file, node, f"it is part of a canvas, through .{name}")
         elif attribute:
