@@ -13,7 +13,9 @@ demo: $(VENV)/base
 	@rm -f handloom.db*
 	@PYTHONPATH=examples $(BIN)/python -m shop.demo
 
+# The tests start hundreds of processes, and where none may cache bytecode each would compile anew.
 test: $(VENV)/dev
+	$(BIN)/python -m compileall -q handlers codegen plugins
 	$(BIN)/pytest -n auto --dist loadfile -rs
 
 # The tests that are left out need a newer mypy's options, or do not run mypy.
