@@ -231,8 +231,8 @@ def test_the_options_are_explained_and_a_client_stores_rows_that_obey_them(proje
     url = f"sqlite:///{tmp_path}/jobs.db"
     project.run("handloom", "client", str(contracts), "--output", "remote")
     script = (
-        "import sys; from remote import App, types; jobs = App(sys.argv[1]).jobs;"
-        "jobs.send_code.enqueue_sync('a'); jobs.deliver.enqueue_sync(types.DeliverPayload('b'))"
+        "import sys; from remote import App; jobs = App(sys.argv[1]).jobs;"
+        "jobs.send_code.enqueue_sync('a'); jobs.deliver.enqueue_sync('b')"
     )
     sent = project.run("python", "-c", script, url)
     assert sent.returncode == 0, sent.stderr
