@@ -1,5 +1,8 @@
 """Runs in flight while the code changes."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from handloom import Every, ManualClock, StaleCodeError
@@ -134,3 +137,13 @@ def test_a_worker_does_not_start_on_stale_steps_or_inboxes(deploys, old, new):
     deploys.project.forget()
     with deploys.project.App("memory://") as app, pytest.raises(StaleCodeError):
         app.worker().drain_sync()
+
+
+def test_records_and_messages_that_the_first_release_left_behind_are_removed(deploys):
+    gone, kept = deploys.begin(), deploys.begin()
+    with closing(sqlite3.connect(deploys.url.removeprefix("sqlite:///"))) as db, db:
+        db.execute("DELETE FROM handloom_jobs WHERE id = ?", [gone])
+    with deploys.deploy() as app:
+        app.worker().drain_sync()
+    owners = "SELECT job_id FROM handloom_steps UNION SELECT job_id FROM handloom_messages"
+    assert query(deploys.url, owners) == [(kept,)]

@@ -210,9 +210,13 @@ async def test_a_wait_in_one_task_holds_up_no_other(stage):
     assert (await stage.result(), stage.ran) == (("ada", 2), [1])
 
 
-async def test_a_task_that_never_rests_keeps_no_job_from_its_sleep(stage, monkeypatch):
+async def test_a_task_that_awaits_an_event_keeps_no_job_from_its_sleep(stage, monkeypatch):
     monkeypatch.setattr(waits, "LINGER", 0.05)
-    await stage.start(lambda steps, *_: asyncio.gather(steps.sleep("1h"), asyncio.sleep(60)))
+
+    async def watch():
+        await asyncio.Event().wait()
+
+    await stage.start(lambda steps, *_: asyncio.gather(steps.sleep("1h"), watch()))
     assert await stage.state() == "scheduled"
 
 

@@ -6,12 +6,11 @@ ALTER TABLE handloom_jobs ADD COLUMN progress text;
 -- A row for each call that a job has made to a step, to `sleep` or to an inbox.
 CREATE TABLE handloom_steps (
     job_id @key NOT NULL,
-    -- The call is the `number`th of this kind and name that this task of the job has made.
-    task @key NOT NULL,
-    kind @key NOT NULL,
-    name @key NOT NULL,
-    number bigint NOT NULL,
-    -- Its place among all the job's calls, for listing them.
+    -- The call that its task made before it, as `#` and a position, or else the task's path.
+    place text NOT NULL,
+    kind text NOT NULL,
+    name text NOT NULL,
+    -- Its number among all the job's calls.
     position bigint NOT NULL,
     state text NOT NULL,
     attempts bigint NOT NULL,
@@ -25,9 +24,10 @@ CREATE TABLE handloom_steps (
     error_type text,
     error text,
     traceback text,
+    -- Of a sleep or a receive, the seconds that it was to wait.
     request text,
     result text,
-    PRIMARY KEY (job_id, task, kind, name, number)
+    PRIMARY KEY (job_id, position)
 );
 
 -- name: messages

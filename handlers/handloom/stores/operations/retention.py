@@ -2,7 +2,7 @@
 
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common, graphs, transitions
+from handloom.stores.operations import common, graphs, inboxes, steps, transitions
 from handloom.stores.records import FINISHED, Retention
 
 sql = Queries("retention")
@@ -13,6 +13,8 @@ _LATEST_COMMIT = micros(60)
 """A job that finished so recently may not have been committed yet."""
 _START_OVER = micros(3600)
 """How often the lanes are read from their start, for jobs that were locked or committed later."""
+_ORPHAN_ROWS = 10_000
+"""How many rows of steps, and of messages, one call looks through."""
 
 
 class Pruner:
@@ -21,6 +23,7 @@ class Pruner:
     def __init__(self) -> None:
         self._reached: dict[tuple[str, ...], int] = {}
         self._started_at = 0
+        self._looked_to = {sql.owners_of_steps: "", sql.owners_of_messages: ""}
 
     def prune(self, retention: Retention, room: int) -> Operation[bool]:
         """Remove up to `room` jobs, and return whether there may be more."""
@@ -42,6 +45,17 @@ class Pruner:
                 room -= len(rows)
         if room:
             room -= yield from graphs.purge(succeeded_before, others_before, room)
+            yield from self._erase_orphans()
         if (yield sql.has_old_throughput.alone(before=now - _THROUGHPUT_KEPT)):
             yield sql.forget_throughput(before=now - _THROUGHPUT_KEPT)
         return room <= 0
+
+    def _erase_orphans(self) -> Operation[None]:
+        """A worker of 0.1.0 removes a job without its steps and messages."""
+        for owners, after in self._looked_to.items():
+            rows = yield owners.alone(after=after, limit=_ORPHAN_ROWS)
+            self._looked_to[owners] = rows[-1][0] if rows else ""
+            for chunk in common.chunks([id for id, is_gone in rows if is_gone]):
+                yield steps.sql.erase(ids=chunk)
+                yield inboxes.sql.erase_messages(ids=chunk)
+                yield inboxes.sql.erase_waits(ids=chunk)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, groupby, starmap
-from operator import attrgetter
 from typing import Literal, Self, TypeAlias
 
 from msgspec import Struct
@@ -24,11 +23,10 @@ _STATEMENT_CHARACTERS = 16_000_000
 class StepRecord(Struct, gc=False):
     """A row of `handloom_steps`, whose migration says what each column means."""
 
-    task: str
+    place: str
     kind: Kind
     name: str
     """Of the step or the inbox."""
-    number: int
     position: int
     state: Literal["waiting", "succeeded", "failed"] = "waiting"
     """A sleep stays `waiting`, and is over once `wakes_at` has passed."""
@@ -70,8 +68,7 @@ class Recording(Task):
 
 def load(job_id: str) -> Operation[list[StepRecord]]:
     """Return a job's records, in the order in which their calls were first made."""
-    records = starmap(StepRecord, (yield sql.load.alone(id=job_id)))
-    return sorted(records, key=attrgetter("position"))
+    return list(starmap(StepRecord, (yield sql.load.alone(id=job_id))))
 
 
 def write(
@@ -97,7 +94,7 @@ def _write(
 
 def find(job: ClaimedJob, call: StepRecord) -> Operation[StepRecord | None]:
     """Return what is stored of a call, as long as the claim holds."""
-    rows = yield sql.find.alone(id=job.id, token=job.token, **_key(call))
+    rows = yield sql.find.alone(id=job.id, token=job.token, position=call.position)
     return StepRecord(*rows[0]) if rows else None
 
 
@@ -108,8 +105,4 @@ def adopt(job: ClaimedJob, name: str, contract: str) -> Operation[None]:
 
 def resume_at(job_id: str, calls: Sequence[StepRecord]) -> Operation[None]:
     for call in calls:
-        yield sql.resume_at(id=job_id, **_key(call))
-
-
-def _key(call: StepRecord) -> dict[str, object]:
-    return {"task": call.task, "kind": call.kind, "name": call.name, "number": call.number}
+        yield sql.resume_at(id=job_id, position=call.position)

@@ -157,7 +157,6 @@ SELECT state, name, queue, lane, group_key, instance, mutex, run_at, started_at,
 FROM handloom_jobs WHERE id = :id;
 
 -- name: call_counts
--- This and `calls` look through one job's records. An index by position would slow every step.
 SELECT j.finished_at IS NOT NULL, coalesce(j.finished_at, :now), s.total, s.last_failed
 FROM handloom_jobs AS j CROSS JOIN (
     SELECT coalesce(max(position), 0) AS total,
@@ -167,11 +166,11 @@ FROM handloom_jobs AS j CROSS JOIN (
 WHERE j.id = :id;
 
 -- name: calls
-SELECT task, kind, name, number, position, state, attempts, started_at, finished_at, wakes_at,
+SELECT place, kind, name, position, state, attempts, started_at, finished_at, wakes_at,
     resumes_here, contract, error_type, error, traceback,
     substr(request, 1, CAST(:characters AS integer)), substr(result, 1, CAST(:characters AS integer))
 FROM handloom_steps WHERE job_id = :id AND position >= :start AND position < :end
-ORDER BY position, task;
+ORDER BY position;
 
 -- name: next_pause
 SELECT kind, name, wakes_at FROM handloom_steps

@@ -1,5 +1,5 @@
 """Runs a job that uses steps: from its start each time, with recorded calls answered at once.
 
-`replay` is the entry. `tasks` tells the calls apart, `journal` holds their records, `trying` runs a
-step, and `waits` decides when the job is suspended.
+`replay` is the entry. `tasks` follows the job's tasks, `matching` finds each call's record,
+`journal` stores the records, `trying` runs a step, and `waits` suspends the job.
 """

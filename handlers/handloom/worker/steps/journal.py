@@ -30,7 +30,8 @@ class Journal:
         self._job = attempt.job
         self._storage = attempt.storage
         self._store = attempt.storage.store
-        self._unplayed: dict[tuple[str, str, str, int], StepRecord] = {}
+        self.records: list[StepRecord] = []
+        """Those of earlier runs."""
         self._calls = self._characters = 0
 
     def now(self) -> int:
@@ -48,30 +49,22 @@ class Journal:
         records, filled = await self._outlasting(partial(self._storage.read, read, False), False)
         if problem := why_unreadable(binding, known, records, filled):
             return problem
-        for record in records:
-            step = known.get(record.name) if record.kind == "step" else None
-            name = step.name if step else record.name
-            self._unplayed[record.task, record.kind, name, record.number] = record
-            self._calls = record.position
-            self._characters += record.size
+        self.records = records
+        self._calls = records[-1].position if records else 0
+        self._characters = sum(record.size for record in records)
         restated = binding.stored_name, binding.contract
         if binding.uses_steps and (job.name, job.contract) != restated:
             await self._run(partial(steps.adopt, job, *restated), False)
         return None
 
-    def recall(self, task: str, kind: Kind, name: str, number: int) -> StepRecord | None:
-        """Return a call's record, unless it is to be made afresh."""
-        record = self._unplayed.get((task, kind, name, number))
-        return None if record is None or record.resumes_here else record
-
-    def begin(self, task: str, kind: Kind, name: str, number: int) -> StepRecord:
+    def begin(self, place: str, kind: Kind, name: str, failed: StepRecord | None) -> StepRecord:
         """Return the record for a call that is made afresh, which is not stored yet."""
-        if failed := self._unplayed.get((task, kind, name, number)):
-            name, position = failed.name, failed.position
+        if failed:
+            place, name, position = failed.place, failed.name, failed.position
         else:
             self._check_room()
             position = self._calls = self._calls + 1
-        return StepRecord(task, kind, name, number, position, started_at=self.now())
+        return StepRecord(place, kind, name, position, started_at=self.now())
 
     def _check_room(self) -> None:
         if self._calls >= MAX_CALLS:

@@ -21,6 +21,7 @@ from handloom.stores.records import Wait
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.exceptions import members
 from handloom.worker.steps.journal import Journal
+from handloom.worker.steps.matching import Matcher
 from handloom.worker.steps.readability import why_record_is_unreadable
 from handloom.worker.steps.tasks import JobTask
 from handloom.worker.steps.trying import Try
@@ -55,10 +56,11 @@ class Replay:
         self._journal = journal
         registry = attempt.wiring.registry
         self._steps = registry.steps
-        own = (attempt.binding.handler.__module__, registry.manifest.package, __name__)
+        own = (attempt.binding.handler.__module__, registry.manifest.package)
         self.packages = {module.partition(".")[0] for module in own}
         self._root = JobTask(self)
-        self.tasks = {self._root}
+        self.tasks = {self._root.path: self._root}
+        self._matcher = Matcher(journal.records, self._steps, self.tasks)
         self._waits = Waits(journal, self.tasks, self._suspend)
         self._tries: set[asyncio.Task[StepRecord]] = set()
         self._failures: list[_Failure] = []
@@ -82,12 +84,15 @@ class Replay:
         if self._mismatch:
             raise self._mismatch
         if not attempt.suspension:
+            if mismatch := self._matcher.left_over():
+                raise mismatch
             attempt.keep(result)
 
     async def _wind_down(self) -> None:
         """Let the steps that other tasks have begun finish, so that they need not run again."""
         self._is_over = True
         self._waits.close()
+        self._matcher.close()
         root, self._root.task = self._root.task, None
         if root and self._cancelled_root:
             root.uncancel()
@@ -114,10 +119,7 @@ class Replay:
         step, limit = self._steps[name], self._attempt.storage.max_job_bytes
         with self._calling(caller):
             text = stored_text(step.payload, request, "request", limit) if step.payload else None
-            record, is_new = self._record(caller, "step", name)
-            if not is_new and record.request != text and not _is_same(step, record.request, text):
-                self._mismatch = _mismatch(record, text)
-                raise self._mismatch
+            record, is_new = await self._record(caller, "step", name, text, blocking)
             if record.state == "waiting":
                 record.request, record.contract = text, step.contract
             while record.state == "waiting":
@@ -126,7 +128,9 @@ class Replay:
                     self._check_running()
                 if self._attempt.is_wanted_back:
                     await self._waits.until(caller, None, None, blocking)
-                record = await self._try(step, record)
+                with caller.held_up():
+                    record = await self._try(step, record)
+            self._matcher.advance(caller, record)
             if not (blocking or is_new or self._calls % _CALLS_A_TURN):
                 await asyncio.sleep(0)
         if record.state == "failed":
@@ -149,11 +153,12 @@ class Replay:
 
     async def sleep(self, caller: JobTask, seconds: float, blocking: bool) -> None:
         with self._calling(caller):
-            record, is_new = self._record(caller, "sleep", "")
+            record, is_new = await self._record(caller, "sleep", "", _text(seconds), blocking)
             if is_new:
                 record.wakes_at = record.started_at + micros(seconds)
                 record = await self._journal.write(record, blocking)
             await self._waits.until(caller, record.wakes_at, None, blocking)
+            self._matcher.advance(caller, record)
 
     async def receive(
         self, caller: JobTask, inbox: str, seconds: float | None, blocking: bool
@@ -162,7 +167,7 @@ class Replay:
         if inbox not in binding.inboxes:
             raise ScopeError(f"{binding.name} has no inbox for {inbox}; inject one into the job")
         with self._calling(caller):
-            record, is_new = self._record(caller, "receive", inbox)
+            record, is_new = await self._record(caller, "receive", inbox, _text(seconds), blocking)
             if is_new and seconds is not None:
                 record.wakes_at = record.started_at + micros(seconds)
             while record.state == "waiting":
@@ -172,6 +177,7 @@ class Replay:
                 elif problem := why_record_is_unreadable(binding, record):
                     self._leave(Outcome("refused", reason=problem))
                 self._check_running()
+            self._matcher.advance(caller, record)
         if record.state == "failed":
             waited = ((record.wakes_at or 0) - record.started_at) / 1e6
             raise self._failure(caller, record, TimeoutError(f"no {inbox} came in {waited:g}s"))
@@ -186,7 +192,8 @@ class Replay:
         try:
             yield
         finally:
-            waits.active, waits.active_at = waits.active - 1, monotonic()
+            waits.active -= 1
+            waits.active_at = caller.seen_at = monotonic()
 
     def _check_running(self) -> None:
         """Begin nothing more once the job is on its way out, whatever it has caught."""
@@ -197,11 +204,21 @@ class Replay:
         if self._attempt.interrupted_at:
             self._attempt.cancellation.raise_if_set()
 
-    def _record(self, caller: JobTask, kind: Kind, name: str) -> tuple[StepRecord, bool]:
-        """Return the record of the caller's next such call, and whether that is a new one."""
-        key = caller.path, kind, name, caller.count(kind, name)
-        record = self._journal.recall(*key)
-        return (record, False) if record else (self._journal.begin(*key), True)
+    async def _record(
+        self, caller: JobTask, kind: Kind, name: str, request: str | None, blocking: bool
+    ) -> tuple[StepRecord, bool]:
+        """Return the call's record, and whether that is a new one."""
+        try:
+            record = await self._matcher.match(caller, (kind, name), request, blocking)
+        except ReplayError as mismatch:
+            self._mismatch = mismatch
+            raise
+        self._check_running()
+        if record and not record.resumes_here:
+            return record, False
+        record = self._journal.begin(caller.place, kind, name, record)
+        record.request = request
+        return record, True
 
     def _failure(self, caller: JobTask, record: StepRecord, error: Exception) -> Exception:
         self._failures.append(_Failure(caller, self._calls, record, error))
@@ -223,20 +240,8 @@ class Replay:
             self._cancelled_root = root.cancel()
 
 
-def _is_same(step: StepBinding, stored: str | None, given: str | None) -> bool:
-    """Compare as values, since a record from before a deploy may lack a field with a default."""
-    if step.payload is None:
-        return True
-    old, new = (step.payload.loads(text or "null", "request") for text in (stored, given))
-    return step.payload.dumps(old).decode() == given or bool(old == new)
-
-
-def _mismatch(record: StepRecord, given: str | None) -> ReplayError:
-    return ReplayError(
-        f"call {record.number} to the step {record.name} was made with {record.request!s:.300}, "
-        f"and now with {given!s:.300}; a job must make the same calls on every run, so read the "
-        "time, random values and other changing data inside a step"
-    )
+def _text(seconds: float | None) -> str | None:
+    return None if seconds is None else repr(float(seconds))
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:

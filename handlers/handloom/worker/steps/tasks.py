@@ -1,27 +1,26 @@
-"""Gives each asyncio task of a job a path that is the same on every replay.
-
-A call is known by its task's path and by how many like it that task has made. So it does not matter
-how tasks interleave, as long as each starts its own tasks and makes its own calls in a fixed order.
-"""
+"""Follows each asyncio task of a job, under a path that is the same on every replay."""
 
 from __future__ import annotations
 
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from types import FrameType
-from typing import Any, Protocol
+from contextlib import contextmanager
+from hashlib import blake2b
+from time import monotonic
+from typing import Any, Literal, Protocol
 
 from handloom.dispatch.scope import FRAME
 from handloom.errors import ScopeError
 from handloom.jobs.steps import CALLS
+from handloom.stores.operations.steps import Kind, StepRecord
 
 
 class Run(Protocol):
     packages: set[str]
     """The top-level packages whose coroutines are the job's own."""
-    tasks: set[JobTask]
-    """Those that have not ended."""
+    tasks: dict[str, JobTask]
+    """Those that have not ended, by their paths."""
 
     async def step(self, caller: JobTask, name: str, request: object, blocking: bool) -> Any: ...
     async def sleep(self, caller: JobTask, seconds: float, blocking: bool) -> None: ...
@@ -34,7 +33,10 @@ class JobTask:
     """The `Calls` of one task, or of a sync job's thread."""
 
     task: asyncio.Task[Any] | None = None
-    is_waiting = False
+    is_held_up = False
+    """Whether it is in a call that cannot be answered at once."""
+    has_raced = False
+    """Whether it may have seen its tasks end in an order that a replay does not repeat."""
     children = 0
     """How many of the tasks that it started have not ended."""
     last_call = 0
@@ -44,11 +46,27 @@ class JobTask:
         self.run = run
         self.parent = parent
         self.path = path
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self.place = path
+        """What the record of its next call is filed under."""
+        self.passed: dict[tuple[Kind, str], list[StepRecord]] = {}
+        """Records at its earlier places that it did not take there."""
+        self.seen_at = monotonic()
+        """When it began, or last ended a call."""
+        self._started: Counter[str] = Counter()
 
-    def count(self, kind: str, name: str) -> int:
-        self._counts[kind, name] += 1
-        return self._counts[kind, name]
+    def child(self, function: str) -> JobTask:
+        """Each function is counted apart, since a library or a deploy may add tasks of its own."""
+        self._started[function] += 1
+        path = f"{self.path}/{function}/{self._started[function]}"
+        return JobTask(self.run, self, blake2b(path.encode(), digest_size=8).hexdigest())
+
+    @contextmanager
+    def held_up(self) -> Iterator[None]:
+        self.is_held_up = True
+        try:
+            yield
+        finally:
+            self.is_held_up = False
 
     def lineage(self) -> Iterator[JobTask]:
         each: JobTask | None = self
@@ -59,30 +77,47 @@ class JobTask:
     def follow(self, task: asyncio.Task[Any]) -> None:
         """Count it among the live tasks until it ends."""
         self.task = task
-        self.run.tasks.add(self)
+        self.run.tasks[self.path] = self
         assert self.parent
         self.parent.children += 1
         task.add_done_callback(self._ended)
 
     def _ended(self, _: object) -> None:
         assert self.parent
+        self.parent.has_raced |= self.parent.awaits() == "race"
         self.parent.children -= 1
-        self.run.tasks.discard(self)
+        del self.run.tasks[self.path]
         self.task = None
 
-    def is_stalled(self) -> bool:
-        """Whether it waits for the store's clock, for a message, or only for other tasks."""
-        if self.is_waiting or not (self.children and self.task):
-            return self.is_waiting
-        # asyncio has no public way to tell. Without these names, a suspension only comes later.
+    def awaits(self) -> Literal["tasks", "race", "lock", "signal"] | None:
+        """Say how it waits for other tasks, or None if it may be at work."""
+        if self.task is None:
+            return None
+        # asyncio has no public way to tell. Without these names, a job keeps its slot as it waits.
         awaited = getattr(self.task, "_fut_waiter", None)
-        if isinstance(awaited, asyncio.Task) or hasattr(awaited, "_children"):  # Of `gather`.
-            return True
+        if isinstance(awaited, asyncio.Task):
+            return "tasks" if self.children else "signal"
+        if hasattr(awaited, "_children") and self.children:  # Of `gather`.
+            return "tasks"
+        # Find the function of asyncio's that it is in, and whether a library called that.
+        function, is_own = "", False
         awaiting: Any = self.task.get_coro()
-        while hasattr(awaiting.cr_await, "cr_await"):
+        while frame := getattr(awaiting, "cr_frame", None):
+            module = frame.f_globals.get("__name__", "")
+            if not module.startswith("asyncio."):
+                function, is_own = "", module.partition(".")[0] in self.run.packages
+                is_own |= "site-packages" not in frame.f_code.co_filename
+            elif function in ("", "tasks.wait_for"):
+                function = f"{module.removeprefix('asyncio.')}.{awaiting.__name__}"
             awaiting = awaiting.cr_await
-        is_asyncios = _module_of(awaiting.cr_frame) in ("asyncio.tasks", "asyncio.taskgroups")
-        return is_asyncios and awaiting.__name__ != "sleep"
+        if self.children and function in ("tasks.wait", "tasks._wait_for_one"):  # `as_completed`
+            return "race"
+        if self.children and function.startswith(("taskgroups.", "tasks.wait_for")):
+            return "tasks"
+        # A library's events and queues are often how it waits for the network.
+        if not is_own or not function.startswith(("locks.", "queues.")):
+            return None
+        return "lock" if function in ("locks.acquire", "locks.__aenter__") else "signal"
 
     async def step(self, name: str, request: object, blocking: bool) -> Any:
         return await self._checked(blocking).step(self, name, request, blocking)
@@ -108,10 +143,7 @@ def child_for(coroutine: object) -> JobTask | None:
     # A singleton's factory runs with no frame, and for only one of the job's runs.
     if not isinstance(parent, JobTask) or FRAME.get() is None:
         return None
-    # Each library is counted apart, since one may start a task on some runs only.
-    package = _package_of(getattr(coroutine, "cr_frame", None))
-    label = "" if package in parent.run.packages else f"{package}:"
-    return JobTask(parent.run, parent, f"{parent.path}/{label}{parent.count('task', label)}")
+    return parent.child(getattr(coroutine, "__name__", ""))
 
 
 def enter(caller: JobTask | None) -> None:
@@ -119,11 +151,3 @@ def enter(caller: JobTask | None) -> None:
     CALLS.set(caller)
     if caller:
         caller.task = asyncio.current_task()
-
-
-def _module_of(frame: FrameType | None) -> str:
-    return str(frame.f_globals.get("__name__", "")) if frame else ""
-
-
-def _package_of(frame: FrameType | None) -> str:
-    return _module_of(frame).partition(".")[0]

@@ -1,7 +1,7 @@
 """Decides when a job whose calls have to wait is suspended: once none of its tasks can go on."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
 from time import monotonic
@@ -14,7 +14,7 @@ from handloom.worker.steps.journal import Journal
 from handloom.worker.steps.tasks import JobTask
 
 LINGER = 3.0
-"""Seconds since the last call after which a task that does anything else is not waited for."""
+"""Seconds for which a task is given the benefit of the doubt that it will make another call."""
 
 _LOOK_EVERY = 0.5
 """Seconds between looks for messages, while other tasks keep the job running."""
@@ -30,7 +30,7 @@ class _Waiter(NamedTuple):
 
 class Waits:
     def __init__(
-        self, journal: Journal, tasks: set[JobTask], suspend: Callable[[Wait], None]
+        self, journal: Journal, tasks: Mapping[str, JobTask], suspend: Callable[[Wait], None]
     ) -> None:
         self.active = 0
         """Calls that are under way, and do not wait."""
@@ -49,18 +49,19 @@ class Waits:
         if wakes_at is not None and wakes_at <= self._journal.now():
             return
         waiter = _Waiter(wakes_at, inbox)
-        if blocking or self._tasks == {caller}:
+        if blocking or len(self._tasks) == 1:
             self._suspend(_wait_for([waiter, *self._waiters.values()]))
             raise Suspended
         woken = asyncio.get_running_loop().create_future()
-        self._waiters[woken], caller.is_waiting = waiter, True
+        self._waiters[woken] = waiter
         self.active, self.active_at = self.active - 1, monotonic()
         if self._watcher is None or self._watcher.done():
             self._watcher = asyncio.Task(self._watch(), context=Context())
         try:
-            await woken
+            with caller.held_up():
+                await woken
         finally:
-            self.active, caller.is_waiting = self.active + 1, False
+            self.active += 1
             del self._waiters[woken]
 
     def close(self) -> None:
@@ -82,8 +83,13 @@ class Waits:
             if self._wake(filled) or self.active:
                 calm = 0
                 continue
-            calm = calm + 1 if all(each.is_stalled() for each in self._tasks) else 0
-            if calm > _CALM_TICKS or monotonic() > self.active_at + LINGER:
+            # What a lock, an event or a queue waits for may lie outside the job.
+            stalls = {"tasks", "race"}
+            if monotonic() > self.active_at + LINGER:
+                stalls |= {"lock", "signal"}
+            is_stalled = all(x.is_held_up or x.awaits() in stalls for x in self._tasks.values())
+            calm = calm + 1 if is_stalled else 0
+            if calm > _CALM_TICKS:
                 self._suspend(_wait_for(list(self._waiters.values())))
                 return
 
@@ -94,6 +100,16 @@ class Waits:
             if not woken.done() and (inbox in filled or (wakes_at is not None and wakes_at <= now)):
                 woken.set_result(None)
         return any(woken.done() for woken in self._waiters)
+
+
+async def until_quiet(tasks: Mapping[str, JobTask], replayed: Callable[[], int]) -> None:
+    """Return once no task seems about to replay a call."""
+    calm = 0
+    while calm <= _CALM_TICKS:
+        before, long_ago = replayed(), monotonic() - LINGER
+        is_quiet = all(x.is_held_up or x.seen_at < long_ago or x.awaits() for x in tasks.values())
+        await asyncio.sleep(0 if is_quiet or calm else _CALM_TICK)
+        calm = calm + 1 if is_quiet and replayed() == before else 0
 
 
 def _wait_for(waiters: list[_Waiter]) -> Wait:

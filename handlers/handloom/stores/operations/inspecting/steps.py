@@ -94,7 +94,7 @@ def _call(record: StepRecord, job_has_ended: bool, until: int, characters: int) 
         started_at=to_datetime(record.started_at),
         finished_at=to_datetime_or_none(finished_at),
         wakes_at=to_datetime_or_none(record.wakes_at if state == "waiting" else None),
-        request=cut(record.request),
+        request=cut(record.request) if record.kind == "step" else None,
         result=cut(record.result),
         error=error if has_error else None,
         traceback=record.traceback if has_error else None,

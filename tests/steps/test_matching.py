@@ -1,0 +1,193 @@
+"""Which record a call gets when tasks race, or when a deploy has changed the job's body."""
+
+import asyncio
+import random
+from itertools import count
+
+import pytest
+
+from handloom import ReplayError
+from handloom.worker.steps import waits
+
+
+async def redeploy(stage, old, new):
+    """Run `old` up to a final wait, and then `new` in its place."""
+
+    def ending(body):
+        async def whole(steps, approvals, comments):
+            result = await body(steps, approvals)
+            await comments.receive()
+            return result
+
+        return whole
+
+    await stage.start(ending(old))
+    await stage.approve("ada")
+    await stage.advance("1h")
+    stage.script.body = ending(new)
+    await stage.scheduler.send(stage.handle.id, stage.jobs.Comment("go on"))
+    await stage.advance(0)
+
+
+async def in_turn(steps, _):
+    return [await steps.double(1), await steps.double(2), await steps.ticket()]
+
+
+def at_once(steps, _):
+    return asyncio.gather(steps.double(1), steps.double(2), steps.ticket())
+
+
+@pytest.mark.parametrize(("old", "new"), [(in_turn, at_once), (at_once, in_turn)])
+async def test_calls_keep_their_records_when_they_move_between_tasks(stored, old, new):
+    await redeploy(stored, old, new)
+    assert await stored.result() == [2, 4, stored.ran.index("ticket") + 1]
+    assert len(stored.ran) == 3
+
+
+async def test_a_task_added_ahead_runs_alone_and_the_others_keep_their_identical_calls(stage):
+    tickets = {}
+
+    async def chain(steps, number):
+        await steps.double(number)
+        ticket = await steps.ticket()
+        assert tickets.setdefault(number, ticket) == ticket
+
+    def chains(*numbers):
+        return lambda steps, _: asyncio.gather(*(chain(steps, n) for n in numbers))
+
+    await redeploy(stage, chains(1, 2), chains(0, 1, 2))
+    assert (await stage.state(), stage.ran[4:]) == ("succeeded", [0, "ticket"])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("shape", ["pool", "as_completed", "semaphore"])
+async def test_racing_tasks_run_each_step_once_and_keep_their_results(stage, shape, seed):
+    chance, tickets, items = random.Random(seed), {}, range(8)
+
+    async def jitter():
+        await asyncio.sleep(chance.choice([0, 0, 0.002]))
+
+    async def handle(steps, item):
+        await steps.double(item)
+        if item % 3 == 1:
+            await steps.sleep(item)
+        ticket = await steps.ticket()
+        assert tickets.setdefault(item, ticket) == ticket
+
+    async def pool(steps, *_):
+        queue = list(items)
+
+        async def work():
+            while await jitter() or queue:
+                await handle(steps, queue.pop(0))
+
+        await asyncio.gather(work(), work(), work())
+
+    async def as_completed(steps, *_):
+        async def fetch(item):
+            await jitter()
+            return item
+
+        for each in asyncio.as_completed([fetch(item) for item in items]):
+            await handle(steps, await each)
+
+    async def semaphore(steps, *_):
+        lock = asyncio.Semaphore(1)
+
+        async def work(item):
+            for turn in range(2):
+                await jitter()
+                async with lock:
+                    ticket = await steps.ticket()
+                assert tickets.setdefault((item, turn), ticket) == ticket
+                await steps.sleep(item % 3 + 1)
+
+        await asyncio.gather(*map(work, items))
+
+    await stage.start(locals()[shape])
+    await stage.advance("1m")
+    assert (await stage.state(), len(stage.ran)) == ("succeeded", 16)
+    assert len(set(tickets.values())) == len(tickets)
+
+
+async def test_other_arguments_are_refused_before_the_step_runs_also_after_a_gather(stage):
+    numbers = count(10)
+
+    async def body(steps, _):
+        await asyncio.gather(steps.double(1), steps.double(2))
+        await steps.double(next(numbers))
+
+    with pytest.raises(ReplayError, match="now with"):
+        await redeploy(stage, body, body)
+    assert sorted(stage.ran) == [1, 2, 10]
+
+
+async def test_other_arguments_after_a_race_fail_the_job_as_it_ends(stage):
+    numbers = count(10)
+
+    async def body(steps, _):
+        for each in asyncio.as_completed([steps.double(1)]):
+            await each
+            await steps.double(next(numbers))
+
+    with pytest.raises(ReplayError, match="now with"):
+        await redeploy(stage, body, body)
+
+
+def script(*calls):
+    async def body(steps, approvals):
+        for call in calls:
+            if call == "receive":
+                await approvals.receive()
+            else:
+                await (steps.sleep(call) if isinstance(call, str) else steps.double(call))
+
+    return body
+
+
+async def test_a_sleep_added_ahead_is_slept_and_the_old_one_is_not_slept_again(stage):
+    await redeploy(stage, script(1, "1h"), script("5m", 1, "1h"))
+    assert await stage.state() == "scheduled"
+    await stage.advance("5m")
+    assert (await stage.state(), stage.ran) == ("succeeded", [1])
+
+
+async def test_a_sleep_that_is_over_stays_so_with_another_duration_and_a_step_ahead(stage):
+    await redeploy(stage, script("1h", "receive"), script(1, "2h", 2, "receive"))
+    assert await stage.state() == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (["1h"], ["5m", "1h"]),
+        ([1, "1h"], ["1h", 1, "1h"]),
+        ([1, "receive"], ["receive", 1, "receive"]),
+    ],
+)
+async def test_a_wait_that_took_the_record_of_a_later_one_fails_the_job(stage, old, new):
+    with pytest.raises(ReplayError, match="another now comes ahead of it"):
+        await redeploy(stage, script(*old), script(*new))
+
+
+async def test_slow_work_beside_a_wait_is_not_cut_off(stage, monkeypatch):
+    async def ask(steps):
+        await asyncio.sleep(0.1)
+        await steps.double(1)
+
+    monkeypatch.setattr(waits, "LINGER", 0.01)
+    await stage.start(lambda steps, approvals, _: asyncio.gather(approvals.receive(), ask(steps)))
+    assert (await stage.state(), stage.ran) == ("waiting", [1])
+
+
+async def test_a_step_removed_from_concurrent_chains_shifts_nothing(stage):
+    async def chain(steps, number, is_old):
+        if is_old:
+            await steps.double(number)
+        return await steps.ticket()
+
+    def chains(is_old):
+        return lambda steps, _: asyncio.gather(*(chain(steps, n, is_old) for n in (1, 2)))
+
+    await redeploy(stage, chains(True), chains(False))
+    assert (await stage.state(), len(stage.ran)) == ("succeeded", 4)
