@@ -139,6 +139,8 @@ def script(*calls):
         for call in calls:
             if call == "receive":
                 await approvals.receive()
+            elif call == "5m":  # From a line of its own, as a deploy would add it.
+                await steps.sleep(call)
             else:
                 await (steps.sleep(call) if isinstance(call, str) else steps.double(call))
 
@@ -168,6 +170,18 @@ async def test_a_sleep_that_is_over_stays_so_with_another_duration_and_a_step_ah
 async def test_a_wait_that_took_the_record_of_a_later_one_fails_the_job(stage, old, new):
     with pytest.raises(ReplayError, match="another now comes ahead of it"):
         await redeploy(stage, script(*old), script(*new))
+
+
+async def test_a_loop_may_sleep_for_random_durations(stage):
+    chance = random.Random(0)
+
+    async def body(steps, *_):
+        for _ in range(10):
+            await steps.sleep(chance.randint(1, 3))
+
+    await stage.start(body)
+    await stage.advance("1m")
+    assert await stage.state() == "succeeded"
 
 
 async def test_slow_work_beside_a_wait_is_not_cut_off(stage, monkeypatch):

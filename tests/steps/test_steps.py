@@ -283,11 +283,16 @@ async def test_a_job_past_a_limit_fails_with_its_name(stage, monkeypatch, limit,
     assert (await stage.state(), stage.ran) == ("failed", [0, 1, 2])
 
 
-async def test_a_sync_step_that_hangs_times_its_job_out(stage, monkeypatch):
+async def test_a_sync_step_that_hangs_spends_its_own_attempt(stored, monkeypatch):
     monkeypatch.setattr(trying, "TIME_TO_RETURN", 0)
-    stage.script.before_return = lambda: current_execution().cancellation.wait(30)
-    with pytest.raises(TimeoutError, match="the step dawdle timed out after"):
-        await stage.start(lambda steps, _: steps.dawdle(), "on_thread")
+    stored.script.before_return = lambda: current_execution().cancellation.wait(30)
+
+    def body(steps, _):
+        with pytest.raises(StepFailed, match="attempt 1: TimeoutError: dawdle timed out after"):
+            steps.dawdle()
+
+    await stored.start(body, "on_thread")
+    assert (await stored.state(), (await stored.record()).attempt) == ("succeeded", 1)
 
 
 async def test_a_worker_that_stops_hands_the_job_on_between_two_steps(stage):

@@ -1,6 +1,7 @@
 """What one worker asks of the store: claims, settlements, its lease and the chores."""
 
 import logging
+import math
 import os
 import secrets
 import socket
@@ -69,6 +70,8 @@ class Session:
         """How many workers the store had at the last `maintain`."""
         self.needs_sweep = False
         """Whether the last claim found that `sweep` may make work."""
+        self.next_timeout_in = math.inf
+        """Seconds from the last `maintain` until a wait for a message ends, if that is soon."""
         self.busy_at = 0.0
         """When, on the monotonic clock, the store last answered that it was locked."""
         self._store = store
@@ -265,10 +268,11 @@ class Session:
 
     def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
         """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
+        self.next_timeout_in = math.inf
         self._reaping.do(lambda _: self.run_chore(self._reap))
         unfinished = [
             self.sweep(),
-            self._waking.do(lambda size: self.run_chore(partial(inboxes.wake_due, size))),
+            self._waking.do(self._wake_due),
             self._promoting.do(lambda _: self.run_chore(self._claimer.tend)),
             self._vacuuming.do(lambda _: bool(self.run_chore(self._database.maintain))),
         ]
@@ -302,6 +306,10 @@ class Session:
             self._database.drop_backup_lease(worker)
         [(self.workers,)] = yield leases.sql.workers.alone()
         return False
+
+    def _wake_due(self, size: int) -> bool:
+        self.next_timeout_in = self.run_chore(partial(inboxes.wake_due, size))
+        return not self.next_timeout_in
 
     def _prune(self, keep: Retention, size: int) -> bool:
         if not (has_backlog := self.run_chore(partial(self._pruner.prune, keep, size))):

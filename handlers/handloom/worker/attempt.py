@@ -65,8 +65,8 @@ class RunningAttempt(Execution):
     wait: Wait | None = None
     is_wanted_back = False
     """Whether the worker is stopping, so that a job with steps should begin no further one."""
-    overdue_step: str | None = None
-    """What to say if `times_out_at` is that of a sync step, and not the job's own."""
+    overdue_step: Callable[[], Outcome] | None = None
+    """How the attempt ends if `times_out_at` is that of a sync step, and not the job's own."""
     _snapshots: envelope.Snapshots | None = None
 
     def __init__(self, wiring: Wiring, binding: JobBinding, job: ClaimedJob) -> None:

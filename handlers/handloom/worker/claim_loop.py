@@ -146,7 +146,8 @@ class ClaimLoop:
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
             unfinished = self._session.maintain(retention)
-            self._maintain_at = monotonic() + min(settings.poll, HORIZON if unfinished else 1)
+            pause = HORIZON if unfinished else min(self._session.next_timeout_in, 1)
+            self._maintain_at = monotonic() + min(settings.poll, pause)
         if monotonic() >= self._tick_at:
             self._fire_triggers()
 

@@ -30,10 +30,10 @@ def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None
     """Go by why the job was told to stop, whatever it raised in stopping."""
     reason = attempt.cancellation.reason
     if reason == "timeout":
+        if attempt.overdue_step:
+            return attempt.overdue_step()
         binding = attempt.binding
-        timeout = TimeoutError(
-            attempt.overdue_step or f"{binding.name} timed out after {binding.policy.timeout:g}s"
-        )
+        timeout = TimeoutError(f"{binding.name} timed out after {binding.policy.timeout:g}s")
         timeout.__cause__ = error  # its traceback shows where the job was
         return _failure(attempt, timeout, [timeout])
     return Outcome("cancelled" if reason == "cancelled" else "released", error=error, reason=reason)

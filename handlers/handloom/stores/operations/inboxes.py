@@ -4,6 +4,7 @@ A sender and the worker that parks a job both lock its row first. So either the 
 message, or the sender sees the wait.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
@@ -96,14 +97,16 @@ def wait_of(job_id: str) -> Operation[Wait | None]:
     return None
 
 
-def wake_due(limit: int) -> Operation[bool]:
-    """Queue the waiting jobs whose time has come. Return whether more may be due."""
-    if not (due := [id for (id,) in (yield sql.due.alone(limit=limit))]):
-        return False
+def wake_due(limit: int) -> Operation[float]:
+    """Queue the waiting jobs whose time has come. Return the seconds until more may be due."""
+    soon = yield sql.due.alone(limit=limit)
+    pause: float = next((left / 1e6 for _, left in soon if left > 0), math.inf)
+    if not (due := [id for id, left in soon if left <= 0]):
+        return pause
     free = [id for (id,) in (yield sql.lock_free(ids=due))]
     yield from _wake([id for (id,) in (yield sql.still_due(ids=free))])
     yield sql.forget_due(ids=due, locked=free)
-    return len(free) == limit
+    return 0 if len(free) == limit else pause
 
 
 def _wake(ids: Sequence[str]) -> Operation[None]:

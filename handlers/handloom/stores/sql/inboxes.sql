@@ -50,7 +50,9 @@ SELECT inboxes, wakes_at FROM handloom_waits WHERE job_id = :id AND EXISTS (
 );
 
 -- name: due prepared
-SELECT job_id FROM handloom_waits WHERE wakes_at <= :now ORDER BY wakes_at LIMIT :limit;
+-- Also those of the next second, within which a worker asks again.
+SELECT job_id, wakes_at - :now FROM handloom_waits WHERE wakes_at <= :now + 1000000
+ORDER BY wakes_at LIMIT :limit;
 
 -- name: next_due
 SELECT wakes_at - :now FROM handloom_waits WHERE wakes_at > :now ORDER BY wakes_at LIMIT 1;

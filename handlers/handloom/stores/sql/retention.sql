@@ -53,11 +53,11 @@ SELECT 1 FROM handloom_throughput WHERE minute < :before LIMIT 1;
 DELETE FROM handloom_throughput WHERE minute < :before;
 
 -- name: owners_of_steps
-SELECT job_id, NOT EXISTS (SELECT 1 FROM handloom_jobs WHERE id = job_id) FROM (
+SELECT job_id, (SELECT 1 FROM handloom_jobs WHERE id @is(job_id)) IS NULL FROM (
     SELECT job_id FROM handloom_steps WHERE job_id > :after ORDER BY job_id LIMIT :limit
 ) AS stretch GROUP BY job_id ORDER BY job_id;
 
 -- name: owners_of_messages
-SELECT job_id, NOT EXISTS (SELECT 1 FROM handloom_jobs WHERE id = job_id) FROM (
+SELECT job_id, (SELECT 1 FROM handloom_jobs WHERE id @is(job_id)) IS NULL FROM (
     SELECT job_id FROM handloom_messages WHERE job_id > :after ORDER BY job_id LIMIT :limit
 ) AS stretch GROUP BY job_id ORDER BY job_id;

@@ -6,6 +6,8 @@ reached. Failing that it takes one from anywhere, once the other tasks have had 
 """
 
 import asyncio
+import inspect
+import traceback
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -48,8 +50,8 @@ class Matcher:
         self._common = {x for x, same in self._alike.items() if len(same) > 1 or variety[x[0]] == 1}
         """Calls whose arguments do not tell them from others."""
         self._takers: dict[str, JobTask] = {}
-        self._retimed: dict[_Call, StepRecord] = {}
-        """By their recorded durations, the waits that were taken with another."""
+        self._retimed: dict[_Call, tuple[StepRecord, object]] = {}
+        """By their recorded durations, the waits that were taken with another, and from where."""
         self._moved: dict[tuple[JobTask, str, _Callee, str | None], StepRecord] = {}
         """The waits that were taken from another place."""
         self._doubts: list[tuple[StepRecord, str | None]] = []
@@ -67,14 +69,15 @@ class Matcher:
             if moved := self._moved.get((caller, caller.place, callee, request)):
                 raise _overtaken(moved)
             if own:  # A duration may be computed, or changed by a deploy.
-                self._retimed[callee, own[0].request] = own[0]
+                self._retimed[callee, own[0].request] = own[0], (caller, _call_site())
                 return self._take(caller, own[0])
         may_wait = not blocking and len(self._tasks) > 1
         if may_wait and self._may_be_anothers((callee, request), bool(own)):
             await self._let_others_replay(caller)
         if other := self._other(caller, (callee, request)):
             return self._take(caller, other)
-        if retimed := self._retimed.get((callee, request)):
+        retimed, site = self._retimed.get((callee, request), (None, None))
+        if retimed and site != (caller, _call_site()):  # A loop's durations may be random.
             raise _overtaken(retimed)
         taken = -1
         while may_wait and self._own(caller, callee) and taken < len(self._takers):
@@ -190,6 +193,11 @@ class Matcher:
 
 def place_after(record: StepRecord) -> str:
     return f"#{record.position}"
+
+
+def _call_site() -> list[tuple[str, int]]:
+    frames = traceback.walk_stack(inspect.currentframe())
+    return [(x.f_code.co_filename, line) for x, line in frames if x.f_globals is not globals()]
 
 
 def _mismatch(record: StepRecord, given: str | None) -> ReplayError:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache, partial
 from time import monotonic
 
 from msgspec.structs import replace
@@ -16,7 +17,9 @@ from handloom.dispatch.bindings import StepBinding
 from handloom.dispatch.scope import ScopeState
 from handloom.jobs.cancellation import JobInterrupted
 from handloom.jobs.limits import stored_text
+from handloom.jobs.outcome import Outcome
 from handloom.jobs.steps import CALLS, IN_STEP, StepRun
+from handloom.stores.operations import steps
 from handloom.stores.operations.steps import StepRecord
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.exceptions import members, unwrapped
@@ -105,11 +108,12 @@ class Try:
 
     @contextmanager
     def _watched(self, limit: float, late: TimeoutError) -> Iterator[None]:
-        """A thread cannot be stopped. So fail a late try, and time the job out if it hangs."""
+        """A thread cannot be stopped. So fail a late try, and interrupt the job if it hangs."""
         attempt, due_at = self._attempt, monotonic() + limit
         own = attempt.times_out_at
         if due_at + TIME_TO_RETURN < own:
-            attempt.times_out_at, attempt.overdue_step = due_at + TIME_TO_RETURN, f"the step {late}"
+            attempt.times_out_at = due_at + TIME_TO_RETURN
+            attempt.overdue_step = cache(partial(self._abandon, late))
         try:
             yield
         finally:
@@ -117,6 +121,11 @@ class Try:
                 attempt.times_out_at, attempt.overdue_step = own, None
         if monotonic() > due_at:
             raise late
+
+    def _abandon(self, late: TimeoutError) -> Outcome:
+        """Spend the step's try and not the job's attempt. The next run goes on from its record."""
+        self._attempt.effects += (partial(steps.write, self._attempt.job, self._after(late)),)
+        return Outcome("suspended", error=late)
 
     async def _handle(self, scope: ScopeState) -> object:
         step, attempt = self._step, self._attempt
