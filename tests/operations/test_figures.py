@@ -41,7 +41,8 @@ def test_activity_agrees_with_the_jobs(db, admin, clock, monkeypatch, sample, er
     for step in queue.steps:
         end = round(step.end.timestamp() * SECOND)
         backlog = sum(due <= end < (finish or now + 1) for _, _, due, _, finish in jobs)
-        assert step.backlog == pytest.approx(backlog, abs=error * 500)
+        # One job in 16 is read, and the random ids decide which, so each edge is off by up to 16.
+        assert step.backlog == pytest.approx(backlog, abs=3 * 16 if error else 0)
         assert step.finished == sum(end - 60 * SECOND < (each[4] or 0) <= end for each in jobs)
     assert queue.steps[-1].backlog == admin.counts_sync()["pending"]
     assert queue.seconds_left == pytest.approx(queue.steps[-1].backlog * 1.5, rel=0.2)
