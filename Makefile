@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 PEERS := .venv-peers
 OLDEST_MYPY := $(VENV)/oldest-mypy
 NEWEST_PYTHON ?= python3.14
+# pgqueuer is at its best from Python 3.12 on.
+BENCH_PYTHON ?= python3.12
 UV := $(BIN)/uv --quiet
 
 .PHONY: demo test test-oldest-mypy test-lowest test-newest-python lint docs chaos bench
@@ -81,7 +83,7 @@ $(OLDEST_MYPY)/ready: Makefile | $(BIN)/python
 	$(BIN)/python -m pip install -q --upgrade --no-deps --target $(OLDEST_MYPY) mypy==1.17.0
 	@touch $@
 
-$(PEERS)/ready: pyproject.toml benchmarks/requirements.txt
-	$(PYTHON) -m venv $(PEERS)
-	$(PEERS)/bin/python -m pip install -q -e '.[all]' -r benchmarks/requirements.txt
+$(PEERS)/ready: pyproject.toml benchmarks/requirements.txt | $(VENV)/dev
+	$(UV) venv --clear --python $(BENCH_PYTHON) $(PEERS)
+	$(UV) pip install --python $(PEERS) -e '.[all]' -r benchmarks/requirements.txt
 	@touch $@

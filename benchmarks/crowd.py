@@ -1,82 +1,77 @@
-"""What many worker processes ask of one PostgreSQL server: idle, in a trickle, and draining."""
+"""Many worker processes on one PostgreSQL server: idle, in a trickle, and draining.
+
+python -m benchmarks.crowd [WORKERS...]
+"""
 
 import asyncio
+import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
-from benchmarks.harness import cpu_seconds, generated_project
-from benchmarks.queues import PACKAGE, SOURCE, Handloom, order
-from benchmarks.stores import worker_process
+from benchmarks.harness import ROUNDS, cpu_seconds, generated_project
+from benchmarks.queues import PACKAGE, SOURCE, Handloom
+from benchmarks.stores import fill, seconds_to_drain, wait_until_start
+from benchmarks.workers import Workers
 from tests.support.postgres import Cluster
 
-SECONDS = 10
-RATE = 100
 BACKLOG = 100_000
+CLIENTS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'handloom'"
 
 
-def server_seconds(cluster):
-    """The processor time of the server's processes, some of which may end as they are read."""
+def processor_seconds(pids):
     total = 0
-    for (pid,) in cluster.execute("SELECT pid FROM pg_stat_activity"):
-        with suppress(OSError):
+    for pid in pids:
+        with suppress(OSError):  # It has ended.
             total += cpu_seconds(pid)
     return total
 
 
-async def idle(queue):
-    await asyncio.sleep(SECONDS)
+async def idle(queue, workers):
+    await asyncio.sleep(3)
+    return ""
 
 
-async def trickle(queue):
-    start = time.perf_counter()
-    for number in range(RATE * SECONDS):
-        await asyncio.sleep(start + number / RATE - time.perf_counter())
-        await queue.enqueue(queue.payload(order()))
+async def trickle(queue, workers):
+    return f"{await wait_until_start(queue, workers, 100):.1f} ms to start"
 
 
-async def bulk_enqueue(queue):
-    await queue.app.admin.queues.pause("default")
-    await queue.enqueue_many([queue.payload(order())] * BACKLOG)
-
-
-async def drain(queue):
+async def drain(queue, workers):
     await queue.app.admin.queues.resume("default")
-    while (await queue.app.admin.counts(cap=1))["pending"]:
-        await asyncio.sleep(0.1)
+    return f"{BACKLOG / await seconds_to_drain(queue, workers):,.0f} jobs/s"
 
 
-async def measure(cluster, workers):
-    async with Handloom(cluster) as queue:
-        await queue.connect()
-        await queue.install()
-        with ExitStack() as running:
-            for _ in range(workers):
-                running.enter_context(worker_process(queue))
-            while len(await queue.app.admin.workers()) < workers:
-                await asyncio.sleep(1)
+async def show(load, queue, workers):
+    server = [pid for (pid,) in queue.database.execute("SELECT pid FROM pg_stat_activity")]
+    sides = server, [process.pid for process in workers.processes]
+    before, start = [*map(processor_seconds, sides)], time.perf_counter()
+    figure = await load(queue, workers)
+    after, elapsed = [*map(processor_seconds, sides)], time.perf_counter() - start
+    cores = [(end - began) / elapsed for began, end in zip(before, after, strict=True)]
+    print(
+        f"  {load.__name__:<10}{figure:>20}   cores: server {cores[0]:.2f}, workers {cores[1]:.2f}"
+    )
+
+
+async def measure(cluster, count):
+    async with Handloom.new(cluster) as queue:
+        with Workers(queue, count) as workers:
+            while len(await queue.app.admin.workers()) < count:
+                await asyncio.sleep(0.5)
             await asyncio.sleep(2)
-            clients = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'handloom'"
-            print(
-                f"\n{workers} workers and a producer: {cluster.execute(clients)[0][0]} connections"
-            )
-            loads = {
-                "idle": idle,
-                f"{RATE} jobs a second": trickle,
-                f"enqueueing {BACKLOG:,}": bulk_enqueue,
-                "draining them": drain,
-            }
-            for name, load in loads.items():
-                used, start = server_seconds(cluster), time.perf_counter()
-                await load(queue)
-                used, elapsed = server_seconds(cluster) - used, time.perf_counter() - start
-                print(f"  {name:<24}{used:>8.2f} s of the server's time in{elapsed:>7.1f} s")
+            print(f"\n{count} workers and a producer: {cluster.execute(CLIENTS)[0][0]} connections")
+            await show(idle, queue, workers)
+            await show(trickle, queue, workers)
+            for _ in range(ROUNDS):
+                await queue.app.admin.queues.pause("default")
+                await fill(queue, BACKLOG)
+                await show(drain, queue, workers)
 
 
-def main():
+def main(counts):
     with generated_project(PACKAGE, SOURCE), Cluster(durable=True) as cluster:
-        for workers in (10, 100):
-            asyncio.run(measure(cluster, workers))
+        for count in counts:
+            asyncio.run(measure(cluster, count))
 
 
 if __name__ == "__main__":
-    main()
+    main([*map(int, sys.argv[1:])] or [10, 100])

@@ -5,7 +5,7 @@ import importlib
 import time
 from contextlib import contextmanager
 
-import dishka
+import diwire
 import wireup
 
 from benchmarks.harness import compare, generated_project
@@ -88,7 +88,7 @@ def as_function(id: int, users: Injected[Users], tenant: Injected[Tenant]) -> in
 
 
 def async_calls(app, code, classes):
-    dishka_container = dishka.make_async_container(dishka_provider(classes), lock_factory=None)
+    diwire_container, Log, Authorize = compiled_diwire(code)
     wireup_container = wireup.create_async_container(injectables=classes)
 
     async def handloom(request):
@@ -100,14 +100,17 @@ def async_calls(app, code, classes):
         handler = code.GetUser(code.Users(code.Session()), tenant)
         return await log.handle(request, lambda request: authorize.handle(request, handler.handle))
 
-    def through(enter_scope):
-        async def call(request):
-            async with enter_scope() as scope:
-                log, inner = await scope.get(code.Log), await scope.get(code.Authorize)
-                handler = await scope.get(code.GetUser)
-                return await log.handle(request, lambda r: inner.handle(r, handler.handle))
+    async def by_wireup(request):
+        async with wireup_container.enter_scope() as scope:
+            log, inner = await scope.get(code.Log), await scope.get(code.Authorize)
+            handler = await scope.get(code.GetUser)
+            return await log.handle(request, lambda r: inner.handle(r, handler.handle))
 
-        return call
+    async def by_diwire(request):
+        with diwire_container.enter_scope() as scope:
+            log, inner = scope.resolve(Log), scope.resolve(Authorize)
+            handler = scope.resolve(code.GetUser)
+            return await log.handle(request, lambda r: inner.handle(r, handler.handle))
 
     def timed(call):
         async def run():
@@ -120,29 +123,32 @@ def async_calls(app, code, classes):
 
     return {
         "handloom": timed(handloom),
-        "wireup": timed(through(wireup_container.enter_scope)),
-        "dishka": timed(through(dishka_container)),
+        "diwire": timed(by_diwire),
+        "wireup": timed(by_wireup),
         "by hand, with no scope": timed(by_hand),
     }
 
 
 def sync_calls(app, code, classes):
-    dishka_container = dishka.make_container(dishka_provider(classes), lock_factory=None)
+    diwire_container, Log, Authorize = compiled_diwire(code)
     wireup_container = wireup.create_sync_container(injectables=classes)
 
-    def through(enter_scope):
-        def call(request):
-            with enter_scope() as scope:
-                log, inner = scope.get(code.Log), scope.get(code.Authorize)
-                handler = scope.get(code.FindUser)
-                return log.handle_sync(request, lambda r: inner.handle_sync(r, handler.handle))
+    def by_wireup(request):
+        with wireup_container.enter_scope() as scope:
+            log, inner = scope.get(code.Log), scope.get(code.Authorize)
+            handler = scope.get(code.FindUser)
+            return log.handle_sync(request, lambda r: inner.handle_sync(r, handler.handle))
 
-        return call
+    def by_diwire(request):
+        with diwire_container.enter_scope() as scope:
+            log, inner = scope.resolve(Log), scope.resolve(Authorize)
+            handler = scope.resolve(code.FindUser)
+            return log.handle_sync(request, lambda r: inner.handle_sync(r, handler.handle))
 
     return {
         "handloom": timed_sync(lambda request: app.handlers.find_user(request)),
-        "wireup": timed_sync(through(wireup_container.enter_scope)),
-        "dishka": timed_sync(through(dishka_container)),
+        "diwire": timed_sync(by_diwire),
+        "wireup": timed_sync(by_wireup),
     }
 
 
@@ -163,10 +169,26 @@ def ways_to_declare(app, code):
     }
 
 
-def dishka_provider(classes):
-    provider = dishka.Provider(scope=dishka.Scope.REQUEST)
-    provider.provide_all(*classes)
-    return provider
+def compiled_diwire(code):
+    """At its fastest: with no locks, and no scope that nested calls could find."""
+
+    # It would take a slower way to a class that has open type variables.
+    class Log(code.Log[int, int]):
+        __slots__ = ()
+
+    class Authorize(code.Authorize[int, int]):
+        __slots__ = ()
+
+    container = diwire.Container(
+        lock_mode=diwire.LockMode.NONE,
+        missing_policy=diwire.MissingPolicy.ERROR,
+        dependency_registration_policy=diwire.DependencyRegistrationPolicy.IGNORE,
+        use_resolver_context=False,
+    )
+    for cls in (code.Session, code.Users, code.Tenant, code.GetUser, code.FindUser, Log, Authorize):
+        container.add(cls, scope=diwire.Scope.REQUEST, lifetime=diwire.Lifetime.SCOPED)
+    container.compile()
+    return container, Log, Authorize
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import statistics
 import sys
 import tempfile
@@ -10,7 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+"""The most rounds that any comparison has."""
 
 
 def compare(
@@ -26,7 +28,7 @@ def compare(
     ratio says how many times better the first contestant did.
     """
     figures: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(rounds):
+    for _ in range(min(rounds, ROUNDS)):
         for name, run in contestants.items():
             gc.collect()
             figures[name].append(run())
@@ -36,7 +38,8 @@ def compare(
     for name, median in medians.items():
         ratio = first / median if unit.endswith("/s") else median / first
         digits = 0 if median >= 100 else 2
-        print(f"  {name:<44}{median:>12,.{digits}f} {unit:<8}{ratio:>8.2f}x", flush=True)
+        spread = f"{min(figures[name]):,.{digits}f} to {max(figures[name]):,.{digits}f}"
+        print(f"  {name:<44}{median:>12,.{digits}f} {unit:<10}{ratio:>7.2f}x  {spread}", flush=True)
     return medians
 
 

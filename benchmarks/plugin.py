@@ -16,8 +16,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.generator import MODULES, generate, write_project
+from benchmarks.harness import ROUNDS
 
-PAIRS = 61
+PAIRS = 12 * ROUNDS + 1
 SETTINGS = {"without": "", "with": "plugins = handloom_mypy"}
 
 

@@ -1,24 +1,28 @@
 """Handloom and its peers behind one interface, each on empty storage with durable commits."""
 
+import asyncio
+import dataclasses
 import importlib
 import logging
-import os
-import struct
+import sqlite3
 import subprocess
 import tempfile
-import time
 import uuid
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 
 import asyncpg
+import awa
 import celery
 import huey
 import orjson
 import pgqueuer
 import procrastinate
+import psycopg
 import redis
 
+from benchmarks.workers import report
 from tests.support.postgres import free_port
 
 PACKAGE = "queued"
@@ -37,18 +41,18 @@ Res = TypeVar("Res")
 class Order:
     id: UUID
     note: str
-    report_to: int
+    reports: int
     placed_at: datetime
 
 @job
 class Plain:
     async def handle(self, request: Order) -> None:
-        work(request.report_to)
+        work(request.reports)
 
 @job
 class Blocking:
     def handle(self, request: Order) -> None:
-        work(request.report_to)
+        work(request.reports)
 
 @service
 class Tenant:
@@ -69,36 +73,56 @@ class Audit(Behavior[Req, Res]):
 @uses_behaviors(Audit)
 class Wrapped:
     async def handle(self, request: Order) -> None:
-        work(request.report_to)
+        work(request.reports)
 """
 
 
-def work(report_to):
-    """The body of every job: nothing, but for those few that name a pipe to write the time to."""
-    if report_to:
-        os.write(report_to, struct.pack("d", time.monotonic()))
+def work(reports):
+    """The body of every job: nothing, but for those few that report when they start."""
+    if reports:
+        report()
 
 
-def order(note="a short note", report_to=0):
-    return {
-        "id": uuid.uuid4(),
-        "note": note,
-        "report_to": report_to,
-        "placed_at": datetime.now(UTC),
-    }
+def order(note="a short note", reports=0):
+    return {"id": uuid.uuid4(), "note": note, "reports": reports, "placed_at": datetime.now(UTC)}
 
 
 class Queue(AsyncExitStack):
-    """`url` names its storage. A process that is not the first to use it does not `install`."""
+    """One process's way to the queue at `url`. Only the first to use it calls `install`."""
 
-    def __init__(self, cluster, **options):
+    unrecorded = None
+    """SQL that gives a row until the outcome of every job is stored."""
+
+    def __init__(self, url, **options):
         super().__init__()
-        self.options = options
-        self.folder = self.enter_context(tempfile.TemporaryDirectory())
-        self.url = f"sqlite:///{self.folder}/jobs.db"
+        self.url, self.options = url, options
+
+    @classmethod
+    @asynccontextmanager
+    async def new(cls, cluster=None, **options):
+        """Give one on a new database of the cluster, or else in a new folder."""
+        with cls.storage(cluster) as url:
+            async with cls(url, **options) as queue:
+                await queue.connect()
+                await queue.install()
+                yield queue
+
+    @staticmethod
+    @contextmanager
+    def storage(cluster):
         if cluster:
-            self.url = cluster.create_database()
-            self.callback(cluster.drop_database, self.url)
+            yield (url := cluster.create_database())
+            cluster.drop_database(url)
+        else:
+            with tempfile.TemporaryDirectory() as folder:
+                yield f"sqlite:///{folder}/jobs.db"
+
+    @cached_property
+    def database(self):
+        """A connection for looking on."""
+        if self.url.startswith("sqlite"):
+            return self.enter_context(closing(sqlite3.connect(self.url.removeprefix("sqlite:///"))))
+        return self.enter_context(psycopg.connect(self.url, autocommit=True))
 
     async def install(self):
         pass
@@ -110,9 +134,24 @@ class Queue(AsyncExitStack):
         for payload in payloads:
             await self.enqueue(payload)
 
+    def analyze(self):
+        """Bring PostgreSQL's statistics up to date, as they would be in a store that is in use."""
+        if self.url.startswith("postgres"):
+            self.database.execute("ANALYZE")
+
+    async def is_recorded(self):
+        return not (self.unrecorded and self.database.execute(self.unrecorded).fetchall())
+
 
 class Handloom(Queue):
     """Options: `job` (the scheduler), `sync` (enqueue without the event loop), and the worker's."""
+
+    # From the newest end of the index, where no dead rows are in the way while any job is left.
+    unrecorded = " UNION ALL ".join(
+        f"SELECT * FROM (SELECT 1 FROM handloom_jobs WHERE state = '{state}' "
+        f"ORDER BY name DESC, queue DESC, lane DESC, moment DESC, id DESC LIMIT 1) AS {state}"
+        for state in ("running", "pending")
+    ) + " LIMIT 1"  # fmt: skip
 
     async def connect(self):
         self.app = importlib.import_module(f"{PACKAGE}.generated").App(self.url)
@@ -124,7 +163,7 @@ class Handloom(Queue):
             self.enqueue = self.job.enqueue
 
     async def install(self):
-        self.app._wiring.storage.store.migrate_sync()
+        await self.app.admin.counts()
 
     def payload(self, fields):
         return importlib.import_module(f"{PACKAGE}.jobs").Order(**fields)
@@ -136,14 +175,13 @@ class Handloom(Queue):
         await self.app.worker(**self.worker_options).run()
 
 
-def durable_huey(folder):
-    return huey.SqliteHuey(filename=f"{folder}/huey.db", fsync=True, results=False)
-
-
 class Huey(Queue):
+    """It removes a job before running it, and so has no outcome to record."""
+
     async def connect(self):
-        self.huey = durable_huey(self.folder)
-        self.task = self.huey.task(name="job")(lambda order: work(order["report_to"]))
+        file = self.url.removeprefix("sqlite:///")
+        self.huey = huey.SqliteHuey(filename=file, fsync=True, results=False)
+        self.task = self.huey.task(name="job")(lambda order: work(order["reports"]))
         self.callback(self.huey.storage.close)
 
     async def enqueue(self, payload):
@@ -154,7 +192,9 @@ class Huey(Queue):
 
 
 class PgQueuer(Queue):
-    """Options: `pool` (connections for concurrent callers) and the worker's."""
+    """Options: `pool` (a number of connections) and the worker's."""
+
+    unrecorded = "SELECT 1 FROM pgqueuer ORDER BY id DESC LIMIT 1"
 
     async def connect(self):
         self.worker_options = dict(self.options)
@@ -182,20 +222,56 @@ class PgQueuer(Queue):
 
         @manager.entrypoint("job")
         async def job(job: pgqueuer.Job) -> None:
-            work(orjson.loads(job.payload)["report_to"])
+            work(orjson.loads(job.payload)["reports"])
 
         await manager.run(**self.worker_options)
 
 
+@dataclasses.dataclass
+class AwaOrder:
+    id: str
+    note: str
+    reports: int
+    placed_at: str
+
+
+class Awa(Queue):
+    """On its queue storage, which only appends. The options are those of its queue."""
+
+    async def connect(self):
+        self.client = await self.enter_async_context(awa.AsyncClient(self.url))
+        self.enqueue, self.enqueue_many = self.client.insert, self.client.enqueue_many_copy
+
+    async def install(self):
+        await self.client.migrate()
+        await self.client.install_queue_storage()
+
+    def payload(self, fields):
+        return AwaOrder(**orjson.loads(orjson.dumps(fields)))
+
+    async def is_recorded(self):
+        return not any(each.total_queued for each in await self.client.queue_stats())
+
+    async def serve(self):
+        @self.client.task(AwaOrder)
+        async def job(job):
+            work(job.args.reports)
+
+        await self.client.start([{"name": "default", "max_workers": 50, **self.options}])
+        await asyncio.Event().wait()
+
+
 class Procrastinate(Queue):
+    unrecorded = "SELECT 1 FROM procrastinate_jobs WHERE status IN ('todo', 'doing') LIMIT 1"
+
     async def connect(self):
         logging.getLogger("procrastinate").setLevel(logging.ERROR)
         connector = procrastinate.PsycopgConnector(conninfo=self.url, json_dumps=orjson.dumps)
         self.app = procrastinate.App(connector=connector)
 
         @self.app.task(name="job")
-        async def job(report_to, **_):
-            work(report_to)
+        async def job(reports, **_):
+            work(reports)
 
         self.task = job
         await self.enter_async_context(self.app.open_async())
@@ -216,15 +292,20 @@ class Procrastinate(Queue):
 class Celery(Queue):
     """On a Redis that syncs every write, acknowledged late."""
 
-    def __init__(self, cluster):
-        super().__init__(None)
+    @staticmethod
+    @contextmanager
+    def storage(cluster):
         port = free_port()
-        self.url = f"redis://127.0.0.1:{port}"
-        durable = ["--appendonly", "yes", "--appendfsync", "always", "--dir", self.folder]
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), *durable]
-        self.callback(
-            self.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)).terminate
-        )
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port)]
+        command += ["--appendonly", "yes", "--appendfsync", "always"]
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as server,
+        ):
+            try:
+                yield f"redis://127.0.0.1:{port}"
+            finally:
+                server.terminate()
 
     async def connect(self):
         self.app = celery.Celery(broker=self.url)
@@ -233,13 +314,17 @@ class Celery(Queue):
 
         @self.app.task(name="job", shared=False)
         def job(order):
-            work(order["report_to"])
+            work(order["reports"])
 
         self.task = job
 
     async def install(self):
         retry = redis.retry.Retry(redis.backoff.ConstantBackoff(0.05), 100)
-        redis.Redis.from_url(self.url, retry=retry).ping()
+        self.redis = self.enter_context(redis.Redis.from_url(self.url, retry=retry))
+        self.redis.ping()
+
+    async def is_recorded(self):
+        return not self.redis.exists("celery", "unacked")
 
     async def enqueue(self, payload):
         self.task.delay(payload)
