@@ -1,20 +1,22 @@
 """Where the time goes on the paths that miss their targets."""
 
 import asyncio
-import importlib
+import os
 import secrets
 import statistics
-import tempfile
 import time
 import timeit
 from functools import partial
 from pathlib import Path
 
-import attrs
-
-from benchmarks import dispatch, queues, stores
-from benchmarks.harness import compare, generated_project, seconds
+from benchmarks import dispatch, stores
+from benchmarks.harness import compare, cpu_seconds, generated_project
+from benchmarks.queues import PACKAGE, SOURCE, Handloom, Huey, PgQueuer, order
+from benchmarks.workers import Workers
 from tests.support.postgres import Cluster
+
+CLIENTS = """SELECT pid FROM pg_stat_activity
+WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
 
 
 def direct_call():
@@ -40,58 +42,56 @@ def direct_call():
         compare("A sync direct call", steps, unit="us")
 
 
-def sqlite_enqueue(App, order):
-    def written():
-        return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
-
-    def micros(work):
-        return seconds(lambda: [work() for _ in range(2000)]) * 500
-
-    def kilobytes(work):
-        before = written()
-        micros(work)
-        return (written() - before) / 2000 / 1000
-
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        App(f"sqlite:///{folder}/jobs.db") as on_disk,
-        App("memory://") as in_memory,
-    ):
-        peer = queues.durable_huey(folder)
-        task, fields = peer.task(name="job")(lambda order: None), attrs.asdict(order)
-        steps = {
-            "Handloom": lambda: on_disk.jobs.plain.enqueue_sync(order),
-            "Handloom, with no disk": lambda: in_memory.jobs.plain.enqueue_sync(order),
-            "huey": lambda: task(fields),
-        }
-        for measure, unit in ((micros, "us"), (kilobytes, "KB")):
-            timed = {name: partial(measure, work) for name, work in steps.items()}
-            compare("One SQLite enqueue", timed, unit=unit)
+def bytes_written():
+    return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
 
 
-def postgres_drain(App, cluster, orders):
-    def drain(order, clock):
-        with App(cluster.create_database()) as app:
-            app.jobs.plain.enqueue_many_sync([order] * 10_000)
-            start = clock()
-            app.worker(concurrency=100).drain_sync()
-            return (clock() - start) * 100
+async def cost_of_enqueue(clock, scale, queue, count):
+    before = clock()
+    await stores.enqueue(queue, count)
+    return (clock() - before) / count * scale
 
-    clocks = {"elapsed": time.perf_counter, "the worker's processor time": time.process_time}
-    steps = {
-        f"{size}, {kind}": partial(drain, order, clock)
-        for size, order in orders.items()
-        for kind, clock in clocks.items()
+
+def sqlite_enqueue():
+    for title, unit, clock, scale in [
+        ("elapsed", "us", time.perf_counter, 1e6),
+        ("processor time outside the kernel", "us", lambda: os.times().user, 1e6),
+        ("written", "KB", bytes_written, 1e-3),
+    ]:
+        run = partial(stores.contestant, partial(cost_of_enqueue, clock, scale), 5000)
+        sides = {"Handloom": run(Handloom, sync=True), "huey": run(Huey)}
+        compare(f"One SQLite enqueue: {title}", sides, unit=unit)
+
+
+async def print_cost_of_drain(note, queue, count):
+    await stores.fill(queue, count, note)
+    queue.analyze()
+    with Workers(queue) as workers:
+        elapsed = await stores.seconds_to_drain(queue, workers)
+        server = queue.database.execute(CLIENTS) if queue.url.startswith("postgres") else []
+        used = cpu_seconds(workers.processes[0].pid), sum(cpu_seconds(pid) for (pid,) in server)
+    print("".join(f"{seconds / count * 1e6:>10.1f}" for seconds in (elapsed, *used)))
+
+
+def drains(cluster):
+    print(f"\n{'Microseconds to drain a job':<46}{'elapsed':>10}{'worker':>10}{'server':>10}")
+    sides = {
+        "Handloom on PostgreSQL": (Handloom, cluster, {"concurrency": 100}),
+        "pgqueuer": (PgQueuer, cluster, stores.TUNED_PGQUEUER),
+        "Handloom on SQLite": (Handloom, None, {"concurrency": 100}),
     }
-    compare("Draining one job from PostgreSQL", steps, unit="us")
+    for size, note in {"small": "a short note", "10 KB": secrets.token_urlsafe(7_500)}.items():
+        for name, (kind, server, options) in sides.items():
+            print(f"  {f'{name}, {size}':<44}", end="")
+            stores.contestant(partial(print_cost_of_drain, note), 50_000, kind, server, **options)()
 
 
 async def idle_enqueue(queue, count):
     """The part of `stores.wake_up` that passes before the job is committed."""
     waits = []
-    with stores.worker_process(queue):
+    with Workers(queue):
         for _ in range(count):
-            payload = queue.payload(queues.order())
+            payload = queue.payload(order())
             await asyncio.sleep(0.025)
             start = time.perf_counter()
             await queue.enqueue(payload)
@@ -101,20 +101,17 @@ async def idle_enqueue(queue, count):
 
 def postgres_wake_up(cluster):
     steps = {
-        "enqueue to start": stores.contestant(stores.wake_up, 50, queues.Handloom, cluster),
-        "the enqueue alone": stores.contestant(idle_enqueue, 50, queues.Handloom, cluster),
+        "enqueue to start": stores.contestant(stores.wake_up, 50, Handloom, cluster),
+        "the enqueue alone": stores.contestant(idle_enqueue, 50, Handloom, cluster),
     }
     compare("An idle PostgreSQL", steps, unit="ms")
 
 
 def main():
     direct_call()
-    with generated_project(queues.PACKAGE, queues.SOURCE), Cluster(durable=True) as cluster:
-        App = importlib.import_module(f"{queues.PACKAGE}.generated").App
-        Order = importlib.import_module(f"{queues.PACKAGE}.jobs").Order
-        small, large = Order(**queues.order()), Order(**queues.order(secrets.token_urlsafe(7_500)))
-        sqlite_enqueue(App, small)
-        postgres_drain(App, cluster, {"small": small, "10 KB": large})
+    with generated_project(PACKAGE, SOURCE), Cluster(durable=True) as cluster:
+        sqlite_enqueue()
+        drains(cluster)
         postgres_wake_up(cluster)
 
 

@@ -26,7 +26,8 @@ LEAST_STALL = 30.0
 It is time enough for a call to meet its deadline and be made again on a new connection.
 """
 
-TICK = 0.1
+TICK, IDLE_TICK = 0.1, 0.5
+"""Seconds between checks. With no job to watch, more would only add up in a crowd of workers."""
 
 
 class LeaseKeeper:
@@ -76,7 +77,7 @@ class LeaseKeeper:
             self._check_lease(running)
             self._watchdog.check(running)
             self._progress.check(running)
-            self._notifier.wait(min(TICK, self._interval / 2))
+            self._notifier.wait(min(TICK if running else IDLE_TICK, self._interval / 2))
 
     def _is_safe(self) -> bool:
         return monotonic() < self._renewed_at + self._lease * TRUSTED_PART

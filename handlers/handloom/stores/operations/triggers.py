@@ -72,7 +72,7 @@ class Outlook(NamedTuple):
 
 
 def outlook() -> Operation[Outlook]:
-    rows = yield sql.earliest()
+    rows = yield sql.earliest.alone()
     now, _, _ = rows[0]
     return Outlook(now, {job: due_at for _, job, due_at in rows if job is not None})
 

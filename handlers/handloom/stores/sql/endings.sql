@@ -6,7 +6,7 @@ SELECT ending.id, job.id, job.name, ending.attempt,
 FROM @rows(:endings, id text, job_id text, attempt bigint, kind text) AS ending
 JOIN handloom_jobs AS job ON job.id @is(ending.job_id);
 
--- name: any_due
+-- name: any_due prepared
 SELECT 1 FROM handloom_endings WHERE name @in(:names) AND due_at <= :now LIMIT 1;
 
 -- name: due
