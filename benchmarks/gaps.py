@@ -15,8 +15,8 @@ from benchmarks.queues import PACKAGE, SOURCE, Handloom, Huey, PgQueuer, order
 from benchmarks.workers import Workers
 from tests.support.postgres import Cluster
 
-CLIENTS = """SELECT pid FROM pg_stat_activity
-WHERE datname = current_database() AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
+CLIENTS = """SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+AND backend_type = 'client backend' AND pid <> pg_backend_pid()"""
 
 
 def direct_call():

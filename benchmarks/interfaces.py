@@ -129,7 +129,7 @@ def measure(url):
     with ExitStack() as stack:
         enter = stack.enter_context
         app = enter(importlib.import_module("ways.generated").App())
-        starts = enter(open(os.open("starts", os.O_RDWR)))
+        starts = enter(os.fdopen(os.open("starts", os.O_RDWR)))
         enter(running("handloom", "worker", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
         listener = enter(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -13,6 +13,7 @@ import random
 import statistics
 import sys
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import orjson
@@ -119,7 +120,9 @@ async def measure(queue, seconds):
                     f"   p99{point.p99:>8.1f} ms{point.megabytes:>8.1f} MB",
                     flush=True,
                 )
-            await producer
+            producer.cancel()  # It may be far behind.
+            with suppress(asyncio.CancelledError):
+                await producer
             return points
 
 

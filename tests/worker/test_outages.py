@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+import psycopg
 import pytest
 
 from handloom import Every
@@ -51,6 +52,21 @@ def test_a_worker_is_prompt_again_after_its_listener_drops(cluster, postgres_url
 
     for label in "ab":
         scene.reaches(scene.enqueue("quick", label), "succeeded")
+
+
+def test_a_success_that_meets_a_lock_holds_up_no_claim_and_is_kept(postgres_url, make_scene):
+    scene = make_scene(postgres_url)
+    locked = scene.enqueue("waits", "locked")
+    scene.worker("--concurrency", "1")
+    scene.started("locked")
+    following = scene.enqueue("quick", "following")
+    with psycopg.connect(postgres_url) as caller:
+        caller.execute("SELECT FROM handloom_jobs WHERE id = %s FOR UPDATE", [locked.id])
+        scene.open("locked")
+        scene.reaches(following, "succeeded")
+        assert scene.record(locked).state == "running"
+    scene.reaches(locked, "succeeded")
+    assert len(scene.pids("start", "locked")) == 1
 
 
 def test_workers_serve_through_a_transaction_mode_pooler(pgbouncer_url, make_scene):

@@ -93,6 +93,8 @@ class Session:
         """Tokens of claims that may have been committed although the worker never heard."""
         self._late: deque[ClaimedJob] = deque()
         self._settled: Counter[str] = Counter()
+        self._succeeded_beside = 0
+        """Counted apart from `_settled`, since another thread does it."""
         self._reported: Counter[str] = Counter()
         self._extended_at = self._pruned_at = self._clock_read_at = -float("inf")
         clock = database.dialect.clock
@@ -137,6 +139,22 @@ class Session:
             return cast(Exchange, self._executor.run_sync(task))
         except _SettlingError:
             return self.exchange(succeeded, settlements, slots, ahead).result()
+
+    def succeed_beside(self, jobs: Sequence[ClaimedJob]) -> Future[bool] | None:
+        """Start to record successes on the lease's connection, if a claim need not wait for them.
+
+        Unless the future gives True, send them again as settlements of an `exchange`.
+        """
+        if not (jobs and self._database.locks_rows and self._claimer.is_indifferent_to(jobs)):
+            return None
+
+        def operation() -> Operation[bool]:
+            if are_recorded := (yield from settling.succeed(jobs, alone=True)):
+                self._succeeded_beside += len(jobs)
+            return are_recorded
+
+        # One statement, tried once, keeps no renewal waiting for long.
+        return self._lease_executor.submit(Task(operation, is_patient=False))
 
     def _exchange(
         self,
@@ -372,7 +390,7 @@ class Session:
         self._extended_at = began
 
     def _report(self) -> Operation[None]:
-        settled = Counter(dict(self._settled))
+        settled = Counter(dict(self._settled)) + Counter(succeeded=self._succeeded_beside)
         news = settled - self._reported
         counts = {verdict: news[verdict] for verdict in ("succeeded", "failed", "retried")}
         if any(counts.values()):

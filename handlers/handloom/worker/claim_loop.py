@@ -8,6 +8,7 @@ import logging
 import math
 from collections import deque
 from contextlib import suppress
+from random import SystemRandom
 from time import monotonic
 from typing import TypeVar
 
@@ -28,6 +29,9 @@ DRAIN_POLL = 0.05
 """How often a drain that has nothing to do asks whether other workers have finished."""
 
 OUTAGE_POLL = 0.25
+
+FEW_WORKERS, MOST_TURNS = 10, 10
+"""Any worker does the chores for all. A crowd takes turns, and does them as often as ten."""
 
 
 class ClaimLoop:
@@ -146,10 +150,15 @@ class ClaimLoop:
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
             unfinished = self._session.maintain(retention)
-            pause = HORIZON if unfinished else min(self._session.next_timeout_in, 1)
-            self._maintain_at = monotonic() + min(settings.poll, pause)
+            pause = min(settings.poll, HORIZON) if unfinished else self._time_to_next_turn()
+            self._maintain_at = monotonic() + min(pause, self._session.next_timeout_in)
         if monotonic() >= self._tick_at:
             self._fire_triggers()
+
+    def _time_to_next_turn(self) -> float:
+        turns = min(max(self._session.workers / FEW_WORKERS, 1), MOST_TURNS)
+        # At random, since workers that started together would otherwise stay in step.
+        return min(self._settings.poll, 1) * SystemRandom().uniform(1, 2 * turns - 1)
 
     def _fire_triggers(self) -> bool:
         """Fire one transaction's worth, and return whether more are due."""
@@ -193,11 +202,17 @@ class ClaimLoop:
         # First, so that an announcement which comes during the exchange is not lost.
         self._wakeups.note_claiming()
         self._claim_at = (began := monotonic()) + self._settings.poll
+        beside = self._session.succeed_beside(succeeded) if slots + ahead else None
         try:
-            reply = self._session.exchange_sync(succeeded, settlements, slots, ahead)
+            reply = self._session.exchange_sync(
+                [] if beside else succeeded, settlements, slots, ahead
+            )
         except StoreUnavailableError:
             self._claim_at = 0.0
             raise
+        # The new jobs wait for this, so that one which crashes has no finished job run again.
+        if beside and (beside.exception() or not beside.result()):
+            self._outbox.settlements += [Settlement(job, "succeeded") for job in succeeded]
         self._outbox.confirm(settlements, reply.deferred)
         if self._outbox.settlements:
             self._run.notifier.notify()

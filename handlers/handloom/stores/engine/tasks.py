@@ -25,6 +25,8 @@ class Task:
     """A future of either kind, or a held lock."""
     queued_at = 0.0
     write = True
+    is_patient = True
+    """Whether it is tried again while the store is locked or away."""
     _committed: Callable[[], None] | None = None
     _first_refused: float | None = None
 
@@ -33,10 +35,12 @@ class Task:
         operation: Callable[[], Operation[Any]],
         *,
         write: bool = True,
+        is_patient: bool = True,
         committed: Callable[[], None] | None = None,
     ) -> None:
         self._operation = operation
         self.write = write
+        self.is_patient = is_patient
         self._committed = committed
 
     def start(self) -> Operation[Any]:
@@ -54,7 +58,7 @@ class Task:
     def may_wait(self, patience: float, waited: float) -> bool:
         if self._first_refused is None:
             self._first_refused = time.monotonic() - waited
-        return time.monotonic() - self._first_refused < patience
+        return self.is_patient and time.monotonic() - self._first_refused < patience
 
     def succeed(self, result: object) -> None:
         if self._committed is not None:

@@ -123,6 +123,15 @@ class Claimer:
     def note_ends(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
         return self._parking.note_ends(jobs)
 
+    def is_indifferent_to(self, jobs: Sequence[ClaimedJob]) -> bool:
+        """Whether a claim finds the same jobs before and after these have succeeded."""
+        return not [
+            job for job in jobs if job.linked or job.trigger_name or job.losses
+        ] and not any(
+            self._limits.of(name, queue) or self._served[name].policy.ordered
+            for name, queue in {(job.name, job.queue) for job in jobs}
+        )
+
     def has_due_reminders(self) -> Operation[bool]:
         return (yield from self._parking.next_wait()) == 0
 

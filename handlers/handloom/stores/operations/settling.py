@@ -8,7 +8,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from handloom._util.micros import micros
-from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.engine.queries import Operation, Queries, Statement
 from handloom.stores.errors import StoreUnavailableError
 from handloom.stores.operations import common, graphs, inboxes, lifecycle, reminders, transitions
 from handloom.stores.operations.transitions import Event
@@ -31,13 +31,9 @@ def settle(
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
     if succeeded:
-        # Most attempts are plain successes that nobody watches, and need not be read first.
-        tokens = [str(token) for token in {job.token for job in succeeded}]
         # The reminders that the caller then leaves must be in the same commit.
         alone = len(succeeded) >= _WORTH_A_COMMIT and not reminders.awaited(succeeded, served)
-        succeed = sql.succeed.alone if alone else sql.succeed
-        [(count,)] = yield succeed(ids=[job.id for job in succeeded], tokens=tokens)
-        if count < len(succeeded):
+        if not (yield from succeed(succeeded, alone=alone)):
             settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
     if not settlements:
         return []
@@ -69,6 +65,13 @@ def settle(
         if each.wait and each.wait.inboxes:
             yield from inboxes.park(each.job.id, each.wait)
     return lost
+
+
+def succeed(jobs: Sequence[ClaimedJob], *, alone: bool) -> Operation[bool]:
+    """Record the successes that nobody watches, with no read first. Return whether all were."""
+    ids, tokens = [job.id for job in jobs], [str(token) for token in {job.token for job in jobs}]
+    [(count,)] = yield Statement(sql.succeed, {"ids": ids, "tokens": tokens}, alone)
+    return bool(count == len(jobs))
 
 
 def settle_apart(
