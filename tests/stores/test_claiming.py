@@ -21,6 +21,20 @@ def test_jobs_are_claimed_once_and_oldest_first(db):
     assert worker.claim() == []
 
 
+def test_each_job_of_a_claim_has_its_own_payload_whatever_its_length(db):
+    payloads = [None, '"short"', *(f'"{letter * 3000}\\n"' for letter in "aé€😀"), None]
+    added = {db.add(payload=payload): payload for payload in payloads}
+    assert {job.id: job.payload for job in db.worker().claim()} == added
+
+
+def test_a_long_payload_that_is_damaged_harms_no_other(sqlite_url):
+    with Driver(Store(sqlite_url)) as db:
+        damaged, _ = db.add_many(2, payload=(sound := f'"{"é" * 3000}"'))
+        rewrite = "UPDATE handloom_payloads SET payload = x'22ff0022' WHERE job_id = :id"
+        db.query(rewrite, id=damaged)
+        assert [job.payload for job in db.worker().claim()] == ['"\\xff\0"', sound]
+
+
 def test_one_slot_takes_different_jobs_in_the_order_they_came(db, clock):
     added = []
     for name in "aabab":

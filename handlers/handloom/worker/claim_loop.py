@@ -150,15 +150,16 @@ class ClaimLoop:
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
             unfinished = self._session.maintain(retention)
-            pause = min(settings.poll, HORIZON) if unfinished else self._time_to_next_turn()
-            self._maintain_at = monotonic() + min(pause, self._session.next_timeout_in)
+            pause = min(settings.poll, HORIZON) if unfinished else self._time_to_next_chores()
+            self._maintain_at = monotonic() + pause
         if monotonic() >= self._tick_at:
             self._fire_triggers()
 
-    def _time_to_next_turn(self) -> float:
+    def _time_to_next_chores(self) -> float:
         turns = min(max(self._session.workers / FEW_WORKERS, 1), MOST_TURNS)
         # At random, since workers that started together would otherwise stay in step.
-        return min(self._settings.poll, 1) * SystemRandom().uniform(1, 2 * turns - 1)
+        pause = min(self._settings.poll, 1) * SystemRandom().uniform(1, 2 * turns - 1)
+        return min(pause, self._session.next_timeout_in)
 
     def _fire_triggers(self) -> bool:
         """Fire one transaction's worth, and return whether more are due."""

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from io import BytesIO
 from itertools import starmap
 from operator import attrgetter
 from time import monotonic
@@ -334,6 +335,7 @@ class Claimer:
             else:
                 [(batch, picks)] = yield sql.pick(**shares, **claim)
                 taken = _read_batch(batch)
+                yield from _add_long_payloads(taken)
                 yield sql.mark(picks=picks, **claim)
             jobs += taken
             if not taken:
@@ -347,6 +349,16 @@ def _strands_below(lane: Lane, priority: int, key: str, limit: int) -> Operation
     page = {"priority": priority, "strand": key, "limit": limit, "depth": _SHALLOW}
     [(text,)] = yield sql.strands.alone(**lane._asdict(), **page)
     return _decode_strands(text)
+
+
+def _add_long_payloads(jobs: list[ClaimedJob]) -> Operation[None]:
+    """Fetch the payloads that SQLite keeps in a table of their own."""
+    if lacking := {job.id: job for job in jobs if job.payload is None}:
+        [(sizes, joined)] = yield sql.long_payloads(ids=list(lacking))
+        payloads = BytesIO(joined or b"")
+        for id, size in msgspec.json.decode(sizes).items():
+            # Only a damaged job will fail, since `\xff` cannot pass for JSON.
+            lacking[id].payload = payloads.read(size).decode(errors="backslashreplace")
 
 
 def _read_batch(batch: bytes) -> list[ClaimedJob]:

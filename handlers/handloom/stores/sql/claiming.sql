@@ -93,13 +93,19 @@ WITH picked (pick) AS (
 )
 SELECT CAST(json_group_array(json_array(
     id, :token, name, queue, contract, attempt + 1, created_at, run_at,
-    @payload, CAST(context AS text),
+    CAST(payload AS text), CAST(context AS text),
     EXISTS (SELECT 1 FROM handloom_job_data), losses, priority, group_key, CAST(data AS text),
     instance, trigger_name, tick_at, batch_id, CAST(trace AS text), linked
 )) AS blob), json_group_array(pick)
 FROM picked CROSS JOIN handloom_jobs ON handloom_jobs.rowid = pick
 WHERE @unexpired
     AND EXISTS (SELECT 1 FROM handloom_workers WHERE id = :worker AND expires_at > :now);
+
+-- name: long_payloads sqlite
+-- End to end, since to escape them as JSON would take most of a claim's time.
+SELECT json_group_object(job_id, length(CAST(payload AS blob))),
+    CAST(group_concat(payload, '') AS blob)
+FROM handloom_payloads WHERE job_id @in(:ids);
 
 -- name: mark sqlite
 UPDATE handloom_jobs
