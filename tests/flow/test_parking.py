@@ -50,13 +50,14 @@ def test_a_line_goes_on_when_older_code_cancels_its_first_job(db):
     assert ids(worker.claim()) == [second]
 
 
-def test_a_late_start_counts_against_its_groups_rate_from_then(db):
-    db.add_many(2, group_key="acme")
+def test_late_starts_count_against_their_groups_rates_from_then(db):
+    db.store.insert_sync([new_job(group_key=str(number // 2)) for number in range(100)])
     worker = db.worker(lease=3600, group_rate="1/m")
-    [job] = worker.claim()
+    jobs = worker.claim()
     db.store.clock.advance(timedelta(seconds=20))
-    worker.session.recount_start(job).result()
+    for recount in [worker.session.recount_start(job) for job in jobs]:
+        recount.result()
     db.store.clock.advance(timedelta(seconds=50))
     assert not worker.claim()
     db.store.clock.advance(timedelta(seconds=11))
-    assert worker.claim()
+    assert len(worker.claim()) == 50

@@ -92,6 +92,7 @@ class Session:
         self._unanswered: set[int] = set()
         """Tokens of claims that may have been committed although the worker never heard."""
         self._late: deque[ClaimedJob] = deque()
+        self._recount: Future[None] | None = None
         self._settled: Counter[str] = Counter()
         self._succeeded_beside = 0
         """Counted apart from `_settled`, since another thread does it."""
@@ -270,8 +271,10 @@ class Session:
         return self._executor.submit(Task(operation))
 
     def recount_start(self, job: ClaimedJob) -> Future[None]:
-        """Count a job against its rates from now, with any others that are waiting for that."""
+        """Count a job against its rates from now. Call it from one thread only."""
         self._late.append(job)
+        if len(self._late) > 1 and self._recount and not self._recount.done():
+            return self._recount  # It has yet to take an earlier job, so it will take this one too.
         batch: list[ClaimedJob] = []
 
         def operation() -> Operation[None]:
@@ -279,7 +282,8 @@ class Session:
                 batch.append(self._late.popleft())
             return limits.recount_starts(self.served, batch)
 
-        return self._executor.submit(Task(operation))
+        self._recount = self._executor.submit(Task(operation))
+        return self._recount
 
     def save_progress(self, reports: Sequence[tuple[ClaimedJob, progress.Report]]) -> Future[None]:
         return self._executor.submit(Task(partial(progress.save, reports)))

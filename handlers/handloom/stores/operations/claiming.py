@@ -66,7 +66,7 @@ class _Found(msgspec.Struct, array_like=True, gc=False):
     instance: str | None
     mutex: str | None
     front: tuple[int, int]
-    """When its oldest job fell due, and how many jobs it has, up to `_SHALLOW`."""
+    """When its oldest job fell due, and how many jobs it has, up to the depth asked for."""
 
 
 _decode_strands = msgspec.json.Decoder(list[_Found]).decode
@@ -151,7 +151,7 @@ class Claimer:
     def _recheck(self, lane: Lane) -> Operation[None]:
         """Older code leaves no reminder when it cancels a job that others are parked behind."""
         start = self._searched.pop(lane[1:4], (_TOP_PRIORITY, _TOP_KEY))
-        found = yield from _strands_below(lane, *start, _SEARCHED_AT_ONCE)
+        found = yield from _strands_below(lane, *start, _SEARCHED_AT_ONCE, depth=1)
         if len(found) == _SEARCHED_AT_ONCE:
             self._searched[lane[1:4]] = found[-1].priority, found[-1].key
         name = unmarked(lane.name)
@@ -270,7 +270,10 @@ class Claimer:
 
     def _walk(self, lane: Lane, wanted: int) -> Operation[list[_Found]]:
         """A ranked lane's first strands and, if it has more, those whose turn is next."""
-        below = partial(_strands_below, lane)
+        policy = self._served[lane.name].policy
+        # There is no use in counting more of a strand's jobs than may run at once.
+        at_once = 1 if policy.exclusive else policy.group_concurrency or _SHALLOW
+        below = partial(_strands_below, lane, depth=min(at_once, _SHALLOW))
 
         def startable() -> int:
             locks = [self._limits.locks(lane.name, each.instance, each.mutex) for each in found]
@@ -281,7 +284,7 @@ class Claimer:
         def needs_search() -> bool:
             if self._parking.keeps_order(lane.name):
                 return False  # In a line, parking does what the search does.
-            return self._served[lane.name].policy.exclusive or any(each.mutex for each in found)
+            return policy.exclusive or any(each.mutex for each in found)
 
         place = lane.name, lane.queue, lane.lane
         if place in self._wide:
@@ -345,8 +348,10 @@ class Claimer:
         return jobs
 
 
-def _strands_below(lane: Lane, priority: int, key: str, limit: int) -> Operation[list[_Found]]:
-    page = {"priority": priority, "strand": key, "limit": limit, "depth": _SHALLOW}
+def _strands_below(
+    lane: Lane, priority: int, key: str, limit: int, *, depth: int
+) -> Operation[list[_Found]]:
+    page = {"priority": priority, "strand": key, "limit": limit, "depth": depth}
     [(text,)] = yield sql.strands.alone(**lane._asdict(), **page)
     return _decode_strands(text)
 

@@ -12,7 +12,7 @@ from handloom.stores.engine.dialects import SEPARATOR
 StrandId: TypeAlias = tuple[str, str, str, int, str]
 
 
-class Allowance(Struct, frozen=True, gc=False):
+class Allowance(Struct, frozen=True, cache_hash=True, gc=False):
     """A limit on how many jobs may run or start, which several strands may draw on."""
 
     kind: Literal[
@@ -47,7 +47,7 @@ class Strand(Struct, eq=False, gc=False):
     queue_priority: int
     oldest: int
     depth: int | None
-    """How many jobs it has, if they are few."""
+    """How many of its jobs a claim can take at most, if that is few."""
     limits: tuple[Allowance, ...]
     """The allowances that each of its jobs draws on."""
     first_id: str = ""

@@ -1,12 +1,12 @@
 -- name: contended sqlite noop
 -- SQLite has one writer at a time, so no other claim can be under way.
 
--- name: contended postgres
+-- name: contended postgres prepared
 -- Whoever holds a limit's lock is claiming under it at this moment, so there is no use in waiting.
 SELECT value FROM json_array_elements_text(CAST(:keys AS text)::json)
 WHERE NOT pg_try_advisory_xact_lock(hashtextextended('handloom limit ' || value, 0));
 
--- name: running_by_name
+-- name: running_by_name prepared
 SELECT name, instance, mutex, count(*) FROM handloom_jobs
 WHERE state = 'running' AND name @in(:names) GROUP BY name, instance, mutex;
 

@@ -40,6 +40,9 @@ class SqliteConnection:
             self._run("PRAGMA fullfsync = ON")
             # A statement's undo log and its small sorts are not worth a temporary file.
             self._run("PRAGMA temp_store = MEMORY")
+            # Up to 32 MB. Jobs of different groups lie on different pages, so one claim can change
+            # more than the default 2 MB, and would write some pages twice.
+            self._run("PRAGMA cache_size = -32000")
         except StoreError:
             self._db.close()
             raise
