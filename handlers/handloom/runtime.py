@@ -60,6 +60,7 @@ from handloom.serialization.classes import (
     StoredClass as StoredClass,
     renamed_field as renamed_field,
 )
+from handloom.serialization.constraints.signatures import constrained_inbox as constrained_inbox
 from handloom.serialization.containers import (
     check_abstract as check_abstract,
     distinct as distinct,

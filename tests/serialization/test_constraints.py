@@ -43,6 +43,9 @@ BROKEN = [
     ("Annotated[str, msgspec.Meta(max_length=1)]", "ab", "payload", "at most 1"),
     ("Box[PositiveInt]", {"held": 1, "others": [{"held": 0}]}, "payload", "greater than 0"),
     ("Keyed[Cents]", {"held": 0}, "payload", "greater than 0"),
+    ("Labelled", {"held": 0, "label": 1}, "payload.held", "greater than 0"),
+    ("Relabelled[Cents]", {"held": 1, "label": 1, "more": 0}, "payload", "greater than 0"),
+    ("Handed[Cents]", {"held": [0]}, "payload", "greater than 0"),
     ("Crate", {"held": 0}, "payload.held", "greater than 0"),
     ("Shelf", {"box": {"held": 0}}, "payload.box", "greater than 0"),
     ("Page[Cents]", {"items": [0]}, "payload", "greater than 0"),
@@ -70,6 +73,7 @@ VALID = [
     "Swapped((1, 2))",
     "Priced(price=' 1 ')",
     "int(-1)",
+    "Labelled(held=1, label=-1)",
     "Box[int](-1)",
     "Box[PositiveInt](1, [Box(2)])",
     "Shelf(box=Box(1))",
@@ -165,6 +169,19 @@ def test_what_is_stored_outside_a_record_keeps_its_constraints(samples):
             handle.result_sync(timeout=1)
 
 
+def test_a_message_keeps_its_constraints_whoever_injects_the_inbox(samples):
+    tally = samples.app.jobs.tally
+    handle = tally.enqueue_sync()
+    for wrong, problem in ((0, "greater than 0"), ("abc", "at most 2")):
+        with pytest.raises(PayloadError, match=problem):
+            tally.send_sync(handle.id, wrong)
+    for message in (2, "ab"):
+        tally.send_sync(handle.id, message)
+    samples.app.worker().drain_sync()
+
+    assert handle.result_sync(timeout=1) == "abab"
+
+
 def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_project):
     model = "class Price(pydantic.BaseModel):\n    sum: Decimal\n"
     bare = job_source("b", "int")
@@ -192,19 +209,32 @@ LINTED = """
 
     if TYPE_CHECKING:
         import annotated_types as bounds
-        from typing import Annotated
+        from typing import Annotated, TypeAlias, TypeVar
         from pydantic import PositiveInt
         from .kinds import Cents as Money
+        from .kinds import Unseen
+
+        T = TypeVar("T")
+        Some = Annotated[list[T], bounds.MinLen(1)]
+        Size: TypeAlias = "Annotated[int, bounds.Gt(0)]"
+        Sizes = Some[Size]
+
+    @job
+    def pack(size: Size | None, sizes: Sizes, other: Unseen) -> None: ...
 
     @job
     def tip(count: PositiveInt, each: list[Money], tip: Annotated[int, bounds.Gt(0)]) -> None: ...
 """
 
 
-def test_a_constraint_counts_when_only_type_checkers_import_its_name(make_project):
+def test_a_constraint_counts_when_only_type_checkers_see_its_name(make_project):
     files = {"jobs.py": LINTED, "kinds.py": KINDS.with_name("constrained.py")}
     with make_project(files).generate().App("memory://") as app:
         app.jobs.tip.enqueue_sync(1, [1], 1)
         for wrong in ((0, [1], 1), (1, [0], 1), (1, [1], 0)):
             with pytest.raises(PayloadError, match="greater than 0"):
                 app.jobs.tip.enqueue_sync(*wrong)
+        app.jobs.pack.enqueue_sync(None, [1], 1)
+        for wrong in ((0, [1], 1), (1, [0], 1), (1, [], 1), (1, [1], 0)):
+            with pytest.raises(PayloadError, match=r"greater than 0|at least 1"):
+                app.jobs.pack.enqueue_sync(*wrong)

@@ -10,6 +10,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
 from handloom_codegen.program import Handler, HandlerKind
 from handloom_codegen.wiring.plan import Plan
+from handloom_codegen.wiring.sources import Receiving
 
 _HANDLE = "handler.handle(request)"
 _WRAPPERS = {HandlerKind.ASYNC: "Awaitable", HandlerKind.STREAM: "AsyncIterator"}
@@ -122,10 +123,7 @@ class Pipelines:
             )
             for field in handler.data_fields
         ]
-        inboxes = [
-            f"{literal(each.name)}: {serializer(each.message)}"
-            for each in self._plan.inboxes(handler)
-        ]
+        inboxes = [self._inbox(module, handler, each) for each in self._plan.inboxes(handler)]
         options = {
             "is_async": str(handler.kind is HandlerKind.ASYNC),
             "contract": literal(self._serializers.contract(handler)),
@@ -138,6 +136,17 @@ class Pipelines:
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
         return call(target, arguments)
+
+    def _inbox(self, module: Module, job: Handler, inbox: Receiving) -> str:
+        """Name the parameters that inject it, since their annotations hold its constraints."""
+        parameters = [
+            f"({module.use(component.ref)}, {literal(dependency.name)})"
+            for component, dependency, given in self._plan.step_parameters(job)
+            if given == inbox
+        ]
+        serializer = module.use(self._serializers.serializer(inbox.message))
+        target = f"{literal(inbox.name)}: {module.use(runtime('constrained_inbox'))}"
+        return call(target, [serializer, *parameters], column=8)
 
 
 def _chain(module: Module, kind: HandlerKind, methods: list[str], last: str) -> str:

@@ -80,17 +80,19 @@ class Plan:
 
     def step_sources(self, job: Handler) -> list[Source]:
         """Return each `Steps` and `Inbox` that a job, its behaviors or their services inject."""
-        found: dict[Source, None] = {}
+        return list(dict.fromkeys(source for _, _, source in self.step_parameters(job)))
+
+    def step_parameters(self, job: Handler) -> Iterator[tuple[Component, Dependency, Source]]:
+        """Yield each parameter that takes one of those, with whose it is."""
         components: list[Component] = [job, *job.behaviors]
         seen: set[Ref] = set()
         for component in components:
-            for _, source in self.arguments(component):
+            for dependency, source in self.arguments(component):
                 if needs_a_journal(source):
-                    found[source] = None
+                    yield component, dependency, source
                 elif isinstance(source, Provided) and source.service.ref not in seen:
                     seen.add(source.service.ref)
                     components.append(source.service)
-        return list(found)
 
     def inboxes(self, job: Handler) -> list[Receiving]:
         return [each for each in self.step_sources(job) if isinstance(each, Receiving)]

@@ -62,6 +62,11 @@ class Sender(BaseScheduler[Result], Generic[Message, Result]):
             raise JobFinishedError(job_id, answer)
 
 
+def _nearness(refusal: PayloadError) -> tuple[int, bool]:
+    """How near a message came to fitting. A check that raised had a value of the right type."""
+    return len(refusal.path), refusal.__cause__ is not None
+
+
 def _addressed(job: JobBinding, message: object, limit: int) -> tuple[str, str]:
     """Return the one inbox whose serializer takes the message, and the message's stored form."""
     fitting, refusals = [], []
@@ -71,7 +76,7 @@ def _addressed(job: JobBinding, message: object, limit: int) -> tuple[str, str]:
         except PayloadError as refusal:
             refusals.append(refusal)
     if not fitting:
-        raise max(refusals, key=lambda refusal: len(refusal.path))  # It came nearest to fitting.
+        raise max(refusals, key=_nearness)
     if len(fitting) > 1:
         names = " and ".join(inbox for inbox, _ in fitting)
         raise PayloadError(f"fits the inboxes of both {names}; give each a class", "message")

@@ -108,7 +108,7 @@ def annotated_members(
 ) -> _Members:
     """Like `members_of`, with the metadata that `Annotated` gives each, and type variables.
 
-    With `imports`, a name that its module imports only for type checkers is imported too.
+    With `imports`, a name that its module imports or defines only for type checkers is found too.
     """
     members = partial(annotated_members, imports=imports)
     if isinstance(annotation, ForwardRef):
@@ -158,7 +158,7 @@ def _is_qualifier(form: object) -> bool:
     return any(form is qualifier for qualifier in _QUALIFIERS)
 
 
-def _evaluate(text: str, owner: object, imports: bool) -> object:
+def _evaluate(text: str, owner: object, imports: bool, seen: tuple[str, ...] = ()) -> object:
     module = (
         owner
         if isinstance(owner, types.ModuleType)
@@ -180,6 +180,10 @@ def _evaluate(text: str, owner: object, imports: bool) -> object:
             if error.name is None or error.name in names:
                 return UNKNOWN
             imported = import_for(module, error.name) if imports else None
-            names[error.name] = _UNDEFINED if imported is None else imported
+            # An alias is read now, since it may be subscripted. A recursive one stays a reference.
+            if isinstance(imported, ForwardRef) and (value := imported.__forward_arg__) not in seen:
+                home = sys.modules[str(imported.__forward_module__)]
+                imported = _evaluate(value, home, imports, (*seen, value))
+            names[error.name] = _UNDEFINED if imported is None or imported is UNKNOWN else imported
         except Exception:
             return UNKNOWN

@@ -4,7 +4,7 @@ import dataclasses
 from contextvars import ContextVar
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Generic, Literal, NamedTuple, NewType, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NamedTuple, NewType, TypeVar
 
 import annotated_types
 import attrs
@@ -14,7 +14,16 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Positive
 from pydantic_core import core_schema
 from typing_extensions import TypeAliasType, TypedDict
 
-from handloom import ContextVarExtractor, Data, converter, job, uses_context
+from handloom import (
+    ContextVarExtractor,
+    Data,
+    Inbox,
+    Injected,
+    converter,
+    job,
+    service,
+    uses_context,
+)
 
 T = TypeVar("T")
 Cents = TypeAliasType("Cents", Annotated[int, Field(gt=0)])
@@ -22,6 +31,9 @@ Several = TypeAliasType("Several", Annotated[list[T], Field(min_length=1)], type
 Tree = TypeAliasType("Tree", "PositiveInt | list[Tree]")
 Count = NewType("Count", PositiveInt)
 Code = pydantic.constr(max_length=2)
+
+if TYPE_CHECKING:
+    Unseen = Annotated[int, Field(gt=0)]
 
 
 def positive(number):
@@ -270,3 +282,26 @@ class Lift(Returning[Annotated[int, annotated_types.Lt(10)]]):
 @job(max_attempts=1)
 def carry(load: Data["list[Cents] | None"] = None) -> PositiveInt:
     return 0
+
+
+class Labelled(Keyed[Cents]):
+    label: int
+
+
+class Relabelled(Labelled, Generic[T]):
+    more: T
+
+
+class Handed(Keyed[list[T]], Generic[T]):
+    pass
+
+
+@service
+@attrs.define
+class Teller:
+    words: "Inbox[Annotated[str, annotated_types.MaxLen(2)]]"
+
+
+@job
+def tally(counts: Injected[Inbox[PositiveInt]], teller: Injected[Teller]) -> str:
+    return counts.receive_sync() * teller.words.receive_sync()

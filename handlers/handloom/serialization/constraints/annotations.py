@@ -65,7 +65,7 @@ def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
         default = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default", None)
         assigned = (default,) if _is_field_info(default) else ()
         owner, annotation = field_annotation(owners, name)
-        reader = readers.get(owner, readers[cls])
+        reader = readers.get(_declarer(owner, name), readers[cls])
         fields[name] = reader.constrained(owner, annotation, assigned) or _ANY
     return Constraints(fields, readers[cls].definitions, {})
 
@@ -102,6 +102,16 @@ def _readers(
             arguments = tuple(own.constrained(cls, each) for each in get_args(base))
             readers = _readers(origin, arguments, definitions, generics) | readers
     return readers
+
+
+def _declarer(owner: object, name: str) -> object:
+    """The class that wrote a field. A TypedDict copies its bases' fields, and has no MRO."""
+    for base in vars(owner).get("__orig_bases__", ()) if is_typeddict(owner) else ():
+        if is_typeddict(origin := get_origin(base) or base):
+            inherited, own = (field_annotation([each], name)[1] for each in (origin, owner))
+            if inherited == own:
+                return _declarer(origin, name)
+    return owner
 
 
 class _Reader:
@@ -196,8 +206,8 @@ class _Reader:
             definitions = dict(self.definitions)
             readers, fields = _readers(cls, given, definitions, self._generics), {}
             for owner in reversed(cls.__mro__):
-                reader = readers[owner]
                 for name, annotation in get_annotations(owner, format=Format.FORWARDREF).items():
+                    reader = readers[_declarer(owner, name)]
                     reader.substituted = False
                     schema = reader.schema(owner, annotation) if reader.is_bound else _ANY
                     fields[name] = {"schema": schema if reader.substituted else _ANY}

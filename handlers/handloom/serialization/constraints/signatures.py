@@ -1,10 +1,12 @@
 """The constraints on what a job stores outside any record, as in `handle(request: PositiveInt)`."""
 
-from typing import Any
+from typing import Any, get_args
 
 from handloom.declarations.context import ContextExtractor, Snapshot
 from handloom.serialization.constraints.annotations import value_check
+from handloom.serialization.serializer import Serializer
 from handloom.serialization.wire import Transform
+from handloom.staleness.annotations import annotated_members
 from handloom.staleness.signatures import annotations_of, as_written, dependency_annotation
 
 
@@ -21,13 +23,28 @@ def result_check(handler: Any) -> Transform | None:
 
 
 def data_check(handler: Any, name: str) -> Transform | None:
-    home, function = _written(handler, "__init__")
-    owner, annotation = dependency_annotation(handler, function, name)
-    return value_check(handler, owner if isinstance(owner, type) else home, owner, annotation)
+    return value_check(handler, *_dependency(handler, name))
+
+
+def constrained_inbox(serializer: Serializer[Any], *parameters: tuple[Any, str]) -> Serializer[Any]:
+    """Add the constraints of the `T` of each of these parameters, which take an `Inbox[T]`."""
+    for component, name in parameters:
+        home, owner, annotation = _dependency(component, name)
+        for inbox, _ in annotated_members(annotation, owner, imports=True):
+            for message in get_args(inbox):
+                serializer = serializer.constrained(value_check(component, home, owner, message))
+    return serializer
 
 
 def snapshot_check(extractor: Any) -> Transform | None:
     return value_check(extractor, ContextExtractor, ContextExtractor, Snapshot)
+
+
+def _dependency(component: Any, name: str) -> tuple[type | None, object, object]:
+    """The class whose type variables a parameter uses, where it is annotated, and as what."""
+    home, function = _written(component, "__init__")
+    owner, annotation = dependency_annotation(component, function, name)
+    return owner if isinstance(owner, type) else home, owner, annotation
 
 
 def _written(handler: Any, method: str) -> tuple[type | None, Any]:
