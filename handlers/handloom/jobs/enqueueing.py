@@ -29,6 +29,17 @@ NO_INPUT: Any = object()
 """The default of `input=`, since `None` may be a payload."""
 
 
+def scope_for_enqueues(wiring: Wiring, scope: ScopeState | None) -> ScopeState | None:
+    """Return the open scope that an enqueue reads: that of `scope`, or of the innermost frame."""
+    if scope is None:
+        if (frame := frame_of(wiring)) is None:
+            return None
+        scope = frame[0]
+    scope = scope.for_enqueues or scope
+    scope.check_open()
+    return scope
+
+
 class BaseScheduler(Generic[Result]):
     """One job of one app. With no scope of its own, it uses the one that is open when called."""
 
@@ -71,14 +82,7 @@ class BaseScheduler(Generic[Result]):
         return self._wiring.registry.job(self.job_name)
 
     def _current_scope(self) -> ScopeState | None:
-        scope = self._scope
-        if scope is None:
-            if (frame := frame_of(self._wiring)) is None:
-                return None
-            scope = frame[0]
-        scope = scope.for_enqueues or scope
-        scope.check_open()
-        return scope
+        return scope_for_enqueues(self._wiring, self._scope)
 
     async def _enqueue(
         self,

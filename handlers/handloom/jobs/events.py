@@ -11,10 +11,10 @@ from handloom._util.durations import Duration
 from handloom._util.signatures import shows_options
 from handloom.dispatch import envelope
 from handloom.dispatch.invokers import AsyncCaller, SyncCaller
-from handloom.dispatch.scope import ScopeState, frame_of
+from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError, HandloomError
 from handloom.jobs import rows
-from handloom.jobs.enqueueing import BaseScheduler
+from handloom.jobs.enqueueing import BaseScheduler, scope_for_enqueues
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.wiring import Wiring
 
@@ -72,11 +72,7 @@ class Publisher(Generic[Event, SyncEvent]):
 async def _publish(
     wiring: Wiring, scope: ScopeState | None, event: object, options: PublishOptions, blocking: bool
 ) -> list[JobHandle]:
-    if scope is None and (frame := frame_of(wiring)):
-        scope = frame[0]
-    if scope is not None:
-        scope = scope.for_enqueues or scope
-        scope.check_open()
+    if (scope := scope_for_enqueues(wiring, scope)) is not None:
         return await _Publication(scope, event, options, blocking).run()
     if blocking:
         with wiring.new_scope() as fresh:
