@@ -4,8 +4,6 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -87,29 +85,3 @@ def give_up_delivery(job_id: str) -> None:
     deadline = time.monotonic() + _ACK_WAIT
     while not delivery.message.acknowledged and time.monotonic() < deadline:
         time.sleep(0.02)
-
-
-class Turns:
-    """Has a job on its last chance run alone, so that another job's crash cannot end it."""
-
-    def __init__(self) -> None:
-        self._door = threading.Lock()
-        self._changed = threading.Condition()
-        self._running = 0
-
-    @contextmanager
-    def take(self, *, alone: bool) -> Iterator[None]:
-        if alone:
-            with self._door:
-                with self._changed:
-                    self._changed.wait_for(lambda: not self._running)
-                yield
-            return
-        with self._door, self._changed:
-            self._running += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._running -= 1
-                self._changed.notify()

@@ -9,10 +9,11 @@ import msgspec
 from celery import exceptions, signals
 
 from handloom._util.micros import micros
-from handloom.celery.delivery import Delivery, Turns, give_up_delivery
+from handloom.celery.delivery import Delivery, give_up_delivery
 from handloom.celery.engine import CeleryEngine, now, task_name
 from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
+from handloom.celery.turns import Turns
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import EXPIRED
