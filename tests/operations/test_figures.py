@@ -8,7 +8,7 @@ import pytest
 
 from handloom import Every
 from handloom.admin import Admin
-from handloom.dashboard import graph, recounts
+from handloom.dashboard import count_cache, graph
 from handloom.stores.engine.queries import composed, single
 from handloom.stores.operations.inspecting import activity
 from handloom.testing import Harness
@@ -91,8 +91,8 @@ async def test_a_slow_count_is_reused_with_its_time_until_something_changes(
     admin, clock, monkeypatch
 ):
     seconds, counts = 0, 0
-    monkeypatch.setattr(recounts, "time", type(time)("time"))
-    recounts.time.monotonic = lambda: seconds
+    monkeypatch.setattr(count_cache, "time", type(time)("time"))
+    count_cache.time.monotonic = lambda: seconds
 
     async def counted(taking):
         async def count():
@@ -100,7 +100,7 @@ async def test_a_slow_count_is_reused_with_its_time_until_something_changes(
             seconds, counts = seconds + taking, counts + 1
             return {"number": counts}
 
-        figures = await recounts.counted(Admin(admin.store), "key", count)
+        figures = await count_cache.counted(Admin(admin.store), "key", count)
         return figures["number"], clock.now() - figures["counted_at"]
 
     assert [await counted(0.01), await counted(0.5)] == [(1, timedelta()), (2, timedelta())]
@@ -109,7 +109,7 @@ async def test_a_slow_count_is_reused_with_its_time_until_something_changes(
     assert await counted(0.5) == (2, timedelta(seconds=9))
     seconds += 2
     assert await counted(0.5) == (3, timedelta())
-    recounts.forget(admin)
+    count_cache.forget(admin)
     assert await counted(0.5) == (4, timedelta())
 
 

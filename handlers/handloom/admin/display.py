@@ -29,7 +29,7 @@ _DAMAGED = (ValueError, TypeError, RecursionError, PayloadError)
 """What reading a damaged row may raise. Such a row is shown as it is stored."""
 
 
-def marked(error: str) -> str:
+def with_ellipsis(error: str) -> str:
     """Show that a job's row holds only the start of a long error."""
     return error + "…" if len(error) == SUMMARY_CHARACTERS else error
 
@@ -38,7 +38,7 @@ def whole_error(job: JobRecord) -> str | None:
     """The latest error, from the job's history if its row has only the start."""
     if job.error and job.errors and job.errors[-1].startswith(job.error):
         return job.errors[-1]
-    return job.error and marked(job.error)
+    return job.error and with_ellipsis(job.error)
 
 
 def job_state(job: JobSummary) -> str:

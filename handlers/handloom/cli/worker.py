@@ -1,6 +1,5 @@
 """`handloom worker`."""
 
-import asyncio
 import logging
 import os
 import re
@@ -14,24 +13,15 @@ from typing import Any
 import click
 
 from handloom._util.project import find_project
-from handloom._util.text import inert
-from handloom.cli.group import as_sentence
+from handloom.cli import serving
 from handloom.cli.params import DURATION
 from handloom.cli.target import Target, pass_target
-from handloom.errors import ConfigError, HandloomError
-from handloom.stores.errors import StoreUnavailableError
-from handloom.supervision.messages import CannotServe, Orders
-from handloom.supervision.supervised import Supervised
+from handloom.errors import ConfigError
+from handloom.supervision.messages import ChildConfig
 from handloom.supervision.supervisor import Supervisor
-from handloom.worker import Worker
-from handloom.worker.logs import enable_loggers
-from handloom.worker.options import Settings, WorkerOptions
-from handloom.worker.stop_signals import on_stop_signals
-
-log = logging.getLogger("handloom.worker")
+from handloom.worker.options import Settings
 
 COUNT = click.IntRange(min=1)
-NAMES_SHOWN = 20
 
 
 def _size(text: str) -> int:
@@ -92,95 +82,19 @@ def command(
             raise click.UsageError(
                 "--max-jobs, --max-memory, --port and --reload need --processes 1 or more."
             )
-        _serve_unsupervised(_ready_worker(target, options), drain)
+        serving.serve_unsupervised(serving.ready_worker(target, options), drain)
         return
-    _log_to_terminal()
-    orders = Orders(drain, max_jobs, max_memory, reports_attempts=port is not None)
-    main = partial(_serve, target, options, os.getpid(), processes)
-    supervisor = Supervisor(main, processes, orders, settings)
+    serving.log_to_terminal()
+    config = ChildConfig(drain, max_jobs, max_memory, reports_attempts=port is not None)
+    main = partial(serving.serve_supervised, target, options, os.getpid(), processes)
+    supervisor = Supervisor(main, processes, config, settings)
     with ExitStack() as stack:
-        stack.callback(_drop_unwritable_output)
+        stack.callback(serving.drop_unwritable_output)
         if port:
             from handloom.supervision.monitor import monitoring
 
             stack.enter_context(monitoring(supervisor, host or "127.0.0.1", port))
         sys.exit(supervisor.run(_source_changes() if reload else None))
-
-
-def _ready_worker(target: Target, options: WorkerOptions) -> Worker:
-    app = target.load_app()
-    worker = app.worker(**options)
-    _log_to_terminal()
-    _ = worker.jobs  # Stale code or a wrong tag is refused before the store is touched.
-    app._wiring.storage.store.migrate_sync()
-    return worker
-
-
-def _serve_unsupervised(worker: Worker, drain: bool) -> None:
-    async def serve() -> None:
-        async with worker._wiring.app:
-            await worker.serve(drain=drain)
-
-    with on_stop_signals(worker.stop):
-        click.echo(_banner(worker, os.getpid(), 0))
-        asyncio.run(serve())
-
-
-def _serve(
-    target: Target, options: WorkerOptions, supervisor: int, processes: int, process: Supervised
-) -> None:
-    """Be one of the worker's processes. Only these import the app."""
-    try:
-        worker = _ready_worker(target, options)
-        process.serve(worker, lambda: click.echo(_banner(worker, supervisor, processes)))
-    except click.ClickException as error:
-        process.send(CannotServe(error.exit_code))
-        error.show()
-    except Exception as error:
-        # A replacement that meets an outage is itself replaced, until the store is back.
-        if process.orders.announces or not isinstance(error, StoreUnavailableError):
-            process.send(CannotServe(1))
-        if not isinstance(error, HandloomError):
-            raise
-        as_sentence(error).show()
-        sys.exit(1)
-    finally:
-        _drop_unwritable_output()
-
-
-def _drop_unwritable_output() -> None:
-    """Python would exit with status 120 over lines that a closed pipe did not take."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def _banner(worker: Worker, supervisor: int, processes: int) -> str:
-    settings = worker.settings
-    declared = sorted({job.policy.queue.name for job in worker.jobs})
-    queues = settings.queues or declared
-    names = sorted(job.name for job in worker.jobs if job.policy.queue.name in queues)
-    if len(names) > NAMES_SHOWN:
-        names[NAMES_SHOWN:] = [f"and {len(names) - NAMES_SHOWN} more"]
-    facts = {
-        "store": worker._wiring.storage.store.description,
-        "jobs": ", ".join(names) or "only those that are enqueued with queue=",
-        "queues": ", ".join(q if q in declared else f"{q} (no job declares it)" for q in queues),
-        "concurrency": f"{settings.concurrency}"
-        + (f" in each of {processes} processes" if processes > 1 else ""),
-    }
-    lines = [f"  {label:<12} {inert(value)}" for label, value in facts.items()]
-    return "\n".join([f"Handloom worker, process {supervisor}", *lines])
-
-
-def _log_to_terminal() -> None:
-    """This adds no handler where the application has set up logging itself."""
-    enable_loggers()
-    logging.basicConfig(
-        level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T"
-    )
 
 
 def _source_changes() -> Iterator[object]:

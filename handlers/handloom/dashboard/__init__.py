@@ -16,7 +16,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from handloom.admin import Admin
-from handloom.dashboard import actions, recounts, views
+from handloom.dashboard import actions, count_cache, views
 from handloom.dashboard.rendering import as_html, as_json, link
 from handloom.dashboard.security import Authorize, Guard
 from handloom.errors import ConfigError, HandloomError
@@ -110,7 +110,7 @@ class Dashboard:
                 return as_json(await view(self._admin, request))
             finally:
                 if request.method == "POST":
-                    recounts.forget(self._admin)
+                    count_cache.forget(self._admin)
 
         return endpoint
 

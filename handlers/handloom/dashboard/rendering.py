@@ -41,7 +41,6 @@ _templates.filters.update(
     in_numbers=display.in_numbers,
     indented=display.indented,
     job_state=display.job_state,
-    marked=display.marked,
     percent=wording.percent,
     plural=plural,
     rate=wording.rate,

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from handloom.admin import Admin, JobFilter
 from handloom.admin.display import describe_trigger, trigger_state
 from handloom.admin.triggers import TriggerDetails
+from handloom.dashboard.count_cache import counted
 from handloom.dashboard.query import (
     FILTERS,
     as_query,
@@ -20,7 +21,6 @@ from handloom.dashboard.query import (
     read_query,
     whole_number,
 )
-from handloom.dashboard.recounts import counted
 from handloom.errors import JobNotFoundError
 from handloom.stores.operations.batches import BatchNotFoundError
 from handloom.stores.operations.inspecting.filters import Selection

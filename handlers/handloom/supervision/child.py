@@ -10,7 +10,7 @@ from contextlib import suppress
 from handloom._util.threads import in_thread
 from handloom.stores.records import ClaimedJob, Settlement
 from handloom.supervision import messages, programs
-from handloom.supervision.messages import PULSE_INTERVAL, EndedAttempt, Message, Orders
+from handloom.supervision.messages import PULSE_INTERVAL, ChildConfig, EndedAttempt, Message
 from handloom.supervision.supervised import Main, enter
 
 
@@ -28,16 +28,16 @@ class Child:
     kill_at = math.inf
 
     def __init__(
-        self, main: Main, orders: Orders, on_attempts: Callable[[list[EndedAttempt]], None]
+        self, main: Main, config: ChildConfig, on_attempts: Callable[[list[EndedAttempt]], None]
     ) -> None:
-        self.orders = orders
+        self.config = config
         self.suspects: deque[list[ClaimedJob]] = deque()
         """Jobs that it wants other processes to take over."""
         self._on_attempts = on_attempts
         # Spawned, not forked: a child must import today's source and inherit no locks.
         spawning = multiprocessing.get_context("spawn")
         self._pipe, theirs = spawning.Pipe()
-        self.process = spawning.Process(target=enter, args=(main, orders, theirs))
+        self.process = spawning.Process(target=enter, args=(main, config, theirs))
         with theirs:
             self.process.start()
         self._looked_at = time.monotonic()

@@ -8,7 +8,7 @@ from handloom.stores.records import ClaimedJob, Settlement
 PULSE_INTERVAL = 0.5
 
 
-class Orders(NamedTuple):
+class ChildConfig(NamedTuple):
     drain: bool
     max_jobs: int | None
     max_memory: int | None

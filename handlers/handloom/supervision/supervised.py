@@ -21,7 +21,7 @@ from handloom.jobs.middleware import Extension, JobListener
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import ClaimedJob, Settlement
 from handloom.supervision import messages, programs
-from handloom.supervision.messages import PULSE_INTERVAL, EndedAttempt, Message, Orders
+from handloom.supervision.messages import PULSE_INTERVAL, ChildConfig, EndedAttempt, Message
 from handloom.worker import Worker
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.stop_signals import on_stop_signals
@@ -29,7 +29,7 @@ from handloom.worker.stop_signals import on_stop_signals
 Main: TypeAlias = Callable[["Supervised"], None]
 
 
-def enter(main: Main, orders: Orders, pipe: Connection) -> None:
+def enter(main: Main, config: ChildConfig, pipe: Connection) -> None:
     """Begin a worker process. Jobs find it as they would find one that was started by hand."""
     programs.lead_new_session()
     if sys.platform != "win32":
@@ -39,17 +39,17 @@ def enter(main: Main, orders: Orders, pipe: Connection) -> None:
         sys.stdin = open(0, closefd=False)  # noqa: SIM115
     # An app may start a Prometheus exporter on import, while another process still has its port.
     WSGIServer.allow_reuse_port = True
-    process = Supervised(orders, pipe)
-    in_thread("pulse", process.obey_and_pulse)
+    process = Supervised(config, pipe)
+    in_thread("pulse", process.pulse_and_await_stop)
     # Handled and not ignored, since a program inherits the ignoring of a signal.
     with on_stop_signals(process.stop):
         main(process)
 
 
 class Supervised:
-    def __init__(self, orders: Orders, pipe: Connection) -> None:
-        self.orders = orders
-        self.max_jobs, self.suspects = orders.max_jobs, orders.suspects
+    def __init__(self, config: ChildConfig, pipe: Connection) -> None:
+        self.config = config
+        self.max_jobs, self.suspects = config.max_jobs, config.suspects
         self._pipe = pipe
         self._sending = threading.Lock()
         self._worker: Worker | None = None
@@ -63,15 +63,15 @@ class Supervised:
 
         async def serve() -> None:
             async with wiring.app:
-                await worker.serve(drain=self.orders.drain, host=self)
+                await worker.serve(drain=self.config.drain, host=self)
                 self._pulse()
                 self.send(messages.Finished())
 
-        if self.orders.reports_attempts:
+        if self.config.reports_attempts:
             wiring.extensions.append(Extension(listeners=[self._attempts]))
         self._worker = worker
         self.send(messages.Ready(wiring.storage.url))
-        if self.orders.announces:
+        if self.config.announces:
             announce()
         with asyncio.Runner() as runner:
             task = runner.get_loop().create_task(serve())
@@ -89,7 +89,7 @@ class Supervised:
             self._stopped = True
             self._worker.stop()
 
-    def obey_and_pulse(self) -> None:
+    def pulse_and_await_stop(self) -> None:
         try:
             while True:
                 self._pulse()
@@ -116,7 +116,7 @@ class Supervised:
             self.send(messages.Serving(worker_id))
 
     def is_too_large(self) -> bool:
-        limit = self.orders.max_memory
+        limit = self.config.max_memory
         return limit is not None and psutil.Process().memory_info().rss > limit
 
     def has_programs_younger_than(self, seconds: float) -> bool:

@@ -15,7 +15,7 @@ from handloom.stores.records import ClaimedJob, WorkerProfile
 from handloom.stores.session import Session
 from handloom.stores.store import Store
 from handloom.supervision.child import Child
-from handloom.supervision.messages import EndedAttempt, Orders
+from handloom.supervision.messages import ChildConfig, EndedAttempt
 from handloom.supervision.supervised import Main
 from handloom.worker.options import Settings
 from handloom.worker.quarantine import split_off_group
@@ -24,7 +24,7 @@ from handloom.worker.stop_signals import on_stop_signals
 
 log = logging.getLogger("handloom.worker")
 
-LOOK_INTERVAL = 0.1
+POLL_INTERVAL = 0.1
 """How soon the supervisor notices a message, a stop or a change of source."""
 
 RESTART_INTERVAL = 0.5
@@ -46,14 +46,14 @@ TIME_TO_REPLACE = 60.0
 class Supervisor:
     """Runs `main`, which must be picklable, in several processes."""
 
-    def __init__(self, main: Main, processes: int, orders: Orders, settings: Settings) -> None:
+    def __init__(self, main: Main, processes: int, config: ChildConfig, settings: Settings) -> None:
         self.store_url: str | None = None
         """Known once a process has loaded the app."""
         self.on_attempts: Callable[[list[EndedAttempt]], None] = lambda _: None
         """Hears, on any thread, of attempts that have ended."""
         self._main = main
         self._processes = self._wanted = processes
-        self._orders = orders
+        self._config = config
         self._settings = settings
         self._children: list[Child] = []
         self._suspects: list[ClaimedJob] = []
@@ -98,7 +98,7 @@ class Supervisor:
         self._signals += 1
 
     def _claiming(self) -> list[Child]:
-        return [c for c in self._children if not (c.retiring or c.orders.suspects)]
+        return [c for c in self._children if not (c.retiring or c.config.suspects)]
 
     def _check_health(self) -> None:
         serving = [child for child in self._children if child.worker_id and not child.finished]
@@ -117,21 +117,21 @@ class Supervisor:
         if missing > 0 and time.monotonic() >= self._start_at:
             self._start_at = time.monotonic() + (0 if is_first else RESTART_INTERVAL)
             for _ in range(missing):
-                self._start(self._orders._replace(announces=is_first))
-        isolated = sum(bool(child.orders.suspects) for child in self._children)
+                self._start(self._config._replace(announces=is_first))
+        isolated = sum(bool(child.config.suspects) for child in self._children)
         if self._suspects and isolated < ISOLATED_AT_ONCE:
             group, self._suspects = split_off_group(self._suspects, self._settings.concurrency)
-            self._start(self._orders._replace(suspects=group, drain=False))
+            self._start(self._config._replace(suspects=group, drain=False))
 
-    def _start(self, orders: Orders) -> None:
-        self._children.append(Child(self._main, orders, self.on_attempts))
+    def _start(self, config: ChildConfig) -> None:
+        self._children.append(Child(self._main, config, self.on_attempts))
 
     def _watch(self) -> None:
         """Wait a moment, and then act on what has become of each process."""
         if not self._children:  # On Windows, a wait for nothing returns at once.
-            time.sleep(LOOK_INTERVAL)
-        elif connection.wait([child.process.sentinel for child in self._children], LOOK_INTERVAL):
-            time.sleep(LOOK_INTERVAL / 10)  # A process closes its files a little before it ends.
+            time.sleep(POLL_INTERVAL)
+        elif connection.wait([child.process.sentinel for child in self._children], POLL_INTERVAL):
+            time.sleep(POLL_INTERVAL / 10)  # A process closes its files a little before it ends.
         for child in list(self._children):
             self.store_url = self.store_url or child.store_url
             while child.suspects:
@@ -155,7 +155,7 @@ class Supervisor:
         child.close()
         self.store_url = self.store_url or child.store_url
         if child.finished:
-            if self._orders.drain and not (child.retiring or child.orders.suspects):
+            if self._config.drain and not (child.retiring or child.config.suspects):
                 self._wanted -= 1
         elif child.refusal:
             self._wanted, self._status = 0, child.refusal
@@ -165,7 +165,7 @@ class Supervisor:
             if self.store_url is None:
                 self._wanted, self._status = 0, 1
         if child.worker_id is None:  # It took none of them over.
-            self._suspects += child.orders.suspects
+            self._suspects += child.config.suspects
         elif child.store_url and not child.finished:
             self._settling = [each for each in self._settling if not each.done()]
             self._settling.append(in_thread("settle", partial(_settle, child, child.store_url)))

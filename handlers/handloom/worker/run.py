@@ -21,7 +21,7 @@ from handloom.worker.options import Settings
 from handloom.worker.pipeline import Pipeline
 from handloom.worker.slots import Slots
 from handloom.worker.ticker import Ticker
-from handloom.worker.unheard import UnheardEndings
+from handloom.worker.unreported import UnreportedEndings
 
 log = logging.getLogger("handloom.worker")
 
@@ -71,7 +71,7 @@ class WorkerRun:
         )
         self.session = Session(wiring.storage.store, profile)
         by_name = {name: job for job in jobs for name in job.stored_names}
-        self.unheard = UnheardEndings(wiring, by_name, self.session.served, pipeline)
+        self.unreported = UnreportedEndings(wiring, by_name, self.session.served, pipeline)
         on_time = partial(may_start, self.session, by_name)
         self.slots = Slots(
             wiring, by_name, pipeline, settings.concurrency, self.notifier.notify, on_time

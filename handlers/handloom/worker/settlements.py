@@ -36,17 +36,19 @@ _VERDICTS: dict[OutcomeKind, Verdict] = {
 }
 
 
-def settlement_of(attempt: RunningAttempt, outcome: Outcome, unheard: bool = False) -> Settlement:
-    """Also log what went wrong, unless it is `unheard` and so left for another worker to tell."""
+def settlement_of(
+    attempt: RunningAttempt, outcome: Outcome, unreported: bool = False
+) -> Settlement:
+    """Also log what went wrong, unless that is left `unreported` for another worker to tell."""
     failure = None
     if outcome.failed and outcome.error is not None:
         failure = describe(outcome.error)
     elif outcome.reason is not None:
         failure = Failure(None, _storable(str(outcome.reason), MESSAGE_LIMIT))
-    if failure and not unheard:
+    if failure and not unreported:
         _log(attempt, outcome, failure)
     effects, delay = attempt.effects, micros(outcome.delay)
-    if unheard:
+    if unreported:
         ending = attempt.job.id, attempt.job.attempt, outcome.kind
         effects += (partial(endings.record, [ending], failure or Failure(None, ""), delay),)
     succeeded = outcome.succeeded

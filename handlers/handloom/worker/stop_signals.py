@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-ECHO = 0.5
+REPEAT_WINDOW = 0.5
 """A signal this soon after another is the same one, sent to a process and again to its group."""
 
 
@@ -17,14 +17,14 @@ def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
 
     Unlike the event loop's handlers, these run even while a handler blocks the loop.
     """
-    owner, heeded_at = os.getpid(), -ECHO
+    owner, heeded_at = os.getpid(), -REPEAT_WINDOW
 
     def handle(number: int, _frame: object) -> None:
         nonlocal heeded_at
         if os.getpid() != owner:  # a job has forked, and expects to be able to end its child
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
-        elif time.monotonic() - heeded_at >= ECHO:
+        elif time.monotonic() - heeded_at >= REPEAT_WINDOW:
             heeded_at = time.monotonic()
             stop()
 

@@ -103,4 +103,4 @@ def _end_of(attempt: RunningAttempt) -> Settlement:
     else:
         outcome = outcome_of_interruption(attempt, None)
     attempt.save_data_after(outcome)
-    return settlement_of(attempt, outcome, unheard=True)
+    return settlement_of(attempt, outcome, unreported=True)

@@ -78,16 +78,16 @@ class Worker:
             try:
                 await _work(run)
                 if drain and not self._stopped:
-                    await run.unheard.tell()
+                    await run.unreported.tell()
             finally:
-                run.unheard.stop()
+                run.unreported.stop()
                 self._runs.remove(run)
 
 
 async def _work(run: WorkerRun) -> None:
     ended = asyncio.wrap_future(in_thread("claims", lambda: _serve(run)))
     if not (run.host and run.host.suspects):
-        run.unheard.start()
+        run.unreported.start()
     try:
         await asyncio.shield(ended)
     except asyncio.CancelledError:

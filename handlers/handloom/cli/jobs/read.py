@@ -10,11 +10,11 @@ from handloom.admin.display import (
     contents,
     indented,
     job_state,
-    marked,
     plain,
     relative,
     span,
     whole_error,
+    with_ellipsis,
 )
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
@@ -78,7 +78,7 @@ def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
         f"{job.attempt}/{job.max_attempts}",
         job.queue,
         relative(job.finished_at or job.scheduled_at, now),
-        marked(error) if error and not progress else about,
+        with_ellipsis(error) if error and not progress else about,
     ]
 
 
@@ -189,7 +189,7 @@ def failures(target: Target, as_json: bool) -> None:
                 group.name,
                 relative(group.last_failed_at, now),
                 group.last_job_id,
-                marked(group.messages[0]) if group.messages else group.error_type,
+                with_ellipsis(group.messages[0]) if group.messages else group.error_type,
             ]
             for group in groups
         )

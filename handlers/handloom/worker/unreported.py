@@ -24,7 +24,7 @@ class WorkerLost(HandloomError):
     """The worker died or froze while it held the job."""
 
 
-class UnheardEndings:
+class UnreportedEndings:
     """The store keeps each such ending until a worker that serves the job has told of it."""
 
     def __init__(
