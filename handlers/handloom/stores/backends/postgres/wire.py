@@ -71,7 +71,8 @@ class Wire:
         send = self._pq.send_query_prepared if prepared else self._pq.send_query_params
         subject = self._prepared[statement] if prepared else statement.encode()
         size = sum([len(value) for value in values if value])
-        return self.check(self._call(statement, size, send, subject, values)[0])
+        # Early releases of psycopg 3.2 take the values only as a list.
+        return self.check(self._call(statement, size, send, subject, list(values))[0])
 
     def run_script(self, script: str) -> list[PGresult]:
         """Run statements in one round trip, up to the first that fails. Nothing is checked."""
