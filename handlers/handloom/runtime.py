@@ -70,10 +70,10 @@ from handloom.serialization.containers import (
     write_key as write_key,
 )
 from handloom.serialization.enums import StoredEnum as StoredEnum, StoredFlag as StoredFlag
-from handloom.serialization.frozen import msgspec_first as msgspec_first
 from handloom.serialization.hooks import HookedType as HookedType
 from handloom.serialization.index import Index as Index
 from handloom.serialization.markers import retired_fields as retired_fields
+from handloom.serialization.msgspec_first import msgspec_first as msgspec_first
 from handloom.serialization.problems import Place as Place, deeper as deeper, mismatch as mismatch
 from handloom.serialization.scalars import (
     decimal_text as decimal_text,

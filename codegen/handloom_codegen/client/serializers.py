@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from handloom.serialization.wire import EXTRA
 from handloom_codegen.client.classes import MODEL_EXTRA, Classes, is_extra, may_be_unset
-from handloom_codegen.emit.serializers.components import components
+from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter, conditional
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of

@@ -71,7 +71,11 @@ def first_argument(owner: object, annotation: object) -> object:
 
 def same_package(one: object, other: object) -> bool:
     """Tell whether two definitions are in one top-level package, and so are released together."""
-    return len({str(each.__module__).partition(".")[0] for each in (one, other)}) == 1
+    return package_of(one) == package_of(other)
+
+
+def package_of(thing: object) -> str:
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
 
 
 def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:

@@ -16,7 +16,7 @@ from handloom_codegen.contracts import document
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.serializers.build_styles import build_style
-from handloom_codegen.emit.serializers.components import components
+from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of

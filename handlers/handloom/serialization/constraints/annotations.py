@@ -21,7 +21,7 @@ from handloom.serialization.constraints.records import Constraints
 from handloom.serialization.constraints.schemas import SCALARS, Check, Compiler, Info, Schema
 from handloom.serialization.problems import ConstraintError, Place, refusing
 from handloom.serialization.wire import Transform
-from handloom.staleness.annotations import annotated_members, field_annotation
+from handloom.staleness.annotations import annotated_members, field_annotation, package_of
 
 
 def _is_multiple(value: Any, bound: Any) -> Any:
@@ -154,7 +154,7 @@ class _Reader:
             return self.schema(owner, member.__supertype__, metadata)
         cls = get_origin(member) or member
         # `AwareDatetime` and its kin are not the class of their values.
-        is_pydantic_type = _package(cls) == "pydantic" and isinstance(cls, type)
+        is_pydantic_type = package_of(cls) == "pydantic" and isinstance(cls, type)
         schema = _ANY if is_pydantic_type else self._plain(owner, cls, get_args(member))
         if cls is SCALARS["none"]:
             return schema
@@ -225,10 +225,6 @@ def _after(schema: Schema, check: Callable[[Any], None]) -> Schema:
     return {"type": "function-after", "function": function, "schema": schema}
 
 
-def _package(thing: object) -> str:
-    return str(getattr(thing, "__module__", "")).partition(".")[0]
-
-
 def _unpacked(metadata: Iterable[Any]) -> Iterator[Any]:
     """pydantic's `Field(...)` keeps its constraints in a list."""
     for each in metadata:
@@ -236,12 +232,14 @@ def _unpacked(metadata: Iterable[Any]) -> Iterator[Any]:
 
 
 def _is_field_info(thing: object) -> bool:
-    return any(_package(x) == "pydantic" and x.__name__ == "FieldInfo" for x in type(thing).__mro__)
+    return any(
+        package_of(x) == "pydantic" and x.__name__ == "FieldInfo" for x in type(thing).__mro__
+    )
 
 
 def _is_for_pydantic(mark: object) -> bool:
     """Whether this is a constraint that only pydantic can check, and not a hint about parsing."""
-    return _package(type(mark)) == "pydantic" and (
+    return package_of(type(mark)) == "pydantic" and (
         type(mark).__name__ in _PYDANTIC_MARKS or any(hasattr(mark, x) for x in _PYDANTIC_BOUNDS)
     )
 
@@ -253,7 +251,7 @@ def _pydantic_schema(cls: Any, marks: list[Any]) -> Schema:
 
 
 def _bounds_of(meta: object) -> Callable[[Any], None] | None:
-    if _package(type(meta)) not in ("msgspec", "annotated_types"):
+    if package_of(type(meta)) not in ("msgspec", "annotated_types"):
         return None
     given = {name: getattr(meta, name, None) for name in _BOUNDS}
     bounds = [(*_BOUNDS[name], bound) for name, bound in given.items() if bound is not None]
