@@ -296,13 +296,15 @@ async def test_a_sync_step_that_hangs_spends_its_own_attempt(stored, monkeypatch
 
 
 async def test_a_worker_that_stops_hands_the_job_on_between_two_steps(stage):
-    worker = stage.app.worker(grace="1m")
+    worker, stopped = stage.app.worker(grace="1m"), []
 
     async def body(steps, *_):
         for number in range(3):
-            await steps.double(number, pause=0.3 * (number == 1))
-            if len(stage.ran) == 1:
-                asyncio.get_running_loop().call_later(0.01, worker.stop)
+            await steps.double(number)
+            if number == 1 and not stopped:
+                stopped.append(worker.stop())
+                while not current_execution().is_wanted_back:  # Another thread tells the job.
+                    await asyncio.sleep(0.01)
 
     stage.script.body = body
     stage.handle = await stage.app.jobs.on_loop.enqueue()

@@ -35,4 +35,4 @@ def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
         "index_is_valid",
         "take_index_turn",
     }
-    assert lacking == {"take", "pick", "mark"} | of_backends
+    assert lacking == {"take", "pick", "mark", "long_payloads"} | of_backends
