@@ -1,4 +1,7 @@
-"""What an enqueue costs the application's own transaction, and how soon its job then starts."""
+"""What an enqueue costs the application's own transaction, and how soon its job then starts.
+
+python -m benchmarks.transactions [latencies] [rates]
+"""
 
 import asyncio
 import importlib
@@ -7,6 +10,7 @@ import os
 import random
 import statistics
 import struct
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -140,7 +144,7 @@ def print_latencies(title, url, workers_url):
     print(f"\nFrom commit to start, median: {title}")
     started, committing = os.pipe(), os.pipe()
 
-    def latencies(kind, samples):
+    def waits(kind, samples):
         with forked(partial(produce, kind, url, samples, started[1], committing[1])):
             for _ in range(samples):
                 start, commit = (os.read(pipe, 8) for pipe, _ in (started, committing))
@@ -149,32 +153,40 @@ def print_latencies(title, url, workers_url):
     kinds = ["psycopg", "psycopg, async", "psycopg2", "asyncpg", "SQLAlchemy", "Django"]
     with forked(lambda: open_app(workers_url).worker().run()):
         for kind in ["the store's own", *kinds]:
-            median = statistics.median(latencies(kind, SAMPLES))
+            median = statistics.median(waits(kind, SAMPLES))
             print(f"  {kind:<44}{median * 1000:>12.2f} ms", flush=True)
         for kind in ("the store's own", "psycopg"):
-            median = statistics.median(each for _ in range(SAMPLES) for each in latencies(kind, 1))
+            median = statistics.median(each for _ in range(SAMPLES) for each in waits(kind, 1))
             print(f"  {kind + ', then os._exit':<44}{median * 1000:>12.2f} ms", flush=True)
 
 
-def main():
+def latencies(cluster):
+    url = cluster.create_database()
+    with cluster.pooler(url) as pooled:
+        print_latencies("direct", url, url)
+        print_latencies("both behind PgBouncer", pooled, pooled)
+
+
+def rates(cluster):
+    url = cluster.create_database()
+    with psycopg.connect(url) as own:
+        own.execute("CREATE TABLE orders (id int)")
+    for setting in ("commit_delay = 10000", "commit_siblings = 0"):
+        cluster.execute(f"ALTER ROLE handloom SET {setting}")
+    for name, rate in [("psycopg", commit_rate_on_threads), ("asyncpg", commit_rate_on_tasks)]:
+        compare(
+            f"{CALLERS} callers on {name} each commit a row, and a flush takes 10 ms",
+            {"with an enqueue": partial(rate, url, True), "alone": partial(rate, url, False)},
+            unit="commits/s",
+        )
+
+
+def main(only):
     with generated_project("ordering", SOURCE), Cluster(durable=True) as cluster:
-        url = cluster.create_database()
-        with cluster.pooler(url) as pooled:
-            print_latencies("direct", url, url)
-            print_latencies("the producer behind PgBouncer", pooled, url)
-            print_latencies("both behind PgBouncer", pooled, pooled)
-        with psycopg.connect(url) as own:
-            own.execute("CREATE TABLE orders (id int)")
-        for setting in ("commit_delay = 10000", "commit_siblings = 0"):
-            cluster.execute(f"ALTER ROLE handloom SET {setting}")
-        for name, rate in [("psycopg", commit_rate_on_threads), ("asyncpg", commit_rate_on_tasks)]:
-            compare(
-                f"{CALLERS} callers on {name} each commit a row, and a flush takes 10 ms",
-                {"with an enqueue": partial(rate, url, True), "alone": partial(rate, url, False)},
-                unit="commits/s",
-                rounds=3,
-            )
+        for part in (latencies, rates):
+            if not only or part.__name__ in only:
+                part(cluster)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
