@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from inspect import isawaitable
+from uuid import uuid4
 
 import asyncpg
 import django.conf
@@ -29,9 +30,11 @@ from benchmarks.harness import compare, generated_project
 from tests.support.postgres import Cluster
 
 CALLERS = 32
-SECONDS = 2
+WARM_UP, SECONDS = 0.5, 2
 SAMPLES = 25
 INSERT = "INSERT INTO orders VALUES (1)"
+OUTBOX = "INSERT INTO outbox VALUES (%s)"
+"""The least that any queue could add to the transaction."""
 SOURCE = """
 import os, struct, time
 from handloom import job
@@ -47,16 +50,18 @@ def open_app(url):
     return importlib.import_module("ordering.generated").App(url)
 
 
-def commit_rate_on_threads(url, enqueues):
+def commit_rate_on_threads(url, extra):
     def call(_):
         with psycopg.connect(url) as own:
-            commits, began = 0, time.monotonic()
+            commits, began = 0, time.monotonic() + WARM_UP
             while time.monotonic() < began + SECONDS:
                 own.execute(INSERT)
-                if enqueues:
+                if extra == "insert":
+                    own.execute(OUTBOX, [uuid4().hex])
+                elif extra == "enqueue":
                     app.jobs.report.enqueue_sync(0, connection=own)
                 own.commit()
-                commits += 1
+                commits += time.monotonic() > began
             return commits / (time.monotonic() - began)
 
     with open_app(url) as app, ThreadPoolExecutor(CALLERS) as pool:
@@ -64,16 +69,18 @@ def commit_rate_on_threads(url, enqueues):
         return sum(pool.map(call, range(CALLERS)))
 
 
-def commit_rate_on_tasks(url, enqueues):
+def commit_rate_on_tasks(url, extra):
     async def call(app, pool):
         async with pool.acquire() as own:
-            commits, began = 0, time.monotonic()
+            commits, began = 0, time.monotonic() + WARM_UP
             while time.monotonic() < began + SECONDS:
                 async with own.transaction():
                     await own.execute(INSERT)
-                    if enqueues:
+                    if extra == "insert":
+                        await own.execute(OUTBOX.replace("%s", "$1"), uuid4().hex)
+                    elif extra == "enqueue":
                         await app.jobs.report.enqueue(0, connection=own)
-                commits += 1
+                commits += time.monotonic() > began
             return commits / (time.monotonic() - began)
 
     async def run():
@@ -170,13 +177,17 @@ def latencies(cluster):
 def rates(cluster):
     url = cluster.create_database()
     with psycopg.connect(url) as own:
-        own.execute("CREATE TABLE orders (id int)")
+        own.execute("CREATE TABLE orders (id int); CREATE TABLE outbox (id text PRIMARY KEY)")
     for setting in ("commit_delay = 10000", "commit_siblings = 0"):
         cluster.execute(f"ALTER ROLE handloom SET {setting}")
     for name, rate in [("psycopg", commit_rate_on_threads), ("asyncpg", commit_rate_on_tasks)]:
         compare(
             f"{CALLERS} callers on {name} each commit a row, and a flush takes 10 ms",
-            {"with an enqueue": partial(rate, url, True), "alone": partial(rate, url, False)},
+            {
+                "with an enqueue": partial(rate, url, "enqueue"),
+                "with one more INSERT": partial(rate, url, "insert"),
+                "alone": partial(rate, url, None),
+            },
             unit="commits/s",
         )
 

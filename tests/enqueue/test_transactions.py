@@ -134,6 +134,20 @@ async def test_nothing_is_stored_before_the_commit(library, url, open_app, jobs)
         assert len(await app.admin.list()) == 1
 
 
+@pytest.mark.parametrize("name", [name for name, each in LIBRARIES.items() if "postgres" in each])
+async def test_a_connection_that_has_enqueued_is_still_checked(name, postgres_url, open_app, jobs):
+    app = open_app(postgres_url)
+    async with LIBRARIES[name][1](postgres_url) as own:
+        for letter in "abcd":
+            await app.jobs.step.enqueue(jobs.Named(letter), connection=own.connection)
+        await done(own.execute("SET LOCAL search_path = elsewhere"))
+        with pytest.raises(ForeignConnectionError):
+            await app.jobs.step.enqueue(jobs.Named("e"), connection=own.connection)
+        assert await app.admin.list() == []
+        await done(own.commit())
+    assert len(await app.admin.list()) == 4
+
+
 async def test_another_database_is_refused_and_its_transaction_goes_on(
     library, url, open_app, jobs, cluster, tmp_path
 ):

@@ -14,6 +14,7 @@ So that most SQL is written once, these spellings work in both databases:
     @unexpired                  whether a queued job may still start
     @payload                    a job's payload, which SQLite may keep in a table of its own
     @transaction                the id of this transaction, which on SQLite is null
+    @identity                   on PostgreSQL, the server, database and table that a session reaches
     @mark                       what ends a marked name
     @separator                  a character that JSON text never holds unescaped
 """
@@ -57,6 +58,10 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "skip_written": "FOR NO KEY UPDATE SKIP LOCKED",
         "key": 'text COLLATE "C"',
         "payload": "payload",
+        "identity": (
+            "concat_ws(' ', CAST(date_part('epoch', pg_postmaster_start_time()) * 1000000"
+            " AS bigint), current_database(), CAST(to_regclass('handloom_jobs') AS oid))"
+        ),
         "transaction": "(SELECT CAST(CAST(pg_current_xact_id() AS text) AS bigint))",
     },
 }

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, astuple
 
 from handloom.declarations.names import is_marked, unmarked
 from handloom.stores.engine.dialects import SEPARATOR
-from handloom.stores.engine.queries import Operation, Queries, Statement
+from handloom.stores.engine.queries import Operation, Queries, Statement, filled
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import StoreError
 from handloom.stores.operations import common, reminders
@@ -55,7 +55,7 @@ def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str
 
     `alone` says that nothing else is written with them, which may spare a transaction.
     """
-    if len(jobs) == 1 and astuple(jobs[0])[_OPTIONS:] == _NO_OPTIONS:
+    if is_one_plain_job(jobs):
         yield Statement(sql.one, asdict(jobs[0]), alone)
         return [jobs[0].id]
     ids: list[str] = []
@@ -66,6 +66,15 @@ def insert(jobs: Sequence[NewJob], *, alone: bool = False) -> Operation[list[str
         else:
             ids += yield from _insert_various(part)
     return ids
+
+
+def is_one_plain_job(jobs: Sequence[NewJob]) -> bool:
+    return len(jobs) == 1 and astuple(jobs[0])[_OPTIONS:] == _NO_OPTIONS
+
+
+def insert_if_store(job: NewJob, identity: object, schema: str) -> Statement:
+    """Store a plain job only if the connection leads to that store. A row names the transaction."""
+    return Statement(filled(sql.one_if_store, schema=schema), asdict(job) | {"identity": identity})
 
 
 def insert_again(jobs: Sequence[NewJob]) -> Operation[list[str]]:

@@ -39,6 +39,16 @@ INSERT INTO handloom_jobs (
 )
 VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending');
 
+-- name: one_if_store postgres
+-- For the application's connection. With its schema the table is always found, so a changed
+-- search_path stores nothing and does not abort the transaction.
+INSERT INTO {schema}.handloom_jobs (
+    id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
+)
+SELECT :id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending'
+WHERE @identity = :identity
+RETURNING CAST(arrived_in AS text);
+
 -- name: various prepared
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, unique_key,

@@ -47,13 +47,12 @@ SET LOCAL idle_in_transaction_session_timeout = 0;
 -- name: identity sqlite
 SELECT file FROM pragma_database_list WHERE name = 'main';
 
+-- name: own_schema postgres
+SELECT CAST(CAST(relnamespace AS regnamespace) AS text) FROM pg_catalog.pg_class
+WHERE oid = to_regclass('handloom_jobs');
+
 -- name: identity postgres
 -- The server, the database and the table. It needs no privilege and no snapshot, tells a copy from
 -- its original, and cannot fail, which would abort the application's transaction. Then the id of
 -- that transaction.
-SELECT concat_ws(
-    ' ',
-    CAST(date_part('epoch', pg_postmaster_start_time()) * 1000000 AS bigint),
-    current_database(),
-    CAST(to_regclass('handloom_jobs') AS oid)
-), CASE WHEN NOT pg_is_in_recovery() THEN CAST(pg_current_xact_id() AS text) END;
+SELECT @identity, CASE WHEN NOT pg_is_in_recovery() THEN CAST(pg_current_xact_id() AS text) END;

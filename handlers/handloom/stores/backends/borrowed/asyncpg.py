@@ -5,7 +5,7 @@ from typing import Any
 
 from asyncpg import Connection
 
-from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write
+from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, session_of
 from handloom.stores.engine.queries import Rows
 
 
@@ -18,4 +18,13 @@ def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
         return [tuple(record) for record in await connection.fetch(sql, *values)]
 
     in_transaction = connection.is_in_transaction()
-    return write.run(Borrowed("postgres", "$1", execute, in_transaction, autocommit=True))
+    return write.run(
+        Borrowed(
+            "postgres",
+            "$1",
+            execute,
+            in_transaction,
+            autocommit=True,
+            session=session_of(connection),
+        )
+    )

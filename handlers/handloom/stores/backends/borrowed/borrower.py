@@ -1,8 +1,10 @@
 """Checks that the application's connection leads to the store, and hands it to an adapter."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Hashable
 from functools import partial
 from importlib import import_module
+from typing import cast
 
 from handloom.errors import ConfigError
 from handloom.stores.backends.borrowed.transaction import T, Write
@@ -11,7 +13,7 @@ from handloom.stores.engine.executor import Executor
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.errors import ForeignConnectionError
-from handloom.stores.operations import inserting
+from handloom.stores.operations import inserting, schema
 from handloom.stores.records import NewJob
 
 # Going by the package that a class comes from, no library is imported that is not in use already.
@@ -25,6 +27,8 @@ _ADAPTERS = {
 }
 _CONFLICTS = ("40001", "40P01")
 """PostgreSQL's serialization failure and deadlock."""
+_MOST_SESSIONS = 10_000
+"""Connections to remember. Some applications open one for each request."""
 
 
 class Borrower:
@@ -37,12 +41,22 @@ class Borrower:
         self._executor = executor
         self._prepare = prepare
         self._identity = database.known_identity()
+        self._schemas: dict[Hashable, str | None] = {}
+        """The store's schema in each session that has led to it, from the second time on."""
         self.announcer = database.announcer(executor.submit)
 
     async def run(
-        self, connection: object, operation: Operation[T], blocking: bool, savepoint: bool = True
+        self,
+        connection: object,
+        operation: Operation[T],
+        blocking: bool,
+        savepoint: bool = True,
+        plain: NewJob | None = None,
     ) -> T:
-        """Run all of an operation or none of it, and leave the commit to the application."""
+        """Run all of an operation or none of it, and leave the commit to the application.
+
+        If all that it does is to insert a `plain` job, a single statement may take its place.
+        """
         for cls in type(connection).__mro__:
             if adapter := _ADAPTERS.get(cls.__module__.partition(".")[0]):
                 if self._identity is None:
@@ -51,7 +65,7 @@ class Borrower:
                         self._executor.run_sync(ask) if blocking else await self._executor.run(ask)
                     )
                     self._identity = found.store
-                checked = partial(self._checked, operation)
+                checked = partial(self._checked, operation, plain)
                 write = Write(self._database.dialect, checked, blocking, savepoint)
                 running = import_module(f"{__package__}.{adapter}").start(connection, write)
                 if running is None:
@@ -73,8 +87,9 @@ class Borrower:
         has_keys = any(job.unique_key for job in jobs)
         # One plain job is one statement, and many savepoints in a transaction slow PostgreSQL down.
         savepoint = has_keys or len(jobs) > 1 or not self._database.locks_rows
+        plain = jobs[0] if inserting.is_one_plain_job(jobs) else None
         try:
-            return await self.run(connection, inserting.insert(jobs), blocking, savepoint)
+            return await self.run(connection, inserting.insert(jobs), blocking, savepoint, plain)
         except Exception as error:
             if not (has_keys and _is_conflict(error)):
                 raise
@@ -87,8 +102,13 @@ class Borrower:
     def _identify(self) -> Task:
         return Task(self._database.identify, write=False)
 
-    def _checked(self, operation: Operation[T]) -> Operation[tuple[T, str | None]]:
+    def _checked(
+        self, operation: Operation[T], plain: NewJob | None, session: Hashable
+    ) -> Operation[tuple[T, str | None]]:
         """Check that the connection leads to the store, then run. Also return the transaction."""
+        if plain and (name := self._schemas.get(session)):
+            for (transaction,) in (yield inserting.insert_if_store(plain, self._identity, name)):
+                return cast(T, [plain.id]), transaction
         found, transaction = yield from self._database.identify()
         if self._database.known_identity() is None:
             if found != self._identity:  # It changes when the server restarts.
@@ -102,7 +122,19 @@ class Borrower:
                 "the connection leads to another database than the store "
                 f"({self._database.description}), so no worker would see the job"
             )
+        if plain and session:
+            yield from self._remember(session)
         return (yield from operation), transaction
+
+    def _remember(self, session: Hashable) -> Operation[None]:
+        """A session stays in its database, so a later insert can make the check by itself."""
+        if session not in self._schemas:  # One that is used only once pays for no look-up.
+            if len(self._schemas) >= _MOST_SESSIONS:
+                self._schemas.clear()
+            self._schemas[session] = None
+        elif self._schemas.get(session) is None:
+            [(name,)] = yield schema.sql.own_schema()
+            self._schemas[session] = name if re.fullmatch(r"\w+", name, re.ASCII) else ""
 
 
 def _is_conflict(error: BaseException | None) -> bool:

@@ -13,6 +13,7 @@ from handloom.stores.backends.borrowed.transaction import (
     T,
     Write,
     fetch,
+    session_of,
     transaction_state,
 )
 
@@ -39,5 +40,6 @@ async def _run(connection: Any, write: Write[T]) -> T:
             lambda sql, values: fetch(connection.cursor(), sql, values),
             in_transaction,
             connection.get_autocommit(),
+            session_of(connection.connection),
         )
     )

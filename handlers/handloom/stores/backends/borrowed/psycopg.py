@@ -7,7 +7,13 @@ from typing import Any
 from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.rows import tuple_row
 
-from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, transaction_state
+from handloom.stores.backends.borrowed.transaction import (
+    Borrowed,
+    T,
+    Write,
+    session_of,
+    transaction_state,
+)
 from handloom.stores.engine.queries import Rows
 
 
@@ -19,7 +25,8 @@ def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
         execute = partial(_execute, connection)
     else:
         return None
-    return write.run(Borrowed("postgres", "%s", execute, *transaction_state(connection)))
+    state = transaction_state(connection)
+    return write.run(Borrowed("postgres", "%s", execute, *state, session_of(connection)))
 
 
 async def _execute(connection: Connection[Any], sql: str, values: Sequence[Any]) -> Rows:

@@ -9,6 +9,7 @@ from handloom.stores.backends.borrowed.transaction import (
     T,
     Write,
     fetch,
+    session_of,
     transaction_state,
 )
 
@@ -22,5 +23,6 @@ def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
             "%s",
             lambda sql, values: fetch(extensions.cursor(connection), sql, values),
             *transaction_state(connection),
+            session_of(connection),
         )
     )

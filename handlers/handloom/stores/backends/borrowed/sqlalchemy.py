@@ -10,7 +10,13 @@ from sqlalchemy.orm import Session, scoped_session
 
 from handloom._util.blocking import finish
 from handloom.errors import ConfigError
-from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, transaction_state
+from handloom.stores.backends.borrowed.transaction import (
+    Borrowed,
+    T,
+    Write,
+    session_of,
+    transaction_state,
+)
 from handloom.stores.engine.dialects import Style
 from handloom.stores.engine.queries import Rows
 from handloom.stores.errors import ForeignConnectionError
@@ -66,4 +72,4 @@ async def _run_on(connection: Connection, write: Write[T]) -> T:
         style, state = "$1", (driver.is_in_transaction(), pooled.autocommit)
     else:
         state = transaction_state(driver) if database in ("sqlite", "postgres") else (False, False)
-    return await write.run(Borrowed(database, style, execute, *state))
+    return await write.run(Borrowed(database, style, execute, *state, session_of(driver)))

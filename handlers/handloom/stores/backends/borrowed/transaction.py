@@ -1,6 +1,6 @@
 """What is the same on every driver: an operation, made atomic inside someone else's transaction."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -23,13 +23,19 @@ class Borrowed(NamedTuple):
     in_transaction: bool
     autocommit: bool
     """Whether a statement outside a transaction commits by itself."""
+    session: Hashable = None
+    """Tells this connection to PostgreSQL from every other, if the driver can."""
 
 
 class Write(Generic[T]):
     """One operation, which a driver's adapter runs once it has described the connection."""
 
     def __init__(
-        self, dialect: Dialect, start: Callable[[], Operation[T]], blocking: bool, savepoint: bool
+        self,
+        dialect: Dialect,
+        start: Callable[[Hashable], Operation[T]],
+        blocking: bool,
+        savepoint: bool,
     ) -> None:
         self._dialect = dialect
         self._start = start
@@ -76,7 +82,7 @@ class Write(Generic[T]):
         return begin, "COMMIT" if connection.autocommit else None, ["ROLLBACK"]
 
     async def _drive(self, connection: Borrowed) -> T:
-        operation = self._start()
+        operation = self._start(connection.session)
         try:
             statement = next(operation)
             while True:
@@ -101,6 +107,14 @@ def transaction_state(driver: Any) -> tuple[bool, bool]:
             "the same transaction"
         )
     return driver.info.transaction_status != 0, driver.autocommit
+
+
+def session_of(driver: Any) -> Hashable:
+    """An object's address and a server's process id are each used again, but not both at once."""
+    if hasattr(driver, "get_server_pid"):  # asyncpg. Its pool makes a new proxy for each loan.
+        return id(driver.get_settings()), driver.get_server_pid()
+    pid = getattr(getattr(driver, "info", None), "backend_pid", None)
+    return pid and (id(driver), pid)
 
 
 async def fetch(cursor: Any, sql: str, values: Sequence[Any]) -> Rows:
