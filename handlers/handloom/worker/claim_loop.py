@@ -7,7 +7,7 @@ settling and no trigger.
 import logging
 import math
 from collections import deque
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from random import SystemRandom
 from time import monotonic
 from typing import TypeVar
@@ -19,6 +19,7 @@ from handloom.worker.outbox import Outbox, first_batch
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import SUSPECT_AFTER, Quarantine
 from handloom.worker.run import WorkerRun
+from handloom.worker.switching import prompt_switching
 from handloom.worker.wakeups import Wakeups
 
 T = TypeVar("T")
@@ -86,7 +87,8 @@ class ClaimLoop:
         run.ticker.reconcile()  # outside the retries, so that a wrong URL is an error
         while not self._slots.loop.is_closed():
             try:
-                pause = self._step()
+                with prompt_switching() if self._slots.waiting else nullcontext():
+                    pause = self._step()
                 self._stepped_at = monotonic()
                 if self._store_is_down and not run.stopping:  # which may not have asked it
                     self._store_is_down = False
@@ -178,7 +180,7 @@ class ClaimLoop:
         self._outbox.succeeded += succeeded
         self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
-        self._prefetch.note_finished(count, slots.busy_time)
+        self._prefetch.note_finished(count, slots.busy_time, self._session.workers)
         slots.low_water = self._prefetch.target * 3 // 5
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:

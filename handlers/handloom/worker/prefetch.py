@@ -8,8 +8,11 @@ from handloom.stores.records import ClaimedJob
 QUICK = 0.01
 """Jobs that take longer than this on average hide a claim's cost, and gain nothing from it."""
 
-EVIDENCE = 50
-"""Quick jobs in a row before anything is claimed ahead. A short queue keeps its exact order."""
+EVIDENCE, LEAST_EVIDENCE = 50, 10
+"""Quick jobs before anything is claimed ahead, so that a short queue keeps its exact order.
+
+Several workers keep no exact order anyway, so each needs only its share, and at least the second.
+"""
 
 HORIZON = 0.1
 """Seconds of work to hold: enough to cover a claim, and all that an urgent job waits behind."""
@@ -36,7 +39,7 @@ class Prefetch:
         self._measured_at = monotonic()
         self._busy_time = 0.0
 
-    def note_finished(self, count: int, busy_time: float) -> None:
+    def note_finished(self, count: int, busy_time: float, workers: int = 1) -> None:
         """Take in that `count` more jobs have ended, bringing all time in slots to `busy_time`."""
         if not count:
             return
@@ -47,9 +50,11 @@ class Prefetch:
         self._measured_at, self._busy_time = now, busy_time
         # Many slots share one loop, so even no-ops sit in theirs for as long as a round takes.
         quick = busy / count < max(QUICK, self._concurrency * 1e-4)
-        self._streak = self._streak + count if quick else 0
+        # One slow round may only mean that the process had to wait for a core.
+        self._streak = self._streak + count if quick else self._streak // 2
         wanted = min(int(count / elapsed * HORIZON), 4 * self._streak, self._most)
-        self.target = wanted if self._streak >= EVIDENCE else 0
+        is_proven = quick and self._streak >= max(EVIDENCE / max(workers, 1), LEAST_EVIDENCE)
+        self.target = wanted if is_proven else 0
 
     def note_claimed(self, jobs: Sequence[ClaimedJob], seconds: float) -> None:
         """Take in what a claim brought, and how long it took."""
