@@ -29,6 +29,8 @@ async def measure(new_queue, jobs, *, held):
             await wait_until_start(queue, workers, 1)
             for done in range(STEP, jobs + 1, STEP):
                 await fill(queue, STEP)
+                if not isinstance(queue, Handloom):  # Its plans do not depend on statistics.
+                    queue.analyze()
                 rate = STEP / await seconds_to_drain(queue, workers)
                 queue.analyze()
                 wait = await wait_until_start(queue, workers, 25)

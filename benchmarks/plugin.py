@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.generator import MODULES, generate, write_project
 from benchmarks.harness import ROUNDS
 
-PAIRS = 12 * ROUNDS + 1
+PAIRS = 4 * ROUNDS - 1
 SETTINGS = {"without": "", "with": "plugins = handloom_mypy"}
 
 

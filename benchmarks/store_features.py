@@ -1,7 +1,8 @@
-"""What each queueing feature costs at two sizes."""
+"""What each queueing feature costs. An argument gives the number of jobs."""
 
 import asyncio
 import importlib
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -134,27 +135,25 @@ def stores():
         yield {"SQLite": files.__next__, "PostgreSQL": cluster.create_database}
 
 
-def main():
+def main(size=20_000):
     with generated_project("features", SOURCE), stores() as kinds:
         for kind, new_url in kinds.items():
-            for size in (2_000, 20_000):
-                runs = {
-                    name: partial(enqueue_and_drain, new_url, enqueue, size)
-                    for name, enqueue in FEATURES.items()
-                }
-                compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
-            for size in (10_000, 100_000):
-                runs = {
-                    name: partial(drain, new_url, enqueue, size)
-                    for name, enqueue in FLOW_CONTROL.items()
-                }
-                compare(f"{kind}: drain {size:,} of 1,000 groups", runs, unit="jobs/s", rounds=1)
+            runs = {
+                name: partial(enqueue_and_drain, new_url, enqueue, size)
+                for name, enqueue in FEATURES.items()
+            }
+            compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
+            runs = {
+                name: partial(drain, new_url, enqueue, size)
+                for name, enqueue in FLOW_CONTROL.items()
+            }
+            compare(f"{kind}: drain {size:,} of 1,000 groups", runs, unit="jobs/s", rounds=3)
             for option in ({"group_rate": "1/h"}, {"group_concurrency": 1}):
                 runs = {
                     f"{groups:,} groups": partial(
                         claims_beside_full_groups, new_url, option, groups
                     )
-                    for groups in (10, 100_000)
+                    for groups in (10, size)
                 }
                 compare(
                     f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=1
@@ -162,4 +161,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -12,17 +12,18 @@ SELECT key, value,
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 
 -- name: alike postgres prepared wakes
--- Splitting text is several times as fast as parsing JSON.
+-- Splitting text is several times as fast as parsing JSON. Left to its default, `arrived_in` would
+-- be worked out for each row.
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
     instance, mutex, trigger_name, tick_at, batch_id, linked, trace,
-    expires_at, expires_after, place, created_at, run_at, state
+    expires_at, expires_after, place, arrived_in, created_at, run_at, state
 )
 SELECT unnest(string_to_array(:ids, @separator)),
     nullif(unnest(string_to_array(:payloads, @separator)), ''),
     :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
     :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace,
-    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END, :now, due,
+    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END, @transaction, :now, due,
     coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times;
 
