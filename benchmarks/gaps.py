@@ -35,7 +35,7 @@ def direct_call():
         steps = {
             "the whole call": timed("app.handlers.find_user(1)"),
             "a scope, the providers and the user's code": timed(
-                "pipeline(app.scope_class(app, {}), 1, False)"
+                "pipeline(app._wiring.new_scope(), 1, False)"
             ),
             "the user's code": timed(by_hand),
         }
@@ -63,13 +63,19 @@ def sqlite_enqueue():
         compare(f"One SQLite enqueue: {title}", sides, unit=unit)
 
 
+def server_processes(queue):
+    has_server = queue.url.startswith("postgres")
+    return {pid for (pid,) in queue.database.execute(CLIENTS)} if has_server else set()
+
+
 async def print_cost_of_drain(note, queue, count):
     await stores.fill(queue, count, note)
     queue.analyze()
+    producers = server_processes(queue)
     with Workers(queue) as workers:
         elapsed = await stores.seconds_to_drain(queue, workers)
-        server = queue.database.execute(CLIENTS) if queue.url.startswith("postgres") else []
-        used = cpu_seconds(workers.processes[0].pid), sum(cpu_seconds(pid) for (pid,) in server)
+        server = server_processes(queue) - producers
+        used = cpu_seconds(workers.processes[0].pid), sum(cpu_seconds(pid) for pid in server)
     print("".join(f"{seconds / count * 1e6:>10.1f}" for seconds in (elapsed, *used)))
 
 
