@@ -23,7 +23,7 @@ def draw_sustained(series):
         for axes, column in zip(panels, columns, strict=True):
             axes.plot(seconds, column, "--" if "away" in name else "-", color=colour, label=name)
     for axes, title in zip(panels, titles, strict=True):
-        axes.set(title=title, xlabel="Seconds", yscale="log" if title.endswith("ms") else "linear")
+        axes.set(title=title, xlabel="Seconds", ylim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(panels[0].lines, series, frameon=False, loc="outside lower center", ncols=4)
     save(figure, "sustained.svg")

@@ -34,5 +34,7 @@ def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
         "allow_idling",
         "index_is_valid",
         "take_index_turn",
+        "own_schema",
+        "one_if_store",
     }
     assert lacking == {"take", "pick", "mark", "long_payloads"} | of_backends
