@@ -16,9 +16,10 @@ demo: $(VENV)/base
 	@PYTHONPATH=examples $(BIN)/python -m shop.demo
 
 # The tests start hundreds of processes, and where none may cache bytecode each would compile anew.
+# Many tests wait on those processes, so four runners suit even two cores.
 test: $(VENV)/dev
 	$(BIN)/python -m compileall -q handlers codegen plugins
-	$(BIN)/pytest -n auto --dist loadfile -rs
+	$(BIN)/pytest -n 4 --dist loadfile -rs
 
 # The tests that are left out need a newer mypy's options, or do not run mypy.
 test-oldest-mypy: $(VENV)/dev $(OLDEST_MYPY)/ready
