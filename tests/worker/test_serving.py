@@ -1,6 +1,7 @@
 """What a worker claims, and when."""
 
 import asyncio
+import sys
 import threading
 import time
 
@@ -38,6 +39,17 @@ async def test_many_quick_jobs_each_run_once_and_in_order(stored):
     await stored.app.jobs.on_loop.enqueue_many([stored.jobs.Step(n) for n in range(3000)])
     await stored.app.worker().drain()
     assert seen == list(range(3000))
+
+
+async def test_a_busy_worker_gives_the_programs_switch_interval_back(stored, request):
+    usual = sys.getswitchinterval()
+    request.addfinalizer(lambda: sys.setswitchinterval(usual))
+    sys.setswitchinterval(0.007)
+    chosen = sys.getswitchinterval()
+    stored.script.body = lambda execution: asyncio.sleep(0)
+    await stored.app.jobs.on_loop.enqueue_many([stored.jobs.Step(n) for n in range(1000)])
+    await stored.app.worker().drain()
+    assert sys.getswitchinterval() == chosen
 
 
 @pytest.mark.parametrize("blocks_the_loop", [False, True])
