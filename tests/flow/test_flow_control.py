@@ -167,6 +167,17 @@ def test_a_debounce_in_the_callers_transaction_goes_with_it(harness, jobs, store
     assert seen == ["kept"]
 
 
+@pytest.mark.parametrize(("waited", "ran"), [(4, ["last"]), (5, [])])
+def test_a_duplicate_of_an_overdue_job_gets_its_whole_expiry(harness, jobs, seen, waited, ran):
+    edit = jobs.plain.using(unique="doc", debounce="30s", debounce_max="1m")
+    edit.enqueue_sync("first")
+    harness.clock.advance(timedelta(hours=1))
+    edit.using(expires="5m").enqueue_sync("last")
+    harness.clock.advance(timedelta(minutes=waited))
+    harness.drain_sync()
+    assert seen == ran
+
+
 def test_a_unique_key_is_the_same_with_and_without_an_expiry(jobs):
     for key, first, second in (("a", None, "1h"), ("b", "1h", None)):
         one = jobs.plain.using(unique=key, expires=first).enqueue_sync("one")

@@ -90,8 +90,8 @@ class Model:
         if holders:
             assert [id] == holders
             job = self.jobs[id]
-            job.payload, job.expires_after = str(number), expires
-            job.due = min(self.now + delay, job.created + 5)
+            job.payload, job.due = str(number), min(self.now + delay, job.created + 5)
+            job.expires_after = expires and expires + max(0, self.now - job.due)
             self.seen["debounced"] += 1
         else:
             assert id not in self.jobs

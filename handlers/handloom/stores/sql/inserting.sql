@@ -92,11 +92,14 @@ FROM @rows(:jobs, id text, unique_key text, name text, group_key text) AS wanted
 UPDATE handloom_jobs SET unique_key = NULL WHERE id @in(:ids) AND NOT @unexpired RETURNING id;
 
 -- name: debounce
--- A job that is parked or refused gets a fresh look with its new payload.
+-- A job that is parked or refused gets a fresh look with its new payload. An expiry counts from
+-- `run_at`, so the time by which the job is overdue is added, or that payload could arrive expired.
 UPDATE handloom_jobs AS job SET
     name = later.name, payload = later.payload, contract = later.contract, context = later.context,
     data = later.data, trace = later.trace, expires_at = later.expires_at,
-    expires_after = later.expires_after, debounced = true, refused_by = NULL,
+    expires_after = later.expires_after
+        + CASE WHEN created_at + longest < :now THEN :now - created_at - longest ELSE 0 END,
+    debounced = true, refused_by = NULL,
     place = coalesce(place, CASE WHEN later.ordered THEN :now END),
     run_at = CASE WHEN created_at + longest < :now + delay
         THEN created_at + longest ELSE :now + delay END,
