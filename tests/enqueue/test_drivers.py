@@ -43,10 +43,11 @@ def test_psycopg2_serves_by_itself_and_under_sqlalchemy(app, engine):
         session.execute(sqlalchemy.text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
         session.execute(sqlalchemy.text("SELECT 1"))
         greet.enqueue_sync("unseen", unique="key")
-        greet.enqueue_sync("mine", unique="key", connection=session)
+        with pytest.raises(sqlalchemy.exc.OperationalError, match="could not serialize"):
+            greet.enqueue_sync("mine", unique="key", connection=session)
         session.commit()
     each = ["raw", "raw", "raw 100%s é", "session", "session", "session 100%s é"]
-    assert stored(app) == ["mine", *each, "unseen"]
+    assert stored(app) == [*each, "unseen"]
 
 
 def test_psycopg2_serves_under_django(project, app, postgres_url):

@@ -209,16 +209,57 @@ def test_triggers_join_the_scopes_transaction(app, store_url):
 
 
 @pytest.mark.parametrize("name", ["psycopg", "asyncpg", "sqlalchemy-asyncpg-async-session"])
-async def test_a_duplicate_newer_than_the_snapshot_aborts_nothing(postgres_url, open_app, name):
+async def test_a_duplicate_newer_than_the_snapshot_is_refused_until_a_retry(
+    postgres_url, open_app, name
+):
     app = open_app(postgres_url)
+    greet = app.jobs.greet
     await app.admin.counts()
     async with LIBRARIES[name][1](postgres_url) as own:
         await done(own.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
         await done(own.execute("SELECT 1"))
-        unseen = await app.jobs.greet.enqueue("a", unique="key")
-        mine = await app.jobs.greet.enqueue("b", unique="key", connection=own.connection)
+        unseen = await greet.enqueue("a", unique="key")
+        with pytest.raises(Exception, match="could not serialize access"):
+            await greet.enqueue("b", unique="key", connection=own.connection)
+        other = await greet.enqueue("c", unique="other", connection=own.connection)
         await done(own.commit())
-    assert {job.id for job in await app.admin.list()} == {unseen.id, mine.id}
+        assert await greet.enqueue("b", unique="key", connection=own.connection) == unseen
+        await done(own.commit())
+    assert {job.id for job in await app.admin.list()} == {unseen.id, other.id}
+
+
+async def test_keys_taken_in_opposite_orders_are_each_stored_once(postgres_url, open_app):
+    app = open_app(postgres_url)
+    await app.admin.counts()
+    both_hold_one = asyncio.Barrier(2)
+
+    async def take(first, second):
+        async with await psycopg.AsyncConnection.connect(postgres_url) as own:
+            await own.execute("SET deadlock_timeout = '20ms'")
+            await app.jobs.greet.enqueue(first, unique=first, connection=own)
+            await both_hold_one.wait()
+            await app.jobs.greet.enqueue(second, unique=second, connection=own)
+
+    ends = await asyncio.gather(take("a", "b"), take("b", "a"), return_exceptions=True)
+    assert [type(end) for end in ends if end] == [psycopg.errors.DeadlockDetected]
+    assert sorted(job.unique for job in await app.admin.list()) == ["a", "b"]
+
+
+async def test_one_call_takes_its_keys_in_a_fixed_order(postgres_url, open_app):
+    app = open_app(postgres_url)
+    greet = app.jobs.greet
+    await app.admin.counts()
+    waiting = "SELECT 1 FROM pg_locks WHERE pid = %s AND NOT granted"
+    async with with_async_psycopg(postgres_url) as one, with_async_psycopg(postgres_url) as two:
+        a = await greet.enqueue("a", unique="a", connection=one.connection)
+        pid = two.connection.info.backend_pid
+        both = greet.enqueue_many(["b", "a"], unique=str, connection=two.connection)
+        both = asyncio.create_task(both)
+        while not await (await one.execute(waiting, [pid])).fetchone():
+            await asyncio.sleep(0.005)
+        b = await greet.enqueue("b", unique="b", connection=one.connection)
+        await one.commit()
+        assert await both == [b, a]
 
 
 async def test_a_duplicate_holds_the_existing_job_back_until_commit(

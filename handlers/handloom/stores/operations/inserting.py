@@ -113,7 +113,8 @@ def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:
 
 def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
     holders: dict[str, str | None] = {}
-    unplaced = jobs
+    # Two calls that take the same keys in the same order cannot deadlock over them.
+    unplaced = sorted(jobs, key=lambda job: job.unique_key or "")
     while unplaced:
         placed = {id for (id,) in (yield sql.various(jobs=[astuple(job) for job in unplaced]))}
         # Only duplicates: at SERIALIZABLE, reading the index conflicts with all who write to it.

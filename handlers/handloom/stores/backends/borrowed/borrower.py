@@ -25,8 +25,6 @@ _ADAPTERS = {
     "sqlalchemy": "sqlalchemy",
     "django": "django",
 }
-_CONFLICTS = ("40001", "40P01")
-"""PostgreSQL's serialization failure and deadlock."""
 _MOST_SESSIONS = 10_000
 """Connections to remember. Some applications open one for each request."""
 
@@ -83,21 +81,12 @@ class Borrower:
         )
 
     async def insert(self, connection: object, jobs: list[NewJob], blocking: bool) -> list[str]:
-        """Insert jobs. A unique key never costs the application its transaction."""
+        """Insert jobs. After a conflict over a unique key, the transaction is as it was."""
         has_keys = any(job.unique_key for job in jobs)
         # One plain job is one statement, and many savepoints in a transaction slow PostgreSQL down.
         savepoint = has_keys or len(jobs) > 1 or not self._database.locks_rows
         plain = jobs[0] if inserting.is_one_plain_job(jobs) else None
-        try:
-            return await self.run(connection, inserting.insert(jobs), blocking, savepoint, plain)
-        except Exception as error:
-            if not (has_keys and _is_conflict(error)):
-                raise
-        # The key's holder is newer than this transaction's snapshot, or is waiting for it. Either
-        # way it cannot be held back, and a second job is safer than a missed change.
-        for job in jobs:
-            job.unique_key = None
-        return await self.run(connection, inserting.insert(jobs), blocking)
+        return await self.run(connection, inserting.insert(jobs), blocking, savepoint, plain)
 
     def _identify(self) -> Task:
         return Task(self._database.identify, write=False)
@@ -135,12 +124,3 @@ class Borrower:
         elif self._schemas.get(session) is None:
             [(name,)] = yield schema.sql.own_schema()
             self._schemas[session] = name if re.fullmatch(r"\w+", name, re.ASCII) else ""
-
-
-def _is_conflict(error: BaseException | None) -> bool:
-    # SQLAlchemy and Django raise errors of their own from the driver's.
-    while error is not None:
-        if getattr(error, "sqlstate", getattr(error, "pgcode", None)) in _CONFLICTS:
-            return True
-        error = error.__cause__
-    return False
