@@ -2,7 +2,7 @@
 
 import os
 import time
-from itertools import count
+from itertools import count, islice
 
 _last_millisecond = 0
 _prefix = ""
@@ -15,23 +15,23 @@ def _reseed() -> None:
     _counter = count(1 << 63 | int.from_bytes(os.urandom(8)) >> 3)
 
 
-def _current_prefix() -> str:
+def new_id() -> str:
+    """A version 7 UUID as 32 hex digits. Later ids sort later, strictly so within a process."""
     global _last_millisecond, _prefix
     millisecond = time.time_ns() // 1_000_000
     if millisecond > _last_millisecond:
         _prefix = f"{millisecond:012x}7000"
         _last_millisecond = millisecond
-    return _prefix
-
-
-def new_id() -> str:
-    """A version 7 UUID as 32 hex digits. Later ids sort later, strictly so within a process."""
-    return f"{_current_prefix()}{next(_counter):x}"
+    return _prefix + next(_counter).to_bytes(8).hex()
 
 
 def new_ids(how_many: int) -> list[str]:
-    prefix, counter = _current_prefix(), _counter
-    return [f"{prefix}{next(counter):x}" for _ in range(how_many)]
+    """Several ids, for which the clock is read only once."""
+    ids = [new_id()] if how_many else []
+    if how_many > 1:
+        prefix = _prefix
+        ids += [prefix + number.to_bytes(8).hex() for number in islice(_counter, how_many - 1)]
+    return ids
 
 
 _reseed()

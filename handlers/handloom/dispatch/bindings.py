@@ -147,10 +147,15 @@ class JobBinding(StoredBinding):
     """Whether it or one of its services injects `Steps` or an `Inbox`."""
     inboxes: Mapping[str, Serializer[Any]] = attrs.field(factory=dict)
     policy: JobPolicy = attrs.field(init=False)
+    stored_name: str = attrs.field(init=False)
 
     @policy.default
     def _policy(self) -> JobPolicy | None:
         return declaration_of(self.handler).policy
+
+    @stored_name.default
+    def _stored_name(self) -> str:
+        return marked(self.name) if self.is_marked else self.name
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -188,10 +193,6 @@ class JobBinding(StoredBinding):
     def is_marked(self) -> bool:
         """Whether all its rows must be kept from workers of 0.1.0."""
         return self.uses_steps or self.policy.controls_flow
-
-    @property
-    def stored_name(self) -> str:
-        return marked(self.name) if self.is_marked else self.name
 
     def injected_data(self, scope: ScopeState) -> Mapping[str, Any]:
         """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""

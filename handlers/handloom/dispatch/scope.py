@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from contextvars import ContextVar, Token
 from typing import Any, Generic, Self, TypeAlias, cast
 
+from msgspec import Struct
 from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish, in_event_loop
@@ -37,11 +38,17 @@ def frame_of(wiring: object) -> Frame | None:
     return frame
 
 
-class ScopeState(Generic[Wiring]):
-    """What generated code and the runtime work on. Applications get a `Scope` around it."""
+class ScopeState(Struct, Generic[Wiring], eq=False, dict=True):
+    """What generated code and the runtime work on. Applications get a `Scope` around it.
 
-    # One is made for every call, so what most never set is a class attribute.
-    closed = False
+    One is made for every call, and a `Struct` is the quickest to make.
+    """
+
+    wiring: Wiring
+    """The `Container` that made this scope."""
+    instances: dict[Any, Any]
+    """What has been built or supplied, by type."""
+    closed: bool = False
     connection: object = None
     """The application's connection or session, whose transaction enqueues join."""
     for_enqueues: ScopeState | None = None
@@ -52,14 +59,10 @@ class ScopeState(Generic[Wiring]):
     """Set for a sync job, whose services are built on its thread whoever asks for them."""
     public: Any = None
     """The `Scope` around this, once someone has asked for it."""
-    cleanups: list[cleanup.Factory] | None = None
+    cleanups: list[cleanup.Factory] = []
     _outer: Frame | None = None
 
-    def __init__(self, wiring: Wiring, instances: dict[Any, Any]) -> None:
-        self.wiring = wiring
-        """The `Container` that made this scope."""
-        self.instances = instances
-        """What has been built or supplied, by type."""
+    __repr__ = object.__repr__  # A service's own could show a secret.
 
     def check_open(self) -> None:
         if self.closed:
@@ -72,7 +75,7 @@ class ScopeState(Generic[Wiring]):
 
     def has_only_sync_cleanups(self) -> bool:
         """Tell whether there is something to clean up, and none of it needs an event loop."""
-        cleanups = self.cleanups or ()
+        cleanups = self.cleanups
         return bool(cleanups) and all(isinstance(factory, Generator) for factory in cleanups)
 
     async def close(self, error: BaseException | None = None) -> None:
@@ -133,9 +136,9 @@ class ScopeState(Generic[Wiring]):
             raise ScopeError(_CLOSED)
         return cast("T", instance)
 
-    def _keep(self, factory: object) -> bool:
+    def _keep(self, factory: Any) -> bool:
         """Return false if the scope closed while another task or thread was starting this."""
-        vars(self).setdefault("cleanups", []).append(factory)
+        self.cleanups.append(factory)
         return not self.closed
 
     def once_sync(self, key: object, build: Callable[[Self], T]) -> T:

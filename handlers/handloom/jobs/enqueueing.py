@@ -91,7 +91,9 @@ class BaseScheduler(Generic[Result]):
         options: EnqueueOptions[Any],
         blocking: bool,
     ) -> list[JobHandle[Result]]:
-        storage, job, scope = self._wiring.storage, self._job, self._current_scope()
+        wiring = self._wiring
+        storage, job = wiring.storage, wiring.registry.job(self.job_name)
+        scope = scope_for_enqueues(wiring, self._scope)
         columns: dict[str, Any] = {}
         if options:
             rows.check_options(options, EnqueueOptions.__optional_keys__)
@@ -102,8 +104,8 @@ class BaseScheduler(Generic[Result]):
                 self._check_declared(queue)
         context = await self._capture(scope, blocking) if job.context else None
         jobs = rows.build(job, payloads, context, columns, storage.max_job_bytes)
-        storing = self._store(jobs, payloads, unique, options, scope, blocking)
-        observer = self._wiring.current_observer()
+        storing = self._store(job, jobs, payloads, unique, options, scope, blocking)
+        observer = wiring.current_observer()
         return await (observer.enqueue(jobs, storing) if observer and jobs else storing)
 
     def _check_declared(self, queue: Queue) -> None:
@@ -113,6 +115,7 @@ class BaseScheduler(Generic[Result]):
 
     async def _store(
         self,
+        job: JobBinding,
         jobs: list[NewJob],
         payloads: Sequence[object],
         unique: str | Callable[[Any], str] | None,
@@ -120,7 +123,7 @@ class BaseScheduler(Generic[Result]):
         scope: ScopeState | None,
         blocking: bool,
     ) -> list[JobHandle[Result]]:
-        storage, engine, job = self._wiring.storage, self._wiring.engine, self._job
+        storage, engine = self._wiring.storage, self._wiring.engine
         if engine and job.name in engine.job_names:
             connection = storage.connection_for(scope, options.get("connection"))
             connection = await storage.joined(connection, blocking)

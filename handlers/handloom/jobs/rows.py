@@ -107,13 +107,15 @@ def build(
         columns = {"priority": policy.priority, **flow_columns(policy), **columns}
         queue = columns.pop("queue", queue)
     rows: list[NewJob] = []
+    ids = iter(new_ids(len(payloads)))
     try:
-        for job_id, payload in zip(new_ids(len(payloads)), payloads, strict=True):
+        for payload in payloads:
             encoded = serializer.dumps(payload, "payload", max_bytes) if serializer else b""
             if len(encoded) > room:
                 limits.check_size(max_bytes, len(encoded) + beside)
             text = encoded.decode() or None
-            rows.append(NewJob(job_id, text, name, queue, contract, attempts, context, **columns))
+            row = NewJob(next(ids), text, name, queue, contract, attempts, context, **columns)
+            rows.append(row)
     except PayloadError as error:
         if len(payloads) > 1:
             error.problem += f" (in payloads[{len(rows)}]; none was enqueued)"
