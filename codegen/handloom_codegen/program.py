@@ -36,6 +36,8 @@ class Dependency(Struct, frozen=True, gc=False):
     """Its default, if that is written as a literal."""
     annotation: Type = ANY
     """Its type as it is written."""
+    varies: bool = False
+    """Whether the live annotation may be another, as under the `else` of `TYPE_CHECKING`."""
 
 
 class Component(Struct, frozen=True, gc=False):
@@ -94,9 +96,9 @@ class DataField(Struct, frozen=True, gc=False):
     type: Type
     has_default: bool
     position: int
-    site: Site
     annotation: Type
     """The `T`, with what `Annotated` adds to it."""
+    varies: bool
 
 
 class Job(Struct, frozen=True, gc=False):

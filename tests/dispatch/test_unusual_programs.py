@@ -162,3 +162,50 @@ def test_using_a_handler_before_it_is_defined_is_not_called_staleness(project):
     """This is also the canary for importlib's private `_initializing`."""
     with pytest.raises(ConfigError, match="early uses a handler"):
         project.module("early")
+
+
+STAND_INS = """
+    from typing import TYPE_CHECKING, Any
+    import attrs
+    from handloom import ContextExtractor, Data, Injected, job, service, uses_context
+
+    if TYPE_CHECKING:
+        from .mail import Mailer
+        Id = int
+    else:
+        Mailer = Id = Any
+
+    @service
+    class Outbox:
+        def __init__(self, mailer: Mailer) -> None:
+            self.mailer = mailer
+
+    @service
+    def blocked() -> list[Id]:
+        return [3]
+
+    class Tenant(ContextExtractor[Id], key="tenant"):
+        def capture(self) -> Id: return 1
+        def restore(self, snapshot: Id) -> None: ...
+
+    @job
+    @attrs.define
+    class Send:
+        mailer: Mailer
+        to: Data[Id] = 1
+        def handle(self) -> str:
+            return f"{type(self.mailer).__name__} {self.to}"
+
+    @job
+    @uses_context(Tenant)
+    def resend(outbox: Injected[Outbox], ids: Injected[list[int]], to: Data[Id] = 2) -> str:
+        return f"{type(outbox.mailer).__name__} {to} {ids}"
+"""
+
+
+def test_a_name_with_a_stand_in_at_run_time_is_not_stale(make_project):
+    mail = "from handloom import service\n@service\nclass Mailer: ..."
+    with make_project({"jobs.py": STAND_INS, "mail.py": mail}).generate().App("memory://") as app:
+        handles = [app.jobs.send.enqueue_sync(), app.jobs.resend.enqueue_sync()]
+        app.worker().drain_sync()
+        assert [each.result_sync(timeout=1) for each in handles] == ["Mailer 1", "Mailer 2 [3]"]

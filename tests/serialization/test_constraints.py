@@ -10,12 +10,16 @@ from msgspec.structs import replace
 from handloom import JobFailed, PayloadError
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.compat import breaks_between
+from handloom_codegen.diagnostics import BuildError
 from tests.serialization.support import IMPORTS, KINDS, Samples, exactly, job_source
 
 POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
 Frozen Row Entry Hooked Assigned""".split()  # noqa: SIM905
 
 CENT = "Annotated[Decimal, annotated_types.Ge(0.01)]"
+WHOLE = "Annotated[float, annotated_types.MultipleOf(1)]"
+TENTHS = "Annotated[int | float, annotated_types.MultipleOf(0.1)]"
+NAIVE = "Annotated[datetime, annotated_types.Timezone(None)]"
 
 BROKEN = [
     ("Deep", {"several": []}, "payload.several", "at least 1"),
@@ -46,6 +50,10 @@ BROKEN = [
     ("Labelled", {"held": 0, "label": 1}, "payload.held", "greater than 0"),
     ("Relabelled[Cents]", {"held": 1, "label": 1, "more": 0}, "payload", "greater than 0"),
     ("Handed[Cents]", {"held": [0]}, "payload", "greater than 0"),
+    ("KeptTwice", {"held": 0}, "payload.held", "greater than 0"),
+    ("KeptThrice", {"held": 0}, "payload.held", "greater than 0"),
+    (WHOLE, 1000000000.5, "payload", "multiple of 1"),
+    (NAIVE, "2027-01-02T03:04:05Z", "payload", "tz=False"),
     ("Crate", {"held": 0}, "payload.held", "greater than 0"),
     ("Shelf", {"box": {"held": 0}}, "payload.box", "greater than 0"),
     ("Page[Cents]", {"items": [0]}, "payload", "greater than 0"),
@@ -86,7 +94,7 @@ def class_of(source):
 
 @pytest.fixture(scope="module")
 def samples(make_project):
-    types = [CENT, *POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
+    types = [CENT, TENTHS, *POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
     return Samples(make_project, types, KINDS.with_name("constrained.py"))
 
 
@@ -146,6 +154,11 @@ def test_a_generic_model_with_a_constrained_argument_arrives_equal(samples):
 
 def test_a_float_bounds_a_decimal_as_it_is_written(samples):
     assert samples.serializer(CENT).loads('"0.01"') == Decimal("0.01")
+
+
+def test_a_multiple_of_a_float_is_judged_in_decimal(samples):
+    for number in (3, 0.3, 0.1 + 0.2, 123456789.1):
+        assert samples.serializer(TENTHS).dumps(number) == repr(number).encode()
 
 
 def test_what_is_stored_outside_a_record_keeps_its_constraints(samples):
@@ -210,9 +223,13 @@ LINTED = """
     if TYPE_CHECKING:
         import annotated_types as bounds
         from typing import Annotated, TypeAlias, TypeVar
-        from pydantic import PositiveInt
-        from .kinds import Cents as Money
         from .kinds import Unseen
+        from .passed_on import Money
+
+        try:
+            from pydantic import PositiveInt
+        except ImportError:
+            pass
 
         T = TypeVar("T")
         Some = Annotated[list[T], bounds.MinLen(1)]
@@ -227,8 +244,19 @@ LINTED = """
 """
 
 
+PASSED_ON = """
+    from typing import TYPE_CHECKING
+
+    if not TYPE_CHECKING:
+        pass
+    else:
+        from .kinds import Cents as Money
+"""
+
+
 def test_a_constraint_counts_when_only_type_checkers_see_its_name(make_project):
-    files = {"jobs.py": LINTED, "kinds.py": KINDS.with_name("constrained.py")}
+    kinds = KINDS.with_name("constrained.py")
+    files = {"jobs.py": LINTED, "passed_on.py": PASSED_ON, "kinds.py": kinds}
     with make_project(files).generate().App("memory://") as app:
         app.jobs.tip.enqueue_sync(1, [1], 1)
         for wrong in ((0, [1], 1), (1, [0], 1), (1, [1], 0)):
@@ -238,3 +266,63 @@ def test_a_constraint_counts_when_only_type_checkers_see_its_name(make_project):
         for wrong in ((0, [1], 1), (1, [0], 1), (1, [], 1), (1, [1], 0)):
             with pytest.raises(PayloadError, match=r"greater than 0|at least 1"):
                 app.jobs.pack.enqueue_sync(*wrong)
+
+
+BRANCHED = """
+    from dataclasses import dataclass
+    from typing import TYPE_CHECKING, Annotated
+    from annotated_types import Gt
+    from pydantic import conint
+    from handloom import job
+
+    if TYPE_CHECKING:
+        from pydantic import PositiveInt
+        Size = Annotated[int, Gt(0)]
+        Both = Annotated[int, Gt(0)]
+        Live = int
+
+        @dataclass
+        class Stub:
+            size: Annotated[int, Gt(1)]
+    else:
+        PositiveInt = Size = int
+        Both = Live = conint(gt=0)
+
+        @dataclass
+        class Stub:
+            size: int
+
+    @dataclass
+    class Crate:
+        if TYPE_CHECKING:
+            depth: Annotated[int, Gt(2)]
+        else:
+            depth: int
+
+    @job
+    def pack(count: PositiveInt, sizes: list[Size], stub: Stub, crate: Crate) -> None: ...
+
+    @job
+    def tip(both: Both, live: Live) -> None: ...
+"""
+
+
+def test_a_constraint_that_the_running_branch_lacks_is_refused(make_project):
+    project = make_project({"jobs.py": BRANCHED})
+    with pytest.raises(BuildError) as refused:
+        project.generate()
+    found = [
+        (each.location.line, each.message.split(" only")[0]) for each in refused.value.findings
+    ]
+    assert found == [
+        (9, "PositiveInt has gt=0"),
+        (10, "Size has gt=0"),
+        (15, "Stub has size.gt=1"),
+        (28, "depth has gt=2"),
+    ]
+
+    project.edit("jobs.py", "@job\ndef pack", "def pack")
+    with project.generate().App("memory://") as app:
+        for wrong in ((0, 1), (1, 0)):
+            with pytest.raises(PayloadError, match="greater than 0"):
+                app.jobs.tip.enqueue_sync(*wrong)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from handloom_codegen.emit.source import Module, bracketed, call, literal, runtime
 from handloom_codegen.model import types
-from handloom_codegen.model.classes import find_method
+from handloom_codegen.model.classes import find_method, lineage
 from handloom_codegen.model.facts import FunctionFacts
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import ANY, Type
@@ -36,7 +36,7 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
     is_stored = isinstance(component, Handler) and component.is_stored
     used = (Provided, Receiving, Sent) if is_stored else (Provided, Receiving)
     varying = _varying(plan, component)
-    passed = {each: x for each, x in plan.arguments(component) if each.name not in varying}
+    passed = {each: x for each, x in plan.arguments(component) if not each.varies}
     # A parameter that keeps its default is checked by name and order.
     expected = {
         each.name: (
@@ -48,7 +48,9 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
     spec = "ComponentSpec"
     options: dict[str, object] = {}
     if isinstance(component, Handler):
-        expected |= {each.name: (each.position, live(each.type)) for each in component.data_fields}
+        expected |= {
+            x.name: (x.position, live(ANY if x.varies else x.type)) for x in component.data_fields
+        }
         context = component.context
         request = component.request and (ANY if varying - {"return"} else component.request)
         response = ANY if "return" in varying else component.response
@@ -72,18 +74,21 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         }
     elif isinstance(component, Service):
         is_key = component.type in component.provides
+        returns = ANY if "return" in varying else component.type
         spec = "ServiceSpec"
         options = {
             "lifetime": literal(component.lifetime),
             "kind": literal(_kind(component)),
             "provides": f"[{', '.join(map(live, component.provides))}]",
-            "returns": component.is_factory and live(component.type, is_used=is_key),
+            "returns": component.is_factory and live(returns, is_used=is_key),
         }
     elif isinstance(component, Extractor):
+        bases = lineage(plan.program.catalog, types.Instance(component.ref))
+        snapshot = ANY if any(facts.bases_vary for facts, _ in bases) else component.snapshot
         spec = "ExtractorSpec"
         options = {
             "key": literal(component.key),
-            "snapshot": live(component.snapshot),
+            "snapshot": live(snapshot),
             "restore": literal("async" if component.restore_is_async else "sync"),
         }
     in_order = sorted(expected, key=expected.__getitem__)

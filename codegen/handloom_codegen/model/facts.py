@@ -46,6 +46,8 @@ class ClassFacts(Struct, frozen=True, gc=False):
     """The names that its methods assign on `self`, which can satisfy a protocol."""
     is_stub: bool = False
     """Whether another branch binds its name, so that the live class may have other members."""
+    bases_vary: bool = False
+    """Whether a branch may give its bases other type arguments. See `Attribute`."""
 
 
 class ParameterKind(Enum):

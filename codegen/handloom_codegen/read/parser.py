@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
+from msgspec.structs import replace
 
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.conditions import decide
@@ -109,7 +110,7 @@ class _Reader:
                 case cst.ClassDef():
                     yield self._class(node, guard)
                 case cst.Import() | cst.ImportFrom() | cst.LazyImport() | cst.LazyImportFrom():
-                    yield from _imports(node, guard)
+                    yield from _imports(node, guard, self._at(node))
                 case cst.TypeAlias():
                     name, value = identifier(node.name), expression(node.value)
                     parameters = _type_parameters(node.type_parameters)
@@ -159,7 +160,7 @@ class _Reader:
         body: list[s.Statement] = []
         for each in inner:
             if type(each) is cst.Import or type(each) is cst.ImportFrom:
-                body += _imports(each, _UNGUARDED)
+                body += _imports(each, _UNGUARDED, self._at(each))
         uses = _free_uses(inner, imported={each.name for each in body})
         if _holds_decorated(node):
             body += self._block([node.body], _UNGUARDED, top=False)
@@ -201,13 +202,16 @@ class _Reader:
 
 def _branches(node: cst.CSTNode, guard: s.Guard) -> list[tuple[cst.CSTNode | None, s.Guard]]:
     """The blocks of a compound statement that may run, or that a type checker would read."""
-    maybe, otherwise = s.Guard(True, guard.is_fallback), s.Guard(True, True)
+    maybe = replace(guard, is_conditional=True)
+    otherwise = replace(maybe, is_fallback=True)
     match node:
         case cst.If(test, body, orelse):
             checked, runs = (decide(test, type_checking=flag) for flag in (True, False))
             if checked is not None and checked == runs:
                 return [(body if runs else orelse, guard)]
             first, second = (orelse, body) if checked is False else (body, orelse)
+            if None not in (checked, runs):
+                maybe = replace(maybe, never_runs=True)
             return [(first, maybe), (second, otherwise)]
         case cst.Try() | cst.TryStar():
             handlers = [(handler.body, otherwise) for handler in node.handlers]
@@ -274,21 +278,23 @@ def _targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseE
 
 
 def _imports(
-    node: cst.Import | cst.ImportFrom | cst.LazyImport | cst.LazyImportFrom, guard: s.Guard
+    node: cst.Import | cst.ImportFrom | cst.LazyImport | cst.LazyImportFrom,
+    guard: s.Guard,
+    at: s.Position,
 ) -> Iterator[s.Import]:
     source = ""
     if isinstance(node, cst.ImportFrom | cst.LazyImportFrom):
         source = "." * len(node.relative) + (str(dotted(node.module)) if node.module else "")
     if isinstance(node.names, cst.ImportStar):
-        yield s.Import("*", guard, s.NOWHERE, source, None)
+        yield s.Import("*", guard, at, source, None)
         return
     for alias in node.names:
         imported = str(dotted(alias.name))
         name = str(dotted(alias.asname.name)) if alias.asname else imported.partition(".")[0]
         if source:
-            yield s.Import(name, guard, s.NOWHERE, source, imported)
+            yield s.Import(name, guard, at, source, imported)
         else:
-            yield s.Import(name, guard, s.NOWHERE, imported if alias.asname else name, None)
+            yield s.Import(name, guard, at, imported if alias.asname else name, None)
 
 
 def _unpack(

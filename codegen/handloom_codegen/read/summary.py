@@ -131,6 +131,8 @@ class Guard(Node, frozen=True):
     """Whether importing the module may leave the statement unexecuted."""
     is_fallback: bool = False
     """Whether it is in an `except` or `else`, and so yields to the branch before it."""
+    never_runs: bool = False
+    """Whether only type checkers read it, as under `if TYPE_CHECKING:`."""
 
 
 class Binding(Node, frozen=True):

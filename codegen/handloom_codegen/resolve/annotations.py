@@ -99,6 +99,15 @@ class Annotations:
         shown = written.text if isinstance(written, s.Other) else getattr(written, "source", "")
         return t.Unresolved(shown or "<expression>", "it is not a type that can be read statically")
 
+    def of_statement(self, binding: Binding) -> t.Type:
+        """The type of a field, or the type that a name stands for, by this one statement alone."""
+        statement, names = binding.statement, self._names
+        if binding.scope.is_class and isinstance(statement, s.Assignment) and statement.annotation:
+            field, _ = self.qualified(statement.annotation, binding, deferred=True)
+            return self._annotate(field or t.ANY, [statement.value or s.ELLIPSIS], binding)
+        target = names.unalias(names.follow(binding, statement.name))
+        return self._apply(target, s.Dotted((statement.name,)), (), binding, False)
+
     def key(self, written: s.Expression, place: Binding) -> str:
         """The `Ref.key` of a name from a library that is not read; otherwise empty."""
         target = self._target(written, place, False) if isinstance(written, s.Dotted) else None

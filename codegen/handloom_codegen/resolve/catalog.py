@@ -24,7 +24,7 @@ class SourceCatalog:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.names = Names(sources)
-        self._annotations = Annotations(self.names)
+        self.annotations = Annotations(self.names)
         self._facts: dict[Ref, facts.Facts | None] = {}
         self.ancestries: dict[Ref, Sequence[t.Instance]] = {}
         self.decorators = cache(self._decorators)
@@ -71,7 +71,7 @@ class SourceCatalog:
         return tuple([value_of(self.names, each.value, binding) for each in written])
 
     def _describe(self, binding: Binding) -> facts.Facts | None:
-        statement, annotations = binding.statement, self._annotations
+        statement, annotations = binding.statement, self.annotations
         if isinstance(statement, s.Class):
             return self._class(binding, statement)
         if isinstance(statement, s.Function):
@@ -85,13 +85,15 @@ class SourceCatalog:
         return facts.VariableFacts(binding.ref, value) if value else None
 
     def _class(self, binding: Binding, statement: s.Class) -> facts.ClassFacts:
+        choices = self.names.choices
         bases = tuple(self._base(each, binding) for each in statement.bases)
+        bases_vary = self.names.choices > choices
         listing = [b for b in bases if t.key_of(b) in ("typing.Generic", "typing.Protocol")]
         methods = (each.name for each in statement.body if isinstance(each, s.Function))
         return facts.ClassFacts(
             ref=binding.ref,
             bases=bases,
-            type_parameters=self._annotations.declared_parameters(binding)
+            type_parameters=self.annotations.declared_parameters(binding)
             or variables_in([*listing, *bases]),
             keywords=tuple(
                 (key, value_of(self.names, value, binding)) for key, value in statement.keywords
@@ -101,10 +103,11 @@ class SourceCatalog:
             methods=tuple(dict.fromkeys(methods)),
             assigned=statement.assigned,
             is_stub=statement.guard.is_conditional and len(binding.same_name) > 1,
+            bases_vary=bases_vary,
         )
 
     def _base(self, written: s.Expression, binding: Binding) -> t.Instance | t.Unresolved:
-        base = self._annotations.type_of(written, binding)
+        base = self.annotations.type_of(written, binding)
         if isinstance(base, t.Instance | t.Unresolved):
             return base
         if isinstance(base, t.TupleType):
@@ -122,12 +125,13 @@ class SourceCatalog:
             name = statement.name
             if name in found and statement.guard.is_fallback:
                 found[name] = replace(found[name], varies=True)
+                self.names.branches.add(tuple(binding.same_name))
                 continue
             earlier = found.get(name) or facts.Attribute(name, None)
             type_, qualifiers = earlier.type, earlier.qualifiers
             choices = self.names.choices
             if written := statement.annotation:
-                type_, qualifiers = self._annotations.qualified(written, binding, deferred)
+                type_, qualifiers = self.annotations.qualified(written, binding, deferred)
             varies = self.names.choices > choices
             value = self._config(binding) or assigned_value(self.names, binding) or earlier.value
             found[name] = facts.Attribute(name, type_, value, qualifiers, varies)
@@ -146,7 +150,7 @@ class SourceCatalog:
 
         def annotation(name: str, written: s.Expression | None) -> t.Type | None:
             choices = self.names.choices
-            type_ = self._annotations.annotation(written, binding) if written else None
+            type_ = self.annotations.annotation(written, binding) if written else None
             if self.names.choices > choices:
                 varying.add(name)
             return type_

@@ -56,6 +56,8 @@ class Names:
         self._loops = 0
         self.choices = 0
         """How often a lookup has chosen one of several branches that bind a name."""
+        self.branches: set[tuple[Binding, ...]] = set()
+        """The statements that each such choice was between, with the chosen one first."""
         self._chosen: set[tuple[str, str]] = set()
         self._written: dict[Ref, set[Ref]] = {}
         self.unreadable: dict[str, tuple[str, s.Unreadable]] = {}
@@ -198,7 +200,7 @@ class Names:
             return None
         limit = len(scope.bindings) if before is None else before
         if len(bindings) == 1 and not (scope.stars or (as_type and scope.is_class)):
-            return self._follow(bindings[0], name) if bindings[0].index < limit else None
+            return self.follow(bindings[0], name) if bindings[0].index < limit else None
         bindings = [each for each in bindings if each.index < limit]
         if as_type and scope.is_class:
             bindings = [each for each in bindings if _may_name_a_type(each.statement)]
@@ -210,19 +212,22 @@ class Names:
             bindings.sort(key=lambda each: each.index)
         if len(bindings) > 1:
             return self._first_available(in_effect(bindings), name)
-        return self._follow(bindings[0], name) if bindings else None
+        return self.follow(bindings[0], name) if bindings else None
 
     def _first_available(self, branches: Sequence[Binding], name: str) -> Target:
-        self.choices += len(branches) > 1
-        first = self._follow(branches[0], name)
+        if len(branches) > 1:
+            self.choices += 1
+            self.branches.add(tuple(branches))
+        first = self.follow(branches[0], name)
         if isinstance(first, Missing):
             for branch in branches[1:]:
-                target = self._follow(branch, name)
+                target = self.follow(branch, name)
                 if not (isinstance(target, Missing) or _is_placeholder(branch.statement)):
                     return target
         return first
 
-    def _follow(self, binding: Binding, name: str) -> Target:
+    def follow(self, binding: Binding, name: str) -> Target:
+        """What one statement binds a name to, through any imports."""
         statement = binding.statement
         if not isinstance(statement, s.Import):
             return binding

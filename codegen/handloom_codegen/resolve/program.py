@@ -9,6 +9,7 @@ from handloom_codegen.diagnostics import BuildError, Code, Diagnostic, Finding
 from handloom_codegen.model.refs import Location, Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
+from handloom_codegen.resolve.branches import unchecked_constraints
 from handloom_codegen.resolve.catalog import SETTINGS, SourceCatalog
 from handloom_codegen.resolve.discovery import Discovery
 from handloom_codegen.resolve.django_tasks import find_tasks
@@ -35,6 +36,7 @@ def analyse(sources: Sources) -> Plan:
         listeners=list(settings.classes("listeners", project.listeners)),
     )
     program = replace(program, django_tasks=tuple(find_tasks(catalog, modules)))
+    diagnostics += unchecked_constraints(catalog)
     plan = wire(program, sources.output_package)
     # Syntax errors are reported alone, since the other findings may only follow from them.
     findings = list(_syntax_errors(catalog))

@@ -1,12 +1,15 @@
 """What a class or a factory needs in order to be called."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
+
+from msgspec.structs import replace
 
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import classes
 from handloom_codegen.model.config import is_settings
-from handloom_codegen.model.facts import Parameter, ParameterKind
+from handloom_codegen.model.facts import FunctionFacts, ParameterKind
+from handloom_codegen.model.payloads import VARIADIC
 from handloom_codegen.model.records import RecordClass, record_of
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, Instance, Type, key_of, members_of, plain, union, walk
@@ -33,7 +36,7 @@ def constructor_of(
     elif record and not record.custom_init:
         dependencies = tuple(_from_fields(record))
     elif init := classes.find_method(catalog, instance, "__init__"):
-        dependencies = tuple(from_parameters(init.ref, init.parameters[1:]))
+        dependencies = tuple(from_parameters(replace(init, parameters=init.parameters[1:])))
     else:
         dependencies = ()
         if base := classes.unresolved_base(catalog, instance):
@@ -41,9 +44,9 @@ def constructor_of(
     return injectable(review, ref, dependencies, site, takes_data=takes_data)
 
 
-def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[Dependency]:
-    for position, parameter in enumerate(parameters):
-        if parameter.kind not in (ParameterKind.VAR_POSITIONAL, ParameterKind.VAR_KEYWORD):
+def from_parameters(function: FunctionFacts) -> Iterator[Dependency]:
+    for position, parameter in enumerate(function.parameters):
+        if parameter.kind not in VARIADIC:
             yield Dependency(
                 name=parameter.name,
                 type=_wanted(parameter.type or ANY),
@@ -51,8 +54,9 @@ def from_parameters(function: Ref, parameters: Sequence[Parameter]) -> Iterator[
                 has_default=parameter.has_default,
                 keyword_only=parameter.kind is ParameterKind.KEYWORD_ONLY,
                 position=position,
-                site=Site(function, parameter=parameter.name),
+                site=Site(function.ref, parameter=parameter.name),
                 positional_only=parameter.kind is ParameterKind.POSITIONAL_ONLY,
+                varies=parameter.name in function.varying,
             )
 
 
@@ -120,4 +124,5 @@ def _from_fields(record: RecordClass) -> Iterator[Dependency]:
             keyword_only=field.kw_only or not order_is_sure,
             position=position,
             site=field.site,
+            varies=field.varies,
         )

@@ -32,7 +32,7 @@ def parameters_of(review: Review, function: FunctionFacts, is_job: bool) -> list
         else:
             sound[parameter.name] = parameter
     found: list[Dependency] = []
-    for each in from_parameters(ref, function.parameters):
+    for each in from_parameters(function):
         if each.name in sound and is_sent(sound[each.name]):
             found.append(replace(each, is_sent=True, literal=sound[each.name].literal))
         elif each.name in sound:

@@ -131,7 +131,12 @@ def _data_field(review: Review, job: Ref, parameter: Dependency) -> DataField:
     written = (x for x in walk(parameter.annotation) if isinstance(x, Instance) and x.args)
     annotation = next((x.args[0] for x in written if x.ref.key == "handloom.Data"), type_)
     return DataField(
-        parameter.name, type_, parameter.has_default, parameter.position, site, annotation
+        parameter.name,
+        type_,
+        parameter.has_default,
+        parameter.position,
+        annotation,
+        parameter.varies,
     )
 
 

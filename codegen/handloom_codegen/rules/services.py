@@ -25,7 +25,7 @@ def service_of(review: Review, facts: ClassFacts | FunctionFacts, marker: Marker
     factory = facts if isinstance(facts, FunctionFacts) else None
     if factory:
         built = _product(review, factory)
-        dependencies = injectable(review, ref, from_parameters(ref, factory.parameters), site)
+        dependencies = injectable(review, ref, from_parameters(factory), site)
     else:
         built = Instance(ref)
         dependencies = constructor_of(review, Instance(ref), site)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, get_origin
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from handloom._util.pydantic_internals import generic_parts
 from handloom.errors import StaleCodeError
 from handloom.serialization.serializer import Serializer
+from handloom.staleness.annotations import split_generic
 from handloom.staleness.interface import require_interface
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Index:
         _indexes[package] = self
 
     def find(self, declared: Any) -> Serializer[Any] | None:
-        cls = generic_parts(declared)[0] or get_origin(declared) or declared
+        cls = split_generic(declared)[0]
         if not isinstance(cls, type):
             return None
         name = f"{cls.__module__}.{cls.__qualname__}"

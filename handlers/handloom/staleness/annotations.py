@@ -1,20 +1,29 @@
-"""Compare live annotations with the types that the generator saw."""
+"""Reads live annotations: evaluates quoted ones, and sees through aliases and qualifiers."""
 
 import builtins
-import collections.abc
 import sys
 import types
 import typing
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, ForwardRef, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import (
+    Annotated,
+    Any,
+    ForwardRef,
+    Generic,
+    Literal,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 import typing_extensions
-from typing_extensions import Format, get_annotations
+from typing_extensions import Format, get_annotations, is_typeddict
 
 from handloom._util.faked_dates import real_class
 from handloom._util.pydantic_internals import generic_parts
-from handloom.staleness.checker_imports import import_for
+from handloom.staleness.source import base_expressions, checker_name
 
 _QUALIFIERS = [
     getattr(module, name, typing.Final)  # `typing` has `ReadOnly` only from Python 3.13.
@@ -25,7 +34,6 @@ _UNIONS = (typing.Union, types.UnionType)
 UNKNOWN = object()
 """Stands for a type that cannot be known at run time."""
 _UNDEFINED = TypeVar("_UNDEFINED")
-_DEEPEST = 8  # Only a recursive alias nests deeper, and it would never end.
 
 _Members: TypeAlias = list[tuple[Any, tuple[Any, ...]]]
 
@@ -37,31 +45,6 @@ def field_annotation(owners: Sequence[object], name: str) -> tuple[object, objec
         if name in annotations:
             return owner, annotations[name]
     return owners[0], UNKNOWN
-
-
-def field_matches(cls: type, name: str, expected: object) -> bool:
-    """Tell whether a field of a class, its own or inherited, is still annotated as `expected`."""
-    return annotation_matches(*field_annotation(cls.__mro__, name), expected)
-
-
-def annotation_matches(owner: object, annotation: object, expected: object, depth: int = 0) -> bool:
-    """Tell whether an annotation written in the class or function `owner` means `expected`.
-
-    Spelling does not count: aliases, `Annotated`, `Optional` and the order of a union. What
-    cannot be known at run time matches anything: a type variable, a name imported only under
-    `TYPE_CHECKING`, and `Any` on the expected side.
-    """
-    found = members_of(annotation, owner)
-    wanted = members_of(expected, owner)
-    if Any in wanted or depth == _DEEPEST:
-        return True
-    known = [member for member in found if member is not UNKNOWN]
-    return all(
-        any(_same(member, other, owner, depth) for other in wanted) for member in known
-    ) and (
-        len(known) < len(found)
-        or all(any(_same(member, other, owner, depth) for member in found) for other in wanted)
-    )
 
 
 def first_argument(owner: object, annotation: object) -> object:
@@ -78,22 +61,17 @@ def package_of(thing: object) -> str:
     return str(getattr(thing, "__module__", "")).partition(".")[0]
 
 
-def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:
-    if found == wanted:
-        return True
-    (origin, arguments), (other_origin, others) = _split(found), _split(wanted)
-    if origin != other_origin or origin is Literal:
-        return False
-    if origin is collections.abc.Callable or not arguments or not others:
-        return True
-    # Trailing type parameters may have defaults, which only one side spells out.
-    return (origin is not tuple or len(arguments) == len(others)) and all(
-        annotation_matches(owner, argument, other, depth + 1)
-        for argument, other in zip(arguments, others, strict=False)
-    )
+def bases_of(cls: Any) -> tuple[object, ...]:
+    """Return the bases that a class was given with type arguments, among the others."""
+    written: tuple[object, ...] = vars(cls).get("__orig_bases__", ())
+    # On Python 3.11, a `typing.TypedDict` forgets its bases unless one of them is subscripted.
+    if not written and is_typeddict(cls) and Generic in cls.__bases__:
+        return tuple(_evaluate(text, cls, imports=False) for text in base_expressions(cls))
+    return written
 
 
-def _split(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+def split_generic(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Return `Page` and `(int,)` for `Page[int]`. Any other type has no arguments."""
     # Subscripting a pydantic model makes a subclass, which `get_origin` knows nothing of.
     origin, arguments = generic_parts(annotation)
     if origin:
@@ -183,7 +161,7 @@ def _evaluate(text: str, owner: object, imports: bool, seen: tuple[str, ...] = (
             # Only type checkers import this name. What stands around it may still be read.
             if error.name is None or error.name in names:
                 return UNKNOWN
-            imported = import_for(module, error.name) if imports else None
+            imported = checker_name(module, error.name) if imports else None
             # An alias is read now, since it may be subscripted. A recursive one stays a reference.
             if isinstance(imported, ForwardRef) and (value := imported.__forward_arg__) not in seen:
                 home = sys.modules[str(imported.__forward_module__)]

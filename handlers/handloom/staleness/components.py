@@ -11,7 +11,8 @@ from handloom.declarations.context import ContextExtractor
 from handloom.declarations.decorators import Lifetime, declaration_of
 from handloom.declarations.names import default_name
 from handloom.errors import ConfigError
-from handloom.staleness.annotations import annotation_matches
+from handloom.staleness.annotations import bases_of
+from handloom.staleness.matching import annotation_matches
 from handloom.staleness.selection import selects
 from handloom.staleness.signatures import (
     Kind,
@@ -145,7 +146,7 @@ class ExtractorSpec(ComponentSpec):
         yield "key", getattr(target, "key", None) == self.key
         yield "restore()", kind_matches(getattr(target, "restore", None), self.restore)
         for owner in target.__mro__:
-            for base in vars(owner).get("__orig_bases__", ()):
+            for base in bases_of(owner):
                 if getattr(get_origin(base), "__module__", "") == ContextExtractor.__module__:
                     yield "snapshot", annotation_matches(owner, get_args(base)[0], self.snapshot)
         yield from super()._parts(target)

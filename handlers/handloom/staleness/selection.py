@@ -9,11 +9,11 @@ from typing import Any, TypeVar, get_args, get_origin
 from typing_extensions import is_protocol
 
 from handloom.declarations.behaviors import Behavior
-from handloom.staleness.annotations import members_of, same_package
+from handloom.staleness.annotations import bases_of, members_of, same_package
 
 
 def selects(behavior: type, request: object, response: object) -> bool | None:
-    for base in vars(behavior).get("__orig_bases__", ()):
+    for base in bases_of(behavior):
         if get_origin(base) is Behavior:
             takes, gives = get_args(base)
             verdicts = {_fits(behavior, takes, request), _fits(behavior, gives, response)}

@@ -10,12 +10,12 @@ from typing_extensions import Format, get_annotations
 
 from handloom.staleness.annotations import (
     UNKNOWN,
-    annotation_matches,
     field_annotation,
     first_argument,
     members_of,
     same_package,
 )
+from handloom.staleness.matching import annotation_matches
 
 Kind: TypeAlias = Literal["sync", "async", "generator", "stream"]
 """How a function is defined. A stream is an async generator."""

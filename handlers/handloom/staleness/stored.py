@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from handloom.staleness.annotations import field_matches
+from handloom.staleness.matching import field_matches
 
 
 class LiveRecord(NamedTuple):

@@ -1,6 +1,7 @@
 """Classes with constraints and code of their own, as applications write them."""
 
 import dataclasses
+import typing
 from contextvars import ContextVar
 from datetime import date, datetime
 from decimal import Decimal
@@ -290,6 +291,22 @@ class Labelled(Keyed[Cents]):
 
 class Relabelled(Labelled, Generic[T]):
     more: T
+
+
+class Kept(typing.TypedDict, Generic[T]):
+    held: T
+
+
+class KeptCents(Kept[Cents]):
+    pass
+
+
+class KeptTwice(KeptCents):
+    """On Python 3.11, this class has no record of its base."""
+
+
+class KeptThrice(KeptTwice, total=False):
+    label: int
 
 
 class Handed(Keyed[list[T]], Generic[T]):

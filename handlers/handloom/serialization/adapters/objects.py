@@ -1,7 +1,6 @@
 """Dataclasses and attrs classes."""
 
 import dataclasses
-import sys
 from collections.abc import Mapping
 from functools import cached_property
 from inspect import getattr_static, isdatadescriptor, signature
@@ -23,6 +22,7 @@ from handloom.serialization.adapters.base import (
 )
 from handloom.serialization.attrs_internals import CACHED_HASH, caches_hash
 from handloom.serialization.constraints import Constraints, pydantic_constraints
+from handloom.serialization.constraints.marks import is_field_info
 from handloom.serialization.problems import Place, refusal, refusing
 
 _INNER_TYPES = ("type", "item_type", "value_type")
@@ -108,8 +108,7 @@ class DataclassAdapter(_ObjectAdapter):
     def _default(self, field: Any, value: Any) -> Any:
         if field.default is dataclasses.MISSING:
             return field.default_factory()
-        pydantic_fields = sys.modules.get("pydantic.fields")
-        if pydantic_fields and isinstance(field.default, pydantic_fields.FieldInfo):
+        if is_field_info(field.default):
             return field.default.get_default(call_default_factory=True)
         return field.default
 

@@ -14,7 +14,8 @@ from handloom.serialization.equality import strictly_equal
 from handloom.serialization.problems import OtherCodeError, Place, path_of, refusal, refusing
 from handloom.serialization.scalars import write_json
 from handloom.serialization.wire import ATTACHED, EXTRA, FIELDS_SET
-from handloom.staleness.annotations import annotation_matches, members_of
+from handloom.staleness.annotations import members_of
+from handloom.staleness.matching import annotation_matches
 
 
 class PydanticAdapter(Adapter):

@@ -4,48 +4,33 @@ Each annotation is turned into a schema, so that one compiler serves every libra
 """
 
 import inspect
-import math
-import operator
 import pkgutil
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from decimal import Decimal
 from functools import cache
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
 
 from typing_extensions import Format, get_annotations, is_typeddict
 
-from handloom._util.pydantic_internals import generic_parts
+from handloom.serialization.constraints.marks import (
+    bounds_check,
+    is_field_info,
+    is_for_pydantic,
+    pydantic_schema,
+    unpacked_marks,
+)
 from handloom.serialization.constraints.records import Constraints
 from handloom.serialization.constraints.schemas import SCALARS, Check, Compiler, Info, Schema
-from handloom.serialization.problems import ConstraintError, Place, refusing
+from handloom.serialization.problems import Place, refusing
 from handloom.serialization.wire import Transform
-from handloom.staleness.annotations import annotated_members, field_annotation, package_of
+from handloom.staleness.annotations import (
+    annotated_members,
+    bases_of,
+    field_annotation,
+    package_of,
+    split_generic,
+)
 
-
-def _is_multiple(value: Any, bound: Any) -> Any:
-    if isinstance(value, float):  # 0.3 is a multiple of 0.1, though not in binary.
-        return math.isclose(value / bound, round(value / bound))
-    return value % bound == 0
-
-
-_BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
-    "gt": (operator.gt, "be greater than {}"),
-    "ge": (operator.ge, "be greater than or equal to {}"),
-    "lt": (operator.lt, "be less than {}"),
-    "le": (operator.le, "be less than or equal to {}"),
-    "min_length": (lambda value, bound: len(value) >= bound, "have a length of at least {}"),
-    "max_length": (lambda value, bound: len(value) <= bound, "have a length of at most {}"),
-    "multiple_of": (_is_multiple, "be a multiple of {}"),
-    "pattern": (lambda value, bound: re.search(bound, value), "match the pattern {!r}"),
-    "tz": (lambda value, bound: (value.tzinfo is not None) == bool(bound), "meet tz={}"),
-    "func": (lambda value, predicate: predicate(value), "meet {}"),
-}
-"""The bounds of `msgspec.Meta` and of annotated-types, by the attribute that holds each."""
-
-_PYDANTIC_MARKS = ("AfterValidator", "PathType", "UrlConstraints", "UuidVersion")
-_PYDANTIC_BOUNDS = ("pattern", "max_digits", "decimal_places", "allow_inf_nan")
 _KINDS = {cls: kind for kind, cls in SCALARS.items()}
 _ANY = {"type": "any"}
 
@@ -63,7 +48,7 @@ def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
     fields = {}
     for name in names:
         default = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default", None)
-        assigned = (default,) if _is_field_info(default) else ()
+        assigned = (default,) if is_field_info(default) else ()
         owner, annotation = field_annotation(owners, name)
         reader = readers.get(_declarer(owner, name), readers[cls])
         fields[name] = reader.constrained(owner, annotation, assigned) or _ANY
@@ -97,7 +82,7 @@ def _readers(
     bound = dict(zip(getattr(cls, "__parameters__", ()), given, strict=False))
     own = _Reader(bound, definitions, generics)
     readers: dict[object, _Reader] = {cls: own}
-    for base in (*vars(cls).get("__orig_bases__", ()), *cls.__bases__):
+    for base in (*bases_of(cls), *cls.__bases__):
         if isinstance(origin := get_origin(base) or base, type) and origin not in readers:
             arguments = tuple(own.constrained(cls, each) for each in get_args(base))
             readers = _readers(origin, arguments, definitions, generics) | readers
@@ -106,7 +91,7 @@ def _readers(
 
 def _declarer(owner: object, name: str) -> object:
     """The class that wrote a field. A TypedDict copies its bases' fields, and has no MRO."""
-    for base in vars(owner).get("__orig_bases__", ()) if is_typeddict(owner) else ():
+    for base in bases_of(owner) if is_typeddict(owner) else ():
         if is_typeddict(origin := get_origin(base) or base):
             inherited, own = (field_annotation([each], name)[1] for each in (origin, owner))
             if inherited == own:
@@ -158,18 +143,18 @@ class _Reader:
         schema = _ANY if is_pydantic_type else self._plain(owner, cls, get_args(member))
         if cls is SCALARS["none"]:
             return schema
-        unpacked = list(_unpacked(metadata))
-        for check in filter(None, map(_bounds_of, unpacked)):
+        unpacked = list(unpacked_marks(metadata))
+        for check in filter(None, map(bounds_check, unpacked)):
             self.found = True
             schema = _after(schema, check)
-        marks = list(filter(_is_for_pydantic, unpacked))
+        marks = list(filter(is_for_pydantic, unpacked))
         if not (marks or is_pydantic_type):
             return schema
         self.found = True
         if is_pydantic_type:
-            steps = [_pydantic_schema(cls, marks), schema]
+            steps = [pydantic_schema(cls, marks), schema]
         else:
-            steps = [schema, _pydantic_schema(cls if cls in _KINDS else Any, marks)]
+            steps = [schema, pydantic_schema(cls if cls in _KINDS else Any, marks)]
         return {"type": "chain", "steps": steps}
 
     def _plain(self, owner: object, cls: Any, arguments: tuple[Any, ...]) -> Schema:
@@ -190,8 +175,8 @@ class _Reader:
                 keys, values = (*parts, _ANY)[:2]
                 return {"type": "dict", "keys_schema": keys, "values_schema": values}
             return {"type": cls.__name__, "items_schema": parts}
-        if generic_parts(cls)[0]:
-            cls, arguments = generic_parts(cls)
+        if not arguments:
+            cls, arguments = split_generic(cls)
         # `isinstance` refuses to be asked about a TypedDict.
         schema = {"type": "unknown"} if is_typeddict(cls) else {"type": "is-instance", "cls": cls}
         parts_given = tuple(self.constrained(owner, each) for each in arguments)
@@ -223,44 +208,3 @@ class _Reader:
 def _after(schema: Schema, check: Callable[[Any], None]) -> Schema:
     function = {"type": "no-info", "function": check}
     return {"type": "function-after", "function": function, "schema": schema}
-
-
-def _unpacked(metadata: Iterable[Any]) -> Iterator[Any]:
-    """pydantic's `Field(...)` keeps its constraints in a list."""
-    for each in metadata:
-        yield from each.metadata if _is_field_info(each) else [each]
-
-
-def _is_field_info(thing: object) -> bool:
-    return any(
-        package_of(x) == "pydantic" and x.__name__ == "FieldInfo" for x in type(thing).__mro__
-    )
-
-
-def _is_for_pydantic(mark: object) -> bool:
-    """Whether this is a constraint that only pydantic can check, and not a hint about parsing."""
-    return package_of(type(mark)) == "pydantic" and (
-        type(mark).__name__ in _PYDANTIC_MARKS or any(hasattr(mark, x) for x in _PYDANTIC_BOUNDS)
-    )
-
-
-def _pydantic_schema(cls: Any, marks: list[Any]) -> Schema:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Annotated[(cls, *marks)] if marks else cls).core_schema
-
-
-def _bounds_of(meta: object) -> Callable[[Any], None] | None:
-    if package_of(type(meta)) not in ("msgspec", "annotated_types"):
-        return None
-    given = {name: getattr(meta, name, None) for name in _BOUNDS}
-    bounds = [(*_BOUNDS[name], bound) for name, bound in given.items() if bound is not None]
-
-    def check(value: Any) -> None:
-        for holds, requirement, bound in bounds:
-            # The float 0.01 is a little more than a cent.
-            is_inexact = isinstance(value, Decimal) and isinstance(bound, float)
-            if not holds(value, Decimal(str(bound)) if is_inexact else bound):
-                raise ConstraintError(f"Input should {requirement.format(bound)}")
-
-    return check if bounds else None
