@@ -75,11 +75,12 @@ def test_links_from_outside_the_site_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_the_demo_shows_both_branches_within_a_terminal():
+def test_the_demo_shows_each_part_within_a_terminal():
     ran = shell("python -m shop.demo", ROOT, PYTHONPATH="examples", HANDLOOM_STORE="memory://")
     assert ran.returncode == 0, ran.stdout
     for line in ("will retry in 1s", "is on its way", "was cancelled", "should be Decimal"):
         assert line in ran.stdout
+    assert "send-welcome:payload.customer_id: was removed or renamed" in ran.stdout
     assert max(map(len, ran.stdout.splitlines())) <= 80
 
 

@@ -2,8 +2,14 @@
 
 import asyncio
 import logging
+import shutil
+import subprocess
+import sys
+import textwrap
 from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import uuid4
 
 from handloom import Execution, JobFailed, JobHandle, JobListener, Outcome, PayloadError
@@ -53,6 +59,27 @@ async def list_jobs() -> None:
         print(f"  {job.name:<15}{job.state:<11}{job.attempt}")
 
 
+def check_a_rename() -> None:
+    """Rename a job's parameter in a copy of the shop, and print what CI would say."""
+    checkout = Path(__file__).parents[2]
+    with TemporaryDirectory() as folder:
+        copy = Path(folder)
+        for name in ("examples/shop", "generated"):
+            shutil.copytree(checkout / name, copy / name)
+        shutil.copy(checkout / "pyproject.toml", copy)
+        # A tree will do as the deployed revision, and unlike a commit it needs no author.
+        deploy = "git init -q && git add . && git update-ref refs/deployed $(git write-tree)"
+        subprocess.run(deploy, shell=True, cwd=copy, check=True)
+
+        source = copy / "examples/shop/customers.py"
+        source.write_text(source.read_text().replace("customer_id", "user_id"))
+        compat = [sys.executable, "-m", "handloom", "compat", "--against", "deployed"]
+        findings = subprocess.run(compat, cwd=copy, stdout=subprocess.PIPE, text=True).stdout
+    print("  $ handloom compat --against deployed")
+    for line in findings.splitlines():
+        print(textwrap.fill(line, 80, initial_indent="  ", subsequent_indent="    "))
+
+
 async def main() -> None:
     async with app:
         print("\n1. A customer signs up. The job gets its mailer and the caller's tenant.")
@@ -72,6 +99,10 @@ async def main() -> None:
 
         print("\n5. The store, handloom.db, has the history of every job.")
         await list_jobs()
+
+    if shutil.which("git"):
+        print("\n6. Someone renames a parameter, which would break queued jobs. CI says so.")
+        check_a_rename()
 
     print("\nLook closer with `.venv/bin/handloom dashboard`. The code is in examples/shop,")
     print("and docs/tutorial.md starts a project of your own.")
