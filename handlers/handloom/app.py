@@ -80,7 +80,7 @@ class BaseApp(Generic[Scope]):
 
     @property
     def admin(self) -> Admin:
-        """Reads and mends what the store holds."""
+        """Inspects and repairs what the store holds."""
         return Admin(self._wiring.storage.store)
 
     def include(self, extension: Extension) -> None:

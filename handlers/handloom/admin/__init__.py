@@ -30,7 +30,7 @@ class Batches(StoreApi):
 
 
 class Admin(StoreApi):
-    """Reads and mends what a store holds. It needs none of the application's code."""
+    """Inspects and repairs what a store holds. It needs none of the application's code."""
 
     get, get_sync = async_and_sync(jobs.get)
     waiting_for, waiting_for_sync = async_and_sync(waiting.waiting_for)

@@ -24,7 +24,7 @@ _Report: TypeAlias = tuple[str, dict[str, object]]
 
 @click.group("triggers")
 def command() -> None:
-    """See when triggers fire, pause them, or fire one now."""
+    """See when triggers tick, pause them, or run one now."""
 
 
 @command.command("list")
@@ -41,7 +41,7 @@ def command() -> None:
 @output.json_option
 @pass_target
 def list_triggers(target: Target, job: str | None, count: int, limit: int, as_json: bool) -> None:
-    """List the triggers of every job, or of one, with their next fire times."""
+    """List triggers and their next ticks. Name a job to list only its own."""
     with target.open_admin() as admin:
         only = storable("a job's name", job) if job else None
         found = admin.triggers.list_sync(only, limit=limit + 1 if limit else sys.maxsize // 2)
@@ -125,6 +125,6 @@ def resume(admin: Admin, job: str, name: str) -> _Report:
 
 @_verb
 def run(admin: Admin, job: str, name: str) -> _Report:
-    """Fire a trigger once, now, and print the job's id. Its schedule does not move."""
+    """Run a trigger once, now, and print the job's id. Its schedule does not move."""
     job_id = admin.triggers.run_sync(job, name)
     return job_id, {"job_id": job_id}

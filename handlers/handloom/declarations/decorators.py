@@ -155,7 +155,7 @@ class JobOptions(TypedDict, total=False):
     expires: Duration | None
     """Skip a job that has not started this long after it was due. Default: never."""
     exclusive: bool
-    """Run one firing at a time for each `instance`, across all workers. Default: off."""
+    """Run one job at a time for each `instance`, across all workers. Default: off."""
     persist_data: bool | Literal["always"]
     """Save `execution.job_data` after a success, or "always". Implies `exclusive`."""
     on_mismatch: OnMismatch | None

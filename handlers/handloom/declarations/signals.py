@@ -41,7 +41,7 @@ class RefireNow(Signal):
 
 
 class Unschedule(Signal):
-    """End this firing normally and remove its trigger, or with `all_triggers` all of the job's."""
+    """End this job normally and remove its trigger, or with `all_triggers` all of the job's."""
 
     def __init__(self, *, all_triggers: bool = False) -> None:
         super().__init__()

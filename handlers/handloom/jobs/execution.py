@@ -99,7 +99,7 @@ class Execution:
 
     @property
     def trigger(self) -> Tick | None:
-        """The trigger that made this firing and the time of its tick, if one did."""
+        """The trigger that enqueued this job and the time of its tick, if one did."""
         name, at = self.job.trigger_name, self.job.tick_at
         return None if name is None or at is None else Tick(name, to_datetime(at))
 

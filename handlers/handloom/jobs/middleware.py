@@ -27,7 +27,7 @@ class JobListener:
     __slots__ = ()
 
     def before(self, execution: Execution) -> Awaitable[Veto | None] | Veto | None:
-        """Return a `Veto` to skip the firing. An exception fails the attempt."""
+        """Return a `Veto` to skip the job. An exception fails the attempt."""
         return None
 
     def after(self, execution: Execution, outcome: Outcome) -> Awaitable[None] | None:

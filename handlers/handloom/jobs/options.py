@@ -54,13 +54,13 @@ class EnqueueOptions(FiringOptions[Data], total=False):
     """The longest that duplicates may put the job off, from the first. Default: no limit."""
 
     after: JobHandle[object] | Batch | Iterable[JobHandle[object] | Batch] | None
-    """The jobs or batches that must settle first. They may have finished already."""
+    """The jobs or batches that must finish first. They may have finished already."""
 
     when: When
     """What `after` must come to, or the job is skipped.
 
-    `"success"` (the default): all succeeded. `"failure"`: all settled and at least one failed.
-    `"complete"`: all settled, however.
+    `"success"` (the default): all succeeded. `"failure"`: all finished and at least one failed.
+    `"complete"`: all finished, in any way.
     """
 
     batch: Batch | None

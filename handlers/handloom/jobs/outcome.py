@@ -48,6 +48,6 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Veto:
-    """Returned by a listener's `before` to skip the firing."""
+    """Returned by a listener's `before` to skip the job."""
 
     reason: str

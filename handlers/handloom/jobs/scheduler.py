@@ -66,7 +66,7 @@ class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> None:
         """Store a recurring trigger, in place of any of that name, with the present context.
 
-        Without `input`, its firings take the one given to `configure`.
+        Without `input`, its jobs take the one given to `configure`.
         """
         await self._add_trigger(name, schedule, input, options, False)
 
@@ -85,7 +85,7 @@ class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     async def configure(
         self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
     ) -> None:
-        """Set the input and data that all the job's firings share. What is not given is kept."""
+        """Set the input and data that all runs of the job share. What is not given is kept."""
         await self._configure(input, options, False)
 
     @shows_options(DataOptions)
@@ -209,7 +209,7 @@ class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
 
     @shows_options(DataOptions)
     async def configure(self, **options: Unpack[DataOptions[Data]]) -> None:
-        """Set the data that all the job's firings share."""
+        """Set the data that all runs of the job share."""
         await self._configure(NO_INPUT, options, False)
 
     @shows_options(DataOptions)

@@ -8,5 +8,5 @@ from handloom.cli.jobs.read import counts, failures, list_jobs, show
 command = click.Group(
     "jobs",
     [list_jobs, show, counts, failures, retry, restart, run, cancel, delete],
-    help="See what jobs did, and mend what failed.",
+    help="See what jobs did, and repair what failed.",
 )

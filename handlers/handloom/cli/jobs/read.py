@@ -94,7 +94,7 @@ def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
 @output.json_option
 @pass_target
 def show(target: Target, job_id: str, from_step: int | None, limit: int, as_json: bool) -> None:
-    """Show a job's payload, data, progress, steps and every attempt, with tracebacks."""
+    """Show one job. That includes its payload, steps, attempts and tracebacks."""
     with target.open_admin() as admin:
         job, now = admin.get_sync(job_id), admin.now_sync()
         waits = admin.waiting_for_sync(job_id)

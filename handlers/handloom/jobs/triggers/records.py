@@ -11,7 +11,7 @@ from handloom.schedules.timetable import Timetable
 
 @attrs.frozen
 class Tick:
-    """The firing that made a job."""
+    """The tick of a trigger that enqueued a job."""
 
     name: str
     """The trigger's name. That of `@job(cron=)` is "@cron"."""

@@ -27,7 +27,7 @@ class BatchNotFoundError(HandloomError, LookupError):
 class BatchRecord(Struct, frozen=True):
     id: str
     state: Literal["running", "succeeded", "failed", "cancelled"]
-    """`running` until every member has settled."""
+    """`running` until every member has finished."""
     counts: dict[State, int]
     """How many members are in each of the states."""
     total: int
