@@ -22,7 +22,8 @@ FLAGS = [
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def context():
-    chromium = find_program("chromium", "chromium")
+    # The whole browser would spend as much time again on drawing a window for each test.
+    chromium = find_program("chromium-headless-shell", "chromium-headless-shell")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         yield await browser.new_context()
