@@ -52,6 +52,7 @@ class BaseApp(Generic[Scope]):
         storage = Storage(
             store,
             self._store_beside_pyproject,
+            package=self._manifest.package,
             max_job_bytes=max_job_bytes,
             data_as_strings=data_as_strings,
             clock=clock,

@@ -1,3 +1,4 @@
+import asyncio
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -90,4 +91,5 @@ def withdraw(order: int, events: Injected[Publisher[OrderCancelled]]) -> int:
 
 @handler(subscribe=True)
 async def echo(event: Echo, events: Injected[Publisher[Echo | OrderCancelled]]) -> None:
+    await asyncio.sleep(0)
     await events.publish(Echo(event.left - 1) if event.left else OrderCancelled(0))

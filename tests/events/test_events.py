@@ -1,3 +1,4 @@
+import asyncio
 import re
 import sqlite3
 from contextlib import closing
@@ -91,6 +92,18 @@ async def test_all_jobs_join_the_callers_transaction(project, events, store_url,
             await app.publish(events.Echo(1), connection=db)  # A handler publishes the last one.
             getattr(db, ending)()
         assert len(await app.admin.list()) == stored
+
+
+async def test_a_connection_is_lent_to_the_handlers_and_to_no_other_task(project, events, tmp_path):
+    async with project.App(f"sqlite:///{tmp_path}/shop.db") as app, app.scope() as scope:
+        await app.admin.now()
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as db:
+            publishing = asyncio.create_task(scope.publish(events.Echo(20), connection=db))
+            await asyncio.sleep(0)
+            beside = scope.jobs.send_receipt.enqueue_sync(events.OrderPlaced(1))
+            await publishing
+            db.rollback()
+        assert await app.admin.ids() == [beside.id]
 
 
 def test_explain_lists_an_events_subscribers(project):

@@ -115,6 +115,13 @@ async def test_graphs_and_triggers_take_a_function(tasks, harness, jobs):
     assert [user for _, user in tasks.seen][:3] == [1, 2, 3]
 
 
+async def test_parents_given_as_an_iterator_hold_back_every_enqueue(harness, jobs):
+    later = jobs.send_welcome.using(after=iter([await jobs.send_welcome.enqueue(1)]))
+    await later.enqueue(2)
+    await later.enqueue(3)
+    assert (await harness.app.admin.counts())["waiting"] == 2
+
+
 async def test_queue_and_priority_come_from_the_job_unless_the_enqueue_says(harness, jobs):
     await jobs.send_welcome.enqueue(1)
     await jobs.send_welcome.using(queue="slow", priority=0).enqueue(1)

@@ -176,6 +176,15 @@ def test_a_borrowed_app_never_reaches_its_store_and_is_given_back(project, jobs,
         harness.drain_sync()
 
 
+def test_an_app_that_the_harness_was_not_given_cannot_reach_its_store(project, tmp_path):
+    with project.App(f"sqlite:///{tmp_path}/real.db") as app:
+        with Harness(project.App), pytest.raises(ConfigError, match="give the harness this"):
+            app.jobs.onboard.enqueue_sync(1)
+        assert list(tmp_path.iterdir()) == []
+        handle = app.jobs.onboard.enqueue_sync(2)
+        assert app.admin.ids_sync() == [handle.id]
+
+
 def test_a_store_in_the_tests_database_joins_its_transactions(project, jobs, tmp_path):
     with Harness(project.App, store=f"sqlite:///{tmp_path}/shop.db") as harness:
         with closing(sqlite3.connect(tmp_path / "shop.db")) as db, harness.app.scope() as scope:

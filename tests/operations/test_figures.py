@@ -94,10 +94,11 @@ async def test_a_slow_count_is_reused_with_its_time_until_something_changes(
     monkeypatch.setattr(count_cache, "time", type(time)("time"))
     count_cache.time.monotonic = lambda: seconds
 
-    async def counted(taking):
+    async def counted(taking, meanwhile=lambda admin: None):
         async def count():
             nonlocal seconds, counts
             seconds, counts = seconds + taking, counts + 1
+            meanwhile(admin)
             return {"number": counts}
 
         figures = await count_cache.counted(Admin(admin.store), "key", count)
@@ -111,6 +112,9 @@ async def test_a_slow_count_is_reused_with_its_time_until_something_changes(
     assert await counted(0.5) == (3, timedelta())
     count_cache.forget(admin)
     assert await counted(0.5) == (4, timedelta())
+    count_cache.forget(admin)
+    await counted(0.5, meanwhile=count_cache.forget)
+    assert await counted(0.5) == (6, timedelta())
 
 
 def test_running_a_trigger_by_hand_leaves_a_delay_after_completion_alone(project):

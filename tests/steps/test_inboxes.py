@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from handloom import HandloomError, JobFinishedError, JobNotFoundError, PayloadError
+from handloom import ConfigError, HandloomError, JobFinishedError, JobNotFoundError, PayloadError
 from handloom.stores.operations import inboxes
 
 
@@ -24,6 +24,13 @@ async def test_messages_keep_their_order_in_each_inbox_also_before_the_start(sto
     assert (await stored.record()).attempt == 1
     with pytest.raises(JobFinishedError, match="succeeded"):
         await stored.approve("d")
+
+
+async def test_a_message_does_not_ignore_a_connection_given_to_using(stored):
+    handle = await stored.app.jobs.on_loop.enqueue()
+    scheduler = stored.app.jobs.on_loop.using(connection=object())
+    with pytest.raises(ConfigError, match="only to enqueueing"):
+        await scheduler.send(handle.id, stored.jobs.Comment("fine"))
 
 
 async def test_a_timeout_stands_on_a_replay_and_a_later_message_is_kept(stored):

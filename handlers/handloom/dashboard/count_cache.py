@@ -11,9 +11,9 @@ from handloom.stores.store import Store
 QUICK = 0.1
 """Seconds. A count that takes less is made for every request."""
 
-_REST = 20
+_REUSE_FACTOR = 20
 """A slower one is reused for this many times as long as it took, whoever asks."""
-_LONGEST_REST = 60
+_LONGEST_REUSE = 60
 
 
 class _Count(NamedTuple):
@@ -28,15 +28,16 @@ async def counted(
     admin: Admin, key: Hashable, count: Callable[[], Awaitable[dict[str, Any]]]
 ) -> dict[str, Any]:
     """Return what `count` gives or lately gave, and as `counted_at` the store's time of that."""
-    counts, now = _recent.get(admin.store, {}), await admin.now()
+    # After `forget`, a count that was under way lands in a dict that nobody reads.
+    counts, now = _recent.setdefault(admin.store, {}), await admin.now()
     began = time.monotonic()
-    counts = {key: each for key, each in counts.items() if each.fresh_until > began}
-    if key in counts:
-        return counts[key].figures
+    for stale in [key for key, each in [*counts.items()] if each.fresh_until <= began]:
+        counts.pop(stale, None)
+    if known := counts.get(key):
+        return known.figures
     figures = await count() | {"counted_at": now}
     if (took := time.monotonic() - began) >= QUICK:
-        rest = min(took * _REST, _LONGEST_REST)
-        _recent[admin.store] = counts | {key: _Count(figures, began + took + rest)}
+        counts[key] = _Count(figures, began + took + min(took * _REUSE_FACTOR, _LONGEST_REUSE))
     return figures
 
 

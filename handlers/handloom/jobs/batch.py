@@ -7,7 +7,7 @@ from handloom._util.ids import new_id
 from handloom.dispatch.container import Container
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
-from handloom.jobs.storage import Storage
+from handloom.jobs.storage import Storage, connection_of
 from handloom.stores.operations import batches
 from handloom.stores.operations.graphs import Addition
 
@@ -50,7 +50,7 @@ class Batch:
         """Take the rows of one enqueue, made in `scope`. Schedulers call this."""
         if not self.is_open:
             raise ConfigError(f"{self!r} is not open; enqueue inside `with app.batch() as batch:`")
-        joins = scope and scope is not self._scope and scope.connection
+        joins = scope and scope is not self._scope and connection_of(scope)
         if joins and self._connection is None and joins is not self._joined_connection():
             raise ConfigError(
                 "this scope's jobs join a transaction that the batch does not; "

@@ -207,6 +207,9 @@ class BaseScheduler(Generic[Result]):
             else serializer.dumps(input, "input").decode()
         )
 
-    async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
+    async def _run(
+        self, write: Callable[[], Operation[T]], blocking: bool, connection: object = None
+    ) -> T:
         storage = self._wiring.storage
-        return await storage.write(write, storage.connection_for(self._current_scope()), blocking)
+        connection = storage.connection_for(self._current_scope(), connection)
+        return await storage.write(write, connection, blocking)

@@ -16,6 +16,7 @@ from handloom.errors import ConfigError, HandloomError
 from handloom.jobs import rows
 from handloom.jobs.enqueueing import BaseScheduler, scope_for_enqueues
 from handloom.jobs.handle import JobHandle
+from handloom.jobs.storage import LENT
 from handloom.jobs.wiring import Wiring
 
 Event = TypeVar("Event", contravariant=True)
@@ -136,10 +137,10 @@ class _Publication:
                 f"handlers have published {MAX_DEPTH} events within one another, the last a "
                 f"{self._name}; end the chain, or make one of its subscribers a @job"
             )
-        scope, token = self._scope, _depth.set(depth + 1)
-        before = scope.connection
-        if self._connection is not None:  # What the handlers enqueue belongs to it too.
-            scope.connection = self._connection
+        lent = dict(LENT.get())
+        if self._connection is not None:  # What the handlers enqueue joins it too.
+            lent[self._scope] = self._connection
+        outer_depth, outer_lent = _depth.set(depth + 1), LENT.set(lent)
         try:
             for caller, request in self._calls:
                 if isinstance(caller, AsyncCaller):
@@ -147,9 +148,9 @@ class _Publication:
                 else:
                     caller._call(request)
         finally:
-            _depth.reset(token)
-            if self._connection is not None:
-                scope.connection = before
+            _depth.reset(outer_depth)
+            LENT.reset(outer_lent)
+            lent.clear()  # A task that a handler has started may outlive the transaction.
 
     async def _store_jobs(self) -> list[JobHandle]:
         scope, storage, blocking = self._scope, self._wiring.storage, self._blocking

@@ -112,13 +112,9 @@ class JobHandle(Generic[Result]):
         return finish(self._cancel(connection, blocking=True))
 
     async def _cancel(self, connection: object, blocking: bool) -> bool:
-        storage, ids = self.storage, [self._stored_id()]
-        connection = await storage.joined(
-            storage.connection_for(self._scope(), connection), blocking
-        )
-        may_lock = connection is None or not storage.store.locks_rows
-        cancel = partial(lifecycle.cancel, ids, may_lock=may_lock)
-        return bool(await storage.write(cancel, connection, blocking))
+        cancel = partial(lifecycle.cancel, [self._stored_id()])
+        connection = self.storage.connection_for(self._scope(), connection)
+        return bool(await self.storage.change_graphs(cancel, connection, blocking))
 
     def _scope(self) -> ScopeState | None:
         """The app's current scope, since a handle may outlive the one that it came from."""

@@ -45,12 +45,11 @@ class Sender(BaseScheduler[Result], Generic[Message, Result]):
         finish(self._post(job_id, message, connection, blocking=True))
 
     async def _post(self, job_id: str, message: object, connection: object, blocking: bool) -> None:
-        storage, job = self._wiring.storage, self._job
-        inbox, body = _addressed(job, message, storage.max_job_bytes)
+        job = self._job
+        inbox, body = _addressed(job, message, self._wiring.storage.max_job_bytes)
         stored = inboxes.Message(new_id(), inbox, job.contract, body)
         send = partial(inboxes.send, self.handle(job_id).id, job.stored_names, stored)
-        connection = storage.connection_for(self._current_scope(), connection)
-        answer = await storage.write(send, connection, blocking)
+        answer = await self._run(send, blocking, connection)
         if answer == "missing":
             raise JobNotFoundError(f"{job.name} {job_id}")
         if answer == "full":

@@ -3,7 +3,7 @@
 Every async method has a `_sync` form that takes the same arguments and blocks.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Never, Self, Unpack, cast
 
 from typing_extensions import TypeVar
@@ -141,6 +141,8 @@ class PresetScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> Self:
         """Return a scheduler that enqueues with these options. This one stays as it is."""
         check_options(options, EnqueueOptions.__optional_keys__)
+        if isinstance(after := options.get("after"), Iterator):
+            options["after"] = list(after)  # Or only the first enqueue would wait for them.
         other = type(self)(self._wiring, self._scope)
         other._unique = self._unique if unique is None else unique
         other._options = {**self._options, **options}
@@ -156,10 +158,12 @@ class PresetScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         unique = self._unique if unique is None else unique
         return await super()._enqueue(payloads, unique, {**self._options, **options}, blocking)
 
-    async def _run(self, write: Callable[[], Operation[T]], blocking: bool) -> T:
+    async def _run(
+        self, write: Callable[[], Operation[T]], blocking: bool, connection: object = None
+    ) -> T:
         if self._options or self._unique is not None:
             raise ConfigError("using() applies only to enqueueing; give this call its own options")
-        return await super()._run(write, blocking)
+        return await super()._run(write, blocking, connection)
 
 
 class FunctionScheduler(

@@ -4,19 +4,34 @@ import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
+from types import MappingProxyType
+from typing import ClassVar, TypeVar
 
 from handloom._util.clock import ManualClock
 from handloom._util.micros import micros
 from handloom.dispatch.scope import ScopeState
+from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import graphs
 from handloom.stores.records import NewJob
 from handloom.stores.store import Store
 
 T = TypeVar("T")
+
+LENT: ContextVar[Mapping[ScopeState, object]] = ContextVar(
+    "handloom_lent", default=MappingProxyType({})
+)
+"""The connections that `publish(connection=)` lends to its handlers, by scope.
+
+A scope cannot hold them itself, since other tasks may be using it at the same time.
+"""
+
+
+def connection_of(scope: ScopeState) -> object:
+    return LENT.get().get(scope, scope.connection)
 
 
 class Undecided(ABC):
@@ -30,11 +45,15 @@ class Undecided(ABC):
 class Storage:
     """One app's store, opened on first use, and the rules for what is written to it."""
 
+    harnessed: ClassVar[list["Storage"]] = []
+    """Those of the test harnesses that are open."""
+
     def __init__(
         self,
         url: str | None,
         default_url: Callable[[], str],
         *,
+        package: str,
         max_job_bytes: int,
         data_as_strings: bool,
         clock: ManualClock | None,
@@ -48,6 +67,7 @@ class Storage:
         """Finds the connection that an enqueue joins when neither it nor its scope names one."""
         self.before_opening: Callable[[], None] | None = None
         """May raise, to say why this app has no use for a store."""
+        self._package = package
         self._url = url
         self._store: Store | None = None
         self._opening = threading.Lock()
@@ -99,11 +119,23 @@ class Storage:
 
     def connection_for(self, scope: ScopeState | None, given: object = None) -> object:
         """Return the connection whose transaction a write joins, if there is one."""
+        if self.harnessed:
+            self._check_no_harness_is_bypassed()
         if given is not None:
             return given
-        if scope is not None and scope.connection is not None:
-            return scope.connection
+        if scope is not None and (connection := connection_of(scope)) is not None:
+            return connection
         return self.default_connection() if self.default_connection else None
+
+    def _check_no_harness_is_bypassed(self) -> None:
+        """Keep a test's jobs out of the real store of an app that its harness was not given."""
+        harnessed = [each for each in self.harnessed if each._package == self._package]
+        if harnessed and not any(map(self.is_shared_with, harnessed)) and self.url != "memory://":
+            raise ConfigError(
+                "a harness is open for another instance of this App, so this would reach the real "
+                "store; give the harness this instance, as in Harness(shop.main.app), or name it "
+                "as `app` in [tool.handloom] for the `harness` fixture"
+            )
 
     async def joined(self, connection: object, blocking: bool) -> object:
         """Decide, just before a write, whether it joins the connection that was found for it."""
@@ -124,10 +156,16 @@ class Storage:
         connection: object,
         blocking: bool,
     ) -> None:
+        await self.change_graphs(partial(graphs.add, additions, batch_id), connection, blocking)
+
+    async def change_graphs(
+        self, operation: Callable[..., Operation[T]], connection: object, blocking: bool
+    ) -> T:
+        """Run an operation, and tell it whether it may take the lock that all graphs share."""
+        connection = await self.joined(connection, blocking)
         # Where writers do not lock rows, the caller's transaction keeps all others out as it is.
         may_lock = connection is None or not self.store.locks_rows
-        add = partial(graphs.add, additions, batch_id, may_lock=may_lock)
-        await self.write(add, connection, blocking)
+        return await self.write(partial(operation, may_lock=may_lock), connection, blocking)
 
     async def write(
         self, operation: Callable[[], Operation[T]], connection: object, blocking: bool

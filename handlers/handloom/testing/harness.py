@@ -104,9 +104,11 @@ class Harness(Generic[App]):
         self._wiring = wiring = self.app._wiring
         self._own_wiring = vars(wiring).copy()
         self._is_open = True
-        wiring.storage, wiring.engine = _TestStorage(wiring.storage, store, self._store), None
+        self._storage = _TestStorage(wiring.storage, store, self._store)
+        wiring.storage, wiring.engine = self._storage, None
         wiring.overrides = {**wiring.overrides, **keyed(overrides)}
         wiring.reset_singletons()
+        Storage.harnessed.append(self._storage)
 
     @property
     def runs(self) -> list[Run]:
@@ -252,6 +254,7 @@ class Harness(Generic[App]):
         try:
             yield
         finally:
+            Storage.harnessed.remove(self._storage)
             self._store.close()
             vars(self._wiring).update(self._own_wiring)
 
