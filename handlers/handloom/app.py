@@ -2,17 +2,19 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, Unpack, cast
+from typing import Any, ClassVar, Generic, Unpack, cast
 
 from typing_extensions import TypeVar
 
 from handloom._util.clock import ManualClock
+from handloom._util.closing import Closing
 from handloom._util.signatures import shows_options
 from handloom.admin import Admin
 from handloom.dispatch.registry import Manifest
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError
 from handloom.jobs.batch import Batch
+from handloom.jobs.limits import MAX_JOB_BYTES
 from handloom.jobs.middleware import Extension
 from handloom.jobs.observer import Observer
 from handloom.jobs.scope import BaseScope, public_scope
@@ -24,7 +26,7 @@ from handloom.worker.options import WorkerOptions
 Scope = TypeVar("Scope", bound=BaseScope, default=BaseScope, covariant=True)
 
 
-class BaseApp(Generic[Scope]):
+class BaseApp(Closing, Generic[Scope]):
     """An application's handlers and jobs, on one store. It opens the store on first use.
 
     Args:
@@ -45,7 +47,7 @@ class BaseApp(Generic[Scope]):
         store: str | None = None,
         *,
         overrides: Mapping[Any, object] | None = None,
-        max_job_bytes: int = 1024 * 1024,
+        max_job_bytes: int = MAX_JOB_BYTES,
         data_as_strings: bool = False,
         clock: ManualClock | None = None,
     ) -> None:
@@ -95,14 +97,10 @@ class BaseApp(Generic[Scope]):
     def close_sync(self, error: BaseException | None = None) -> None:
         self._wiring.close_sync(error)
 
-    def __enter__(self) -> Self:
-        return self
+    # The singletons' clean-ups see the exception that ended the block.
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.close_sync(error)
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(
         self, _type: object, error: BaseException | None, _traceback: object
@@ -110,7 +108,7 @@ class BaseApp(Generic[Scope]):
         await self.close(error)
 
     def _origin(self) -> tuple[Wiring, ScopeState | None]:
-        """The generated class is also a `Publisher`, which asks this."""
+        """Say where events go. The generated class is also a `Publisher`, which calls this."""
         return self._wiring, None
 
     def _store_beside_pyproject(self) -> str:

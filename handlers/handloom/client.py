@@ -1,9 +1,9 @@
 """What a package written by `handloom client` runs on: it enqueues another service's jobs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, NoReturn, TypeVar
 
-from handloom._util.suggestions import did_you_mean
+from handloom._util.closing import Closing
 from handloom.app import BaseApp
 from handloom.declarations.decorators import job
 from handloom.dispatch import envelope
@@ -12,6 +12,7 @@ from handloom.dispatch.registry import Manifest
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import ConfigError, MissingContextError
 from handloom.jobs.handle import JobHandle
+from handloom.jobs.limits import MAX_JOB_BYTES
 from handloom.jobs.options import EnqueueOptions
 from handloom.jobs.scheduler import Data, Payload, PresetScheduler, Result, listed
 from handloom.jobs.scope import BaseScope
@@ -22,7 +23,7 @@ from handloom.staleness.interface import INTERFACE
 T = TypeVar("T")
 
 
-class BaseClient:
+class BaseClient(Closing):
     """Enqueues the jobs of another service. It has no worker, so it can never claim one.
 
     Args:
@@ -39,7 +40,7 @@ class BaseClient:
         self,
         store: str | None = None,
         *,
-        max_job_bytes: int = 1024 * 1024,
+        max_job_bytes: int = MAX_JOB_BYTES,
         data_as_strings: bool = False,
     ) -> None:
         if self._interface != INTERFACE:
@@ -61,18 +62,6 @@ class BaseClient:
 
     def close_sync(self) -> None:
         self._wiring.close_sync()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close_sync()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
 
 
 class _Given(NamedTuple):
@@ -112,18 +101,17 @@ class ClientScheduler(PresetScheduler[Payload, Result, Data]):
         return await sender._enqueue(listed(payloads), unique, options, blocking)
 
     def _check_context(self, given: Mapping[str, object]) -> None:
-        known = {each.key: each for each in self._job.context}
-        for key in given.keys() - known.keys():
-            raise ConfigError(f"{self.job_name} has no context {key!r}{did_you_mean(key, known)}")
-        for key, each in known.items():
-            if each.required and given.get(key) is None:
+        for key in given:
+            self._job.context_of(key)
+        for each in self._job.context:
+            if each.required and given.get(key := each.key) is None:
                 raise MissingContextError(
                     f"{self.job_name} requires the context {key!r}; pass context={{{key!r}: ...}}"
                 )
 
     async def _capture(self, scope: ScopeState | None, blocking: bool) -> str | None:
         with self._wiring.new_scope({_Given: self._context}) as fresh:
-            return envelope.capture_sync(self._job, fresh)
+            return await envelope.capture(self._job, fresh, blocking)
 
 
 def remote_context(key: str, snapshot: Serializer[Any], *, required: bool) -> ContextBinding:

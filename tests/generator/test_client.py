@@ -251,7 +251,7 @@ def test_what_the_service_could_not_run_is_refused(remote, store):
     with remote.App(store) as client:
         with pytest.raises(MissingContextError, match="pass context="):
             client.jobs.charge.enqueue_sync(client_order(types), context={"tenant": None})
-        with pytest.raises(ConfigError, match="has no context 'tenant'"):
+        with pytest.raises(ConfigError, match="uses no context 'tenant'"):
             client.jobs.greet.enqueue_many_sync(
                 [types.GreetPayload("Ada")], context={"tenant": "a"}
             )

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from handloom.stores.engine.queries import composed
-from handloom.stores.operations.inspecting import jobs, status
+from handloom.stores.operations.inspecting import failures, jobs, status
 from tests.stores.driver import new_job
 
 ENTRIES_READ = composed("""
@@ -86,7 +86,7 @@ def test_no_page_reads_more_as_the_store_grows(db, work_of, clock, monkeypatch, 
         *(partial(jobs.page, limit=20, reach=50, **selection) for selection in selections),
         *(
             partial(count, cap=50)
-            for count in (jobs.counts, status.queues, status.stranded, status.failures)
+            for count in (jobs.counts, status.queues, status.stranded, failures.groups)
         ),
         # Nothing bounds these but the index: both filters match many jobs, and none matches both.
         partial(jobs.ids, limit=20, group="big", name="done"),

@@ -90,4 +90,4 @@ class Driver:
         return self.store.read_sync(single, composed("SELECT count(*) FROM handloom_jobs")())[0][0]
 
     def history(self, id):
-        return self.store.read_sync(history, id)
+        return self.store.read_sync(history, id)[0]

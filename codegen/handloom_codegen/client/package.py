@@ -1,6 +1,6 @@
 """The whole client package. Its imports are relative, so it works under any name."""
 
-from handloom.dispatch.bindings import covering
+from handloom.dispatch.bindings import contract_with_steps
 from handloom.staleness.interface import INTERFACE
 from handloom_codegen.client.classes import Classes
 from handloom_codegen.client.schedulers import Schedulers
@@ -36,7 +36,9 @@ def emit_client(contracts: Contracts) -> dict[str, str]:
     for name, job in contracts.jobs.items():
         if not (attribute := attribute_name(name)).isidentifier():
             raise ContractsError(f"{name!r} is not the name of a job")
-        fingerprint = covering(digests[name], of_steps) if job.uses_steps else digests[name]
+        fingerprint = (
+            contract_with_steps(digests[name], of_steps) if job.uses_steps else digests[name]
+        )
         scheduler, place = schedulers.add(name, job, fingerprint)
         attributes.append(f"self.{attribute} = {index.use(scheduler)}(wiring)")
         places.append(f"{literal(name)}: {literal(place)}")

@@ -1,8 +1,10 @@
-"""Signatures that name each option, where the source has `**options: Unpack[...]`."""
+"""Makes `**options: Unpack[...]` act at run time as the keywords that it stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import Parameter, signature
 from typing import Any, TypeVar
+
+from handloom._util.suggestions import did_you_mean
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -21,3 +23,11 @@ def shows_options(options: type) -> Callable[[Function], Function]:
         return function
 
     return decorate
+
+
+def check_options(given: Iterable[str], options: Any) -> None:
+    """Refuse a keyword that is no key of the TypedDict `options`."""
+    known = options.__optional_keys__
+    for name in given:
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}{did_you_mean(name, known)}")

@@ -1,4 +1,4 @@
-"""Work on the side."""
+"""Runs a function on a thread of its own, and gives its ending as a future."""
 
 import threading
 from collections.abc import Callable

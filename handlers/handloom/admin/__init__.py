@@ -1,12 +1,13 @@
 """`app.admin`: the one API under the command line and the dashboard."""
 
-from handloom.admin import changes
+from handloom.admin import actions, changes
 from handloom.admin.methods import StoreApi, async_and_sync
 from handloom.admin.queues import Queues
 from handloom.admin.triggers import TriggerAdmin
 from handloom.stores.operations import batches
 from handloom.stores.operations.inspecting import (
     activity,
+    failures,
     jobs,
     outline,
     status,
@@ -46,7 +47,7 @@ class Admin(StoreApi):
     run_now, run_now_sync = async_and_sync(changes.run_now, writes=True)
     cancel, cancel_sync = async_and_sync(changes.cancel, writes=True)
     delete, delete_sync = async_and_sync(changes.delete, writes=True)
-    change, change_sync = async_and_sync(changes.change, writes=True)
+    change, change_sync = async_and_sync(actions.change, writes=True)
 
     now, now_sync = async_and_sync(status.now)
     health, health_sync = async_and_sync(status.health)
@@ -54,7 +55,7 @@ class Admin(StoreApi):
     census, census_sync = async_and_sync(status.census)
     stranded, stranded_sync = async_and_sync(status.stranded)
     abandoned, abandoned_sync = async_and_sync(status.abandoned)
-    failures, failures_sync = async_and_sync(status.failures)
+    failures, failures_sync = async_and_sync(failures.groups)
     throughput, throughput_sync = async_and_sync(status.throughput)
     activity, activity_sync = async_and_sync(activity.activity)
 

@@ -1,9 +1,6 @@
 """`app.admin.triggers`: look at triggers, pause them, and fire them by hand."""
 
-import calendar
 from datetime import datetime
-
-import attrs
 
 from handloom._util.ids import new_id
 from handloom._util.micros import to_datetime, to_datetime_or_none
@@ -13,7 +10,6 @@ from handloom.errors import HandloomError
 from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
-from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, inserting, lifecycle, published_limits, triggers
 from handloom.stores.operations.actions import once
@@ -30,19 +26,9 @@ class UnknownTriggerError(HandloomError, LookupError):
         return "{!r} has no trigger named {!r}".format(*self.args)
 
 
-@attrs.frozen(kw_only=True)
-class TriggerDetails(TriggerRecord):
-    zone: str
-    """The time zone whose clocks its schedule follows."""
-    exclusions: list[str]
-    """When it does not fire, in words."""
-    overdue: bool
-    """Its tick is over a minute old, so no worker that serves its job is firing it."""
-
-
 def _list(
     job: str | None = None, *, limit: int = 100, after: tuple[str, str] | None = None
-) -> Operation[list[TriggerDetails]]:
+) -> Operation[list[TriggerRecord]]:
     """List triggers by job and name. `after` is the last (job, name) of the page before."""
     start_job, start_name = start = max((job or "", ""), tuple(after or ()))
     rows = yield from triggers.page(start_job, start_name, max(limit, 0) + 1)
@@ -54,7 +40,7 @@ def _list(
     ][:limit]
 
 
-def _get(job: str, name: str) -> Operation[TriggerDetails]:
+def _get(job: str, name: str) -> Operation[TriggerRecord]:
     """Return one trigger, or raise `UnknownTriggerError`."""
     for trigger, last_state in (yield from triggers.page(job, name, 1)):
         if (trigger.job, trigger.name) == (job, name):
@@ -134,12 +120,12 @@ def _take(job: str, name: str) -> Operation[StoredTrigger]:
     raise UnknownTriggerError(job, name)
 
 
-def _record(trigger: StoredTrigger, last_state: str | None, now: int) -> TriggerDetails:
+def _record(trigger: StoredTrigger, last_state: str | None, now: int) -> TriggerRecord:
     try:
         timetable, error = trigger.read_timetable(), trigger.error
     except ScheduleError as unreadable:
         timetable, error = None, str(unreadable)
-    return TriggerDetails(
+    return TriggerRecord(
         job_name=trigger.job,
         name=trigger.name,
         schedule=str(timetable.schedule) if timetable else trigger.timetable,
@@ -155,22 +141,6 @@ def _record(trigger: StoredTrigger, last_state: str | None, now: int) -> Trigger
         instance=trigger.instance,
         timetable=timetable,
         zone=timetable.schedule.zone.key if timetable else "UTC",
-        exclusions=_exclusions(timetable) if timetable else [],
+        exclusions=timetable.exclusions() if timetable else [],
         overdue=trigger.due_at is not None and trigger.due_at < now - LATE,
     )
-
-
-def _exclusions(timetable: Timetable) -> list[str]:
-    found = []
-    if timetable.calendar:
-        spec = timetable.calendar.spec()
-        found += [f"{calendar.day_name[day]}s" for day in spec["weekdays"]]
-        found += [f"{start[:5]} to {end[:5]}" for start, end in spec["windows"]]
-        found += [f"every {day} {calendar.month_name[month]}" for month, day in spec["annual"]]
-        found += spec["dates"]
-        if spec["tz"] not in (None, timetable.schedule.zone.key):
-            found = [f"{each} ({spec['tz']})" for each in found]
-    for side, moment in (("before", timetable.start), ("after", timetable.end)):
-        if moment:
-            found.append(f"{side} {moment.astimezone(timetable.schedule.zone):%Y-%m-%d %H:%M %Z}")
-    return found

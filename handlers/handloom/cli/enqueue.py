@@ -9,15 +9,14 @@ from typing import Any
 import click
 import msgspec
 
-from handloom._util.suggestions import did_you_mean
 from handloom._util.text import plural
 from handloom.app import BaseApp
 from handloom.cli import output, payloads
-from handloom.cli.params import DURATION, MOMENT
+from handloom.cli.params import DURATION, MOMENT, json_option
 from handloom.cli.target import Target, pass_target
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
-from handloom.errors import ConfigError, HandloomError
+from handloom.errors import HandloomError
 from handloom.jobs.data.job_data import JobData
 from handloom.jobs.scheduler import NoPayloadScheduler, Scheduler
 
@@ -66,7 +65,7 @@ def _job_names(ctx: click.Context, param: click.Parameter, start: str) -> list[s
     callback=_json_object,
     help='Snapshots by key, as in {"tenant": "acme"}.',
 )
-@output.json_option
+@json_option
 @pass_target
 def command(
     target: Target,
@@ -119,12 +118,10 @@ def _payloads(job: JobBinding, payload: str | None, file: str | None, max_bytes:
 
 
 def _snapshots(job: JobBinding, given: dict[str, Any]) -> envelope.Snapshots:
-    known = {context.key: context for context in job.context}
-    for key in given.keys() - known.keys():
-        raise ConfigError(f"{job.name} uses no context {key!r}{did_you_mean(key, known)}")
     return [
-        (known[key], known[key].snapshot.loads(msgspec.json.encode(value), f"context.{key}"))
+        (context, context.snapshot.loads(msgspec.json.encode(value), f"context.{key}"))
         for key, value in given.items()
+        for context in [job.context_of(key)]
     ]
 
 

@@ -6,8 +6,9 @@ from datetime import timedelta
 import click
 
 from handloom._util.text import inert, plural
-from handloom.admin.display import plain, span
-from handloom.cli.params import DURATION
+from handloom._util.times_in_words import span
+from handloom.admin.as_json import plain
+from handloom.cli.params import DURATION, json_option
 from handloom.cli.target import Target, pass_target
 from handloom.stores.errors import StoreError
 
@@ -15,7 +16,7 @@ from handloom.stores.errors import StoreError
 @click.command("health")
 @click.option("--min-workers", type=click.IntRange(min=0), default=0, help="Fail with fewer live.")
 @click.option("--max-wait", type=DURATION, help="Fail if a due job has waited longer, as in 5m.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+@json_option
 @pass_target
 def command(target: Target, min_workers: int, max_wait: timedelta | None, as_json: bool) -> None:
     """Exit with 0 if the store answers and its schema is current, and otherwise with 1.

@@ -11,7 +11,7 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from handloom._util.text import inert
-from handloom.admin.display import plain
+from handloom.admin.as_json import plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -44,15 +44,6 @@ _GAP = "  "
 _INDENT = "    "
 _NARROWEST = 30
 """With less room than this, the last column is cut too short to be of use."""
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
-limit_option = click.option(
-    "--limit",
-    type=click.IntRange(0, 10**9),
-    default=50,
-    show_default=True,
-    help="The most to list; 0 for all.",
-)
 
 
 def print_json(value: object) -> None:
@@ -87,32 +78,32 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None
     table += [[_inert(cell) for cell in row] for row in rows]
     widths = [max(cell_len(cell.text) for cell in each) for each in zip(*table, strict=True)]
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    decks = _decks(widths, room)
+    lines = _columns_by_line(widths, room)
     for row in table:
-        for deck, columns in enumerate(decks):
+        for number, columns in enumerate(lines):
             *cells, (last, last_style) = (row[column] for column in columns)
-            start = _INDENT if deck else ""
+            start = _INDENT if number else ""
             left = room - len(start)
             for column, (text, style) in zip(columns, cells, strict=False):
                 start += _painted(text, style) + " " * (widths[column] - cell_len(text)) + _GAP
                 left -= widths[column] + len(_GAP)
-            if columns is decks[-1] and cell_len(last) > left:
+            if columns is lines[-1] and cell_len(last) > left:
                 last = set_cell_size(last, max(left - 1, 0)) + "…"
             if line := (start + _painted(last, last_style)).rstrip():
                 click.echo(line)
 
 
-def _decks(widths: list[int], room: int) -> list[list[int]]:
-    """Deal the columns onto as many lines as a row needs, so that the terminal wraps none."""
-    decks: list[list[int]] = [[]]
+def _columns_by_line(widths: list[int], room: int) -> list[list[int]]:
+    """Spread the columns over as many lines as a row needs, so that the terminal wraps none."""
+    lines: list[list[int]] = [[]]
     left = room
     for column, width in enumerate([*widths[:-1], min(widths[-1], _NARROWEST)]):
-        if width > left and decks[-1]:
-            decks.append([])
+        if width > left and lines[-1]:
+            lines.append([])
             left = room - len(_INDENT)
-        decks[-1].append(column)
+        lines[-1].append(column)
         left -= width + len(_GAP)
-    return decks
+    return lines
 
 
 def print_fields(fields: dict[str, Cell]) -> None:

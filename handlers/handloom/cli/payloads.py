@@ -6,6 +6,7 @@ from itertools import count
 from typing import IO, Any
 
 from handloom.errors import ConfigError, PayloadError
+from handloom.jobs.limits import stored_text
 from handloom.serialization import Serializer
 
 _PROBLEMS_SHOWN = 20
@@ -33,8 +34,7 @@ def read_payloads(file: IO[bytes], name: str, serializer: Serializer[Any], limit
 def load(text: str, serializer: Serializer[Any], limit: int) -> Any:
     payload = serializer.loads(text)
     # Enqueueing would refuse the same, but could not say on which line.
-    if (size := len(serializer.dumps(payload))) > limit:
-        raise PayloadError(f"takes {size:,} bytes, past a job's limit of {limit:,}", "payload")
+    stored_text(serializer, payload, "payload", limit)
     return payload
 
 

@@ -5,8 +5,9 @@ from datetime import datetime
 import click
 
 from handloom._util.suggestions import did_you_mean
-from handloom.admin.display import span
+from handloom._util.times_in_words import span
 from handloom.cli import output
+from handloom.cli.params import json_option
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
 from handloom.stores.operations.inspecting.records import QueueRecord
@@ -18,7 +19,7 @@ def command() -> None:
 
 
 @command.command("list")
-@output.json_option
+@json_option
 @pass_target
 def list_queues(target: Target, as_json: bool) -> None:
     """List queues with their depth and their longest wait."""
@@ -41,14 +42,14 @@ def _row(queue: QueueRecord, now: datetime) -> list[output.Cell]:
         queue.name,
         output.state("paused" if queue.paused else "active"),
         *(f"{count:,}" for count in counts),
-        span((now - queue.oldest_due_at).total_seconds()) if queue.oldest_due_at else "-",
+        span(queue.longest_wait(now)) if queue.oldest_due_at else "-",
         queue.workers,
     ]
 
 
 @command.command()
 @click.argument("name")
-@output.json_option
+@json_option
 @pass_target
 def pause(target: Target, name: str, as_json: bool) -> None:
     """Stop workers from starting this queue's jobs. Running ones finish."""
@@ -63,7 +64,7 @@ def pause(target: Target, name: str, as_json: bool) -> None:
 
 @command.command()
 @click.argument("name")
-@output.json_option
+@json_option
 @pass_target
 def resume(target: Target, name: str, as_json: bool) -> None:
     """Let workers start this queue's jobs again."""

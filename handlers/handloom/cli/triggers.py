@@ -8,12 +8,14 @@ from typing import TypeAlias
 import click
 
 from handloom._util.suggestions import did_you_mean
+from handloom._util.times_in_words import absolute, relative
 from handloom.admin import Admin
-from handloom.admin.display import absolute, describe_trigger, relative, trigger_state
-from handloom.admin.triggers import TriggerDetails
+from handloom.admin.as_json import describe_trigger
 from handloom.cli import output
+from handloom.cli.params import json_option, limit_option
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
+from handloom.jobs.triggers.records import TriggerRecord
 from handloom.stores.operations.inspecting.filters import storable
 
 _SUGGESTIONS_FROM = 1000
@@ -37,8 +39,8 @@ def command() -> None:
     show_default=True,
     help="How many fire times to show.",
 )
-@output.limit_option
-@output.json_option
+@limit_option
+@json_option
 @pass_target
 def list_triggers(target: Target, job: str | None, count: int, limit: int, as_json: bool) -> None:
     """List triggers and their next ticks. Name a job to list only its own."""
@@ -63,13 +65,13 @@ def list_triggers(target: Target, job: str | None, count: int, limit: int, as_js
         output.say_there_are_more(limit)
 
 
-def _rows(trigger: TriggerDetails, count: int, now: datetime) -> list[list[output.Cell]]:
+def _rows(trigger: TriggerRecord, count: int, now: datetime) -> list[list[output.Cell]]:
     ticks = [f"{absolute(tick)} ({relative(tick, now)})" for tick in trigger.upcoming(count)]
     first, *later = [trigger.error] if trigger.error else ticks or ["-"]
     last = (
         f"{relative(trigger.last_at, now)} {trigger.last_state or ''}" if trigger.last_at else "-"
     )
-    state = output.state("overdue" if trigger.overdue else trigger_state(trigger))
+    state = output.state("overdue" if trigger.overdue else trigger.state)
     rows: list[list[output.Cell]] = [
         [trigger.job_name, trigger.name, trigger.schedule, state, last, first]
     ]
@@ -84,7 +86,7 @@ def _verb(act: Callable[[Admin, str, str], _Report]) -> None:
     @command.command(act.__name__, help=f"{act.__doc__}\n\nNAME is optional if JOB has only one.")
     @click.argument("job")
     @click.argument("name", required=False)
-    @output.json_option
+    @json_option
     @pass_target
     def verb(target: Target, job: str, name: str | None, as_json: bool) -> None:
         with target.open_admin() as admin:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ import click
 
 from handloom._util.project import find_project
 from handloom.cli import serving
-from handloom.cli.params import DURATION
+from handloom.cli.params import DURATION, SIZE
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
 from handloom.supervision.messages import ChildConfig
@@ -22,14 +21,6 @@ from handloom.supervision.supervisor import Supervisor
 from handloom.worker.options import Settings
 
 COUNT = click.IntRange(min=1)
-
-
-def _size(text: str) -> int:
-    """Read a number of bytes. As in Kubernetes, `M` is a million and `Mi` is 2 ** 20."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT])(I?)B?", text.upper())
-    if not found or not float(found[1]):
-        raise ValueError(f"{text!r} is not a size; write one such as 500MB or 2GiB")
-    return int(float(found[1]) * (1024 if found[3] else 1000) ** ("KMGT".index(found[2]) + 1))
 
 
 @click.command("worker")
@@ -46,7 +37,7 @@ def _size(text: str) -> int:
     help="Supervised processes to run. With 0, jobs run in this one. Default: 1.",
 )
 @click.option("--max-jobs", type=COUNT, help="Replace a process once it has started this many.")
-@click.option("--max-memory", type=_size, metavar="SIZE", help="Replace a process past this size.")
+@click.option("--max-memory", type=SIZE, help="Replace a process past this size.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Serve /health and /metrics here.")
 @click.option("--host", help="The address that --port listens on. Default: 127.0.0.1.")
 @click.option("--lease", type=DURATION, help="How long a silent worker keeps jobs. Default: 30s.")

@@ -1,7 +1,6 @@
 """What the dashboard can change. Each answers with a `message` for a person to read."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Collection
 
 import msgspec
@@ -10,7 +9,7 @@ from starlette.requests import Request
 
 from handloom._util.text import plural
 from handloom.admin import Admin
-from handloom.admin.changes import CHANGES, CHUNK, STOPPING, chunks, in_words
+from handloom.admin.actions import CHANGES, CHUNK, STOPPING, chunks, combined, in_words
 from handloom.dashboard.query import FILTERS, as_query, job_filter, read_query, required
 from handloom.dashboard.rendering import link
 from handloom.dashboard.views import Content
@@ -55,13 +54,11 @@ async def change_jobs(admin: Admin, request: Request) -> Content:
     filters = await _filters(admin, request, action)
     if (counted := await _posted_ids(request)) is not None:
         report = await admin.change(action, counted, key=_key(request, *counted), **filters)
-        return _reply(len(report.changed), report.outcomes)
-    changed, outcomes = 0, Counter({CHANGES[action].done: 0})
-    for chunk in chunks(await admin.ids(oldest_first=True, **filters)):
-        report = await admin.change(action, chunk, key=None, **filters)
-        changed += len(report.changed)
-        outcomes.update(report.outcomes)
-    return _reply(changed, outcomes)
+    else:
+        parts = chunks(await admin.ids(oldest_first=True, **filters))
+        reports = [await admin.change(action, each, key=None, **filters) for each in parts]
+        report = combined(action, reports)
+    return _reply(len(report.changed), report.outcomes)
 
 
 async def change_queue(admin: Admin, request: Request) -> Content:

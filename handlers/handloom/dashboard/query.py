@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from starlette.requests import Request
 
+from handloom._util.moments import parse_past
 from handloom._util.suggestions import did_you_mean
-from handloom.admin.display import parse_time
 from handloom.errors import ConfigError
 from handloom.stores.operations.inspecting.filters import JobFilter, storable
 
@@ -34,7 +34,7 @@ def read_query(request: Request, *known: str, keep_empty: bool = False) -> dict[
 def job_filter(query: dict[str, str], now: datetime) -> JobFilter:
     filters: dict[str, Any] = {key: query[key] for key in FILTERS if key in query}
     for key in filters.keys() & {"since", "until"}:
-        filters[key] = parse_time(query[key].strip(), now)
+        filters[key] = parse_past(query[key].strip(), now)
     if "state" in filters:
         filters["state"] = query["state"].split(",")
     return cast(JobFilter, filters)

@@ -9,9 +9,11 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from handloom._util import times_in_words
 from handloom._util.text import inert, plural
 from handloom.admin import display
-from handloom.admin.changes import CHANGES
+from handloom.admin.actions import CHANGES
+from handloom.admin.as_json import contents, indented, plain
 from handloom.dashboard import charts, graph, wording
 from handloom.stores.records import STATES
 
@@ -32,21 +34,21 @@ _templates = jinja2.Environment(
 )
 _templates.globals.update(charts=charts, lay_out=graph.lay_out, CHANGES=CHANGES, STATES=STATES)
 _templates.filters.update(
-    absolute=display.absolute,
+    absolute=times_in_words.absolute,
     call_seconds=display.call_seconds,
     call_title=display.call_title,
-    clock_time=display.clock_time,
-    contents=display.contents,
+    clock_time=wording.clock_time,
+    contents=contents,
     duration=wording.duration,
     in_numbers=display.in_numbers,
-    indented=display.indented,
+    indented=indented,
     job_state=display.job_state,
     percent=wording.percent,
     plural=plural,
     rate=wording.rate,
-    relative=display.relative,
+    relative=times_in_words.relative,
     share_done=display.share_done,
-    span=display.span,
+    span=times_in_words.span,
     whole_error=display.whole_error,
     number="{:,}".format,
 )
@@ -65,4 +67,4 @@ def as_html(request: Request, page: str, content: dict[str, Any]) -> Response:
 
 
 def as_json(content: dict[str, Any]) -> Response:
-    return Response(json.dumps(display.plain(content)), media_type="application/json")
+    return Response(json.dumps(plain(content)), media_type="application/json")

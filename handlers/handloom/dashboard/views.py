@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 from starlette.requests import Request
 
 from handloom.admin import Admin, JobFilter
-from handloom.admin.display import describe_trigger, trigger_state
-from handloom.admin.triggers import TriggerDetails
+from handloom.admin.as_json import describe_trigger
 from handloom.dashboard.count_cache import counted
 from handloom.dashboard.query import (
     FILTERS,
@@ -22,6 +21,7 @@ from handloom.dashboard.query import (
     whole_number,
 )
 from handloom.errors import JobNotFoundError
+from handloom.jobs.triggers.records import TriggerRecord
 from handloom.stores.operations.batches import BatchNotFoundError
 from handloom.stores.operations.inspecting.filters import Selection
 from handloom.stores.operations.inspecting.jobs import canonical_id
@@ -80,24 +80,24 @@ async def jobs(admin: Admin, request: Request) -> Content:
         **filters,
     )
     names, text = await admin.names(), query.get("text", "").strip()
-    namesakes = {
+    exact_matches = {
         "name": text in names.jobs,
         "queue": text in names.queues,
         "group": text and await admin.ids(group=text, limit=1),
     }
     return {
         "filters": {key: query[key] for key in FILTERS if key in query},
-        "pinned": _pinned(filters, now),
+        "pinned": _with_absolute_times(filters, now),
         "cursor": query.get("cursor"),
         "jobs": page.jobs,
         "next": page.next,
         "scanned": page.scanned,
         "names": names,
-        "namesakes": {key: text for key, exists in namesakes.items() if exists},
+        "exact_matches": {key: text for key, exists in exact_matches.items() if exists},
     }
 
 
-def _pinned(filters: JobFilter, now: datetime) -> dict[str, str]:
+def _with_absolute_times(filters: JobFilter, now: datetime) -> dict[str, str]:
     """The same filters with absolute times, which mean the same whenever they are opened."""
     if "since" in filters and FINISHED.issuperset(Selection(filters).states):
         filters = {"until": now, **filters}
@@ -132,8 +132,8 @@ async def triggers(admin: Admin, request: Request) -> Content:
     job_name, _, name = query.get("cursor", "").partition("/")
     found = await admin.triggers.list(query.get("job"), limit=reach + 1, after=(job_name, name))
 
-    def matches(trigger: TriggerDetails) -> bool:
-        is_in_state = trigger.overdue if state == "overdue" else trigger_state(trigger) == state
+    def matches(trigger: TriggerRecord) -> bool:
+        is_in_state = trigger.overdue if state == "overdue" else trigger.state == state
         words = f"{trigger.job_name} {trigger.name} {trigger.schedule}".casefold()
         return (is_in_state or not state) and text in words
 

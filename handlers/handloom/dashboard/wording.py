@@ -1,9 +1,10 @@
 """Filters and figures in words."""
 
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 from handloom._util.text import inert, plural
-from handloom.admin.display import absolute, span
+from handloom._util.times_in_words import absolute, span
 from handloom.stores.operations.inspecting.filters import JobFilter, Selection
 from handloom.stores.records import FINISHED
 
@@ -43,6 +44,13 @@ def rate(per_second: float) -> str:
 def duration(seconds: float) -> str:
     """As `span`, but with the tenths that matter in a few seconds."""
     return f"{seconds:.2g}s" if 1 <= seconds < 10 else span(seconds)
+
+
+def clock_time(moment: datetime, zone: str) -> str:
+    """What the clocks of a zone read, such as `Mon 4 Jan 09:00 CET`."""
+    local = moment.astimezone(ZoneInfo(zone))
+    seconds = f":{local:%S}" if local.second else ""
+    return f"{local:%a} {local.day} {local:%b %H:%M}{seconds} {local:%Z}"
 
 
 def percent(share: float) -> str:

@@ -16,7 +16,7 @@ from typing import (
 import attrs
 
 from handloom._util.durations import Duration
-from handloom._util.signatures import shows_options
+from handloom._util.signatures import check_options, shows_options
 from handloom.declarations.policy import (
     BackoffFunction,
     ErrorTypes,
@@ -196,6 +196,7 @@ def job(
 
     With `subscribe`, it is also enqueued whenever its request's class is published.
     """
+    check_options(options, JobOptions)
     return _bare_or_called(
         target, _handler_marker(name, tags, subscribe, JobPolicy(**options)), "job"
     )
@@ -232,8 +233,7 @@ def step(
     **options: Unpack[StepOptions],
 ) -> Any:
     """Declare a handler whose result is stored when a job calls it through `Steps`."""
-    for option in options.keys() - StepOptions.__optional_keys__:
-        raise TypeError(f"@step has no option {option}")
+    check_options(options, StepOptions)
     policy = JobPolicy(**options)
     as_step = _marker(lambda declared: attrs.evolve(declared, step_policy=policy))
     return _bare_or_called(

@@ -149,7 +149,7 @@ def _retried(types: ErrorTypes | None) -> tuple[type[BaseException], ...]:
     return (BaseException,) if types is None else _error_types(types, "retry_on")
 
 
-def length_of(option: str, duration: Duration | None) -> float | None:
+def positive_seconds(option: str, duration: Duration | None) -> float | None:
     """Return the seconds of an option for which zero makes no sense."""
     if duration is None:
         return None
@@ -159,11 +159,11 @@ def length_of(option: str, duration: Duration | None) -> float | None:
 
 
 def _timeout(timeout: Duration | None) -> float | None:
-    return length_of("timeout", timeout)
+    return positive_seconds("timeout", timeout)
 
 
 def _expiry(expires: Duration | None) -> float | None:
-    return length_of("expires", expires)
+    return positive_seconds("expires", expires)
 
 
 def _rate(rate: str | Rate | None) -> Rate | None:

@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from handloom._util.suggestions import did_you_mean
 from handloom.declarations.behaviors import HandlerInfo
 from handloom.declarations.decorators import declaration_of
 from handloom.declarations.names import marked, stored_forms
 from handloom.declarations.policy import JobPolicy
 from handloom.dispatch.scope import FRAME, ScopeState
-from handloom.errors import ScopeError
+from handloom.errors import ConfigError, ScopeError
 from handloom.serialization import Serializer
 from handloom.serialization.constraints.signatures import (
     data_check,
@@ -194,6 +195,13 @@ class JobBinding(StoredBinding):
         """Whether all its rows must be kept from workers of 0.1.0."""
         return self.uses_steps or self.policy.controls_flow
 
+    def context_of(self, key: str) -> ContextBinding:
+        """Return the extractor for a key that a user gave."""
+        known = {context.key: context for context in self.context}
+        if key not in known:
+            raise ConfigError(f"{self.name} uses no context {key!r}{did_you_mean(key, known)}")
+        return known[key]
+
     def injected_data(self, scope: ScopeState) -> Mapping[str, Any]:
         """Return the arguments for the `Data` fields. A direct call leaves them their defaults."""
         execution = scope.execution
@@ -208,7 +216,7 @@ class JobBinding(StoredBinding):
         return {}
 
 
-def covering(contract: str, of_steps: Collection[str]) -> str:
+def contract_with_steps(contract: str, of_steps: Collection[str]) -> str:
     """The fingerprint of a job that uses steps, from its own and those of all steps.
 
     It may call any of them, so a run that one worker refuses must stay open to every worker whose

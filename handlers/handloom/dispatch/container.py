@@ -1,12 +1,14 @@
 """What the scopes of one app share: its generated code, its overrides and its singletons."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from handloom.dispatch.keys import key_of, keyed
 from handloom.dispatch.registry import Manifest, Registry
 from handloom.dispatch.scope import ScopeState, frame_of
+
+T = TypeVar("T")
 
 
 class Container:
@@ -21,6 +23,16 @@ class Container:
 
     def new_scope(self, instances: Mapping[Any, object] | None = None) -> ScopeState[Self]:
         return ScopeState(self, {**self.overrides, **keyed(instances)})
+
+    async def in_new_scope(
+        self, work: Callable[[ScopeState[Self], bool], Awaitable[T]], blocking: bool
+    ) -> T:
+        """Open a scope, call `work` with it and with `blocking`, and close it."""
+        if blocking:
+            with self.new_scope() as scope:
+                return await work(scope, blocking)
+        async with self.new_scope() as scope:
+            return await work(scope, blocking)
 
     def current_scope(self) -> ScopeState[Self] | None:
         """Return the scope that is open in the current context. One that has closed is an error."""

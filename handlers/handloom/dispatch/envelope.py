@@ -1,7 +1,7 @@
 """The context envelope: a JSON object of snapshots by key, stored beside the payload."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from inspect import isawaitable
 from typing import Any, TypeAlias
 
@@ -22,41 +22,37 @@ _decode = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _decode_keys = msgspec.json.Decoder(list[str]).decode
 
 
-async def capture(job: JobBinding, scope: ScopeState) -> str | None:
+async def capture(job: JobBinding, scope: ScopeState, blocking: bool) -> str | None:
     """Return the envelope of a job enqueued in this scope, or `None` if it would be empty."""
-    return _seal(job, [await context.extractor.provide(scope) for context in job.context])
-
-
-def capture_sync(job: JobBinding, scope: ScopeState) -> str | None:
-    return _seal(job, [context.extractor.provide_sync(scope) for context in job.context])
-
-
-def _seal(job: JobBinding, extractors: Iterable[Any]) -> str | None:
-    slices: dict[str, object] = {}
+    extractors = [
+        each.extractor.provide_sync(scope) if blocking else await each.extractor.provide(scope)
+        for each in job.context
+    ]
+    entries: dict[str, object] = {}
     for context, extractor in zip(job.context, extractors, strict=True):
         if (snapshot := extractor.capture()) is not None:
             text = context.snapshot.dumps(snapshot, f"context.{context.key}")
-            slices[context.key] = msgspec.Raw(text)
-    _check_required(job, slices, "nothing was captured for it in this scope")
+            entries[context.key] = msgspec.Raw(text)
+    _check_required(job, entries, "nothing was captured for it in this scope")
     if required := [context.key for context in job.context if context.required]:
-        slices[REQUIRED] = required
-    return msgspec.json.encode(slices).decode() if slices else None
+        entries[REQUIRED] = required
+    return msgspec.json.encode(entries).decode() if entries else None
 
 
 def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
     """Decode a stored envelope whole, so that a bad snapshot is found before any is restored."""
     try:
-        slices = _decode(envelope) if envelope else {}
-        required = _decode_keys(slices.pop(REQUIRED)) if REQUIRED in slices else []
+        entries = _decode(envelope) if envelope else {}
+        required = _decode_keys(entries.pop(REQUIRED)) if REQUIRED in entries else []
     except msgspec.DecodeError as error:
         raise PayloadError(f"is not an envelope: {error}", "context") from None
-    _check_required(job, slices, "it was stored without it")
+    _check_required(job, entries, "it was stored without it")
     snapshots = [
-        (context, context.snapshot.loads(bytes(slices.pop(context.key)), f"context.{context.key}"))
+        (context, context.snapshot.loads(bytes(entries.pop(context.key)), f"context.{context.key}"))
         for context in job.context
-        if context.key in slices
+        if context.key in entries
     ]
-    for key in slices:
+    for key in entries:
         if key in required:
             raise PayloadError(f"requires {key!r}, which {job.name} does not restore", "context")
         log.warning("%s no longer uses the context %r; skipping its snapshot", job.name, key)
@@ -65,9 +61,9 @@ def read(job: JobBinding, envelope: str | bytes | None) -> Snapshots:
 
 def readable(envelope: str) -> str:
     """Return the snapshots alone as JSON, for people and other programs."""
-    slices = _decode(envelope)
-    slices.pop(REQUIRED, None)
-    return msgspec.json.encode(slices).decode()
+    entries = _decode(envelope)
+    entries.pop(REQUIRED, None)
+    return msgspec.json.encode(entries).decode()
 
 
 async def restore(snapshots: Snapshots, scope: ScopeState) -> None:
@@ -82,9 +78,9 @@ def restore_sync(snapshots: Snapshots, scope: ScopeState) -> None:
         context.extractor.provide_sync(scope).restore(snapshot)
 
 
-def _check_required(job: JobBinding, slices: Mapping[str, object], reason: str) -> None:
+def _check_required(job: JobBinding, entries: Mapping[str, object], reason: str) -> None:
     for context in job.context:
-        if context.required and context.key not in slices:
+        if context.required and context.key not in entries:
             raise MissingContextError(
                 f"{job.name} requires the context {context.key!r}, but {reason}"
             )

@@ -1,7 +1,7 @@
 """Finds generated code by name, and loads it on first use."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,13 @@ import attrs
 
 from handloom._util.project import Project, find_project
 from handloom._util.suggestions import did_you_mean
-from handloom.dispatch.bindings import HandlerBinding, JobBinding, Provider, StepBinding, covering
+from handloom.dispatch.bindings import (
+    HandlerBinding,
+    JobBinding,
+    Provider,
+    StepBinding,
+    contract_with_steps,
+)
 from handloom.errors import ConfigError, ScopeError, StaleCodeError, UnknownJobError
 from handloom.staleness.comparer import expect
 from handloom.staleness.settings import SettingsSpec
@@ -64,7 +70,7 @@ class Registry:
             job: JobBinding = self.load(self.manifest.jobs[name])
             if job.uses_steps:
                 of_steps = self.manifest.step_contracts.values()
-                job = attrs.evolve(job, contract=covering(job.contract, of_steps))
+                job = attrs.evolve(job, contract=contract_with_steps(job.contract, of_steps))
             self._jobs[name] = job
         return self._jobs[name]
 
@@ -79,6 +85,12 @@ class Registry:
         """Every step, by its name and by its former ones."""
         steps: list[StepBinding] = [self.load(place) for place in self.manifest.steps.values()]
         return {name: step for step in steps for name in (step.name, *step.policy.aliases)}
+
+    @cached_property
+    def subscribers(self) -> Callable[[object], Iterable[Any]] | None:
+        """The function that yields a `Delivery` for each subscriber of an event."""
+        place = self.manifest.subscribers
+        return self.load(place) if place else None
 
     def provider(self, service: object) -> Provider:
         if service in self._providers:

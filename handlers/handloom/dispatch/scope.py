@@ -147,7 +147,7 @@ class ScopeState(Struct, Generic[Wiring], eq=False, dict=True):
         if key not in instances:
             with vars(self).setdefault("_locks", {}).setdefault(key, threading.RLock()):
                 if key not in instances:
-                    hidden = self._hide_asker()
+                    hidden = self._hide_callers_scope()
                     try:
                         instances[key] = build(self)
                     finally:
@@ -164,7 +164,7 @@ class ScopeState(Struct, Generic[Wiring], eq=False, dict=True):
             if (first := building.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(first)
                 continue
-            hidden = self._hide_asker()
+            hidden = self._hide_callers_scope()
             try:
                 if key not in instances:
                     instances[key] = await build(self)
@@ -174,8 +174,8 @@ class ScopeState(Struct, Generic[Wiring], eq=False, dict=True):
                 FRAME.reset(hidden)
         return instances[key]
 
-    def _hide_asker(self) -> Token[Frame | None]:
-        """Hide the asker's scope from a singleton, or the tasks that it starts would keep it."""
+    def _hide_callers_scope(self) -> Token[Frame | None]:
+        """Hide the caller's scope from a singleton, or the tasks that it starts would keep it."""
         # No `contextmanager`, which fails on an immutable exception as it passes through.
         return FRAME.set(None if self is cast("Any", self.wiring).singletons else FRAME.get())
 

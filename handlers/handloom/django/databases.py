@@ -12,7 +12,7 @@ from django.db.backends.signals import connection_created
 from django.utils.connection import ConnectionProxy
 
 from handloom._util.blocking import in_event_loop
-from handloom.jobs.storage import Undecided
+from handloom.jobs.storage import UndecidedConnection
 from handloom.jobs.wiring import Wiring
 
 
@@ -58,7 +58,7 @@ def begin_with_the_write_lock(alias: str) -> None:
     connection_created.connect(choose_mode, weak=False)
 
 
-class OpenTransaction(Undecided):
+class OpenTransaction(UndecidedConnection):
     """Gives the connection that an enqueue joins, if it is inside a transaction."""
 
     def __init__(self, wiring: Wiring, alias: str, under_tests: Callable[[], bool]) -> None:

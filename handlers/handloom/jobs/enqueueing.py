@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
 from handloom._util.blocking import finish
+from handloom._util.signatures import check_options
 from handloom.declarations.policy import Queue
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
@@ -96,7 +97,7 @@ class BaseScheduler(Generic[Result]):
         scope = scope_for_enqueues(wiring, self._scope)
         columns: dict[str, Any] = {}
         if options:
-            rows.check_options(options, EnqueueOptions.__optional_keys__)
+            check_options(options, EnqueueOptions)
             columns = rows.columns(storage, job, options)
             if unique is None and "debounced" in columns:
                 raise ConfigError("debounce= needs unique=, the key that tells its duplicates")
@@ -149,18 +150,9 @@ class BaseScheduler(Generic[Result]):
         return [JobHandle(each, storage, job) for each in ids]
 
     async def _capture(self, scope: ScopeState | None, blocking: bool) -> str | None:
-        job = self._job
         if scope is not None:
-            return (
-                envelope.capture_sync(job, scope)
-                if blocking
-                else await envelope.capture(job, scope)
-            )
-        if blocking:
-            with self._wiring.new_scope() as fresh:
-                return envelope.capture_sync(job, fresh)
-        async with self._wiring.new_scope() as fresh:
-            return await envelope.capture(job, fresh)
+            return await envelope.capture(self._job, scope, blocking)
+        return await self._wiring.in_new_scope(partial(envelope.capture, self._job), blocking)
 
     async def _parent_results(self, blocking: bool) -> list[Result]:
         job, execution = self._job, current_execution()
@@ -181,7 +173,7 @@ class BaseScheduler(Generic[Result]):
         job, scope = self._job, self._current_scope()
         if self._wiring.engine:
             self._wiring.engine.check_not_carried(job, "add_trigger()")
-        rows.check_options(options, TriggerOptions.__optional_keys__)
+        check_options(options, TriggerOptions)
         payload = self._encode(input)
         context = await self._capture(scope, blocking) if job.context else None
         write = add_trigger(
@@ -195,7 +187,7 @@ class BaseScheduler(Generic[Result]):
     async def _configure(self, input: object, options: DataOptions[Any], blocking: bool) -> None:
         if self._wiring.engine:
             self._wiring.engine.check_not_carried(self._job, "configure()")
-        rows.check_options(options, DataOptions.__optional_keys__)
+        check_options(options, DataOptions)
         write = configure(self._wiring.storage, self._job, payload=self._encode(input), **options)
         await self._run(write, blocking)
 

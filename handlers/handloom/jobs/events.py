@@ -1,6 +1,6 @@
 """Publishing an event: its handlers run at once, and then its jobs are stored together."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextvars import ContextVar
 from typing import Any, Generic, NamedTuple, TypedDict, Unpack
 
@@ -8,7 +8,7 @@ from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
 from handloom._util.durations import Duration
-from handloom._util.signatures import shows_options
+from handloom._util.signatures import check_options, shows_options
 from handloom.dispatch import envelope
 from handloom.dispatch.invokers import AsyncCaller, SyncCaller
 from handloom.dispatch.scope import ScopeState
@@ -73,13 +73,11 @@ class Publisher(Generic[Event, SyncEvent]):
 async def _publish(
     wiring: Wiring, scope: ScopeState | None, event: object, options: PublishOptions, blocking: bool
 ) -> list[JobHandle]:
-    if (scope := scope_for_enqueues(wiring, scope)) is not None:
-        return await _Publication(scope, event, options, blocking).run()
-    if blocking:
-        with wiring.new_scope() as fresh:
-            return await _Publication(fresh, event, options, blocking).run()
-    async with wiring.new_scope() as fresh:
-        return await _Publication(fresh, event, options, blocking).run()
+    def run(scope: ScopeState[Wiring], blocking: bool) -> Awaitable[list[JobHandle]]:
+        return _Publication(scope, event, options, blocking).run()
+
+    scope = scope_for_enqueues(wiring, scope)
+    return await (run(scope, blocking) if scope else wiring.in_new_scope(run, blocking))
 
 
 class _Publication:
@@ -93,7 +91,7 @@ class _Publication:
         self._name = type(event).__qualname__
         self._connection = options.get("connection")
         self._blocking = blocking
-        rows.check_options(options, PublishOptions.__optional_keys__)
+        check_options(options, PublishOptions)
         self._calls: list[tuple[AsyncCaller[Any, Any] | SyncCaller[Any, Any], object]] = []
         self._jobs = []
         given: Any = options  # Each is an option of `enqueue` too.
@@ -110,15 +108,12 @@ class _Publication:
                 )
             else:
                 self._calls.append((subscriber(wiring, scope), request))
-        for job, request, columns in self._jobs if self._calls else ():
-            rows.build(job, [request], None, columns, wiring.storage.max_job_bytes)
+        if self._calls:  # The rows are built again later, since a handler may set the context.
+            for job, request, columns in self._jobs:
+                rows.build(job, [request], None, columns, wiring.storage.max_job_bytes)
 
     def _deliveries(self, event: object) -> Sequence[Delivery]:
-        registry = self._wiring.registry
-        place = registry.manifest.subscribers
-        find: Callable[[object], Iterable[Delivery]] | None = (
-            registry.load(place) if place else None
-        )
+        find = self._wiring.registry.subscribers
         if find and (deliveries := list(find(event))):
             return deliveries
         raise ConfigError(
@@ -156,11 +151,7 @@ class _Publication:
         scope, storage, blocking = self._scope, self._wiring.storage, self._blocking
         new = []
         for job, request, columns in self._jobs:
-            context = (
-                envelope.capture_sync(job, scope)
-                if blocking
-                else await envelope.capture(job, scope)
-            )
+            context = await envelope.capture(job, scope, blocking)
             new += rows.build(job, [request], context, columns, storage.max_job_bytes)
 
         async def write() -> list[JobHandle[Any]]:

@@ -5,6 +5,9 @@ from typing import Any
 from handloom.errors import ConfigError, PayloadError
 from handloom.serialization import Serializer
 
+MAX_JOB_BYTES = 1024 * 1024
+"""The default of `App(max_job_bytes=)`."""
+
 MAX_NAME_BYTES = 500
 """Several names share one index entry, and PostgreSQL takes 2,700 bytes in each."""
 

@@ -17,7 +17,7 @@ from handloom.stores.store import Store
 # A quick job is noticed quickly, and a slow one costs ten small reads a second.
 _FIRST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.1
-_REST = 4
+_PAUSE_PER_READ = 4
 """A pause lasts at least this many times the read before it, to leave the store to other work."""
 
 
@@ -73,7 +73,7 @@ class _Watcher(threading.Thread):
         while waiting := self._still_waiting():
             began = time.monotonic()
             self._look(waiting)
-            time.sleep(min((time.monotonic() - began) * _REST, 1))
+            time.sleep(min((time.monotonic() - began) * _PAUSE_PER_READ, 1))
             pause = _FIRST_PAUSE if self._joined.wait(pause) else min(pause * 1.5, _LONGEST_PAUSE)
 
     def _still_waiting(self) -> dict[Future[Standing], str]:

@@ -1,6 +1,6 @@
 """Turns an enqueue's arguments into the rows to store, refusing whatever is wrong with them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from hashlib import sha256
 from typing import Any
@@ -9,9 +9,8 @@ from handloom._util.durations import to_seconds
 from handloom._util.ids import new_ids
 from handloom._util.micros import from_datetime, micros, to_datetime
 from handloom._util.moments import check_aware
-from handloom._util.suggestions import did_you_mean
 from handloom.declarations.names import marked
-from handloom.declarations.policy import JobPolicy, as_queue, check_priority, length_of
+from handloom.declarations.policy import JobPolicy, as_queue, check_priority, positive_seconds
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
@@ -19,12 +18,6 @@ from handloom.jobs.data.injection import to_store
 from handloom.jobs.options import EnqueueOptions
 from handloom.jobs.storage import Storage
 from handloom.stores.records import NewJob
-
-
-def check_options(given: Mapping[str, object], known: Iterable[str]) -> None:
-    for name in given:
-        if name not in known:
-            raise TypeError(f"unexpected keyword argument {name!r}{did_you_mean(name, known)}")
 
 
 def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> dict[str, Any]:
@@ -51,7 +44,7 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
         found["data"] = to_store(job, data, as_strings=storage.data_as_strings)
     if isinstance(expires := options.get("expires"), datetime):
         found["expires_at"], found["expires_after"] = _moment("expires", expires), None
-    elif seconds := length_of("expires", expires):
+    elif seconds := positive_seconds("expires", expires):
         found["expires_after"] = micros(seconds)
     if options.get("debounce") is not None or options.get("debounce_max") is not None:
         found |= _debouncing(options)
@@ -59,8 +52,8 @@ def columns(storage: Storage, job: JobBinding, options: EnqueueOptions[Any]) -> 
 
 
 def _debouncing(options: EnqueueOptions[Any]) -> dict[str, Any]:
-    quiet = length_of("debounce", options.get("debounce"))
-    longest = length_of("debounce_max", options.get("debounce_max"))
+    quiet = positive_seconds("debounce", options.get("debounce"))
+    longest = positive_seconds("debounce_max", options.get("debounce_max"))
     if quiet is None:
         raise ConfigError("debounce_max= needs debounce=, the wait that it puts a limit on")
     if options.get("delay") is not None or options.get("at") is not None:

@@ -9,12 +9,11 @@ from typing import Any, Generic, Never, Self, Unpack, cast
 from typing_extensions import TypeVar
 
 from handloom._util.blocking import finish
-from handloom._util.signatures import shows_options
+from handloom._util.signatures import check_options, shows_options
 from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
-from handloom.jobs.rows import check_options
 from handloom.schedules.schedule import Schedule
 from handloom.serialization import Serializer
 from handloom.stores.engine.queries import Operation
@@ -140,7 +139,7 @@ class PresetScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
         **options: Unpack[EnqueueOptions[Data]],
     ) -> Self:
         """Return a scheduler that enqueues with these options. This one stays as it is."""
-        check_options(options, EnqueueOptions.__optional_keys__)
+        check_options(options, EnqueueOptions)
         if isinstance(after := options.get("after"), Iterator):
             options["after"] = list(after)  # Or only the first enqueue would wait for them.
         other = type(self)(self._wiring, self._scope)

@@ -36,7 +36,7 @@ class BaseScope:
         return Batch(wiring, wiring.storage, self._state, connection)
 
     def _origin(self) -> tuple[Any, ScopeState | None]:
-        """The generated class is also a `Publisher`, which asks this."""
+        """Say where events go. The generated class is also a `Publisher`, which calls this."""
         return self._state.wiring, self._state
 
     def __enter__(self) -> Self:

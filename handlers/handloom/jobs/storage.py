@@ -34,7 +34,7 @@ def connection_of(scope: ScopeState) -> object:
     return LENT.get().get(scope, scope.connection)
 
 
-class Undecided(ABC):
+class UndecidedConnection(ABC):
     """A default connection that cannot tell, without waiting, whether it is in a transaction."""
 
     @abstractmethod
@@ -139,7 +139,7 @@ class Storage:
 
     async def joined(self, connection: object, blocking: bool) -> object:
         """Decide, just before a write, whether it joins the connection that was found for it."""
-        if isinstance(connection, Undecided):
+        if isinstance(connection, UndecidedConnection):
             return await connection.decide(blocking)
         return connection
 

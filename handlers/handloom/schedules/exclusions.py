@@ -1,5 +1,6 @@
 """Calendars of times at which a trigger does not fire."""
 
+from calendar import month_name
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
@@ -66,6 +67,15 @@ class Exclude:
             if end < start <= clock:
                 return datetime.combine(tomorrow, end)
         return None
+
+    def in_words(self, default_zone: ZoneInfo) -> list[str]:
+        found = [f"{_WEEKDAYS[day].title()}s" for day in sorted(self._weekdays)]
+        found += [f"{start:%H:%M} to {end:%H:%M}" for start, end in self._windows]
+        found += [f"every {day} {month_name[month]}" for month, day in sorted(self._annual)]
+        found += map(str, sorted(self._dates))
+        if self._zone is None or self._zone.key == default_zone.key:
+            return found
+        return [f"{each} ({self._zone.key})" for each in found]
 
     def spec(self) -> dict[str, Any]:
         """Return the stored form: the arguments that build this calendar again."""

@@ -80,6 +80,15 @@ class Timetable:
                 late_enough = after
             after = too_early + (late_enough - too_early) / 2
 
+    def exclusions(self) -> list[str]:
+        """Say in words when the schedule's ticks are left out."""
+        zone = self.schedule.zone
+        found = self.calendar.in_words(zone) if self.calendar else []
+        for side, moment in (("before", self.start), ("after", self.end)):
+            if moment:
+                found.append(f"{side} {moment.astimezone(zone):%Y-%m-%d %H:%M %Z}")
+        return found
+
     @cached_property
     def _ticks(self) -> Ticks:
         return self.schedule.counted_from(self.start or self.added, inclusive=bool(self.start))

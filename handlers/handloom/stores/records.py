@@ -15,6 +15,7 @@ State: TypeAlias = Literal[
 STATES: tuple[State, ...] = get_args(State)
 FINISHED: frozenset[State] = frozenset({"succeeded", "failed", "cancelled", "skipped"})
 UNFINISHED = tuple(state for state in STATES if state not in FINISHED)
+UNSUCCESSFUL: tuple[State, ...] = ("failed", "cancelled", "skipped")
 
 EXPIRED = "Expired: it had not started in time"
 """Why a job with `expires=` was skipped."""

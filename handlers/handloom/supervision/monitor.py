@@ -122,5 +122,5 @@ class _Metrics(Collector):
         queues, now = admin.queues.list_sync(cap=None), admin.now_sync()
         for queue in queues:
             depth.add_metric([queue.name], queue.depth)
-            age.add_metric([queue.name], (now - (queue.oldest_due_at or now)).total_seconds())
+            age.add_metric([queue.name], queue.longest_wait(now))
         self._gauges = [depth, age]

@@ -29,9 +29,7 @@ class QueueGauges:
 
     def _ages(self, _: CallbackOptions) -> Iterator[Observation]:
         for admin, queue in self._queues(cap=1):
-            due_at = queue.oldest_due_at
-            age = (admin.now_sync() - due_at).total_seconds() if due_at else 0.0
-            yield Observation(age, queue_attributes(queue.name))
+            yield Observation(queue.longest_wait(admin.now_sync()), queue_attributes(queue.name))
 
     def _queues(self, cap: int | None) -> Iterator[tuple[Admin, QueueRecord]]:
         for app in list(self.apps):

@@ -3,10 +3,11 @@
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, Generic, Protocol, Self, TypeVar, Unpack, overload
+from typing import Any, Generic, Protocol, TypeVar, Unpack, overload
 
 from handloom._util.blocking import in_event_loop
 from handloom._util.clock import ManualClock
+from handloom._util.closing import Closing
 from handloom._util.durations import LONGEST, Duration, to_seconds
 from handloom._util.micros import micros
 from handloom._util.signatures import shows_options
@@ -64,7 +65,7 @@ class _TestStorage(Storage):
         return self._test_store
 
 
-class Harness(Generic[App]):
+class Harness(Closing, Generic[App]):
     """Stores jobs, and runs them only when the test says so. Use `with` or `async with`.
 
     Args:
@@ -136,8 +137,7 @@ class Harness(Generic[App]):
     async def advance(self, by: Duration, *, expect: Expected = ()) -> list[Run]:
         """Move the clock on, and `drain` now and at each moment when something falls due."""
         __tracebackhide__ = True
-        if not self._is_open:
-            raise ConfigError("this harness has closed")
+        self._check_open()
         left, first, first_step = micros(to_seconds(by)), len(self.runs), len(self.steps)
         while True:
             seen = len(self.runs)
@@ -216,10 +216,13 @@ class Harness(Generic[App]):
         raise AssertionError(f"{problem}. {queued.listing(self._read(None, finished=True))}")
 
     def _read(self, job: object, finished: bool) -> list[queued.Queued]:
-        if not self._is_open:
-            raise ConfigError("this harness has closed")
+        self._check_open()
         binding = None if job is None else self._binding(job)
         return queued.read(self.app, self.clock.now(), binding, finished)
+
+    def _check_open(self) -> None:
+        if not self._is_open:
+            raise ConfigError("this harness has closed")
 
     def _binding(self, job: object) -> JobBinding:
         for binding in self._wiring.registry.jobs():
@@ -257,15 +260,3 @@ class Harness(Generic[App]):
             Storage.harnessed.remove(self._storage)
             self._store.close()
             vars(self._wiring).update(self._own_wiring)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close_sync()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()

@@ -1,14 +1,13 @@
 """The `handloom jobs` verbs that change jobs, picked by id or by filter."""
 
-from collections import Counter
-
 import click
 
 from handloom._util.text import inert, plural
 from handloom.admin import Admin, JobFilter
-from handloom.admin.changes import CHANGES, Report, chunks, in_words
+from handloom.admin.actions import CHANGES, Report, chunks, combined, in_words
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
+from handloom.cli.params import json_option
 from handloom.cli.target import Target, pass_target
 from handloom.errors import ConfigError
 
@@ -21,7 +20,7 @@ def _verb(name: str, summary: str) -> click.Command:
     @pass_filters
     @click.option("--all", "everything", is_flag=True, help="Use no filter.")
     @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-    @output.json_option
+    @json_option
     @pass_target
     def verb(
         target: Target,
@@ -68,13 +67,9 @@ def _ask(action: str, warning: str, filters: JobFilter, admin: Admin) -> None:
 
 
 def _apply(name: str, admin: Admin, ids: list[str], filters: JobFilter) -> Report:
-    changed, outcomes = [], Counter({CHANGES[name].done: 0})
     with output.progress() as bar:
-        for chunk in bar.track(chunks(ids)):
-            report = admin.change_sync(name, chunk, **filters)
-            changed += report.changed
-            outcomes.update(report.outcomes)
-    return Report(changed, outcomes)
+        reports = [admin.change_sync(name, each, **filters) for each in bar.track(chunks(ids))]
+    return combined(name, reports)
 
 
 retry = _verb("retry", "Give failed jobs fresh attempts.")

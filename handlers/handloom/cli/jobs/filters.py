@@ -2,26 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from handloom._util.suggestions import did_you_mean
 from handloom.admin import Admin
-from handloom.admin.display import parse_time
 from handloom.cli import output
-from handloom.errors import ConfigError
+from handloom.cli.params import PAST
 from handloom.stores.operations.inspecting.filters import JobFilter
 from handloom.stores.records import STATES
-
-
-def _past(ctx: click.Context, param: click.Parameter, value: str | None) -> datetime | None:
-    try:
-        return None if value is None else parse_time(value, datetime.now(UTC))
-    except ConfigError as error:
-        raise click.BadParameter(str(error)) from None
-
 
 _OPTIONS = (
     click.option("--state", type=click.Choice(STATES), multiple=True, help="May be repeated."),
@@ -32,12 +22,9 @@ _OPTIONS = (
     click.option("--error-type", metavar="CLASS", help="Failed with this type of error."),
     click.option("--text", help="Part of the name, payload, data or error."),
     click.option(
-        "--since",
-        metavar="TIME",
-        callback=_past,
-        help="Finished, or else due, since: 2h (ago) or 2027-03-01T09:00Z.",
+        "--since", type=PAST, help="Finished, or else due, since: 2h (ago) or 2027-03-01T09:00Z."
     ),
-    click.option("--until", metavar="TIME", callback=_past, help="Finished, or else due, before."),
+    click.option("--until", type=PAST, help="Finished, or else due, before."),
 )
 
 
@@ -55,7 +42,7 @@ def pass_filters(verb: Callable[..., None]) -> Callable[..., None]:
 
 
 def say_what_is_misspelt(admin: Admin, filters: JobFilter) -> None:
-    """Where nothing matched, keep a slip of the finger from passing for "all is well"."""
+    """Where nothing matched, name a misspelt filter, or it would look as if all were well."""
     names = admin.names_sync()
     for what, given, known in (
         ("name", filters.get("name"), names.jobs),

@@ -4,22 +4,15 @@ from datetime import datetime
 
 import click
 
+from handloom._util.times_in_words import absolute, relative, span
 from handloom.admin import Attempt, JobFilter, JobSummary
-from handloom.admin.display import (
-    absolute,
-    contents,
-    indented,
-    job_state,
-    plain,
-    relative,
-    span,
-    whole_error,
-    with_ellipsis,
-)
+from handloom.admin.as_json import contents, indented, plain
+from handloom.admin.display import job_state, whole_error, with_ellipsis
 from handloom.cli import output
 from handloom.cli.jobs.filters import pass_filters, say_what_is_misspelt
 from handloom.cli.jobs.steps import SHOWN_CHARACTERS, print_steps, progress_bar
 from handloom.cli.output import Styled
+from handloom.cli.params import json_option, limit_option
 from handloom.cli.target import Target, pass_target
 from handloom.stores.operations.inspecting.indexes import UNLIMITED
 
@@ -29,9 +22,9 @@ _REACH = 20_000
 
 @click.command("list")
 @pass_filters
-@output.limit_option
+@limit_option
 @click.option("--oldest-first", is_flag=True, help="Start from the other end.")
-@output.json_option
+@json_option
 @pass_target
 def list_jobs(
     target: Target, filters: JobFilter, limit: int, oldest_first: bool, as_json: bool
@@ -90,8 +83,8 @@ def _row(job: JobSummary, now: datetime) -> list[output.Cell]:
     metavar="N",
     help="List its steps from the Nth, and not the latest.",
 )
-@output.limit_option
-@output.json_option
+@limit_option
+@json_option
 @pass_target
 def show(target: Target, job_id: str, from_step: int | None, limit: int, as_json: bool) -> None:
     """Show one job. That includes its payload, steps, attempts and tracebacks."""
@@ -160,7 +153,7 @@ def _print_section(heading: list[output.Cell], body: str | None) -> None:
 
 @click.command()
 @pass_filters
-@output.json_option
+@json_option
 @pass_target
 def counts(target: Target, filters: JobFilter, as_json: bool) -> None:
     """Count the jobs in each state."""
@@ -174,7 +167,7 @@ def counts(target: Target, filters: JobFilter, as_json: bool) -> None:
 
 
 @click.command()
-@output.json_option
+@json_option
 @pass_target
 def failures(target: Target, as_json: bool) -> None:
     """Group the failed jobs by error."""

@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from handloom.admin.display import absolute, call_seconds, call_title, in_numbers, share_done, span
+from handloom._util.times_in_words import absolute, span
+from handloom.admin.display import call_seconds, call_title, in_numbers, share_done
 from handloom.cli import output
 from handloom.cli.output import Styled
 from handloom.stores.operations.inspecting.steps import Call, StepPage

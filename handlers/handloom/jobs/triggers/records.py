@@ -7,6 +7,7 @@ import attrs
 
 from handloom.declarations.policy import Misfire, Overlap
 from handloom.schedules.timetable import Timetable
+from handloom.stores.records import UNFINISHED
 
 
 @attrs.frozen
@@ -38,7 +39,22 @@ class TriggerRecord:
     overlap: Overlap
     group: str | None
     instance: str | None
+    zone: str
+    """The time zone whose clocks its schedule follows."""
+    exclusions: list[str]
+    """When it does not fire, in words."""
+    overdue: bool
+    """Its tick is over a minute old, so no worker that serves its job is firing it."""
     _timetable: Timetable | None = attrs.field(repr=False, eq=False, alias="timetable")
+
+    @property
+    def state(self) -> str:
+        """One of `active`, `paused`, `broken` and `ended`."""
+        if self.paused:
+            return "paused"
+        if self.error:
+            return "broken"
+        return "active" if self.next_at or self.last_state in UNFINISHED else "ended"
 
     def upcoming(self, count: int) -> list[datetime]:
         """Return the next `count` ticks, or as many as are known."""

@@ -37,28 +37,28 @@ class ClockRecovery:
         if self._resume_at is None:
             return False
         page = [each for each, _ in self._store.read_sync(triggers.page, *self._resume_at, _PAGE)]
-        ahead = [each for each in page if each.job in self._jobs and _brought_back(each, now)]
+        ahead = [each for each in page if each.job in self._jobs and _corrected(each, now)]
         if ahead:
-            self._store.run_sync(_bring_back, ahead, now)
+            self._store.run_sync(_correct, ahead, now)
         self._resume_at = (page[-1].job, page[-1].name) if len(page) == _PAGE else None
         return bool(ahead)
 
 
-def _bring_back(ahead: list[StoredTrigger], now: int) -> Operation[None]:
+def _correct(ahead: list[StoredTrigger], now: int) -> Operation[None]:
     for seen in ahead:
         trigger = yield from triggers.take([seen.job], seen.name)
         # One that has changed since it was read was moved by a clock that may be later than `now`.
-        if trigger == seen and (mended := _brought_back(seen, now)):
+        if trigger == seen and (corrected := _corrected(seen, now)):
             log.warning("The trigger %r of %s was ahead of the clock", seen.name, seen.job)
-            yield from triggers.put(mended)
+            yield from triggers.put(corrected)
 
 
-def _brought_back(trigger: StoredTrigger, now: int) -> StoredTrigger | None:
+def _corrected(trigger: StoredTrigger, now: int) -> StoredTrigger | None:
     """Return the trigger as it should stand now, or `None` if it is not ahead of the clock."""
     added_ahead = trigger.added_at > now + LATE
-    mended = replace(trigger, added_at=now if added_ahead else trigger.added_at)
+    corrected = replace(trigger, added_at=now if added_ahead else trigger.added_at)
     try:
-        timetable = mended.read_timetable()
+        timetable = corrected.read_timetable()
         ticks = [*map(from_datetime, islice(timetable.ticks_after(to_datetime(now + LATE)), 2))]
     except ScheduleError:
         return None  # Firing reports a broken trigger.
@@ -70,6 +70,6 @@ def _brought_back(trigger: StoredTrigger, now: int) -> StoredTrigger | None:
     if not (is_ahead or added_ahead):
         return None
     if trigger.next_at is not None or not trigger.after_completion:
-        mended.move_past(now)
-    mended.last_at = trigger.last_at and min(trigger.last_at, now)
-    return mended
+        corrected.move_past(now)
+    corrected.last_at = trigger.last_at and min(trigger.last_at, now)
+    return corrected

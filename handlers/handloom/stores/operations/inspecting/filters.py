@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from handloom._util.micros import from_datetime
 from handloom._util.moments import check_aware
+from handloom._util.signatures import check_options
 from handloom._util.suggestions import did_you_mean
 from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError
@@ -52,8 +53,7 @@ class Selection:
     """A filter that has been checked, as parameters for SQL."""
 
     def __init__(self, filters: JobFilter) -> None:
-        for key in filters.keys() - _CONDITIONS.keys():
-            raise TypeError(f"there is no filter named {key!r}{did_you_mean(key, _CONDITIONS)}")
+        check_options(filters, JobFilter)
         self.values = {
             key: _parameter(key, value) for key, value in filters.items() if value is not None
         }

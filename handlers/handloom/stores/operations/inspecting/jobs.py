@@ -142,13 +142,8 @@ def names() -> Operation[Names]:
     return Names(sorted({unmarked(x.name) for x in lanes}), sorted({x.queue for x in lanes}))
 
 
-def history(job_id: str) -> Operation[list[Attempt]]:
-    """Return a job's attempts, oldest first."""
-    attempts, _ = yield from _history(job_id)
-    return attempts
-
-
-def _history(job_id: str) -> Operation[tuple[list[Attempt], list[Revival]]]:
+def history(job_id: str) -> Operation[tuple[list[Attempt], list[Revival]]]:
+    """Return a job's attempts and the retries by an operator, both oldest first."""
     attempts: list[Attempt] = []
     revivals = []
     for number, worker, start, end, *ending in (yield transitions.sql.history.alone(id=job_id)):
@@ -190,7 +185,7 @@ def _rows(
 def _records(job_ids: list[str], selection: Selection) -> Operation[list[JobRecord]]:
     records = []
     for row in (yield from _rows(_RECORD, job_ids, selection)):
-        row["attempts"], row["revivals"] = yield from _history(row["id"])
+        row["attempts"], row["revivals"] = yield from history(row["id"])
         row["errors"] = [attempt.error for attempt in row["attempts"] if attempt.error]
         row["skipped_by"] = (yield from _skipped_by(row["id"])) if row["state"] == "skipped" else []
         records.append(JobRecord(**row))

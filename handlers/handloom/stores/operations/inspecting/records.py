@@ -128,6 +128,10 @@ class QueueRecord(Struct, frozen=True):
     workers: int
     """Live workers that serve the queue."""
 
+    def longest_wait(self, now: datetime) -> float:
+        """Return the seconds since its oldest job fell due, or 0 if none is due."""
+        return (now - (self.oldest_due_at or now)).total_seconds()
+
 
 class WorkerRecord(Struct, frozen=True):
     id: str

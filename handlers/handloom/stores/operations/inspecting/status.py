@@ -1,6 +1,6 @@
-"""How the whole system is doing: workers, throughput, failures and what is stuck."""
+"""How the whole system is doing: its workers, its queues and its throughput."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
@@ -9,16 +9,14 @@ import msgspec
 
 from handloom._util.durations import Duration, to_seconds
 from handloom._util.micros import micros, to_datetime
-from handloom.declarations.names import stored_forms, unmarked
+from handloom.declarations.names import unmarked
 from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
 from handloom.stores.operations.inspecting import indexes
-from handloom.stores.operations.inspecting.filters import Selection
-from handloom.stores.operations.inspecting.indexes import UNLIMITED, completed, sql
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, sql
 from handloom.stores.operations.inspecting.records import (
     Census,
-    FailureGroup,
     Health,
     QueueRecord,
     StrandedJobs,
@@ -31,7 +29,6 @@ QUEUED: tuple[State, ...] = ("pending", "scheduled")
 """Due jobs may be in either: one becomes pending only once a worker that serves it has looked."""
 
 _MINUTE = micros(60)
-_MESSAGES_SAMPLED = 20
 
 
 def now() -> Operation[datetime]:
@@ -130,35 +127,6 @@ def abandoned() -> Operation[int]:
     """Count the running jobs whose worker's lease has run out."""
     [[count]] = yield sql.abandoned()
     return int(count)
-
-
-def failures(*, cap: int | None = None) -> Operation[list[FailureGroup]]:
-    """Group the failed jobs by name and type of error, the latest failure first."""
-    kinds: set[tuple[str, str]] = set()
-    for name in {lane.name for lane in (yield from common.survey("failed"))}:
-        kinds |= {(unmarked(name), kind) for [kind] in (yield sql.error_types(name=name))}
-    limit = indexes.share(cap, len(kinds)) if cap else UNLIMITED
-    groups = []
-    for name, error_type in kinds:
-        if group := (yield from _failure_group(name, error_type, limit)):
-            groups.append(group)
-    return sorted(groups, key=lambda group: (group.last_failed_at, group.name), reverse=True)
-
-
-def _failure_group(name: str, error_type: str, limit: int) -> Operation[FailureGroup | None]:
-    index = indexes.of_errors(Selection({"error_type": error_type}), stored_forms(name))
-    count = yield from index.count(limit)
-    keys = yield from index.keys(_MESSAGES_SAMPLED, None, oldest_first=False)
-    query = completed(sql.jobs, columns="moment, id, error", where="true")
-    latest = sorted((yield query(ids=[key.id for key in keys])), reverse=True)
-    if not latest:
-        return None  # They were all retried or deleted a moment ago.
-    errors = Counter(error for _, _, error in latest if error)
-    messages = [text for text, _ in errors.most_common()]
-    moment, job_id, _ = latest[0]
-    return FailureGroup(
-        name, error_type, count, count == limit, messages, to_datetime(moment), job_id
-    )
 
 
 def throughput(*, period: Duration = "1h", step: Duration = "1m") -> Operation[list[Throughput]]:

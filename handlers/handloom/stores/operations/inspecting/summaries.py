@@ -8,10 +8,9 @@ from handloom.stores.operations import batches
 from handloom.stores.operations.batches import BatchRecord
 from handloom.stores.operations.inspecting import jobs
 from handloom.stores.operations.inspecting.indexes import sql
-from handloom.stores.records import State
+from handloom.stores.records import UNSUCCESSFUL, State
 
 _NAMED = 100
-_MENDABLE: tuple[State, ...] = ("failed", "cancelled", "skipped")
 
 
 class BatchSummary(BatchRecord, frozen=True):
@@ -64,7 +63,7 @@ def _summary(batch: BatchRecord) -> Operation[BatchSummary]:
         {unmarked(name) for [name] in (yield sql.batch_names(id=batch.id, limit=_NAMED))}
     )
     counts, deleted = dict(batch.counts), {}
-    for state in filter(counts.get, _MENDABLE):
+    for state in filter(counts.get, UNSUCCESSFUL):
         stored = (yield from jobs.counts(cap=counts[state], batch=batch.id, state=state))[state]
         if stored < counts[state]:
             counts[state], deleted[state] = stored, counts[state] - stored

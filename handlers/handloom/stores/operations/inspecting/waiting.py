@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom._util.text import plural
-from handloom.declarations.names import MARK, unmarked
+from handloom.declarations.names import is_marked, unmarked
 from handloom.declarations.policy import JobPolicy
 from handloom.errors import JobNotFoundError
 from handloom.stores.engine.queries import Operation
@@ -26,7 +26,7 @@ Cause: TypeAlias = Literal[
     "overlap", "message", "sleep", "step",
 ]  # fmt: skip
 
-_SUSPENDING = 1_000_000
+_CLOCK_SKEW = 1_000_000
 """Microseconds by which a suspended job may be due before its pause ends, as clocks differ."""
 
 
@@ -42,7 +42,7 @@ class Wait(Struct, frozen=True):
     """When a sleep or a step's backoff ends, or the wait for a message times out."""
 
 
-class _Standing(NamedTuple):
+class _Row(NamedTuple):
     state: State
     name: str
     queue: str
@@ -67,7 +67,7 @@ def waiting_for(job_id: str) -> Operation[list[Wait]]:
     """
     if not (rows := (yield sql.standing(id=(job_id := canonical_id(job_id))))):
         raise JobNotFoundError(job_id)
-    job = _Standing(*rows[0])
+    job = _Row(*rows[0])
     if job.state == "waiting" and job.parents:
         return [Wait("parents", f"{plural(job.parents, 'parent')} to finish")]
     if job.state == "waiting" and (awaited := (yield from inboxes.wait_of(job_id))):
@@ -104,17 +104,17 @@ def waiting_for(job_id: str) -> Operation[list[Wait]]:
     return waits or [Wait("slot", "a free slot in a worker")]
 
 
-def _pause(job_id: str, job: _Standing) -> Operation[Wait | None]:
+def _pause(job_id: str, job: _Row) -> Operation[Wait | None]:
     """Return the sleep or the step's backoff for whose end the job is scheduled, if any."""
-    if MARK in job.name and job.run_at > job.now:
+    if is_marked(job.name) and job.run_at > job.now:
         for kind, name, wakes_at in (yield sql.next_pause(id=job_id)):
-            if wakes_at <= job.run_at + _SUSPENDING:
+            if wakes_at <= job.run_at + _CLOCK_SKEW:
                 text = "its sleep to end" if kind == "sleep" else f"the next try of the step {name}"
                 return Wait(kind, text, until=to_datetime(wakes_at))
     return None
 
 
-def _in_its_row(job: _Standing, pause: Wait | None) -> Iterator[Wait]:
+def _in_its_row(job: _Row, pause: Wait | None) -> Iterator[Wait]:
     if pause:
         yield pause
     elif job.run_at > job.now and job.debounced and not job.started_at:
