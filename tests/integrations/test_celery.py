@@ -2,6 +2,7 @@ import json
 import os
 import sqlite3
 import time
+from base64 import b64decode
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
@@ -265,6 +266,30 @@ def test_a_message_from_other_code_is_sent_on_unrun(app, celery, fleet, change):
     assert fleet.entries(job_id) == []
 
 
+def test_a_job_that_only_newer_code_has_waits_for_it_and_shows_no_payload(celery, broker, fleet):
+    options = {"task_id": "newer", "queue": "scripts", "argsrepr": "(...)"}
+    celery.send_task("handloom.added-later", ["a secret"], **options)
+    eventually(lambda: fleet.log.read_text().count("handloom.added-later[newer] received") == 2)
+    with redis.Redis.from_url(broker) as server:
+        held = [json.loads(each) for each in server.hvals("unacked")]
+    *_, queue = again = next(
+        x for x in held if x[0]["headers"]["id"] == "newer" and x[0]["headers"]["eta"]
+    )
+    assert (again[0]["headers"]["task"], queue) == ("handloom.added-later", "scripts")
+    assert json.loads(b64decode(again[0]["body"]))[0] == ["a secret"]
+    assert "secret" not in fleet.log.read_text() + json.dumps(again[0]["headers"])
+
+
+def test_a_last_chance_that_ends_leaves_no_copy(celery, broker, fleet):
+    message = {"id": "last", "name": "script", "queue": "scripts", "contract": "", "attempt": 3}
+    message |= {"created_at": 0, "run_at": 0, "payload": json.dumps(["pass"] * 3), "losses": 2}
+    celery.send_task("handloom.script", [json.dumps(message)], task_id="last")
+    eventually(lambda: "stays in the queue handloom.crashed.last.3" in fleet.log.read_text())
+    with redis.Redis.from_url(broker) as server:
+        eventually(lambda: not server.exists("handloom.crashed.last.3"))
+    assert len(fleet.entries("last")) == 1
+
+
 @contextmanager
 def producer(project, broker, visibility):
     """Yield an app, and what does to old deliveries what any other worker would."""
@@ -287,7 +312,7 @@ def test_on_gevent_a_long_job_runs_once_and_hides_its_loop_from_other_tasks(proj
 
 
 @pytest.mark.parametrize(("pool", "database"), [("solo", 3), ("threads", 4)])
-def test_a_job_that_always_kills_the_whole_worker_ends(project, broker, pool, database):
+def test_a_job_that_always_kills_the_whole_worker_is_set_aside(project, broker, pool, database):
     fleet, url = Fleet(project, f"crashing-{pool}"), f"{broker}/{database}"
     with producer(project, url, 0) as (_, celery, restore):
         # It has killed one worker so far, and may kill two more.
@@ -300,6 +325,7 @@ def test_a_job_that_always_kills_the_whole_worker_ends(project, broker, pool, da
             restore()
         with redis.Redis.from_url(url) as server:
             assert (server.llen("celery"), server.hlen("unacked")) == (0, 0)
+            assert server.llen("handloom.crashed.a.3") == 1
     assert len(fleet.entries("crash")) == 2
 
 

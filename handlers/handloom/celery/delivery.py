@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -27,6 +28,7 @@ class Delivery(Request):
     """
 
     _is_recovered = False
+    _remove_copy: Callable[[], None] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -38,12 +40,26 @@ class Delivery(Request):
         if pid == os.getpid():
             _in_this_process[pid, self.id] = self
         elif not self.delivery_info["redelivered"] and task.consumer.is_last_chance(*self.args):
-            self.give_up()
+            self.acknowledge_early()
 
-    def give_up(self) -> None:
-        """Acknowledge the message ahead of its attempt, so that no crash brings it back."""
-        log.warning("%s has lost too many workers, and ends if it loses this one", self.id)
-        self.acknowledge()
+    def acknowledge_early(self) -> None:
+        """Swap the message for a copy that no worker takes, so that no crash brings it back."""
+        task: Any = self.task
+        try:
+            self._remove_copy = task.consumer.keep_copy(*self.args)
+        except Exception:
+            log.exception("%s %s cannot be set aside, so a crash repeats it", task.name, self.id)
+        else:
+            super().acknowledge()
+
+    def acknowledge(self) -> None:
+        super().acknowledge()
+        remove, self._remove_copy = self._remove_copy, None
+        try:
+            if remove:
+                remove()
+        except Exception:  # Raised here, it would end the worker.
+            log.exception("%s has ended, but its copy is still in the broker", self.id)
 
     def on_timeout(self, soft: bool, timeout: float) -> None:
         if not soft:
@@ -73,7 +89,7 @@ class Delivery(Request):
             self.acknowledge()
 
 
-def give_up_delivery(job_id: str) -> None:
+def acknowledge_early(job_id: str) -> None:
     """On a pool with no processes of its own, return once the broker has been told."""
     delivery: Any = _in_this_process.get((os.getpid(), job_id))
     if delivery is None:
@@ -81,7 +97,9 @@ def give_up_delivery(job_id: str) -> None:
     if threading.current_thread() is threading.main_thread():
         # On the solo pool, the loop that would send the acknowledgement is waiting for this task.
         delivery._on_ack = delivery.message.ack_log_error
-    delivery.give_up()
+    delivery.acknowledge_early()
     deadline = time.monotonic() + _ACK_WAIT
-    while not delivery.message.acknowledged and time.monotonic() < deadline:
+    while delivery.acknowledged and not delivery.message.acknowledged:
+        if time.monotonic() > deadline:
+            return
         time.sleep(0.02)

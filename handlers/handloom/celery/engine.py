@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import msgspec
 from celery import Celery
+from kombu import Queue
 
 from handloom._util.durations import Duration
 from handloom._util.micros import micros, to_datetime
@@ -17,6 +18,11 @@ from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.wiring import Wiring
 from handloom.stores.records import NewJob
+
+TASK_PREFIX = "handloom."
+
+HIDDEN_ARGUMENTS = "(...)"
+"""What Celery's logs and events show in place of the payload and the context."""
 
 LONGEST_HOLD = 600
 """Seconds. A worker holds a delayed message unacknowledged, and a broker that loses patience
@@ -30,7 +36,7 @@ FAN_OUT = 100
 
 
 def task_name(job_name: str) -> str:
-    return f"handloom.{job_name}"
+    return TASK_PREFIX + job_name
 
 
 def now() -> int:
@@ -75,6 +81,18 @@ class CeleryEngine:
             options["eta"] = to_datetime(min(message.run_at, now() + micros(hold)))
         self._apply(message, msgspec.json.encode(message), options)
 
+    def set_aside(self, message: Message, queue: str) -> None:
+        """Put a job in a queue that no worker serves unless it is told to."""
+        # Given only by name, it would join the queues that a worker serves by default.
+        options = {"task_id": message.id, "queue": Queue(queue)}
+        self._apply(message, msgspec.json.encode(message), options)
+
+    def delete_queue(self, queue: str) -> None:
+        with self.celery.connection_for_write() as connection:
+            bound = Queue(queue, channel=connection.default_channel)
+            bound.purge()  # On Redis, `delete` passes over a queue that has no exchange.
+            bound.delete()
+
     def unpack(self, parcel: list[Message]) -> None:
         size = math.ceil(len(parcel) / FAN_OUT)
         for start in range(0, len(parcel), size):
@@ -95,9 +113,8 @@ class CeleryEngine:
 
     def _apply(self, job: Message, body: bytes, options: dict[str, Any]) -> None:
         if job.queue != "default":
-            options["queue"] = job.queue
-        # Celery would put the payload and the context in its logs and events.
-        options["argsrepr"] = "(...)"
+            options.setdefault("queue", job.queue)
+        options["argsrepr"] = HIDDEN_ARGUMENTS
         self.celery.tasks[task_name(job.name)].apply_async((body.decode(),), **options)
 
 

@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 from celery import exceptions, signals
 
 from handloom._util.micros import micros
-from handloom.celery.delivery import Delivery, give_up_delivery
-from handloom.celery.engine import CeleryEngine, now, task_name
+from handloom.celery.delivery import Delivery, acknowledge_early
+from handloom.celery.engine import HIDDEN_ARGUMENTS, CeleryEngine, now, task_name
 from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
 from handloom.celery.turns import Turns
+from handloom.celery.unknown_jobs import STAND_IN, route_to_stand_in
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import EXPIRED
@@ -32,25 +33,40 @@ def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
     runner, turns = Runner(engine.wiring), Turns()
     for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
         signal.connect(runner.close)
+    register = partial(
+        engine.celery.task,
+        bind=True,
+        lazy=False,
+        shared=False,
+        serializer="json",
+        ignore_result=True,
+        acks_late=True,
+        reject_on_worker_lost=True,
+        acks_on_failure_or_timeout=True,
+    )
     for job in jobs:
+        consumer = _Consumer(engine, runner, turns, job)
         for name in job.names:
-            engine.celery.task(
-                name=task_name(name),
-                bind=True,
-                lazy=False,
-                shared=False,
-                serializer="json",
-                ignore_result=True,
-                acks_late=True,
-                reject_on_worker_lost=True,
-                acks_on_failure_or_timeout=True,
-                Request=Delivery,
-                consumer=_Consumer(engine, runner, turns, job),
-            )(_run_job)
+            register(name=task_name(name), Request=Delivery, consumer=consumer)(_run_job)
+    register(name=STAND_IN)(_run_unknown_job)
+    route_to_stand_in(engine.celery)
 
 
 def _run_job(task: Any, text: str) -> None:
     task.consumer.receive(task, text)
+
+
+def _run_unknown_job(task: Any, *_args: object, **_kwargs: object) -> None:
+    _leave_for_other_code(task, task.request.shadow, LookupError("this code has no such job"))
+
+
+def _leave_for_other_code(task: Any, name: str, problem: Exception) -> NoReturn:
+    """Send the message again as it came, to the task of this name."""
+    log.warning("%s %s is left for other code: %s", name, task.request.id, problem)
+    same = task.signature_from_request(countdown=OTHER_CODE_WAIT)
+    options = {**same.options, "argsrepr": HIDDEN_ARGUMENTS, "serializer": task.serializer}
+    _send(partial(task.app.send_task, name, same.args, same.kwargs, **options))
+    raise _sent_again(problem) from None
 
 
 class _Consumer:
@@ -66,9 +82,7 @@ class _Consumer:
         try:
             message = decode(text)
         except msgspec.ValidationError as error:
-            log.warning("%s %s is left for other code: %s", self._job.name, task.request.id, error)
-            _send(task.signature_from_request(countdown=OTHER_CODE_WAIT).apply_async)
-            raise _sent_again(error) from None
+            _leave_for_other_code(task, task.name, error)
         if isinstance(message, list):
             _send(partial(self._engine.unpack, message))
             return
@@ -91,7 +105,7 @@ class _Consumer:
         is_last = self._is_last_chance(message)
         with self._turns.take(alone=is_last):
             if is_last:
-                give_up_delivery(message.id)
+                acknowledge_early(message.id)
             outcome = self._runner.attempt(self._job, message.claimed())
         if self._send_on(message, outcome):
             raise _sent_again(outcome.error)
@@ -109,6 +123,20 @@ class _Consumer:
         """Tell whether one more crash would spend the job's attempts, as counted on a store."""
         attempts_left = self._job.policy.max_attempts - message.attempt
         return message.losses >= SUSPECT_AFTER + attempts_left and message.run_at <= now()
+
+    def keep_copy(self, text: str) -> Callable[[], None]:
+        """Set aside a copy of a job on its last chance, and return what removes that."""
+        message = decode(text)
+        assert isinstance(message, Message)
+        message.losses += 1
+        # With the count, a copy that is being run again is not copied into its own queue.
+        queue = f"handloom.crashed.{message.id}.{message.losses}"
+        self._engine.set_aside(message, queue)
+        log.warning(
+            "%s %s has lost too many workers; if it loses this one, it stays in the queue %s",
+            *(self._job.name, message.id, queue),
+        )
+        return partial(self._engine.delete_queue, queue)
 
     def recover(self, text: str, error: Exception) -> None:
         """Apply the retry policy to an attempt whose process was killed."""
