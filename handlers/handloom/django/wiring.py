@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 from handloom._util.project import find_project
 from handloom.app import BaseApp
 from handloom.django import databases
-from handloom.django.isolation import UnderTests
+from handloom.django.isolation import SiteStorage
 from handloom.django.jobs import JobConnections
 from handloom.django.tasks.registry import RegistryWithTasks
 from handloom.jobs.middleware import Extension
@@ -39,9 +39,7 @@ def connect(app: App, *, database: str = DEFAULT_DB_ALIAS) -> App:
     connected.append(app)
     wiring = app._wiring
     wiring.registry = RegistryWithTasks(wiring.registry.manifest)
-    tests = UnderTests(wiring, database)
-    wiring.storage.default_url = tests.store_url
-    wiring.storage.default_connection = databases.OpenTransaction(wiring, database, tests.prepare)
+    wiring.storage = SiteStorage(wiring, database)
     jobs = JobConnections(wiring)
     app.include(Extension(around_sync=jobs.around_sync, around_async=jobs.around_async))
     databases.begin_with_the_write_lock(database)
