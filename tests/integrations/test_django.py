@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -100,26 +102,44 @@ def test_a_test_with_no_test_database_never_reaches_the_real_one(site):
     assert (site / "real.sqlite3").stat().st_size == 0
 
 
-def test_a_test_with_no_test_database_never_reaches_a_store_that_is_named(site):
+def test_no_test_reaches_a_store_that_is_named_even_one_that_is_open(site):
     (site / "named_store.py").write_text(
-        "import unittest, django.test\n"
+        "from django.test import SimpleTestCase, TestCase, TransactionTestCase\n"
         "from mysite.main import app\n"
-        "def test(self): app.jobs.create_ticket.enqueue_sync('a')\n"
-        "class Plain(unittest.TestCase): test = test\n"
-        "class Simple(django.test.SimpleTestCase): test = test\n"
+        "def test(self):\n"
+        "    assert app.admin.list_sync() == []\n"
+        "    app.jobs.create_ticket.enqueue_sync('test')\n"
+        "    assert len(app.admin.list_sync()) == 1\n"
+        "class RolledBack(TestCase): test_one = test_two = test\n"
+        "class Flushed(TransactionTestCase): test_one = test_two = test\n"
+        "class Simple(SimpleTestCase):\n"
+        "    def test(self): self.assertRaisesRegex(AssertionError, 'not allowed', test, self)\n"
     )
-    named = "import os; os.environ['HANDLOOM_STORE'] = 'sqlite:///named.sqlite3'\n"
-    named += "DATABASES['default']['NAME'] = 'real.sqlite3'"
-    ran = python(site, "manage.py", "test", "named_store", settings=named)
-    assert "may be the real one" in ran.stderr
-    assert "not allowed in SimpleTestCase" in ran.stderr
-    assert not (site / "named.sqlite3").exists()
+    program = (
+        "from django.core.management import call_command\n"
+        "from mysite.main import app\n"
+        "app.jobs.create_ticket.enqueue_sync('real')\n"
+        "call_command('test', 'named_store')"
+    )
+    named = "import os; os.environ['HANDLOOM_STORE'] = 'sqlite:///named.sqlite3'"
+    ran = python(site, "-c", program, settings=named)
+    assert (ran.returncode, "Ran 5 tests" in ran.stderr) == (0, True), ran.stderr
+    with closing(sqlite3.connect(site / "named.sqlite3")) as real:
+        assert real.execute("SELECT payload FROM handloom_jobs").fetchall() == [('"real"',)]
 
 
-def test_the_workers_supervisor_keeps_no_port_that_the_site_has_opened(site):
-    settings = f"import socket; held = socket.create_server(('127.0.0.1', {free_port()}))\n"
-    settings += "DATABASES['default']['NAME'] = 'worker.sqlite3'"
-    ran = python(site, "manage.py", "handloom", "worker", "--drain", settings=settings)
+def test_workers_get_all_the_set_up_of_manage_py_and_their_supervisor_keeps_no_port(site):
+    (site / "set_up.py").write_text(
+        "import builtins, socket\n"
+        "from django.core.management import execute_from_command_line\n"
+        "def main():\n"
+        "    builtins.set_up = True\n"
+        f"    with socket.create_server(('127.0.0.1', {free_port()})):\n"
+        "        execute_from_command_line()\n"
+        "if __name__ == '__main__': main()\n"
+    )
+    settings = "assert set_up; DATABASES['default']['NAME'] = 'worker.sqlite3'"
+    ran = python(site, "set_up.py", "handloom", "worker", "--drain", settings=settings)
     assert (ran.returncode, "Handloom worker" in ran.stdout) == (0, True), ran.stderr
 
 

@@ -1,6 +1,7 @@
 """`handloom worker`, as someone at a terminal meets it."""
 
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from handloom.cli import main
 from tests.support.postgres import free_port
+from tests.support.projects import BIN
 from tests.worker.conftest import SAMPLES, is_running
 
 
@@ -50,6 +52,20 @@ def test_wrong_use_is_exit_status_two(options):
 def test_a_mistake_is_told_once_and_in_a_sentence_however_many_processes(scene):
     supervisor = scene.worker("--processes", "3", "--tag", "mail")
     assert (supervisor.wait(), supervisor.output()) == (1, "Error: no job has the tag 'mail'\n")
+
+
+def test_as_process_one_the_supervisor_reaps_orphans(scene):
+    container = [shutil.which("unshare"), "-Urpf", "--mount-proc", "--kill-child"]
+    if not container[0] or subprocess.run([*container, "true"]).returncode:
+        pytest.skip("this system allows no process namespace")
+    scene.enqueue("leaves_a_program", "a")
+    outer = scene.worker(program=[*container, BIN / "handloom"])
+    scene.until(lambda: scene.pids("program", "a"))
+    [supervisor] = psutil.Process(outer.pid).children()
+    scene.until(lambda: "sleep" in [each.name() for each in supervisor.children()])
+    [orphan] = [each for each in supervisor.children() if each.name() == "sleep"]
+    orphan.kill()
+    scene.until(lambda: not psutil.pid_exists(orphan.pid))
 
 
 def test_a_signal_straight_after_the_banner_is_a_clean_stop(faulty, sqlite_url):

@@ -6,15 +6,19 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from typing import ClassVar
 
 from handloom._util.threads import in_thread
 from handloom.stores.records import ClaimedJob, Settlement
 from handloom.supervision import messages, programs
 from handloom.supervision.messages import PULSE_INTERVAL, ChildConfig, EndedAttempt, Message
+from handloom.supervision.script import Script
 from handloom.supervision.supervised import Main, enter
 
 
 class Child:
+    script: ClassVar[Script | None] = None
+    """What each process runs first, if a framework's command started the supervisor."""
     store_url: str | None = None
     """Known once it is ready."""
     worker_id: str | None = None
@@ -37,7 +41,7 @@ class Child:
         # Spawned, not forked: a child must import today's source and inherit no locks.
         spawning = multiprocessing.get_context("spawn")
         self._pipe, theirs = spawning.Pipe()
-        self.process = spawning.Process(target=enter, args=(main, config, theirs))
+        self.process = spawning.Process(target=enter, args=(main, config, theirs, self.script))
         with theirs:
             self.process.start()
         self._looked_at = time.monotonic()

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Container
 from contextlib import suppress
 
 import psutil
@@ -37,6 +38,17 @@ def kill_with_programs(pid: int) -> None:
             psutil.Process(pid).kill()
         else:
             os.killpg(pid, signal.SIGKILL)
+
+
+def reap_orphans(own: Container[int | None]) -> None:
+    """Process 1 of a container adopts each orphan, which stays a zombie until it is waited for."""
+    if sys.platform == "linux" and os.getpid() == 1:
+        with suppress(ChildProcessError):
+            # Look before taking, since multiprocessing needs the statuses of its `own` processes.
+            while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                if ended.si_pid in own:
+                    return
+                os.waitpid(ended.si_pid, 0)
 
 
 def _started_by(pid: int) -> set[psutil.Process]:

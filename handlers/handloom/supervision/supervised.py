@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NoReturn, TypeAlias
 from wsgiref.simple_server import WSGIServer
@@ -20,7 +21,7 @@ from handloom.jobs.execution import Execution
 from handloom.jobs.middleware import Extension, JobListener
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import ClaimedJob, Settlement
-from handloom.supervision import messages, programs
+from handloom.supervision import messages, programs, script
 from handloom.supervision.messages import PULSE_INTERVAL, ChildConfig, EndedAttempt, Message
 from handloom.worker import Worker
 from handloom.worker.attempt import RunningAttempt
@@ -29,7 +30,7 @@ from handloom.worker.stop_signals import on_stop_signals
 Main: TypeAlias = Callable[["Supervised"], None]
 
 
-def enter(main: Main, config: ChildConfig, pipe: Connection) -> None:
+def enter(main: Main, config: ChildConfig, pipe: Connection, start: script.Script | None) -> None:
     """Begin a worker process. Jobs find it as they would find one that was started by hand."""
     programs.lead_new_session()
     if sys.platform != "win32":
@@ -43,7 +44,14 @@ def enter(main: Main, config: ChildConfig, pipe: Connection) -> None:
     in_thread("pulse", process.pulse_and_await_stop)
     # Handled and not ignored, since a program inherits the ignoring of a signal.
     with on_stop_signals(process.stop):
-        main(process)
+        try:
+            if start:
+                start.run_around(partial(main, process))
+            else:
+                main(process)
+        finally:
+            if script.is_waiting():  # The script has failed, as it would in another process.
+                process.send(messages.CannotServe(1))
 
 
 class Supervised:

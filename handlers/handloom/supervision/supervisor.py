@@ -16,6 +16,7 @@ from handloom.stores.session import Session
 from handloom.stores.store import Store
 from handloom.supervision.child import Child
 from handloom.supervision.messages import ChildConfig, EndedAttempt
+from handloom.supervision.programs import reap_orphans
 from handloom.supervision.supervised import Main
 from handloom.worker.options import Settings
 from handloom.worker.quarantine import split_off_group
@@ -132,6 +133,7 @@ class Supervisor:
             time.sleep(POLL_INTERVAL)
         elif connection.wait([child.process.sentinel for child in self._children], POLL_INTERVAL):
             time.sleep(POLL_INTERVAL / 10)  # A process closes its files a little before it ends.
+        reap_orphans([child.process.pid for child in self._children])
         for child in list(self._children):
             self.store_url = self.store_url or child.store_url
             while child.suspects:

@@ -10,6 +10,8 @@ from django.db import connections
 
 from handloom.cli import main
 from handloom.django.wiring import app_reference
+from handloom.supervision import script
+from handloom.supervision.child import Child
 
 
 class Command(BaseCommand):
@@ -33,9 +35,14 @@ class Command(BaseCommand):
         djangos.add_argument("--settings")
         djangos.add_argument("--pythonpath")
         arguments = djangos.parse_known_args(options["arguments"])[1]
-        # On Windows, `exec` ends the process that a service manager watches.
-        if self._is_typed and _is_supervisor(arguments) and sys.platform != "win32":
-            _start_afresh(arguments)
+        if self._is_typed and _is_supervisor(arguments):
+            if script.is_waiting():
+                script.resume()
+                return
+            Child.script = script.running_script()
+            # On Windows, `exec` ends the process that a service manager watches.
+            if sys.platform != "win32":
+                _start_afresh(arguments)
         # A test drains with `call_command`, and another process would open the real database.
         in_this_process = "--drain" in arguments and not self._is_typed
         defaults = {"worker": {"processes": 0}} if in_this_process else None
@@ -57,11 +64,9 @@ def _start_afresh(arguments: list[str]) -> None:
     """Become a process that has not loaded the site, and so holds none of its ports or threads."""
     connections.close_all()
     sys.stdout.flush()
-    # Spawned processes import the main module's file, so they still run the top of manage.py.
-    script = sys.modules["__main__"]
-    setup = "" if script.__spec__ else f"__file__ = {getattr(script, '__file__', None)!r}; "
     program = (
-        f"{setup}import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+        f"import sys; sys.path[:] = {list(map(str, sys.path))!r}; "
+        f"from handloom.supervision.child import Child, Script; Child.script = {Child.script!a}; "
         "from handloom.cli import main; main(sys.argv[2:], prog_name='manage.py handloom')"
     )
     os.execv(sys.executable, [sys.executable, "-c", program, "handloom", *arguments])
