@@ -1,13 +1,13 @@
 """Find Alembic migrations that drop the store's tables, as its autogenerate is apt to write."""
 
 import ast
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from handloom.errors import ConfigError
+from handloom_codegen.python_files import python_files
 
 _IS_MIGRATION = re.compile(rb"^down_revision\b", re.MULTILINE)
 _DROP_STATEMENT = re.compile(r"\bdrop\s+table\b([^;]*)", re.IGNORECASE)
@@ -22,7 +22,7 @@ class Drop(NamedTuple):
 
 def dropped_tables(root: Path) -> Iterator[Drop]:
     """What the migrations below a folder drop on the way up. Nothing of theirs is run."""
-    for path in _python_files(root):
+    for path in python_files(root):
         content = path.read_bytes()
         if b"handloom_" not in content or not _IS_MIGRATION.search(content):
             continue
@@ -44,12 +44,3 @@ def _dropped_by(call: ast.Call) -> Iterator[str]:
         if isinstance(argument, ast.Constant) and isinstance(text := argument.value, str):
             for tables in [text] if drops_by_name else _DROP_STATEMENT.findall(text):
                 yield from _OUR_TABLE.findall(tables)
-
-
-def _python_files(root: Path) -> Iterator[Path]:
-    for folder, children, names in os.walk(root):
-        if "pyvenv.cfg" in names:
-            children.clear()
-        children[:] = sorted(x for x in children if x[0] != "." and x != "node_modules")
-        paths = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
-        yield from filter(Path.is_file, paths)

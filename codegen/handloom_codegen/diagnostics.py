@@ -63,11 +63,9 @@ class Diagnostic(Struct, frozen=True):
     """What is wrong, then how to mend it."""
     place: Site | Location
 
-    def location(self, catalog: Catalog) -> Location:
-        return catalog.locate(self.place) if isinstance(self.place, Site) else self.place
-
     def located(self, catalog: Catalog) -> "Finding":
-        return Finding(self.location(catalog), self.code, self.message)
+        location = catalog.locate(self.place) if isinstance(self.place, Site) else self.place
+        return Finding(location, self.code, self.message)
 
 
 class Finding(Struct, frozen=True, order=True):

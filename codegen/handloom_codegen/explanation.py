@@ -43,9 +43,7 @@ def explain_event(plan: Plan, event: Instance) -> Iterator[str]:
 
 def _whereabouts(plan: Plan, handler: Handler) -> str:
     path, line, _ = plan.program.catalog.locate(handler.site)
-    role = "job" if handler.job else "step" if handler.step else "handler"
-    kind = f"{handler.kind.name.lower()} {role}"
-    return f"{handler.name}: {kind} at {path}:{line}"
+    return f"{handler.name}: {handler.kind.name.lower()} {handler.role} at {path}:{line}"
 
 
 def _heading(plan: Plan, handler: Handler) -> Iterator[str]:

@@ -14,7 +14,6 @@ from handloom_codegen.output import Change, Output
 from handloom_codegen.read.sources import Question, Sources
 
 if TYPE_CHECKING:
-    from handloom_codegen.program import Program
     from handloom_codegen.wiring import Plan
 
 
@@ -80,10 +79,6 @@ def load_plan(project_root: Path) -> "Plan":
     project = require_project(project_root)
     with _collector_paused():
         return analyse(Sources(project, Cache(project.root)))
-
-
-def load_program(project_root: Path) -> "Program":
-    return load_plan(project_root).program
 
 
 def _nothing_found(project: Project) -> str:

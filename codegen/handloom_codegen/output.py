@@ -30,11 +30,11 @@ class Change(NamedTuple):
     old: str | None
     new: str | None
 
-    def diff(self, folder: str) -> Iterator[str]:
-        """The lines of a unified diff, with `folder` before the file's name."""
+    def diff(self, prefix: str = "") -> Iterator[str]:
+        """The lines of a unified diff, with `prefix` before the file's name."""
         old, new = ((text or "").splitlines() for text in (self.old, self.new))
-        old_name = "/dev/null" if self.old is None else f"a/{folder}/{self.path}"
-        new_name = "/dev/null" if self.new is None else f"b/{folder}/{self.path}"
+        old_name = "/dev/null" if self.old is None else f"a/{prefix}{self.path}"
+        new_name = "/dev/null" if self.new is None else f"b/{prefix}{self.path}"
         return difflib.unified_diff(old, new, old_name, new_name, lineterm="")
 
 

@@ -152,6 +152,10 @@ class Handler(Component, frozen=True, gc=False):
         return bool(self.job or self.step)
 
     @property
+    def role(self) -> str:
+        return "job" if self.job else "step" if self.step else "handler"
+
+    @property
     def aliases(self) -> tuple[str, ...]:
         stored = self.job or self.step
         return stored.aliases if stored else ()
@@ -192,7 +196,8 @@ class Program(Struct, frozen=True):
     listeners: tuple[Component, ...]
     shapes: Shapes
     """How each type that a job stores is written, as the rules have already worked out."""
-    django_tasks: tuple[Ref, ...] = ()
+    django_tasks: tuple[str, ...] = ()
+    """The dotted paths of the functions that have Django's `@task`, sorted."""
 
     @property
     def jobs(self) -> tuple[Handler, ...]:

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from handloom.cli import main
-from handloom_codegen.generate import load_program
+from handloom_codegen.generate import load_plan
 
 SETTINGS = '[tool.handloom]\npackages = ["shop"]\noutput = "shop/generated"\n'
 
@@ -60,7 +60,7 @@ class Folder:
         return result.stdout.splitlines()
 
     def handlers(self):
-        return {handler.name: handler for handler in load_program(self.root).handlers}
+        return {handler.name: handler for handler in load_plan(self.root).program.handlers}
 
     def snapshot(self, below="."):
         paths = (self.root / below).rglob("*")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from handloom_codegen.generate import load_program
+from handloom_codegen.generate import load_plan
 from handloom_codegen.model.records import enum_of, record_of
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import AliasType, Instance
@@ -38,7 +38,7 @@ def taking(project, preamble, annotation):
 
 
 def fields_of(project, instance):
-    record = record_of(load_program(project.root).catalog, instance)
+    record = record_of(load_plan(project.root).program.catalog, instance)
     return {field.name: str(field.type) for field in record.fields}
 
 
@@ -219,7 +219,7 @@ def test_classes_made_by_a_call_have_their_members(bare):
     line = taking(bare, preamble, "Line").request
     assert fields_of(bare, line) == {"from": "Point"}
     assert fields_of(bare, Instance(Ref("shop.take", "Point"))) == {"x": "int", "colour": "Colour"}
-    colour = enum_of(load_program(bare.root).catalog, Ref("shop.take", "Colour"))
+    colour = enum_of(load_plan(bare.root).program.catalog, Ref("shop.take", "Colour"))
     assert [name for name, _ in colour.members] == ["RED", "GREEN"]
 
 

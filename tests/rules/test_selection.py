@@ -3,7 +3,7 @@
 import pytest
 
 from handloom_codegen.diagnostics import BuildError
-from handloom_codegen.generate import load_program
+from handloom_codegen.generate import load_plan
 
 PRELUDE = """
 from collections.abc import Iterator, Sequence, Sized
@@ -94,7 +94,7 @@ def test_a_behavior_wraps_the_requests_that_match(
         parameters = f"self, request: {request}" if request else "self"
         source += f"@handler\nclass H{index}:\n    def handle({parameters}) -> None: ...\n"
 
-    program = load_program(make_project({"app.py": source}, behaviors=["app.Wrapper"]).root)
+    program = load_plan(make_project({"app.py": source}, behaviors=["app.Wrapper"]).root).program
 
     assert [requests[int(h.ref.name[1:])] for h in program.handlers if h.behaviors] == matching
 
@@ -118,7 +118,7 @@ class Added(Base): ...
 @uses_behaviors(D, replace=True)
 class Replaced(Base): ...
 """
-    program = load_program(make_project({"app.py": source}, behaviors=["app.A"]).root)
+    program = load_plan(make_project({"app.py": source}, behaviors=["app.A"]).root).program
 
     pipelines = {h.name: "".join(b.ref.name for b in h.behaviors) for h in program.handlers}
     assert pipelines == {"added": "ABCD", "replaced": "BD"}
@@ -136,4 +136,4 @@ def test_an_app_wide_list_refuses_a_class_of_another_kind(make_project, setting,
     project = make_project({"app.py": "class Stray: ...\n"}, **{setting: ["app.Stray"]})
 
     with pytest.raises(BuildError, match=f"app.py:1:1: error: Stray .*{advice}"):
-        load_program(project.root)
+        load_plan(project.root)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from handloom import JobFailed, PayloadError
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.compat import breaks_between
+from handloom_codegen.contracts.fingerprints import fingerprints
 from handloom_codegen.diagnostics import BuildError
 from tests.serialization.support import IMPORTS, KINDS, Samples, exactly, job_source
 
@@ -210,7 +211,7 @@ def test_a_fingerprint_covers_no_bound_or_entry_that_stored_jobs_lack(make_proje
     project.edit("jobs.py", "request: int", "request: pydantic.PositiveInt")
     after = contracts()
 
-    assert document.fingerprints(after) == document.fingerprints(before)
+    assert fingerprints(after) == fingerprints(before)
     assert [each.place for each in breaks_between(before, after)] == ["payload.sum", "payload"]
     assert breaks_between(replace(before, lists_checks=False), after) == []
 

@@ -11,6 +11,7 @@ from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.finding import celery_apps
 from handloom_codegen.adopt.syntax import below, last_name, quoted
 from handloom_codegen.adopt.tasks import Obstacle, Task
+from handloom_codegen.dotted import sibling
 from handloom_codegen.scaffold import django
 
 _MODULE = '"""The project\'s Handloom App."""\n\nfrom {output} import App\n\napp = App()\n'
@@ -128,6 +129,6 @@ class AppModule:
             text = _MODULE.format(output=project.output_package)
             if path.exists():
                 raise ConfigError(f"{path} holds no App; name yours as app in [tool.handloom]")
-        module = ".".join([*project.output_package.split(".")[:-1], path.stem])
+        module = sibling(project.output_package, path.stem)
         shown = path.relative_to(project.root).as_posix()
         return File(path, shown, module, text.encode()), "app"

@@ -11,7 +11,6 @@ from handloom_codegen.adopt.rewriting import rewrite
 from handloom_codegen.adopt.tasks import Remark, Task
 from handloom_codegen.cache import Cache
 from handloom_codegen.diagnostics import BuildError, Finding
-from handloom_codegen.program import attribute_name
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.program import analyse
 
@@ -19,7 +18,7 @@ from handloom_codegen.resolve.program import analyse
 def job_attributes(project: Project) -> list[str]:
     """The names under `app.jobs` and `app.handlers` that the project has already."""
     program = analyse(Sources(project, Cache(project.root))).program
-    return [attribute_name(each.name) for each in program.handlers]
+    return [each.attribute for each in program.handlers]
 
 
 def leave_refused(codebase: Codebase, tasks: Sequence[Task]) -> None:

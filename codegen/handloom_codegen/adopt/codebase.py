@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import libcst as cst
@@ -12,8 +13,8 @@ from handloom._util.project import Project
 from handloom.errors import ConfigError
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.syntax import UNKNOWN, literal
-
-_FOREIGN = ("node_modules", "site-packages", "build", "dist")
+from handloom_codegen.dotted import module_at
+from handloom_codegen.python_files import python_files
 
 
 class Codebase:
@@ -94,24 +95,16 @@ class Codebase:
         return found
 
     def _paths(self) -> Iterator[Path]:
-        project = self.project
+        project, output = self.project, self.project.output_dir
         outside = [each for each in project.import_roots if not each.is_relative_to(project.root)]
-        for top in (project.root, *outside):
-            for folder, folders, names in os.walk(top):
-                folders[:] = [each for each in folders if self._is_own(Path(folder, each))]
-                paths = (Path(folder, each) for each in names if each.endswith(".py"))
-                yield from (path for path in paths if not path.is_symlink())
-
-    def _is_own(self, folder: Path) -> bool:
-        if folder.name.startswith(".") or folder == self.project.output_dir:
-            return False
-        is_foreign = folder.name in _FOREIGN and not (folder / "__init__.py").exists()
-        return not (is_foreign or (folder / "pyvenv.cfg").exists())
+        for path in chain.from_iterable(map(python_files, (project.root, *outside))):
+            if not (path.is_symlink() or path.is_relative_to(output)):
+                yield path
 
     def _read(self, path: Path) -> File:
         project = self.project
         root = next((each for each in path.parents if each in project.import_roots), project.root)
-        module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        module = module_at(path.relative_to(root))
         shown = Path(os.path.relpath(path, project.root)).as_posix()
         try:
             return File(path, shown, module, path.read_bytes())

@@ -4,12 +4,13 @@ import libcst as cst
 
 from handloom.declarations.names import default_name
 from handloom_codegen.adopt import celery_options, dramatiq_options
-from handloom_codegen.adopt.bound import Body
+from handloom_codegen.adopt.bodies import Body
 from handloom_codegen.adopt.finding import is_native
 from handloom_codegen.adopt.settings import Settings
 from handloom_codegen.adopt.signatures import check_pickled, convert_signature
 from handloom_codegen.adopt.syntax import UNKNOWN, code, keywords, parameters, quoted
 from handloom_codegen.adopt.tasks import Task
+from handloom_codegen.dotted import is_within
 
 _LINE_LENGTH = 88
 _ORDER = ("name", "queue", "priority", "cron", "tz", "overlap")
@@ -20,7 +21,7 @@ def check_declaration(task: Task) -> None:
     file, function, choices = task.file, task.function, task.choices
     if file.is_test:
         raise task.obstacle(function, "it is defined in a test")
-    if not any(f"{file.module}.".startswith(f"{x}.") for x in task.codebase.project.packages):
+    if not is_within(file.module, *task.codebase.project.packages):
         raise task.obstacle(function, "its package is not among [tool.handloom] packages")
     if file.parents[function] is not file.tree or len(file.bound(function.name)) > 1:
         raise task.obstacle(function, "it is not defined once, at the top level of its module")

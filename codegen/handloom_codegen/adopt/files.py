@@ -8,10 +8,9 @@ import libcst as cst
 from libcst.helpers import get_full_name_for_node
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from handloom_codegen.read.finder import ModuleFile
+from handloom_codegen.dotted import absolute
 from handloom_codegen.read.screen import Origin, screen
 from handloom_codegen.read.walk import children
-from handloom_codegen.resolve.scopes import absolute
 
 _UNPACKING = (cst.Tuple, cst.List, cst.Element, cst.StarredElement)
 _BINDERS = (cst.Param, cst.FunctionDef, cst.ClassDef, cst.AsName, cst.MatchAs, cst.MatchStar)
@@ -133,8 +132,7 @@ class File:
         return screen(self.content.decode("utf-8-sig", "replace")).imports
 
     def absolute(self, module: str) -> str:
-        file = ModuleFile("", ("",) if self.path.name == "__init__.py" else ())
-        return absolute(module, self.module, file)
+        return absolute(module, self.module, is_package=self.path.name == "__init__.py")
 
     @cached_property
     def bindings(self) -> dict[cst.CSTNode, dict[str, list[Bound]]]:

@@ -8,7 +8,6 @@ from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.syntax import code, last_name, literal, operand
 from handloom_codegen.adopt.tasks import Obstacle, Task
 
-_LOGGING = ("print", "debug", "info", "warning", "error", "exception")
 _MOST_ATTEMPTS = 2**31 - 1
 
 
@@ -19,15 +18,6 @@ def check_known(
         if name not in (*known, *task.choices.dropped_options):
             reason = f"{name}= has no counterpart; --drop-option {name} leaves it out"
             raise Obstacle(file, node, reason)
-
-
-def check_id(task: Task, file: File, node: cst.CSTNode) -> None:
-    """Celery knows nothing of a job's id, so it would report it pending for ever."""
-    calls = (each for each in file.ancestors(node) if isinstance(each, cst.Call))
-    is_logged = last_name(next(calls, None)) in _LOGGING
-    if not is_logged and (asking := task.codebase.asking_by_id):
-        reason = f"its id is read, and {asking.shown} asks Celery about tasks by their ids"
-        raise Obstacle(file, node, reason)
 
 
 def attempts(task: Task, retries: cst.BaseExpression) -> str:

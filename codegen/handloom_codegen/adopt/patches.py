@@ -7,11 +7,12 @@ import libcst as cst
 from handloom.declarations.names import default_name
 from handloom_codegen.adopt.app_module import AppModule
 from handloom_codegen.adopt.files import File
-from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS
-from handloom_codegen.adopt.syntax import code, keywords, last_name, parameters, quoted
+from handloom_codegen.adopt.sends import PLAIN, SENDING, WITH_OPTIONS
+from handloom_codegen.adopt.syntax import code, keywords, last_name, parameters, quoted, target_of
 from handloom_codegen.adopt.tasks import Obstacle, Task
 from handloom_codegen.program import pascal_case
 
+_STAND_INS = {"new", "autospec", "wraps"}
 _READS_ARGUMENTS = re.compile(r"call_args|mock_calls|_with\(|assert_any_call|assert_has_calls")
 
 
@@ -25,16 +26,14 @@ def convert_patch(
 ) -> None:
     """Aim a patch of a method at the scheduler. Its target takes up one or two `arguments`."""
     library = task.choices.library
-    if method not in (*PLAIN[library], *WITH_OPTIONS[library]) or method.endswith("_on_commit"):
+    if method not in SENDING[library] or method.endswith("_on_commit"):
         raise Obstacle(file, call, f"a test patches its {method}")
     used = {each for _, each in task.sends}
     if {"enqueue", "enqueue_sync"} <= used:
         raise Obstacle(file, call, "a test patches it, and both sync and async code send it")
     enqueue = "enqueue" if "enqueue" in used else "enqueue_sync"
     given = keywords(call)
-    has_stand_in = len(call.args) - len(given) > arguments or {"new", "autospec", "wraps"} & {
-        *given
-    }
+    has_stand_in = len(call.args) - len(given) > arguments or given.keys() & _STAND_INS
     if "using" in used:
         # `using` makes another scheduler, which only a patch of the class reaches.
         if task.job_name not in (default_name(task.name), task.message_name):
@@ -93,13 +92,11 @@ def convert_replacement(
 def _uses_of_mock(file: File, call: cst.Call) -> list[cst.Name] | None:
     """Each read of the mock that a patch makes, or None if some may be out of sight."""
     holder = file.parents[call]
-    name: cst.CSTNode | None = None
+    name: cst.CSTNode | None = target_of(holder)
     if isinstance(holder, cst.Expr) or (isinstance(holder, cst.WithItem) and not holder.asname):
         return []
     if isinstance(holder, cst.WithItem) and holder.asname:
         name = holder.asname.name
-    elif isinstance(holder, cst.Assign) and len(holder.targets) == 1:
-        name = holder.targets[0].target
     elif isinstance(holder, cst.Decorator):
         name = _parameter_for(file, holder)
     if isinstance(name, cst.Name) and file.function_of(name) and len(file.bound(name)) == 1:

@@ -21,6 +21,7 @@ from handloom_codegen.adopt.settings import Settings
 from handloom_codegen.adopt.tables import leave_tied
 from handloom_codegen.adopt.tasks import Choices, Obstacle, Remark, Task
 from handloom_codegen.adopt.uses import Uses
+from handloom_codegen.dotted import is_within
 
 
 class Plan(NamedTuple):
@@ -75,14 +76,11 @@ def _each(tasks: Sequence[Task], step: Callable[[Task], None]) -> None:
 
 
 def _selected(codebase: Codebase, tasks: list[Task], only: Sequence[str]) -> list[Task]:
-    def is_in(dotted: str, chosen: str) -> bool:
-        return f"{dotted}.".startswith(f"{chosen}.")
-
     for chosen in only:
-        is_module = any(is_in(module, chosen) for module in codebase.modules)
+        is_module = any(is_within(module, chosen) for module in codebase.modules)
         if not (is_module or codebase.definition(chosen)):
             raise ConfigError(f"the project has no module, package or task {chosen!r}")
-    return [task for task in tasks if not only or any(is_in(task.dotted, x) for x in only)]
+    return [task for task in tasks if not only or is_within(task.dotted, *only)]
 
 
 def _name_jobs(tasks: Sequence[Task], taken: Collection[str]) -> None:

@@ -1,11 +1,11 @@
 """What a conversion did and left, for people and for programs."""
 
 from collections.abc import Iterator
-from difflib import unified_diff
 
 from handloom._util.text import plural
 from handloom_codegen.adopt.plan import Plan
 from handloom_codegen.adopt.tasks import Remark, Task
+from handloom_codegen.output import Change
 
 
 def as_data(plan: Plan) -> dict[str, object]:
@@ -42,11 +42,8 @@ def as_lines(plan: Plan, *, is_written: bool) -> Iterator[str]:
 
 def as_diff(plan: Plan) -> Iterator[str]:
     for file in sorted(plan.files, key=lambda each: each.shown):
-        exists = file.path.exists()
-        contents = file.content if exists else b"", plan.files[file]
-        old, new = (each.decode(file.tree.encoding).splitlines() for each in contents)
-        before = f"a/{file.shown}" if exists else "/dev/null"
-        yield from unified_diff(old, new, before, f"b/{file.shown}", lineterm="")
+        old, new = (each.decode(file.tree.encoding) for each in (file.content, plan.files[file]))
+        yield from Change(file.shown, old if file.path.exists() else None, new).diff()
 
 
 def _described(task: Task) -> dict[str, object]:

@@ -61,8 +61,7 @@ def _arguments(
     task: Task, file: File, call: cst.BaseExpression, names: tuple[str, ...]
 ) -> dict[str, object]:
     args = call.args if isinstance(call, cst.Call) else ()
-    given = dict(zip(names, (each.value for each in args if not each.keyword), strict=False))
-    found = {k: task.codebase.value(file, node) for k, node in (given | keywords(call)).items()}
+    found = {k: task.codebase.value(file, node) for k, node in keywords(call, *names).items()}
     if UNKNOWN in found.values() or not set(found) <= set(names) or any(x.star for x in args):
         raise Obstacle(file, call, "its schedule is computed, or has options that cron= lacks")
     return found

@@ -8,8 +8,17 @@ import libcst as cst
 
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.objects import sign_of_an_object
-from handloom_codegen.adopt.options import check_id, check_known, delay_in_seconds
-from handloom_codegen.adopt.syntax import code, entries, keywords, last_name, literal, parameters
+from handloom_codegen.adopt.options import check_known, delay_in_seconds
+from handloom_codegen.adopt.syntax import (
+    code,
+    entries,
+    keywords,
+    last_name,
+    literal,
+    parameters,
+    target_of,
+)
+from handloom_codegen.adopt.task_ids import check_id
 from handloom_codegen.adopt.tasks import Obstacle, Task
 
 PLAIN = {"celery": ("delay", "delay_on_commit"), "dramatiq": ("send",)}
@@ -18,6 +27,7 @@ WITH_OPTIONS = {
     "celery": ("apply_async", "apply_async_on_commit"),
     "dramatiq": ("send_with_options",),
 }
+SENDING = {library: (*PLAIN[library], *WITH_OPTIONS[library]) for library in PLAIN}
 _OPTIONS = {
     "celery": {"countdown": "delay", "eta": "at", "queue": "queue", "expires": "expires"},
     "dramatiq": {"delay": "delay"},
@@ -142,10 +152,10 @@ def _check_result(task: Task, file: File, call: cst.Call) -> None:
     if isinstance(parent, cst.ListComp | cst.BooleanOperation | cst.IfExp):
         parent = file.parents[parent] if isinstance(file.parents[parent], cst.Expr) else parent
     uses: Sequence[cst.CSTNode] = [] if isinstance(parent, cst.Expr | cst.Lambda) else [call]
-    if isinstance(parent, cst.Assign) and len(parent.targets) == 1:
-        name = parent.targets[0].target
-        if isinstance(name, cst.Name) and file.function_of(name):
-            uses = file.uses_of(name)
+    # An annotation would name Celery's result, so only a plain assignment will do.
+    name = target_of(parent) if isinstance(parent, cst.Assign) else None
+    if isinstance(name, cst.Name) and file.function_of(name):
+        uses = file.uses_of(name)
     for each in uses:
         attribute = file.attribute_of(each)
         if not attribute or attribute.attr.value not in ("id", "task_id", "message_id"):
@@ -155,8 +165,7 @@ def _check_result(task: Task, file: File, call: cst.Call) -> None:
 
 
 def _given(call: cst.Call) -> dict[str, cst.BaseExpression]:
-    positional = (each.value for each in call.args if not each.keyword)
-    given = dict(zip(("args", "kwargs"), positional, strict=False)) | keywords(call)
+    given = keywords(call, "args", "kwargs")
     return {name: node for name, node in given.items() if literal(node) is not None}
 
 

@@ -12,6 +12,7 @@ from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.finding import celery_apps
 from handloom_codegen.adopt.syntax import UNKNOWN, code, entries, keywords, last_name
 from handloom_codegen.adopt.tasks import Choices, Remark, Task
+from handloom_codegen.read.expressions import targets
 
 _CELERY_LIMITS = ("task_soft_time_limit", "task_time_limit")
 _CELERY_OTHERS = (
@@ -111,9 +112,8 @@ class Settings:
                 if isinstance(node, cst.Call) and code(node.func).endswith(".conf.update"):
                     yield from ((_plain(k), file, value) for k, value in keywords(node).items())
                 elif isinstance(node, cst.Assign | cst.AnnAssign) and node.value:
-                    target = node.targets[0].target if isinstance(node, cst.Assign) else node.target
-                    if name := _setting_name(file, target):
-                        yield name, file, node.value
+                    names = (_setting_name(file, each) for each in targets(node))
+                    yield from ((name, file, node.value) for name in names if name)
 
     def _of_dramatiq(self) -> Iterator[tuple[str, File, cst.BaseExpression]]:
         for file in self._codebase.matching(rf"(?:{'|'.join(_MIDDLEWARE)})\("):

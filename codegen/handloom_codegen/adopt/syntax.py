@@ -51,9 +51,19 @@ def last_name(node: cst.CSTNode | None) -> str:
     return node.value if isinstance(node, cst.Name) else ""
 
 
-def keywords(call: cst.BaseExpression) -> dict[str, cst.BaseExpression]:
+def keywords(call: cst.CSTNode, *positional: str) -> dict[str, cst.BaseExpression]:
+    """A call's keywords. Its first arguments count as such if `positional` names them."""
     args = call.args if isinstance(call, cst.Call) else ()
-    return {each.keyword.value: each.value for each in args if each.keyword}
+    values = (each.value for each in args if not each.keyword)
+    given = dict(zip(positional, values, strict=False))
+    return given | {each.keyword.value: each.value for each in args if each.keyword}
+
+
+def target_of(statement: cst.CSTNode) -> cst.BaseExpression | None:
+    """What a statement assigns to, if it is an assignment with one target."""
+    if isinstance(statement, cst.Assign) and len(statement.targets) == 1:
+        return statement.targets[0].target
+    return statement.target if isinstance(statement, cst.AnnAssign) else None
 
 
 def entries(node: cst.CSTNode | None) -> dict[str, cst.BaseExpression] | None:

@@ -7,8 +7,8 @@ import libcst as cst
 
 from handloom_codegen.adopt.app_module import AppModule
 from handloom_codegen.adopt.files import File
-from handloom_codegen.adopt.sends import PLAIN, WITH_OPTIONS, convert_send
-from handloom_codegen.adopt.syntax import code, last_name
+from handloom_codegen.adopt.sends import SENDING, convert_send
+from handloom_codegen.adopt.syntax import code, last_name, target_of
 from handloom_codegen.adopt.tasks import Obstacle, Task
 
 
@@ -31,7 +31,9 @@ class Table(NamedTuple):
         if not isinstance(entry, cst.DictElement) or entry.value is not node:
             return None
         display = cst.ensure_type(file.parents[entry], cst.Dict)
-        name = _target(file, display)
+        # An annotation would no longer fit the entries, so only a plain assignment will do.
+        statement = file.parents[display]
+        name = target_of(statement) if isinstance(statement, cst.Assign) else None
         if isinstance(name, cst.Name) and not file.function_of(name):
             return cls(file, name, display, column)
         return None
@@ -82,7 +84,7 @@ class Table(NamedTuple):
         file, library = self.file, task.choices.library
         for entry in self._entries():
             method = file.attribute_of(entry)
-            if method and last_name(method) in (*PLAIN[library], *WITH_OPTIONS[library]):
+            if method and last_name(method) in SENDING[library]:
                 yield method
             elif not isinstance(file.parents[entry], cst.If | cst.UnaryOperation) and not (
                 code(file.parents[entry]).endswith((" is None", " is not None"))
@@ -103,7 +105,7 @@ class Table(NamedTuple):
             call = file.call_of(method) if method and last_name(method) == "get" else None
             is_indexed = isinstance(parent, cst.Subscript) and parent.value is node
             found = parent if is_indexed else call if call and len(call.args) == 1 else None
-            target = _target(file, found) if found else None
+            target = target_of(file.parents[found]) if found else None
             if found and not target and self.column is None:
                 yield found
                 continue
@@ -117,14 +119,6 @@ class Table(NamedTuple):
     def _unclear(self, node: cst.CSTNode) -> Obstacle:
         reason = f"it is in {self.name.value}, which is used as a value, and not only to send"
         return Obstacle(self.file, node, reason)
-
-
-def _target(file: File, value: cst.CSTNode) -> cst.BaseExpression | None:
-    """What a plain assignment gives a value to."""
-    statement = file.parents[value]
-    if isinstance(statement, cst.Assign) and len(statement.targets) == 1:
-        return statement.targets[0].target
-    return None
 
 
 def leave_tied(tasks: Sequence[Task]) -> None:

@@ -13,15 +13,14 @@ from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.patches import convert_patch, convert_replacement, is_patch
 from handloom_codegen.adopt.schedules import convert_beat
 from handloom_codegen.adopt.sends import (
-    PLAIN,
-    WITH_OPTIONS,
+    SENDING,
     convert_apply,
     convert_send,
     convert_signature_send,
     send_of_signature,
 )
 from handloom_codegen.adopt.settings import Settings
-from handloom_codegen.adopt.syntax import code, entries, last_name, literal, quoted
+from handloom_codegen.adopt.syntax import code, entries, last_name, literal, quoted, target_of
 from handloom_codegen.adopt.tables import Table
 from handloom_codegen.adopt.tasks import Obstacle, Remark, Task
 
@@ -112,7 +111,7 @@ class Uses:
             task.callers.add(file)
             if task.function.asynchronous and task.maker.startswith("dramatiq."):
                 raise Obstacle(file, node, "it is async, and Dramatiq ran this call without await")
-        elif attribute and name in (*PLAIN[library], *WITH_OPTIONS[library]):
+        elif attribute and name in SENDING[library]:
             convert_send(task, file, attribute, self._app.scheduler(task, file, attribute))
         elif attribute and (name in ("run", "fn") or is_unwrapping):
             task.callers.add(file)
@@ -203,11 +202,8 @@ class Uses:
 
 def _names_the_task(task: Task, file: File, assignment: cst.Assign | cst.AnnAssign) -> bool:
     """Whether this is the constant that holds its name, and only its decorator reads it."""
-    target = (
-        assignment.targets[0].target if isinstance(assignment, cst.Assign) else assignment.target
-    )
-    name = last_name(target)
-    is_given = any(last_name(each) == name for each in task.options.values())
+    name = last_name(target_of(assignment))
+    is_given = bool(name) and any(last_name(each) == name for each in task.options.values())
     return is_given and sum(x.content.count(name.encode()) for x in task.codebase.files) == 2
 
 

@@ -4,7 +4,8 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 
-from handloom_codegen.emit.source import Module, bracketed, literal
+from handloom_codegen.emit.source import Module
+from handloom_codegen.emit.text import bracketed, literal
 from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes import model as sh

@@ -16,7 +16,8 @@ from handloom_codegen.client.bounds import bounded
 from handloom_codegen.contracts.document import ContractsError
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.serializers.shapes import UNSET
-from handloom_codegen.emit.source import Module, bracketed, call, indent, literal, runtime
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import bracketed, call, indent, literal
 from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes import model as sh

@@ -5,9 +5,11 @@ from handloom.staleness.interface import INTERFACE
 from handloom_codegen.client.classes import Classes
 from handloom_codegen.client.schedulers import Schedulers
 from handloom_codegen.client.serializers import Serializers
-from handloom_codegen.contracts.document import ContractsError, fingerprints
+from handloom_codegen.contracts.document import ContractsError
+from handloom_codegen.contracts.fingerprints import fingerprints
 from handloom_codegen.contracts.model import Contracts
-from handloom_codegen.emit.source import HEADER, Module, bracketed, indent, literal, runtime
+from handloom_codegen.emit.source import HEADER, Module, runtime
+from handloom_codegen.emit.text import bracketed, indent, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import attribute_name
 

@@ -6,7 +6,8 @@ from handloom_codegen.client.classes import Classes, typed_dict
 from handloom_codegen.client.serializers import Serializers
 from handloom_codegen.contracts.model import JobContract
 from handloom_codegen.emit.serializers.shapes import UNSET
-from handloom_codegen.emit.source import Module, Names, bracketed, call, indent, literal, runtime
+from handloom_codegen.emit.source import Module, Names, runtime
+from handloom_codegen.emit.text import bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import RUN_TIME_QUEUE, attribute_name, pascal_case
 from handloom_codegen.shapes.model import NULL, Field, Named, Record, Shape

@@ -6,9 +6,10 @@ from handloom.serialization.wire import EXTRA
 from handloom_codegen.client.classes import MODEL_EXTRA, Classes, is_extra, may_be_unset
 from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
-from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter, conditional
+from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
-from handloom_codegen.emit.source import Module, literal
+from handloom_codegen.emit.source import Module
+from handloom_codegen.emit.text import conditional, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes.model import Custom, Field, Named, Record, Shape, brief, names_in
 

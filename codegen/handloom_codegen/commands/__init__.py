@@ -1,1 +1,1 @@
-"""The build verbs of the `handloom` command. Each module has one `command`."""
+"""The build verbs of the `handloom` command. Each is the `command` of its own module."""

@@ -13,6 +13,7 @@ from handloom_codegen.adopt import report
 from handloom_codegen.adopt.plan import Plan, plan
 from handloom_codegen.adopt.tasks import Choices
 from handloom_codegen.commands.reporting import reporting_findings
+from handloom_codegen.dotted import module_at
 
 
 @click.command("adopt")
@@ -79,7 +80,7 @@ def _module(project: Project, given: str) -> str:
     root = next((each for each in path.parents if each in project.import_roots), None)
     if not (root and path.exists()):
         return given
-    return ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+    return module_at(path.relative_to(root))
 
 
 def _write(made: Plan) -> None:

@@ -48,17 +48,17 @@ def command(check: bool, watch: bool) -> None:
 
 
 def _watch(project: Project) -> None:
-    is_news = True
+    is_sound = False
     with suppress(KeyboardInterrupt):
         for _ in _edits(project):
-            was_news, is_news = is_news, True
+            was_sound, is_sound = is_sound, False
             # A project that is being edited is often broken; say so, and wait for the next save.
             try:
                 with suppress(SystemExit), reporting_findings(project):
                     changes = generate(project.root)
-                    if changes or was_news:
+                    if changes or not was_sound:
                         show_written(require_project(project.root).output_dir, changes)
-                    is_news = False
+                    is_sound = True
             except HandloomError as error:
                 click.echo(f"Error: {inert(str(error), multiline=True)}", err=True)
 

@@ -56,7 +56,7 @@ def show_note(message: str) -> None:
 def show_stale(project: Project, changes: Sequence[Change]) -> None:
     folder = _from_here(project.output_dir)
     for change in changes:
-        lines = (inert(line, multiline=True) for line in change.diff(folder))
+        lines = (inert(line, multiline=True) for line in change.diff(f"{folder}/"))
         click.echo("\n".join(click.style(line, fg=_DIFF_COLOURS.get(line[0])) for line in lines))
         state = "missing" if change.old is None else "left over" if change.new is None else "stale"
         message = f"This file is {state}; run `handloom generate`"

@@ -15,7 +15,18 @@ from handloom_codegen.wiring.plan import Plan
 _BY_NAME = attrgetter("name")
 
 
-class JobContract(Struct, frozen=True, gc=False):
+class _Contract(Struct, frozen=True, gc=False):
+    @property
+    def places(self) -> dict[str, Shape]:
+        """All that it stores, by a name such as `payload` or `data.days`."""
+        raise NotImplementedError
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return list(self.places.values())
+
+
+class JobContract(_Contract, frozen=True, gc=False):
     queue: str
     aliases: tuple[str, ...]
     payload: Shape | None
@@ -48,7 +59,6 @@ class JobContract(Struct, frozen=True, gc=False):
     def of(handler: Handler, shapes: Shapes) -> "JobContract":
         """All but its use of steps and inboxes, which may come through a service."""
         assert handler.job is not None
-        result = shapes.of(handler.response)
         context = [
             Field(use.extractor.key, shapes.of(use.extractor.snapshot), not use.required)
             for use in handler.context
@@ -64,7 +74,7 @@ class JobContract(Struct, frozen=True, gc=False):
             queue=handler.job.queue,
             aliases=tuple(sorted(handler.job.aliases)),
             payload=shapes.of(handler.request) if handler.request else None,
-            result=None if result == NULL else result,
+            result=_result(handler, shapes),
             context=tuple(sorted(context, key=_BY_NAME)),
             data=tuple(sorted(data, key=_BY_NAME)),
             max_attempts=handler.job.max_attempts,
@@ -75,7 +85,6 @@ class JobContract(Struct, frozen=True, gc=False):
 
     @property
     def places(self) -> dict[str, Shape]:
-        """All that it stores."""
         whole = {"payload": self.payload, "result": self.result}
         return {
             **{place: shape for place, shape in whole.items() if shape},
@@ -84,12 +93,8 @@ class JobContract(Struct, frozen=True, gc=False):
             **{f"inboxes.{field.name}": field.shape for field in self.inboxes},
         }
 
-    @property
-    def shapes(self) -> list[Shape]:
-        return list(self.places.values())
 
-
-class StepContract(Struct, frozen=True, gc=False):
+class StepContract(_Contract, frozen=True, gc=False):
     aliases: tuple[str, ...]
     request: Shape | None
     result: Shape | None
@@ -97,11 +102,10 @@ class StepContract(Struct, frozen=True, gc=False):
 
     @staticmethod
     def of(handler: Handler, shapes: Shapes) -> "StepContract":
-        result = shapes.of(handler.response)
         return StepContract(
             aliases=tuple(sorted(handler.aliases)),
             request=shapes.of(handler.request) if handler.request else None,
-            result=None if result == NULL else result,
+            result=_result(handler, shapes),
             checks=_checks(
                 shapes, {"request": handler.request or NONE, "result": handler.response}
             ),
@@ -112,9 +116,10 @@ class StepContract(Struct, frozen=True, gc=False):
         whole = {"request": self.request, "result": self.result}
         return {place: shape for place, shape in whole.items() if shape}
 
-    @property
-    def shapes(self) -> list[Shape]:
-        return list(self.places.values())
+
+def _result(handler: Handler, shapes: Shapes) -> Shape | None:
+    shape = shapes.of(handler.response)
+    return None if shape == NULL else shape
 
 
 def _checks(shapes: Shapes, written: Mapping[str, Type]) -> dict[str, tuple[Limit, ...]]:
@@ -136,7 +141,7 @@ class Contracts(Struct, frozen=True, gc=False):
         shapes, handlers = plan.program.shapes, handlers or plan.program.handlers
         jobs = {each.name: JobContract.wired(each, plan) for each in handlers if each.job}
         steps = {each.name: StepContract.of(each, shapes) for each in handlers if each.step}
-        tasks = tuple(sorted({ref.fullname for ref in plan.program.django_tasks}))
+        tasks = plan.program.django_tasks
         return Contracts(jobs, shapes.definitions, True, tasks, steps).only(*jobs, *steps)
 
     def only(self, *names: str) -> "Contracts":

@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from handloom_codegen.shapes import model as sh
-from handloom_codegen.shapes.limits import is_implied
+from handloom_codegen.shapes.bounds import is_implied
 from handloom_codegen.shapes.model import Field, Record, Shape, brief, definition_of
 from handloom_codegen.shapes.unions import Layout, Placed, choices_of, kinds_of, layout_of
 
-_PLAIN = {"None", "bool", "int", "float", "str"}
 _DISTINCT_FORMATS = {sh.Scalar(name) for name in ("UUID", "date", "time", "datetime", "timedelta")}
 """None of these can be read from the text of another."""
 
@@ -135,7 +134,7 @@ class TypeComparer:
         # If no new member reads it, compare with the most similar one to show what changed.
         namesakes = [member for member in alike if brief(member.shape) == brief(old)]
         is_claimed_first = takers and takers[0].native and _is_widened(old, takers[0].shape)
-        if layout.nullable and old != sh.Scalar("None"):
+        if layout.nullable and old != sh.NULL:
             yield pair._replace(new=layout.nullable)
         elif may_look_tagged or (len(takers) > 1 and not is_claimed_first):
             yield _ambiguous(pair)
@@ -244,7 +243,7 @@ def _is_widened(old: Shape, new: Shape) -> bool:
         if isinstance(new, sh.Literals):
             return set(old.choices) <= set(new.choices)
         return all(new in (sh.JSON, sh.Scalar(kind.__name__)) for kind, _ in old.choices)
-    return isinstance(old, sh.Scalar) and (old == new or (new == sh.JSON and old.name in _PLAIN))
+    return isinstance(old, sh.Scalar) and (old == new or (new == sh.JSON and old in sh.IN_JSON))
 
 
 def _changed(pair: _Pair) -> Fault:

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TypeAlias
 
 from handloom.app import BaseApp
-from handloom.declarations.names import MARK, unmarked
+from handloom.declarations.names import is_marked, unmarked
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import HandloomError, UnknownJobError
@@ -46,7 +46,7 @@ def try_reading(app: BaseApp, store: Store) -> Iterator[ReadResult]:
             try:
                 _read(app, bindings.get(row.name), row)
                 # A worker marks a job before its first step, and a store of 0.1.0 has no records.
-                if row.id and MARK in row.name:
+                if row.id and is_marked(row.name):
                     _read_run(app, store, bindings[row.name], row.id)
             except HandloomError as error:
                 yield ReadResult(subject, str(error))
@@ -67,10 +67,10 @@ def _read(app: BaseApp, job: JobBinding | None, row: ClaimedJob) -> None:
 
 
 def _read_run(app: BaseApp, store: Store, job: JobBinding, job_id: str) -> None:
-    records, filled = store.read_sync(steps.load, job_id), store.read_sync(inboxes.filled, job_id)
-    if problem := why_unreadable(job, app._wiring.registry.steps, records, filled):
+    records, waiting = store.read_sync(steps.load, job_id), store.read_sync(inboxes.filled, job_id)
+    if problem := why_unreadable(job, app._wiring.registry.steps, records, waiting):
         raise HandloomError(problem)
-    for inbox in sorted(filled):
+    for inbox in sorted(waiting):
         place = 0
         while messages := store.read_sync(inboxes.unreceived, job_id, inbox, place, _PAGE):
             for body in messages.values():

@@ -9,15 +9,8 @@ from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.pipelines import Pipelines
 from handloom_codegen.emit.serializers.package import SerializerEmitter
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import (
-    LINE_LENGTH,
-    Module,
-    bracketed,
-    call,
-    indent,
-    literal,
-    runtime,
-)
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import LINE_LENGTH, bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler, Program, attribute_name
 from handloom_codegen.wiring.plan import Plan

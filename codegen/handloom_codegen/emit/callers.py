@@ -4,8 +4,9 @@ They import the user's types for type checkers only, so a job's module can impor
 """
 
 from handloom_codegen.emit.layout import Part, Sections
-from handloom_codegen.emit.payloads import Methods
-from handloom_codegen.emit.source import Module, bracketed, literal, runtime
+from handloom_codegen.emit.methods import Methods
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import bracketed, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Type, plain, union
 from handloom_codegen.program import Handler, HandlerKind

@@ -1,7 +1,8 @@
 """Who gets an event: one function, with a test for each subscriber."""
 
 from handloom_codegen.emit.callers import Callers
-from handloom_codegen.emit.source import Module, indent, payload_class, runtime
+from handloom_codegen.emit.source import Module, payload_class, runtime
+from handloom_codegen.emit.text import indent
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.wiring.plan import Plan
 

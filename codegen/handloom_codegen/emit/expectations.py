@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from handloom_codegen.emit.source import Module, bracketed, call, literal, runtime
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import bracketed, call, literal
 from handloom_codegen.model import types
 from handloom_codegen.model.classes import find_method, lineage
 from handloom_codegen.model.facts import FunctionFacts

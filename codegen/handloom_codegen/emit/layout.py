@@ -6,8 +6,8 @@ the user's modules. So using one job imports little more than that job, and addi
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from handloom_codegen.emit import source
-from handloom_codegen.emit.source import Module, literal
+from handloom_codegen.emit.source import TYPE_CHECKING, Module, Names, file_stem, runtime
+from handloom_codegen.emit.text import indent, literal, snake_case
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Program
 
@@ -37,7 +37,7 @@ class Sections:
 
     def mapping(self, entries: Mapping[str, str]) -> str:
         lines = self.lines({name: f"{entry}," for name, entry in entries.items()})
-        return f"{{\n{source.indent(lines)}\n}}" if lines else "{}"
+        return f"{{\n{indent(lines)}\n}}" if lines else "{}"
 
 
 class Part:
@@ -49,12 +49,12 @@ class Part:
         self.index = Module(f"{package}.{name}", doc.format(f"each {owner}"))
         self._doc = doc
         self._modules: dict[str, Module] = {}
-        self._file_names = source.Names()
+        self._file_names = Names()
 
     def module_for(self, owner: str, reserved: Iterable[str] = ()) -> Module:
         """The module that goes with the name of a handler, or of one of the user's modules."""
         if owner not in self._modules:
-            name = f"{self.index.name}.{self._file_names.claim(source.snake_case(owner))}"
+            name = f"{self.index.name}.{self._file_names.claim(snake_case(owner))}"
             self._modules[owner] = Module(name, self._doc.format(owner), (*_LOCALS, *reserved))
         return self._modules[owner]
 
@@ -65,7 +65,7 @@ class Part:
 
     def place(self, ref: Ref) -> str:
         """Spell a definition as the manifest does."""
-        return f"{self.name}.{source.file_stem(ref.module)}:{ref.qualname}"
+        return f"{self.name}.{file_stem(ref.module)}:{ref.qualname}"
 
     def export(self, sections: Sections, names: Mapping[str, Sequence[Ref]]) -> None:
         """Make each handler's definitions importable from the sub-package itself, lazily."""
@@ -75,17 +75,17 @@ class Part:
         for handler, refs in names.items():
             module, listed = refs[0].module, [ref.name for ref in refs]
             imports[handler] = f"from {module} import {', '.join(f'{x} as {x}' for x in listed)}"
-            entries[handler] = f"{literal(source.file_stem(module))}: {literal(' '.join(listed))}"
-        lazily = self.index.use(source.runtime("export_lazily"))
+            entries[handler] = f"{literal(file_stem(module))}: {literal(' '.join(listed))}"
+        lazily = self.index.use(runtime("export_lazily"))
         self.index.add(
-            f"if {self.index.use(source.TYPE_CHECKING)}:",
-            source.indent(sections.lines(imports)),
+            f"if {self.index.use(TYPE_CHECKING)}:",
+            indent(sections.lines(imports)),
             "else:",
-            source.indent(f"{lazily}(__name__, {sections.mapping(entries)})"),
+            indent(f"{lazily}(__name__, {sections.mapping(entries)})"),
         )
 
     def files(self) -> dict[str, str]:
-        modules = {source.file_stem(module.name): module for module in self._modules.values()}
+        modules = {file_stem(module.name): module for module in self._modules.values()}
         return {
             f"{self.name}/{stem}.py": module.render()
             for stem, module in {"__init__": self.index, **modules}.items()

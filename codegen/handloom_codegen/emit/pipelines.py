@@ -1,11 +1,11 @@
 """Pipelines: for each handler, a function that builds it and calls it through its behaviors."""
 
-from handloom_codegen.emit import source
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.serializers import SerializerEmitter
 from handloom_codegen.emit.services import Services
-from handloom_codegen.emit.source import Module, call, literal, runtime
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import bracketed, call, indent, literal, snake_case
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NONE, Instance, Type
 from handloom_codegen.program import Handler, HandlerKind
@@ -32,7 +32,7 @@ class Pipelines:
 
     def _write(self, handler: Handler) -> None:
         module = self._part.module_for(handler.name)
-        stem = source.snake_case(self._plan.stems[handler.name])
+        stem = snake_case(self._plan.stems[handler.name])
         function = module.names.claim(f"run_{stem}")
         binding = self._part.define(handler.name, stem.upper())
         self.places[handler.name] = self._part.place(binding)
@@ -62,7 +62,7 @@ class Pipelines:
                 value = self._services.instance(module, behavior)
             else:
                 value = self._services.construct(module, behavior, column=50, binding=binding)
-            local = module.names.claim(source.snake_case(behavior.ref.name))
+            local = module.names.claim(snake_case(behavior.ref.name))
             methods.append(f"{local}.{kind.value}")
             body.append(f"{local}: {module.annotation(behavior.type)} = {value}")
         data = [f"**{binding}.injected_data(scope)"] if handler.data_fields else []
@@ -76,14 +76,11 @@ class Pipelines:
             last = _HANDLE if handler.request else "handler.handle()"
         chain = _chain(module, kind, methods, last)
         body.append(f"return {'await ' * (awaits and kind is HandlerKind.ASYNC)}{chain}")
-        header = source.bracketed(
-            f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:"
-        )
-        return [header, *map(source.indent, body)]
+        header = bracketed(f"{keyword} {name}(", parameters, f") -> {module.annotation(returns)}:")
+        return [header, *map(indent, body)]
 
     def _binding(self, module: Module, handler: Handler, function: str, name: str) -> str:
-        role = "Job" if handler.job else "Step" if handler.step else "Handler"
-        binding = module.use(runtime(f"{role}Binding"))
+        binding = module.use(runtime(f"{handler.role.title()}Binding"))
         target = f"{name}: {binding} = {binding}"
 
         def serializer(type_: Type) -> str:
@@ -129,10 +126,10 @@ class Pipelines:
             "contract": literal(self._serializers.contract(handler)),
             "payload": handler.request and serializer(handler.request),
             "result": handler.response != NONE and serializer(handler.response),
-            "context": context and source.bracketed("[", context, "]", column=12),
-            "data_fields": data and source.bracketed("[", data, "]", column=16),
+            "context": context and bracketed("[", context, "]", column=12),
+            "data_fields": data and bracketed("[", data, "]", column=16),
             "uses_steps": bool(self._plan.step_sources(handler)),
-            "inboxes": inboxes and source.bracketed("{", inboxes, "}", column=12),
+            "inboxes": inboxes and bracketed("{", inboxes, "}", column=12),
         }
         arguments += [f"{option}={value}" for option, value in options.items() if value]
         return call(target, arguments)

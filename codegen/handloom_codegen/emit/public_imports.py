@@ -7,7 +7,8 @@ any release may move. Contracts keep the defining name, so only the import state
 import re
 from collections.abc import Callable
 
-from handloom_codegen.emit.source import import_lines, indent
+from handloom_codegen.emit.source import import_lines
+from handloom_codegen.emit.text import indent
 from handloom_codegen.model.refs import Ref
 
 _IMPORT = re.compile(r"^( *)from ([\w.]+) import (?:\(([^)]*)\)|(.*))$", re.MULTILINE)

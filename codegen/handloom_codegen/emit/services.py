@@ -6,15 +6,8 @@ from collections.abc import Sequence
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
-from handloom_codegen.emit.source import (
-    Module,
-    bracketed,
-    call,
-    indent,
-    literal,
-    runtime,
-    snake_case,
-)
+from handloom_codegen.emit.source import Module, runtime
+from handloom_codegen.emit.text import bracketed, call, indent, literal, snake_case
 from handloom_codegen.model.classes import class_facts
 from handloom_codegen.model.config import is_settings
 from handloom_codegen.model.refs import Ref

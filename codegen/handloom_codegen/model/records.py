@@ -98,7 +98,7 @@ _POST_INITS = {"__attrs_pre_init__", "__attrs_post_init__", "__post_init__", "mo
 _NO_DEFAULT = (None, Opaque("..."))
 """To pydantic, `...` means required."""
 _FLAGS = ("enum.Flag", "enum.IntFlag")
-_ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
+ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
 
 
 def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
@@ -143,7 +143,7 @@ def has_slots(catalog: Catalog, record: RecordClass) -> bool:
 
 def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
     facts = classes.class_facts(catalog, ref)
-    if not (facts and facts.bases and classes.find_base(catalog, Instance(ref), *_ENUMS)):
+    if not (facts and facts.bases and classes.find_base(catalog, Instance(ref), *ENUMS)):
         return None
     members = tuple(
         (attribute.name, attribute.value)

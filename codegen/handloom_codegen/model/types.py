@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import attrgetter
 from typing import TypeAlias, final
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from msgspec.structs import replace
 
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.values import Value
+
+_QUALNAME = attrgetter("qualname")
 
 
 @final
@@ -26,10 +29,7 @@ class Instance(Struct, frozen=True, gc=False):
     args: tuple[Type, ...] = ()
 
     def __str__(self) -> str:
-        if not self.args:
-            return self.ref.qualname
-        rest = ", ..." if self.ref.key == "builtins.tuple" else ""
-        return f"{self.ref.qualname}[{_spell(self.args)}{rest}]"
+        return spell(self, _QUALNAME, str)
 
 
 class NoneType(Struct, frozen=True, gc=False):
@@ -48,7 +48,7 @@ class TupleType(Struct, frozen=True, gc=False):
     items: tuple[Type, ...]
 
     def __str__(self) -> str:
-        return f"tuple[{_spell(self.items) or '()'}]"
+        return spell(self, _QUALNAME, str)
 
 
 @final
@@ -92,7 +92,9 @@ class CallableType(Struct, frozen=True, gc=False):
     returns: Type
 
     def __str__(self) -> str:
-        parameters = "..." if self.parameters is None else f"[{_spell(self.parameters)}]"
+        parameters = (
+            "..." if self.parameters is None else f"[{', '.join(map(str, self.parameters))}]"
+        )
         return f"Callable[{parameters}, {self.returns}]"
 
 
@@ -124,7 +126,7 @@ class AliasType(Struct, frozen=True, gc=False):
     args: tuple[Type, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.ref.qualname}[{_spell(self.args)}]" if self.args else self.ref.qualname
+        return spell(self, _QUALNAME, str)
 
 
 class Annotated(Struct, frozen=True, gc=False):
@@ -186,6 +188,13 @@ def members_of(type_: Type) -> tuple[Type, ...]:
     return type_.members if type(type_) is UnionType else (type_,)
 
 
+def without_none(type_: Type) -> Type:
+    """The `X` of `X | None`, or any other type as it is."""
+    if type(type_) is not UnionType:
+        return type_
+    return union(each for each in type_.members if each != NONE)
+
+
 def key_of(type_: Type | None) -> str | None:
     """The `Ref.key` of an instance's class, to recognise well-known types by."""
     return type_.ref.key if type(type_) is Instance else None
@@ -236,5 +245,13 @@ def plain(type_: Type) -> Type:
     return substitute(type_, {}, plain=True)
 
 
-def _spell(types: tuple[Type, ...]) -> str:
-    return ", ".join(map(str, types))
+def spell(
+    type_: Instance | AliasType | TupleType, name: Callable[[Ref], str], part: Callable[[Type], str]
+) -> str:
+    """Write a type that may have arguments, given how to write a definition and an argument."""
+    if isinstance(type_, TupleType):
+        return f"tuple[{', '.join(map(part, type_.items)) or '()'}]"
+    if not type_.args:
+        return name(type_.ref)
+    rest = ", ..." if type_.ref.key == "builtins.tuple" else ""
+    return f"{name(type_.ref)}[{', '.join(map(part, type_.args))}{rest}]"

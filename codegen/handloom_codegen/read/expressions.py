@@ -76,6 +76,10 @@ def strings(value: s.Expression) -> tuple[str, ...] | None:
     return texts if len(texts) == len(items) else None
 
 
+def targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseExpression]:
+    return [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
+
+
 def _alternatives(node: cst.BaseExpression) -> s.Alternatives:
     items = []
     while isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.BitOr):

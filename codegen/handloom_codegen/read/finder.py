@@ -17,6 +17,10 @@ class ModuleFile(NamedTuple):
     """Where its submodules are, if it is a package."""
 
     @property
+    def is_package(self) -> bool:
+        return bool(self.folders)
+
+    @property
     def is_compiled(self) -> bool:
         return bool(self.path) and not self.path.endswith((".py", ".pyi"))
 

@@ -11,7 +11,14 @@ from msgspec.structs import replace
 
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.conditions import decide
-from handloom_codegen.read.expressions import arguments, dotted, expression, identifier, strings
+from handloom_codegen.read.expressions import (
+    arguments,
+    dotted,
+    expression,
+    identifier,
+    strings,
+    targets,
+)
 from handloom_codegen.read.walk import descendants
 
 _INVALID = (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError)
@@ -132,7 +139,7 @@ class _Reader:
             return
         value = expression(node.value) if node.value else None
         annotation = _annotation(node.annotation) if isinstance(node, cst.AnnAssign) else None
-        for target in _targets(node):
+        for target in targets(node):
             for name, part in _unpack(target, value):
                 if "." in name:
                     continue
@@ -267,14 +274,10 @@ def _assigned_on_self(node: cst.ClassDef) -> Iterator[str]:
         if type(method) is cst.FunctionDef and method.name.value in _INITIALIZERS:
             for each in _statements(method.body):
                 if type(each) is cst.Assign or type(each) is cst.AnnAssign:
-                    for target in _targets(each):
+                    for target in targets(each):
                         for name, _ in _unpack(target, None):
                             if name.startswith("self."):
                                 yield name.removeprefix("self.")
-
-
-def _targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseExpression]:
-    return [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
 
 
 def _imports(

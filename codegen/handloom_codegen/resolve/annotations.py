@@ -6,22 +6,14 @@ from functools import cache, lru_cache, partial
 from handloom_codegen.model import types as t
 from handloom_codegen.model.classes import bind
 from handloom_codegen.model.facts import AliasFacts
+from handloom_codegen.model.records import ENUMS
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.resolve.names import External, Imported, Missing, Names, Parameter, Target
 from handloom_codegen.resolve.scopes import Binding
 from handloom_codegen.resolve.values import constant_of, text_of, value_of
 
-CLASS_FACTORIES = (
-    "collections.namedtuple",
-    "enum.Enum",
-    "enum.Flag",
-    "enum.IntEnum",
-    "enum.IntFlag",
-    "enum.StrEnum",
-    "typing.NamedTuple",
-    "typing.TypedDict",
-)
+CLASS_FACTORIES = ("collections.namedtuple", "typing.NamedTuple", "typing.TypedDict", *ENUMS)
 _VARIABLE_FACTORIES = ("typing.TypeVar", "typing.ParamSpec", "typing.TypeVarTuple")
 _QUALIFIERS = (
     "dataclasses.InitVar",

@@ -6,7 +6,8 @@ from handloom_codegen.diagnostics import Code, Diagnostic
 from handloom_codegen.read import summary as s
 from handloom_codegen.resolve.catalog import SourceCatalog
 from handloom_codegen.resolve.scopes import Binding
-from handloom_codegen.shapes.limits import checks_of, is_implied
+from handloom_codegen.shapes.bounds import is_implied
+from handloom_codegen.shapes.limits import checks_of
 from handloom_codegen.shapes.model import Limit
 
 

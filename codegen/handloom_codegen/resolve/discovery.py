@@ -13,9 +13,9 @@ from handloom_codegen.resolve.catalog import SourceCatalog
 from handloom_codegen.resolve.marker_search import COMPOSE, MarkerSearch
 from handloom_codegen.resolve.names import External, Missing, Target
 from handloom_codegen.resolve.scopes import Binding, SourceModule
-from handloom_codegen.rules.markers import is_marker
+from handloom_codegen.rules.markers import DECLARING, is_marker
 
-_REGISTERING = ("handloom.handler", "handloom.job", "handloom.step", "handloom.service")
+_REGISTERING = {f"handloom.{kind}" for kind in DECLARING}
 
 
 class Discovery:

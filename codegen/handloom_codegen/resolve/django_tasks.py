@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from handloom_codegen.dotted import absolute
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.resolve.catalog import SourceCatalog
-from handloom_codegen.resolve.scopes import SourceModule, absolute
+from handloom_codegen.resolve.scopes import SourceModule
 
 _DECORATORS = {
     f"{package}{module}.task"
@@ -49,12 +50,10 @@ def _is_task(catalog: SourceCatalog, dotted: str, imports_left: int = _MOST_IMPO
             imports = sources.screening(file.path).imports
             rest = parts[length:]
             named = [(each, rest[1:]) for each in imports.get(rest[0], ())]
-            return any(
-                _is_task(
-                    catalog,
-                    ".".join([absolute(origin.module, module, file), *origin.attributes, *after]),
-                    imports_left - 1,
-                )
-                for origin, after in named or [(each, rest) for each in imports.get("*", ())]
-            )
+            for origin, after in named or [(each, rest) for each in imports.get("*", ())]:
+                source = absolute(origin.module, module, is_package=file.is_package)
+                imported = ".".join([source, *origin.attributes, *after])
+                if _is_task(catalog, imported, imports_left - 1):
+                    return True
+            break
     return False

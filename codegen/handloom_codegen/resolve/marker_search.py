@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain
 
+from handloom_codegen.dotted import absolute
 from handloom_codegen.model.values import Name
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.screen import Origin, Screening
 from handloom_codegen.resolve.catalog import SourceCatalog
 from handloom_codegen.resolve.names import External, Imported
-from handloom_codegen.resolve.scopes import Binding, SourceModule, absolute
+from handloom_codegen.resolve.scopes import Binding, SourceModule
 from handloom_codegen.rules.markers import is_marker
 
 COMPOSE = "handloom.compose"
@@ -121,7 +122,7 @@ class MarkerSearch:
         # Were a module to count for the modules that it imports, most of a project would count.
         for name in module.scope.names:
             imports = self._screening(module.name).imports.get(name, ())
-            if name == "*" or module.file.folders:
+            if name == "*" or module.file.is_package:
                 yield from imports
             if name != "*" and not any(map(self._is_module, imports)):
                 yield Origin(module.name, (name,))
@@ -132,7 +133,7 @@ class MarkerSearch:
 
     def _is_package(self, module: str) -> bool:
         file = self._sources.find(module)
-        return bool(file and file.folders)
+        return bool(file and file.is_package)
 
     def _screen(self, module: str) -> Screening:
         """A module's screening, with its relative imports spelt out."""
@@ -143,7 +144,8 @@ class MarkerSearch:
         for origins in screening.imports.values():
             for index, each in enumerate(origins):
                 if each.module.startswith("."):
-                    origins[index] = Origin(absolute(each.module, module, file), each.attributes)
+                    source = absolute(each.module, module, is_package=file.is_package)
+                    origins[index] = Origin(source, each.attributes)
         return screening
 
 

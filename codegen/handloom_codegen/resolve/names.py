@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
+from handloom_codegen.dotted import is_within
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NOT_INSTALLED
 from handloom_codegen.read import summary as s
@@ -162,7 +163,7 @@ class Names:
         )
 
     def _is_output(self, module: str) -> bool:
-        return f"{module}.".startswith(f"{self._sources.output_package}.")
+        return is_within(module, self._sources.output_package)
 
     def _load(self, name: str) -> SourceModule | Missing:
         file = self._sources.find(name)

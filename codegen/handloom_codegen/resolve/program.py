@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import BuildError, Code, Diagnostic, Finding
+from handloom_codegen.dotted import is_within
 from handloom_codegen.model.refs import Location, Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
@@ -35,7 +36,8 @@ def analyse(sources: Sources) -> Plan:
         middleware=list(settings.classes("middleware", project.middleware)),
         listeners=list(settings.classes("listeners", project.listeners)),
     )
-    program = replace(program, django_tasks=tuple(find_tasks(catalog, modules)))
+    tasks = sorted({ref.fullname for ref in find_tasks(catalog, modules)})
+    program = replace(program, django_tasks=tuple(tasks))
     diagnostics += unchecked_constraints(catalog)
     plan = wire(program, sources.output_package)
     # Syntax errors are reported alone, since the other findings may only follow from them.
@@ -64,7 +66,7 @@ class _Settings:
         modules = set()
         for package in project.packages:
             found = self._sources.modules(package)
-            if f"{package}.".startswith(f"{self._sources.output_package}."):
+            if is_within(package, self._sources.output_package):
                 problem = f"would hold the package {package!r}; give it a folder of its own"
                 self._report("output", problem, project.output)
             elif not found:

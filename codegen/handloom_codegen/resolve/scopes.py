@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from handloom_codegen.dotted import absolute
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.finder import ModuleFile
@@ -73,7 +74,8 @@ class Binding:
     def source(self) -> str:
         """The full name of the module that an import statement takes from."""
         assert isinstance(self.statement, s.Import)
-        return absolute(self.statement.module, self.scope.module.name, self.scope.module.file)
+        module = self.scope.module
+        return absolute(self.statement.module, module.name, is_package=module.file.is_package)
 
     @property
     def same_name(self) -> Sequence[Binding]:
@@ -92,13 +94,3 @@ def in_effect(bindings: Sequence[Binding]) -> Sequence[Binding]:
 
 def _only_annotates(statement: s.Statement) -> bool:
     return isinstance(statement, s.Assignment) and statement.value is None
-
-
-def absolute(name: str, importer: str, file: ModuleFile) -> str:
-    """Spell out a module name that may be relative. One that climbs too far stays as it is."""
-    rest = name.lstrip(".")
-    levels = len(name) - len(rest)
-    package = importer.split(".") if file.folders else importer.split(".")[:-1]
-    if not 0 < levels <= len(package):
-        return name
-    return ".".join(filter(None, [*package[: len(package) - levels + 1], rest]))

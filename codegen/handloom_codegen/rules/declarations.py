@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 
-from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.program import Handler, Service
 from handloom_codegen.rules.behaviors import Pattern
 from handloom_codegen.rules.handlers import handler_of
-from handloom_codegen.rules.markers import UNREADABLE, Marker, markers_of
+from handloom_codegen.rules.markers import (
+    DECLARING,
+    HANDLING,
+    UNREADABLE,
+    Marker,
+    check_known_options,
+    markers_of,
+)
 from handloom_codegen.rules.review import Review
 from handloom_codegen.rules.services import service_of
 
-_DECLARING = ("handler", "job", "step", "service")
 _OPTIONS = {
     "handler": ("name", "tags", "subscribe"),
     "service": ("lifetime", "provides"),
@@ -36,7 +41,7 @@ def declarations_of(
         first.setdefault(marker.kind, marker)
 
     found: list[Handler | Service | None] = []
-    if first.keys() & {"handler", "job", "step"}:
+    if first.keys() & HANDLING:
         found.append(handler_of(review, facts, markers, app_behaviors))
     elif isinstance(facts, FunctionFacts):
         # A class may hand these on to its subclasses, but a function cannot.
@@ -59,7 +64,7 @@ def _check_marker(
             f"a marker on {name} cannot be read without running code; "
             "bind compose(...) of plain decorators to a module-level name",
         )
-    elif kind in _DECLARING and marker.call.args:
+    elif kind in DECLARING and marker.call.args:
         review.report(
             Code.DECLARATION, site, f"@{kind} takes its options by keyword; name each one"
         )
@@ -76,7 +81,5 @@ def _check_marker(
             f"`**` hides the options of @{kind}; spell them out, "
             f"or share them with functools.partial({kind}, ...)",
         )
-    for option, _ in marker.call.keywords if kind in _OPTIONS else ():
-        if option not in (*_OPTIONS[kind], "**"):
-            advice = did_you_mean(option, _OPTIONS[kind]) or "; remove it"
-            review.report(Code.DECLARATION, site, f"@{kind} has no option {option}{advice}")
+    if kind in _OPTIONS:
+        check_known_options(review, marker, _OPTIONS[kind], Code.DECLARATION)

@@ -16,7 +16,7 @@ from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of
 from handloom_codegen.rules.events import events_of
 from handloom_codegen.rules.functions import parameters_of
-from handloom_codegen.rules.markers import Marker, inherited_markers
+from handloom_codegen.rules.markers import HANDLING, Marker, inherited_markers
 from handloom_codegen.rules.policy import has_cron, job_of
 from handloom_codegen.rules.review import Review, within
 from handloom_codegen.rules.signatures import Signature, signature_of
@@ -32,7 +32,7 @@ def handler_of(
 ) -> Handler | None:
     """Check what is marked `@handler`, `@job` or `@step`. It needs a sound signature."""
     ref = facts.ref
-    naming = [marker for marker in own if marker.kind in ("handler", "job", "step")]
+    naming = [marker for marker in own if marker.kind in HANDLING]
     markers: dict[str, list[Marker]] = {}
     for marker in (*inherited_markers(review.catalog, facts), *own):
         markers.setdefault(marker.kind, []).append(marker)
@@ -149,7 +149,7 @@ def _check_storable(review: Review, job: Handler, signature: Signature) -> None:
         review.report(
             Code.HANDLE,
             signature.site,
-            f"{job.title}() is a stream, and nobody would read a {'job' if job.job else 'step'}'s; "
+            f"{job.title}() is a stream, and nobody would read a {job.role}'s; "
             "use @handler, or return one result",
         )
     elif signature.response != NONE:

@@ -1,9 +1,10 @@
 """Find Handloom's decorators on a definition, behind whatever names an application gave them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
+from handloom._util.suggestions import did_you_mean
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import applied, evaluate, lineage, spread
 from handloom_codegen.model.facts import Catalog, ClassFacts, FunctionFacts
@@ -16,10 +17,11 @@ UNREADABLE = "unreadable"
 """The kind of a marker that only running code could explain."""
 
 STRUCTURE, UNSTRUCTURE = "register_structure_hook", "register_unstructure_hook"
-_KINDS = {
-    f"handloom.{kind}": kind
-    for kind in ("handler", "job", "step", "service", "uses_behaviors", "uses_context")
-} | {f"handloom.converter.{kind}": kind for kind in (STRUCTURE, UNSTRUCTURE)}
+HANDLING = ("handler", "job", "step")
+DECLARING = (*HANDLING, "service")
+_KINDS = {f"handloom.{kind}": kind for kind in (*DECLARING, "uses_behaviors", "uses_context")} | {
+    f"handloom.converter.{kind}": kind for kind in (STRUCTURE, UNSTRUCTURE)
+}
 
 
 class Marker(Struct, frozen=True, gc=False):
@@ -71,6 +73,13 @@ def listed_classes(review: Review, marker: Marker) -> Iterator[Ref]:
                 f"each argument of @{marker.kind} must be the name of a class; "
                 "pass the class itself, which Handloom builds",
             )
+
+
+def check_known_options(review: Review, marker: Marker, known: Collection[str], code: Code) -> None:
+    for name, _ in marker.call.keywords:
+        if name not in known and name != "**":
+            advice = did_you_mean(name, known) or "; remove it"
+            review.report(code, marker.site, f"@{marker.kind} has no option {name}{advice}")
 
 
 def _expand(catalog: Catalog, decorator: Value) -> list[tuple[str, Call]]:

@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterator
 
 import attrs
 
-from handloom._util.suggestions import did_you_mean
 from handloom.declarations.policy import FLOW_OPTIONS, JobPolicy
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
 from handloom_codegen.model.values import Call, Constant, Value, callee_key
 from handloom_codegen.program import RUN_TIME_QUEUE, Job
 from handloom_codegen.rules.literals import UNKNOWN, call_faults, option_fault
-from handloom_codegen.rules.markers import Marker
+from handloom_codegen.rules.markers import Marker, check_known_options
 from handloom_codegen.rules.review import Review
 
 _OPTIONS = tuple(field.name for field in attrs.fields(JobPolicy) if field.init)
@@ -38,9 +37,7 @@ def check_options(
     for name, value in marker.call.keywords:
         if name in of_policy:
             _check_option(review, marker, name, evaluate(review.catalog, value))
-        elif name not in (*others, "**"):
-            advice = did_you_mean(name, (*of_policy, *others)) or "; remove it"
-            review.report(Code.POLICY, marker.site, f"@{marker.kind} has no option {name}{advice}")
+    check_known_options(review, marker, (*of_policy, *others), Code.POLICY)
 
 
 def has_cron(review: Review, marker: Marker) -> bool:

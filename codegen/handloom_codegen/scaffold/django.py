@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handloom._util.project import Project
+from handloom_codegen.dotted import sibling
 
 _SETTINGS_NAME = re.compile(r"""DJANGO_SETTINGS_MODULE["'][\s\],=]+["']([\w.]+)["']""")
 
@@ -38,7 +39,7 @@ def app_module(project: Project) -> AppModule | None:
     folder = project.output_dir.parent
     names = chain(["main", "handloom_app"], (f"handloom_app{n}" for n in count(2)))
     name = next(x for x in names if not ((folder / x).exists() or (folder / f"{x}.py").exists()))
-    module = ".".join([*project.output_package.split(".")[:-1], name])
+    module = sibling(project.output_package, name)
     named = _SETTINGS_NAME.search(script)
     # As in wsgi.py, so that `handloom check` and `handloom worker` run without manage.py.
     default = f'os.environ.setdefault("DJANGO_SETTINGS_MODULE", "{named[1]}")\n\n' if named else ""

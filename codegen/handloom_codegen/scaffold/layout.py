@@ -7,6 +7,7 @@ from pathlib import Path
 
 from handloom._util.project import Project, read_pyproject
 from handloom.errors import ConfigError
+from handloom_codegen.dotted import module_at
 from handloom_codegen.output import Output
 from handloom_codegen.read.screen import screen
 
@@ -34,7 +35,7 @@ def detect_layout(root: Path, names: Sequence[str], output: str | None) -> Proje
     folder = (home if home.is_dir() else home.parent) / "generated"
     roots = [import_root.relative_to(root).as_posix() for import_root, _ in found]
     project = defaults._replace(
-        packages=tuple(".".join(path.relative_to(r).with_suffix("").parts) for r, path in found),
+        packages=tuple(module_at(path.relative_to(top)) for top, path in found),
         roots=defaults.roots if set(roots) <= set(defaults.roots) else tuple(dict.fromkeys(roots)),
         output=output or folder.relative_to(root).as_posix(),
     )

@@ -1,5 +1,5 @@
 """What a declared type is stored as, or why it cannot be."""
 
-from handloom_codegen.shapes.builder import Problem, Shapes
+from handloom_codegen.shapes.builder import Shapes
 
-__all__ = ["Problem", "Shapes"]
+__all__ = ["Shapes"]

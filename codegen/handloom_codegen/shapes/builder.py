@@ -277,7 +277,8 @@ class Shapes:
             advice = hazards.SILENCE if at.in_library else ""
             why = f"is named like a credential, and {hazards.FETCH_SECRET}{advice}"
             at.refuse(why, Code.CREDENTIAL)
-        former = self._former_names(_without_none(type_), at)
+        # In `Annotated[int, RenamedFrom("old")] | None`, the name can only be the field's.
+        former = self._former_names(types.without_none(type_), at)
         is_derived = record.has_post_init and not declared.in_init
         name = declared.name
         if name.startswith("__") and not name.endswith("__"):
@@ -339,8 +340,7 @@ class Shapes:
         if literals:
             shapes |= self._literals([x for x in literals if not is_covered(x)], type_, at)
         if sh.JSON in shapes:
-            for name in ("None", "bool", "int", "float", "str"):
-                shapes.pop(sh.Scalar(name), None)
+            shapes = {shape: x for shape, x in shapes.items() if shape not in sh.IN_JSON}
         if len(shapes) == 1:
             return next(iter(shapes))
         tags = tags_for({shape: member for shape, (member, _) in shapes.items()})
@@ -399,11 +399,3 @@ class Shapes:
 
 def _repeated(names: list[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
-
-
-def _without_none(type_: Type) -> Type:
-    """The X of `X | None`: `Annotated[int, RenamedFrom("old")] | None` can only mean the field."""
-    if type(type_) is not types.UnionType:
-        return type_
-    others = [each for each in type_.members if each != types.NONE]
-    return others[0] if len(others) == 1 else type_

@@ -16,17 +16,15 @@ from handloom_codegen.model.classes import constant, evaluate, expand
 from handloom_codegen.model.config import config_of
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
+from handloom_codegen.shapes.bounds import CHOICES, LOWER, UPPER
 from handloom_codegen.shapes.known import without_wrapper
 from handloom_codegen.shapes.model import Limit
 
 _Found: TypeAlias = Iterator[tuple[str, object]]
 
-_LOWER = ("gt", "ge", "min_length")
-_UPPER = ("lt", "le", "max_length", "max_digits", "decimal_places", "whole_digits")
-_CHOICES = ("in", "allowed_schemes")
-_BASIC = (*_LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
+_BASIC = (*LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
 _SYNONYMS = {"min_items": "min_length", "max_items": "max_length", "regex": "pattern"}
-_KINDS = {*_BASIC, *_UPPER, *_CHOICES, *_SYNONYMS, "tz", "host_required", "ascii_only"}
+_KINDS = {*_BASIC, *UPPER, *CHOICES, *_SYNONYMS, "tz", "host_required", "ascii_only"}
 _KIND_OF_CALL = {kind.replace("_", ""): kind for kind in _BASIC} | {
     "minlen": "min_length",
     "maxlen": "max_length",
@@ -68,31 +66,6 @@ def limits_of(
 def checks_of(catalog: Catalog, type_: types.Type) -> tuple[Limit, ...]:
     """The bounds of a type that is no field, such as a job's result."""
     return _sorted([*_Full(catalog, None).in_type(type_)])
-
-
-def is_implied(limit: Limit, others: tuple[Limit, ...]) -> bool:
-    """Whether all that meets `others` meets `limit`."""
-    place, kind = _split(limit[0])
-    bound = limit[1]
-    for other in others:
-        other_place, other_kind = _split(other[0])
-        is_alike = kind == other_kind or {kind, other_kind} in ({"gt", "ge"}, {"lt", "le"})
-        if place != other_place or not is_alike:
-            continue
-        if bound == other[1] and (kind == other_kind or kind in ("ge", "le")):
-            return True
-        if isinstance(bound, str) or isinstance(other[1], str):
-            is_listed = kind in _CHOICES and f"{bound}"[0] == f"{other[1]}"[0] == "["
-            if is_listed and set(json.loads(f"{other[1]}")) <= set(json.loads(f"{bound}")):
-                return True
-        elif (kind in _LOWER and bound < other[1]) or (kind in _UPPER and bound > other[1]):
-            return True
-    return False
-
-
-def _split(name: str) -> tuple[str, str]:
-    place, _, kind = name.rpartition(".")
-    return place, kind
 
 
 def _sorted(found: list[tuple[str, object]]) -> tuple[Limit, ...]:

@@ -111,7 +111,8 @@ JSON = Scalar("Json")
 STR = Scalar("str")
 INT = Scalar("int")
 FLOAT = Scalar("float")
-
+IN_JSON = (NULL, Scalar("bool"), INT, FLOAT, STR)
+"""The scalars that JSON has itself."""
 
 Limit: TypeAlias = tuple[str, str | float]
 """A kind of bound that a field's class checks, such as `gt`, and the bound."""

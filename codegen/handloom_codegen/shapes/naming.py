@@ -1,7 +1,7 @@
 """The names under which types are recorded, and the tags of union members."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 from handloom_codegen.model import types
 from handloom_codegen.model.refs import Ref
@@ -47,24 +47,15 @@ def _short_tag(shape: sh.Shape, type_: Type) -> str:
 
 
 def _spell(type_: Type, name: Callable[[Ref], str]) -> str:
-    if type(type_) is types.Instance and not type_.args:
-        return name(type_.ref)
-
-    def each(parts: Iterable[Type]) -> list[str]:
-        return [_spell(part, name) for part in parts]
-
     match type_:
+        case types.Instance() | types.AliasType() | types.TupleType():
+            return types.spell(type_, name, lambda part: _spell(part, name))
         case types.Annotated(inner):
             return _spell(inner, name)
-        case types.Instance(ref, args) | types.AliasType(ref, args) if args:
-            rest = ["..."] if ref.key == "builtins.tuple" else []
-            return f"{name(ref)}[{', '.join(each(args) + rest)}]"
-        case types.AliasType(ref) | types.NewType(ref):
+        case types.NewType(ref):
             return name(ref)
-        case types.TupleType(items):
-            return f"tuple[{', '.join(each(items)) or '()'}]"
         case types.UnionType(members):
-            return " | ".join(sorted(each(members)))
+            return " | ".join(sorted(_spell(member, name) for member in members))
         case types.LiteralType(types.EnumMember(enum, member)):
             return f"{name(enum)}.{member}"
         case types.LiteralType(value):

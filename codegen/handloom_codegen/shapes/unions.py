@@ -15,7 +15,7 @@ from handloom_codegen.shapes.model import Definitions, Shape, definition_of
 KINDS = (NoneType, bool, int, float, str, list, dict)
 """The classes of decoded JSON."""
 
-_NATIVE: dict[str, set[type]] = {
+_DECODED_AS: dict[str, set[type]] = {
     "None": {NoneType},
     "bool": {bool},
     "int": {int},
@@ -33,6 +33,7 @@ class Placed(Struct, frozen=True):
     native: bool
     record: sh.Record | None
     marks: Mapping[str, tuple[str | int, ...]]
+    """The `Literal` field that tells this record from the others, with its values."""
 
     @property
     def shape(self) -> Shape:
@@ -88,7 +89,7 @@ def kinds_of(shape: Shape, definitions: Definitions, seen: tuple[Shape, ...] = (
     """The classes that a shape's JSON may have once decoded."""
     match definition_of(shape, definitions) or shape:
         case sh.Scalar(name):
-            return set(KINDS) if shape == sh.JSON else set(_NATIVE.get(name, {str}))
+            return set(KINDS) if shape == sh.JSON else set(_DECODED_AS.get(name, {str}))
         case sh.Literals(choices):
             return {kind for kind, _ in choices}
         case sh.Collection() | sh.FixedTuple() | sh.Enumeration(is_flag=True):
@@ -119,9 +120,7 @@ def choices_of(shape: Shape, definitions: Definitions) -> set[tuple[type, str | 
 
 
 def _is_native(shape: Shape) -> bool:
-    return isinstance(shape, sh.Literals) or (
-        isinstance(shape, sh.Scalar) and shape.name in _NATIVE
-    )
+    return isinstance(shape, sh.Literals) or shape in sh.IN_JSON
 
 
 def _marks(

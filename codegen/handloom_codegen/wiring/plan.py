@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from handloom_codegen.diagnostics import Code, Diagnostic
+from handloom_codegen.dotted import is_within
 from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.subtyping import is_subtype
@@ -126,15 +127,13 @@ class Plan:
         return providers
 
     def source_of(self, type_: Type) -> Source:
-        optional = t.NONE in t.members_of(type_) and type_ != t.NONE
-        wanted = (
-            t.union(each for each in t.members_of(type_) if each != t.NONE) if optional else type_
-        )
+        wanted = t.without_none(type_)
+        optional = wanted != type_
         for key in (type_, wanted):
             if key in self.providers:
                 return Provided(key, self.providers[key])
         ref = wanted.ref if isinstance(wanted, Instance | t.Unresolved) else None
-        if ref and f"{ref.module}.".startswith(f"{self.package}."):
+        if ref and is_within(ref.module, self.package):
             return self._generated(ref.name)
         if isinstance(wanted, Instance) and wanted.ref.package == "handloom":
             name = wanted.ref.name

@@ -66,5 +66,5 @@ class VerbGroup(click.Group):
 def as_sentence(error: HandloomError) -> click.ClickException:
     message = str(error)
     if isinstance(error, StaleCodeError):  # Only the generator knows if it could help.
-        message = import_module("handloom_codegen.commands.check").explain_stale(error)
+        message = import_module("handloom_codegen.commands.loading").explain_stale(error)
     return click.ClickException(inert(message, multiline=True))

@@ -14,6 +14,7 @@ from handloom_mypy import outlines
 from handloom_mypy.statements import Definition, definitions
 from handloom_mypy.symbols import Symbols
 from handloom_mypy.translation import Translator
+from handloom_mypy.workspace import is_installed
 
 
 class Library:
@@ -50,7 +51,7 @@ class MypyCatalog:
 
     def is_installed(self, ref: Ref) -> bool:
         file = self._library.modules.get(ref.module)
-        return file is not None and "-packages" in file.path
+        return file is not None and is_installed(file.path)
 
     def public_path(self, ref: Ref) -> Ref:
         return ref  # The plugin writes no code.

@@ -64,6 +64,10 @@ class CheckedModule:
         self.checker.fail(message, place, code=ERROR_CODES[code])
 
 
+def stale_message(name: str) -> str:
+    return f"{document.FILE_NAME} no longer describes {name}; run `handloom generate`"
+
+
 @lru_cache(maxsize=1)
 def _read_contracts(text: str) -> Contracts | None:
     try:

@@ -12,7 +12,7 @@ from handloom_codegen.rules.behaviors import Pattern, pattern_of
 from handloom_codegen.rules.declarations import declarations_of
 from handloom_codegen.rules.markers import is_marker
 from handloom_codegen.rules.review import Review
-from handloom_mypy.checked_module import CheckedModule
+from handloom_mypy.checked_module import CheckedModule, stale_message
 from handloom_mypy.outlines import encode
 from handloom_mypy.statements import decorated
 from handloom_mypy.translation import OUT_OF_SIGHT
@@ -81,7 +81,7 @@ class Declarations:
         findings = [each.located(module.catalog) for each in review.diagnostics]
         # Advice to run the generator is of no use while another fault would stop it.
         if all(map(self._is_silenced, findings)) and any(map(self._is_stale, declared)):
-            message = f"contracts.json no longer describes {ref.qualname}; run `handloom generate`"
+            message = stale_message(ref.qualname)
             findings.append(Diagnostic(Code.STALE, message, Site(ref)).located(module.catalog))
         return [each for each in findings if OUT_OF_SIGHT.reason not in each.message]
 

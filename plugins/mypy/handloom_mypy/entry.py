@@ -27,7 +27,6 @@ class HandloomPlugin(Plugin):
         super().__init__(options)
         self._is_daemon = options.fine_grained_incremental
         self._workspace = Workspace(options.config_file)
-        self._unchecked = ("handloom.", *self._workspace.output_prefixes)
         self._checks: ModuleChecks | None = None
         self.set_modules({})
 
@@ -84,7 +83,8 @@ class HandloomPlugin(Plugin):
         if self._checks and self._checks.module.checker is checker:
             return self._checks
         module = internals.file_of(checker).fullname
-        if module.startswith(self._unchecked) or internals.ignores_errors(checker):
+        is_ours = module.startswith("handloom.") or self._workspace.is_output(module)
+        if is_ours or internals.ignores_errors(checker):
             return None
         # The daemon changes modules in place, so what has been read of them cannot be kept.
         library = Library(self._library.modules) if self._is_daemon else self._library

@@ -12,6 +12,8 @@ from mypy.errors import CompileError
 from handloom._util.project import find_project
 from handloom.errors import ConfigError
 from handloom.version import VERSION
+from handloom_codegen.contracts.document import FILE_NAME
+from handloom_codegen.dotted import is_within, module_at
 from handloom_mypy import outlines
 
 # These only choose the modules that are worth a closer look, so matching too much does no harm.
@@ -42,7 +44,7 @@ class Traits(NamedTuple):
 _PLAIN = Traits(has_hook=False, may_declare=False, may_call=False)
 
 
-class Contracts(NamedTuple):
+class ContractsFile(NamedTuple):
     text: str
     """Empty before the first `handloom generate`."""
     digest: str
@@ -53,24 +55,22 @@ class Workspace:
         start = Path(config_file).parent if config_file else Path()
         try:
             self._project = find_project(start) or find_project(Path())
-            outputs = [self._project.output_package] if self._project else []
+            self._outputs = [self._project.output_package] if self._project else []
         except ConfigError as error:
             raise CompileError([f"pyproject.toml: error: {error}  [handloom-config]"]) from None
-        self.output_prefixes = tuple(f"{name}." for name in outputs)
-        packages = self._project.packages if self._project else ()
-        self._packages = tuple(f"{name}." for name in packages)
+        self._packages = self._project.packages if self._project else ()
         self._traits: dict[str, Traits] = {}
 
     def is_scanned(self, module: str) -> bool:
         """Whether the generator reads this module."""
-        return f"{module}.".startswith(self._packages) and not self.is_output(module)
+        return is_within(module, *self._packages) and not self.is_output(module)
 
     def is_output(self, module: str) -> bool:
-        return f"{module}.".startswith(self.output_prefixes)
+        return is_within(module, *self._outputs)
 
     def traits(self, module: str, path: str) -> Traits:
         if module not in self._traits:
-            is_library = "site-packages" in path or module.startswith("handloom.")
+            is_library = is_installed(path) or module.startswith("handloom.")
             is_plain = is_library or path.endswith(".pyi") or self.is_output(module)
             self._traits[module] = _PLAIN if is_plain else Traits.of(_read(path))
         return self._traits[module]
@@ -91,10 +91,10 @@ class Workspace:
         return found
 
     @cached_property
-    def contracts(self) -> Contracts:
-        content = _read(self._project.output_dir / "contracts.json") if self._project else b""
+    def contracts(self) -> ContractsFile:
+        content = _read(self._project.output_dir / FILE_NAME) if self._project else b""
         text = content.decode("utf-8-sig", "replace")
-        return Contracts(text, hashlib.sha256(content).hexdigest())
+        return ContractsFile(text, hashlib.sha256(content).hexdigest())
 
     def rescan(self, module: str, path: str) -> None:
         """Take in a file that the daemon has read, perhaps for the second time."""
@@ -136,9 +136,14 @@ class Workspace:
             for package in self._packages:
                 top = root.joinpath(*package.split("."))
                 for path in (top.with_suffix(".py"), *top.rglob("*.py")):
-                    module = ".".join(path.relative_to(root).with_suffix("").parts)
+                    module = module_at(path.relative_to(root))
                     if path.is_file() and not self.is_output(module):
-                        yield module.removesuffix(".__init__"), str(path)
+                        yield module, str(path)
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file is in `site-packages`, or in Debian's `dist-packages`."""
+    return "site-packages" in path or "dist-packages" in path
 
 
 def _read(path: Path | str) -> bytes:

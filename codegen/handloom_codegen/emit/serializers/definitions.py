@@ -8,15 +8,21 @@ from handloom.serialization.wire import EXTRA, MODEL_STATE
 from handloom_codegen.emit.serializers.shapes import (
     UNSET,
     ShapeWriter,
-    conditional,
     field_of,
-    if_line,
     in_wire_order,
     is_plain_literal,
     may_be_absent,
+)
+from handloom_codegen.emit.source import Names
+from handloom_codegen.emit.text import (
+    bracketed,
+    call,
+    conditional,
+    if_line,
+    indent,
+    literal,
     tuple_of,
 )
-from handloom_codegen.emit.source import Names, bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes.model import (
     Alias,

@@ -13,6 +13,7 @@ from msgspec import msgpack
 from handloom.staleness.interface import INTERFACE
 from handloom_codegen.cache import Cache, digest
 from handloom_codegen.contracts import document
+from handloom_codegen.contracts.fingerprints import fingerprints
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.serializers.build_styles import build_style
@@ -20,7 +21,8 @@ from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
-from handloom_codegen.emit.source import Module, Names, call, file_stem, literal, runtime
+from handloom_codegen.emit.source import Module, Names, file_stem, runtime
+from handloom_codegen.emit.text import call, literal
 from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
@@ -42,7 +44,7 @@ class SerializerEmitter:
         self._package = f"{package}.serializers"
         self._shapes = program.shapes
         self._contracts = Contracts.of(plan)
-        self._fingerprints = document.fingerprints(self._contracts)
+        self._fingerprints = fingerprints(self._contracts)
         self._types = self._contracts.types
         self._styles = {
             name: build_style(program.catalog, program.shapes.definitions[name])

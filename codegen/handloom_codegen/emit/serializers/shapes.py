@@ -8,16 +8,17 @@ from functools import cache
 from types import NoneType
 
 from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
-from handloom_codegen.emit.source import (
-    ANY,
-    LINE_LENGTH,
-    Module,
+from handloom_codegen.emit.source import ANY, Module, runtime
+from handloom_codegen.emit.text import (
     bracketed,
     call,
+    comprehension,
+    conditional,
+    if_line,
     indent,
     literal,
-    runtime,
     snake_case,
+    tuple_of,
 )
 from handloom_codegen.model import types
 from handloom_codegen.model.refs import Ref
@@ -67,27 +68,6 @@ _OWN_FORM = {"bool", "int", "float", "str", "bytes", "UUID", "date", "timedelta"
 
 _NEXT_ITEM = "(at, len(items))"
 UNSET = Ref("msgspec", "UNSET")
-
-
-def conditional(first: str, condition: str, second: str) -> str:
-    """A conditional expression, on three lines if it is long."""
-    line = f"{first} if {condition} else {second}"
-    if len(line) <= LINE_LENGTH - 12 and "\n" not in line:
-        return line
-    return f"(\n{indent(first)}\n    if {condition}\n{indent(f'else {second}')}\n)"
-
-
-def if_line(tests: Sequence[str], operator: str) -> str:
-    line = f"if {f' {operator} '.join(tests)}:"
-    if len(line) <= LINE_LENGTH - 8:
-        return line
-    return "if (\n" + indent(f"\n{operator} ".join(tests)) + "\n):"
-
-
-def tuple_of(items: Sequence[str], column: int = 0) -> str:
-    if len(items) == 1 and "\n" not in items[0]:
-        return f"({items[0]},)"
-    return bracketed("(", items, ")", column=column)
 
 
 class ShapeWriter:
@@ -351,7 +331,7 @@ class ShapeWriter:
         if " if " in key_source and not key_source.startswith("("):
             key_source = f"({key_source})"
         entry = f"{key_source}: {item_source}"
-        entries = _comprehension("{}", entry, f"key, item in {source}.items()")
+        entries = comprehension("{}", entry, f"key, item in {source}.items()")
         return entries if key == STR else self._distinct(entries, source)
 
     def _distinct(self, made: str, source: str) -> str:
@@ -363,7 +343,7 @@ class ShapeWriter:
                 return self._build_items(name)
             case Collection("list", item):
                 read = self.read(item, "item", "(at, index)")
-                return [f"return {_comprehension('[]', read, 'index, item in enumerate(wire)')}"]
+                return [f"return {comprehension('[]', read, 'index, item in enumerate(wire)')}"]
             case Collection(kind, item):
                 made = f"{kind}({self.read(Collection('list', item), 'wire', 'at')})"
                 return [f"return {self._distinct(made, 'wire') if 'set' in kind else made}"]
@@ -526,10 +506,3 @@ def in_wire_order(record: Record) -> list[Field]:
 def is_plain_literal(values: Sequence[str | int]) -> bool:
     """Whether msgspec can check these values: text, and ints that fit a machine word."""
     return all(type(x) is str or (type(x) is int and x.bit_length() < 64) for x in values)
-
-
-def _comprehension(brackets: str, item: str, loop: str) -> str:
-    line = f"{brackets[0]}{item} for {loop}{brackets[1]}"
-    if len(line) <= LINE_LENGTH - 12 and "\n" not in line:
-        return line
-    return f"{brackets[0]}\n{indent(item)}\n    for {loop}\n{brackets[1]}"

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from handloom.serialization.adapters.base import BuildStyle
-from handloom_codegen.emit.source import Module, snake_case
+from handloom_codegen.emit.source import Module
+from handloom_codegen.emit.text import snake_case
 from handloom_codegen.model.refs import Ref
 
 _LONGEST_STEM = 60

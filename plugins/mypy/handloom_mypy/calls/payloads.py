@@ -10,7 +10,7 @@ from handloom_codegen.model import types as model
 from handloom_codegen.model.classes import ancestors, expand, find_base
 from handloom_codegen.model.records import record_of
 from handloom_codegen.model.types import Instance, Type, key_of, members_of
-from handloom_mypy.checked_module import CheckedModule
+from handloom_mypy.checked_module import CheckedModule, stale_message
 from handloom_mypy.internals import in_checked_function, inferred_type
 
 _NARROWED = {("datetime.datetime", "datetime.date"), ("builtins.bool", "builtins.int")}
@@ -61,8 +61,7 @@ def check_arguments(module: CheckedModule, method: str, ctx: MethodContext) -> N
 def _check_recorded(module: CheckedModule, declared: Type, call: nodes.Context) -> None:
     shape = module.stored_as(declared)
     if shape and module.staleness and (name := module.staleness.changed_type([shape])):
-        message = f"contracts.json no longer describes {name}; run `handloom generate`"
-        module.fail(Code.STALE, message, call)
+        module.fail(Code.STALE, stale_message(name), call)
 
 
 def _check_any(
@@ -143,8 +142,7 @@ def _parts(
                     yield value, keys[key.value], f"{path}.{key.value}"
             return
         for index, item in enumerate(items):
-            slots = [slot for each in options if (slot := _item_type(each, index))]
-            yield item, model.union(slots or [model.ANY]), f"{path}[]"
+            yield item, _declared_item(options, index), f"{path}[]"
 
 
 def _constructor_parts(
@@ -181,6 +179,12 @@ def _options(module: CheckedModule, declared: Type) -> tuple[Type, ...]:
     return members_of(model.union(unfolded))
 
 
+def _declared_item(containers: tuple[Type, ...], index: int) -> Type:
+    """What any of these containers takes at an index."""
+    items = [item for each in containers if (item := _item_type(each, index))]
+    return model.union(items or [model.ANY])
+
+
 def _item_type(container: Type, index: int) -> Type | None:
     if isinstance(container, model.TupleType):
         return container.items[index] if index < len(container.items) else None
@@ -196,8 +200,7 @@ def _narrowings(module: CheckedModule, given: Type, declared: Type) -> Iterator[
     for member in members_of(given):
         items = member.items if isinstance(member, model.TupleType) else [_item_type(member, 0)]
         for index, item in enumerate(filter(None, items)):
-            slots = [slot for each in options if (slot := _item_type(each, index))]
-            yield from _narrowings(module, item, model.union(slots or [model.ANY]))
+            yield from _narrowings(module, item, _declared_item(options, index))
         if not isinstance(member, Instance) or member.ref in refs:
             continue
         inherited = {base.ref for base in ancestors(module.catalog, member)}

@@ -6,7 +6,7 @@ from functools import partial
 import libcst as cst
 
 from handloom_codegen.adopt.celery_options import retry_delay
-from handloom_codegen.adopt.options import check_id, check_known, delay_in_seconds
+from handloom_codegen.adopt.options import check_known, delay_in_seconds
 from handloom_codegen.adopt.syntax import (
     UNKNOWN,
     below,
@@ -18,6 +18,7 @@ from handloom_codegen.adopt.syntax import (
     operand,
     quoted,
 )
+from handloom_codegen.adopt.task_ids import check_id
 from handloom_codegen.adopt.tasks import Task
 
 _OF_A_RUNNING_TASK = ("celery.exceptions.", "celery.current_task", "billiard.", "dramatiq.")
@@ -138,9 +139,7 @@ class Body:
         args = raised.args if isinstance(raised, cst.Call) else ()
         if not isinstance(self._file.parents[raised], cst.Raise) or any(x.star for x in args):
             raise task.obstacle(node, "it does more with Dramatiq's Retry than raise it")
-        positional = (each.value for each in args if not each.keyword)
-        given = dict(zip(("message", "delay"), positional, strict=False))
-        given |= keywords(raised) if isinstance(raised, cst.Call) else {}
+        given = keywords(raised, "message", "delay")
         options = [f"after={delay_in_seconds(given['delay'])}"] if "delay" in given else []
         options += [f"reason={code(given['message'])}"] if "message" in given else []
         text = f"{task.ours('Retry')}({', '.join(options)})"
