@@ -64,6 +64,8 @@ def test_a_bad_option_is_refused_by_name(options):
         job(**options)
 
 
-def test_a_queue_needs_room_for_a_job():
+def test_a_queues_options_are_checked():
     with pytest.raises(ConfigError, match="concurrency"):
         Queue("mail", concurrency=0)
+    with pytest.raises(ConfigError, match="priority should be a whole number"):
+        Queue("mail", priority="high")

@@ -9,7 +9,7 @@ from handloom.admin import Admin
 from handloom.stores.store import Store
 
 QUICK = 0.1
-"""Seconds. A count that takes less is made for every request."""
+"""A count that takes fewer seconds than this is made anew for every request."""
 
 _REUSE_FACTOR = 20
 """A slower one is reused for this many times as long as it took, whoever asks."""

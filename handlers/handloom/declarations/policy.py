@@ -37,6 +37,10 @@ def check_priority(priority: int) -> None:
         raise ConfigError(f"priority should be a whole number of 32 bits, found {priority!r:.80}")
 
 
+def _priority(_: object, _field: object, value: int) -> None:
+    check_priority(value)
+
+
 def _queue_name(name: str) -> str:
     if not (isinstance(name, str) and name.strip() and name.isprintable()):
         raise ConfigError(f"{name!r:.80} cannot name a queue; use visible text")
@@ -87,7 +91,7 @@ class Queue:
     """A named line of jobs."""
 
     name: str = attrs.field(converter=_queue_name)
-    priority: int = attrs.field(default=0, kw_only=True)
+    priority: int = attrs.field(default=0, kw_only=True, validator=_priority)
     """Workers take from queues of higher priority first. Default: 0."""
     concurrency: int | None = attrs.field(
         default=None, kw_only=True, validator=attrs.validators.optional(_count)
@@ -117,7 +121,7 @@ class Rate:
 
     def __str__(self) -> str:
         unit: dict[float, str] = {1: "s", 60: "m", 3600: "h", 86_400: "d"}
-        return f"{self.count}/{unit.get(self.period, f'{self.period:g}s')}"
+        return f"{self.count}/{unit.get(self.period, f'{self.period:.15g}s')}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -186,7 +190,7 @@ class JobPolicy:
 
     aliases: tuple[str, ...] = attrs.field(default=(), converter=strings)
     queue: Queue = attrs.field(default=Queue("default"), converter=as_queue)
-    priority: int = attrs.field(default=0, validator=lambda _, __, value: check_priority(value))
+    priority: int = attrs.field(default=0, validator=_priority)
     max_attempts: int = attrs.field(default=3, validator=_count)
     backoff: BackoffFunction = attrs.field(
         default=Backoff.exponential(), validator=attrs.validators.is_callable()

@@ -1,4 +1,4 @@
-"""The seam for another system, such as Celery, that carries jobs in place of the store."""
+"""The interface of another system, such as Celery, that carries jobs in place of the store."""
 
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, Protocol

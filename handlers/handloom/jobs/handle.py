@@ -1,4 +1,4 @@
-"""A caller's hold on one enqueued job."""
+"""Handles: how a caller awaits, watches or cancels one enqueued job."""
 
 from functools import partial
 from typing import Generic, cast

@@ -1,4 +1,4 @@
-"""The seam for tracing and metrics."""
+"""The interface through which tracing and metrics hear of jobs."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
@@ -10,7 +10,7 @@ from handloom.jobs.outcome import Outcome
 from handloom.stores.records import NewJob
 
 DURATION_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600]
-"""Seconds. The usual boundaries stop at ten, which many jobs outlast."""
+"""A histogram's bounds, in seconds. The usual ones stop at ten, which many jobs outlast."""
 
 
 class Observer(Protocol):

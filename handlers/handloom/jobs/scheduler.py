@@ -1,4 +1,4 @@
-"""The typed faces of a job, which generated schedulers subclass.
+"""The typed methods of schedulers, whose classes the generated ones extend.
 
 Every async method has a `_sync` form that takes the same arguments and blocks.
 """

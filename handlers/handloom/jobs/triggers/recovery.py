@@ -1,4 +1,4 @@
-"""Brings triggers back from the future, where a clock that ran ahead has left them."""
+"""Corrects the triggers that a clock which ran ahead has moved too far into the future."""
 
 import logging
 from collections.abc import Container

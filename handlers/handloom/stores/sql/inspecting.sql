@@ -84,8 +84,7 @@ EXISTS (
 j.name ~* :regex OR j.payload ~* :regex OR j.data ~* :regex OR j.error ~* :regex;
 
 -- name: abandoned
-SELECT count(*) FROM handloom_jobs
-WHERE state = 'running' AND worker NOT IN (SELECT id FROM handloom_workers WHERE expires_at > :now);
+SELECT count(*) FROM handloom_jobs WHERE {where};
 
 -- name: blockers
 -- A job with when="failure" is skipped because of all its parents, none of which failed.

@@ -28,7 +28,7 @@ SAMPLE = 4000
 """The most rows that are read of one lane, for the last minutes and again for the rest."""
 
 _RATE_WINDOWS = (10, 60, 300)
-"""Seconds. A queue's rates are those of the longest window in which its pace has not changed."""
+"""A queue's rates come from the longest of these windows, in seconds, with a steady pace."""
 _IN_BACKLOG: tuple[State, ...] = ("scheduled", "pending", "running")
 _OUT_OF_BACKLOG: tuple[State, ...] = ("succeeded", "failed", "cancelled")
 _SECOND = micros(1)

@@ -29,6 +29,12 @@ WINDOW = 1000
 REVIVED = "revived"
 """The outcome of a row in a job's history that stands for an operator's retry."""
 
+ABANDONED = (
+    "state = 'running' AND worker NOT IN"
+    " (SELECT w.id FROM handloom_workers AS w WHERE w.expires_at > :now)"
+)
+"""The condition that a running job's worker has lost its lease."""
+
 _PARENTS_NAMED = 10
 
 # The SQL for each field of a record.
@@ -41,8 +47,7 @@ _SUMMARY = {
     "group": "group_key",
     "trigger": "trigger_name",
     "waiting_for_code": "lane",
-    "abandoned": "state = 'running' AND worker NOT IN"
-    " (SELECT w.id FROM handloom_workers AS w WHERE w.expires_at > :now)",
+    "abandoned": ABANDONED,
     "preview": "substr(@payload, 1, 160)",
 }
 _RECORD = {

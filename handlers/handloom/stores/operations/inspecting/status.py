@@ -14,7 +14,8 @@ from handloom.errors import ConfigError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common
 from handloom.stores.operations.inspecting import indexes
-from handloom.stores.operations.inspecting.indexes import UNLIMITED, sql
+from handloom.stores.operations.inspecting.indexes import UNLIMITED, completed, sql
+from handloom.stores.operations.inspecting.jobs import ABANDONED
 from handloom.stores.operations.inspecting.records import (
     Census,
     Health,
@@ -125,7 +126,7 @@ def _stranded(
 
 def abandoned() -> Operation[int]:
     """Count the running jobs whose worker's lease has run out."""
-    [[count]] = yield sql.abandoned()
+    [[count]] = yield completed(sql.abandoned, where=ABANDONED)()
     return int(count)
 
 
