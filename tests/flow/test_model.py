@@ -100,7 +100,7 @@ class Model:
 
     def claim(self, worker=None, slots=None):
         worker = worker or self.random.choice(list(self.held))
-        reply = worker.exchange(slots or self.random.randint(1, 3))
+        reply = worker.exchange(slots or self.random.randint(0, 3), self.random.choice([0, 0, 2]))
         for claimed in reply.jobs:
             self.start(claimed)
         self.held[worker] += reply.jobs

@@ -1,5 +1,6 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 
 import pytest
 
@@ -142,9 +143,41 @@ def test_a_queues_concurrency_covers_all_its_jobs_and_no_others(db):
     assert db.worker(jobs).claim() == []
 
 
-def test_limited_jobs_are_not_claimed_ahead(db):
+def test_a_worker_claims_ahead_only_its_share_of_a_limit(db):
+    db.add_many(20)
+    one, two = db.worker(concurrency=8), db.worker(concurrency=8)
+    two.renew()
+    one.renew()
+    one.maintain()
+    assert (len(one.claim(2, ahead=50)), len(two.claim(10))) == (4, 4)
+
+
+@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"rate": "1/s"}, {"rate": "1/500ms"}])
+def test_quick_jobs_that_keep_every_slot_full_do_not_starve_a_limited_one(db, limit):
+    db.add_many(50, "quick")
+    urgent = db.add(priority=1)
+    worker = db.worker({"quick": {}, "job": limit})
+    # Where it could not start in time, nothing is claimed ahead, so that a slot comes free.
+    assert ids(worker.claim(0, ahead=5) or worker.claim(1))[0] == urgent
+
+
+def test_a_rate_with_a_short_period_is_not_claimed_ahead(db):
     db.add_many(10)
-    assert len(db.worker(concurrency=8).claim(2, ahead=5)) == 2
+    assert len(db.worker(rate="8/100ms").claim(2, ahead=5)) == 2
+
+
+@pytest.mark.parametrize("option", ["rate", "group_rate"])
+@pytest.mark.parametrize(("jobs", "longer"), [(4, True), (8, False)])
+def test_a_start_claimed_ahead_counts_for_longer_while_its_rate_has_room(
+    store_url, option, jobs, longer
+):
+    with Driver(Store(store_url)) as db:
+        db.add_many(jobs, group_key="g")
+        claimed = db.worker(**{option: "10/s"}).claim(1, ahead=10)
+        [(at, *until)] = {job.counted_start for job in claimed}
+        counts_for = max(filter(None, until)) - db.get(claimed[0].id, "started_at")
+    assert (len(claimed), counts_for >= 1_250_000) == (jobs, longer)
+    assert longer or at <= monotonic()
 
 
 def test_a_rate_holds_in_every_window(db, clock):

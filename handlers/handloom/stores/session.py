@@ -83,9 +83,7 @@ class Session:
         self.served = {n: job for job in profile.jobs for n in job.stored_names}
         own_queues = [job.policy.queue for job in profile.jobs]
         declared = declared_queues([*own_queues, *profile.declared_queues])
-        self._claimer = Claimer(
-            self.id, self.served, profile.queues, declared, database.claims_in_one_statement
-        )
+        self._claimer = Claimer(self.id, self.served, profile.queues, declared, database)
         self._expirer = Expirer()
         self._pruner = retention.Pruner()
         self._tokens = count(secrets.randbits(61))
@@ -122,7 +120,7 @@ class Session:
     ) -> Future[Exchange]:
         """Settle and then claim. After an error, send the same again, and later what is deferred.
 
-        Jobs under a limit fill only the `slots` that are free; others are also claimed `ahead`.
+        It claims for the `slots` that are free, and `ahead` for those that soon will be.
         """
         task = self._exchange(succeeded, settlements, slots, ahead, apart=True)
         return self._executor.submit(task)
@@ -182,7 +180,7 @@ class Session:
                 return Exchange([], lost, None, deferred)
             token = next(self._tokens)
             self._unanswered.add(token)
-            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead)
+            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead, self.workers)
             if not jobs and not self._sweeping.is_paused:
                 self.needs_sweep = yield from graphs.needs_sweep()
             self.needs_sweep |= self._claimer.may_have_expired

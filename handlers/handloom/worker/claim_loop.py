@@ -181,7 +181,7 @@ class ClaimLoop:
         self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
         self._prefetch.note_finished(count, slots.busy_time, self._session.workers)
-        slots.low_water = self._prefetch.target * 3 // 5
+        slots.low_water = self._prefetch.low_water
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:
         self._outbox.settlements += [Settlement(job, "released") for job in jobs]
@@ -223,7 +223,8 @@ class ClaimLoop:
         self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
             jobs = reply.jobs
-            self._prefetch.note_claimed(jobs, monotonic() - began)
+            self._prefetch.note_claimed(jobs, slots + ahead, monotonic() - began)
+            self._slots.low_water = self._prefetch.low_water
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
                 self._prefetch.reset()  # a worker may be about to die, so hold few
                 self._set_aside([job for job in jobs if job.losses >= SUSPECT_AFTER])

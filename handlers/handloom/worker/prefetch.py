@@ -38,6 +38,13 @@ class Prefetch:
         self._most = MOST_JOBS
         self._measured_at = monotonic()
         self._busy_time = 0.0
+        self._got_all = True
+
+    @property
+    def low_water(self) -> int:
+        """How few jobs may be waiting for a slot before the next claim."""
+        # If the store had no more to give, a claim is in vain until those at hand have ended.
+        return self.target * 3 // 5 if self._got_all else 0
 
     def note_finished(self, count: int, busy_time: float, workers: int = 1) -> None:
         """Take in that `count` more jobs have ended, bringing all time in slots to `busy_time`."""
@@ -56,8 +63,9 @@ class Prefetch:
         is_proven = quick and self._streak >= max(EVIDENCE / max(workers, 1), LEAST_EVIDENCE)
         self.target = wanted if is_proven else 0
 
-    def note_claimed(self, jobs: Sequence[ClaimedJob], seconds: float) -> None:
+    def note_claimed(self, jobs: Sequence[ClaimedJob], wanted: int, seconds: float) -> None:
         """Take in what a claim brought, and how long it took."""
+        self._got_all = len(jobs) == wanted
         # Where claims are slow, as in a crowd, handing jobs back only makes them slower.
         wait = max(10 * seconds, self.stranded_after / 2, SHORTEST_WAIT)
         self.stranded_after = min(wait, LONGEST_WAIT)

@@ -10,6 +10,8 @@ So that most SQL is written once, these spellings work in both databases:
     @lock  @skip_locked  @share   FOR UPDATE, with SKIP LOCKED, and FOR KEY SHARE. SQLite has one
                                 writer at a time and needs none of them
     @write  @skip_written       as `@lock` and `@skip_locked`, but they admit a `@share`
+    @or_rollback                after UPDATE: an error may end the transaction, so that SQLite need
+                                not copy each page in order to undo the statement alone
     @key                        the type of a text column that is compared by its bytes
     @unexpired                  whether a queued job may still start
     @payload                    a job's payload, which SQLite may keep in a table of its own
@@ -43,6 +45,7 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "share": "",
         "write": "",
         "skip_written": "",
+        "or_rollback": "OR ROLLBACK",
         "key": "text",
         "transaction": "NULL",
         "payload": (
@@ -57,6 +60,7 @@ _WORDS: dict[DialectName, dict[str, str]] = {
         "write": "FOR NO KEY UPDATE",
         "skip_written": "FOR NO KEY UPDATE SKIP LOCKED",
         "key": 'text COLLATE "C"',
+        "or_rollback": "",
         "payload": "payload",
         "identity": (
             "concat_ws(' ', CAST(date_part('epoch', pg_postmaster_start_time()) * 1000000"

@@ -18,6 +18,7 @@ import msgspec
 
 from handloom.declarations.names import is_marked, unmarked
 from handloom.declarations.policy import Queue
+from handloom.stores.engine.database import Database
 from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common, job_data, published_limits, reminders
@@ -27,11 +28,13 @@ from handloom.stores.operations.limits import Limits
 from handloom.stores.operations.parking import Parking
 from handloom.stores.operations.reminders import Reminder
 from handloom.stores.operations.sharing import (
+    OWN_SHARE,
     Allowance,
     Strand,
     StrandId,
     Turns,
     group_and_instance,
+    own_share,
     share,
 )
 from handloom.stores.records import ClaimedJob, ServedJob
@@ -65,8 +68,8 @@ class _Found(msgspec.Struct, array_like=True, gc=False):
     key: str
     instance: str | None
     mutex: str | None
-    front: tuple[int, int]
-    """When its oldest job fell due, and how many jobs it has, up to the depth asked for."""
+    front: tuple[int, int] | None
+    """When its oldest job fell due, and how many jobs it has, if a depth to count to was given."""
 
 
 _decode_strands = msgspec.json.Decoder(list[_Found]).decode
@@ -81,9 +84,10 @@ class Claimer:
         served: Mapping[str, ServedJob],
         queues: Sequence[str] | None,
         declared: Mapping[str, Queue],
-        in_one_statement: bool,
+        database: Database,
     ) -> None:
-        self._in_one_statement = in_one_statement
+        self._in_one_statement = database.claims_in_one_statement
+        self._has_manual_clock = database.dialect.clock is not None
         self._worker = worker
         self._served = served
         self._queues = queues
@@ -129,7 +133,7 @@ class Claimer:
         return not [
             job for job in jobs if job.linked or job.trigger_name or job.losses
         ] and not any(
-            self._limits.of(name, queue) or self._served[name].policy.ordered
+            self._limits.counts_running(name, queue)
             for name, queue in {(job.name, job.queue) for job in jobs}
         )
 
@@ -151,7 +155,7 @@ class Claimer:
     def _recheck(self, lane: Lane) -> Operation[None]:
         """Older code leaves no reminder when it cancels a job that others are parked behind."""
         start = self._searched.pop(lane[1:4], (_TOP_PRIORITY, _TOP_KEY))
-        found = yield from _strands_below(lane, *start, _SEARCHED_AT_ONCE, depth=1)
+        found = yield from _strands_below(lane, *start, _SEARCHED_AT_ONCE, depth=0)
         if len(found) == _SEARCHED_AT_ONCE:
             self._searched[lane[1:4]] = found[-1].priority, found[-1].key
         name = unmarked(lane.name)
@@ -175,7 +179,7 @@ class Claimer:
         return [lane for lane in lanes if lane.state == "pending"], waits
 
     def claim(
-        self, token: int, slots: int, ahead: int
+        self, token: int, slots: int, ahead: int, workers: int
     ) -> Operation[tuple[list[ClaimedJob], float | None]]:
         """Return the jobs taken, and the seconds until another claim may find more."""
         jobs: list[ClaimedJob] = []
@@ -184,30 +188,39 @@ class Claimer:
         further = 0
         self._turns.alternate()
         for turn in range(_ROUNDS):
-            places = slots + ahead - len(jobs)
             pending, scheduled = yield from self._promote(advance=turn == 0)
             if turn == 0 and self._parking.names:
-                came_back, reminder_waits = yield from self._parking.bring_back(slots)
+                came_back, reminder_waits = yield from self._parking.bring_back(slots + ahead)
                 if came_back:
                     pending, scheduled = yield from self._promote(advance=False)
             unpaused = [lane for lane in pending if not lane.paused]
             lanes = [lane for lane in unpaused if not self._parking.is_parked(lane)]
             waits = [wait for lane, wait in scheduled.items() if not lane.paused]
             waits += [_BLOCKED_WAIT, *reminder_waits] if len(lanes) < len(unpaused) else []
-            found, crowded = yield from self._strands(
-                lanes, places + len(held_back), slots - len(jobs) + len(held_back), further
-            )
+            free = max(slots - len(jobs), 0)
+            at_once = any(self._limits.must_start_at_once(lane.name) for lane in lanes)
+            places = free if at_once else slots + ahead - len(jobs)
+            if not places:
+                waits = [_BLOCKED_WAIT]
+                break
+            found, crowded = yield from self._strands(lanes, places + len(held_back), further)
             strands = [strand for strand in found if strand.id not in held_back]
-            allowances, refills = yield from self._limits.allowances(strands, slots - len(jobs))
+            allowances, refills = yield from self._limits.allowances(strands)
             lineup = yield from self._parking.line_up(strands, self._limits.locked)
-            quotas = share(lineup.startable, places, dict(allowances), self._turns)
+            ours = own_share(lineup.startable, places, allowances, workers) if places > free else 0
+            left = allowances | {OWN_SHARE: max(free, ours)}
+            quotas = share(lineup.startable, places, left, self._turns)
             taken = yield from self._take(token, quotas, held_back)
+            if allowances:
+                # A manual clock does not move while a job waits for a slot.
+                may_wait = len(taken) > free and not self._has_manual_clock
+                yield from self._limits.record_starts(taken, allowances, ahead=may_wait)
             jobs += taken
             parked = False
             if crowded or lineup.behind_waiting:
                 # While another worker has a job's lock, its allowances only look used up.
-                ours = {k: n for k, n in crowded.items() if self._holds_lock(k[0])}
-                parked = yield from self._parking.park(lineup, allowances, taken, ours)
+                locked = {place for place in crowded if self._holds_lock(place[0])}
+                parked = yield from self._parking.park(lineup, allowances, taken, locked, free)
             if len(taken) == places:
                 waits = [0]
                 break
@@ -234,30 +247,27 @@ class Claimer:
         return self._served[stored_name].name in self._limits.locked
 
     def _strands(
-        self, lanes: list[Lane], places: int, slots: int, further: int
-    ) -> Operation[tuple[list[Strand], dict[tuple[str, str, str], int]]]:
-        """Also return the lanes where parking may bring more to light, and how many are wanted."""
+        self, lanes: list[Lane], places: int, further: int
+    ) -> Operation[tuple[list[Strand], set[tuple[str, str, str]]]]:
+        """Also return the lanes where parking may bring more to light."""
         strands: list[Strand] = []
-        crowded: dict[tuple[str, str, str], int] = {}
+        crowded: set[tuple[str, str, str]] = set()
         for each in lanes:
             name, queue, lane = each.name, each.queue, each.lane
             rank = self._priorities.get(queue, 0)
-            limits = self._limits.of(name, queue)
             if not lane:
+                limits = self._limits.of(name, queue)
                 strands.append(
                     Strand(name, queue, lane, 0, "", rank, each.oldest, None, limits, each.first_id)
                 )
                 continue
-            wanted = slots if limits else places
-            if wanted <= 0:
-                continue
             may_park = self._parking.may_park(name)
-            page = max(wanted + further, _FEW) if may_park else wanted
+            page = max(places + further, _FEW) if may_park else places
             walked = yield from self._walk(each, page)
             if may_park and len(walked) >= page:
-                crowded[name, queue, lane] = wanted
+                crowded.add((name, queue, lane))
             for found in walked:
-                oldest, count = found.front
+                oldest, count = found.front or (each.oldest, 1)
                 depth = count if count < _SHALLOW else None
                 group = found.key.partition(SEPARATOR)[0]
                 limits = self._limits.of(name, queue, found.instance, found.mutex, group)
@@ -273,7 +283,9 @@ class Claimer:
         policy = self._served[lane.name].policy
         # There is no use in counting more of a strand's jobs than may run at once.
         at_once = 1 if policy.exclusive else policy.group_concurrency or _SHALLOW
-        below = partial(_strands_below, lane, depth=min(at_once, _SHALLOW))
+        # In a line, the order says which job is next, so nothing need be known of the others.
+        depth = 0 if self._parking.keeps_order(lane.name) else min(at_once, _SHALLOW)
+        below = partial(_strands_below, lane, depth=depth)
 
         def startable() -> int:
             locks = [self._limits.locks(lane.name, each.instance, each.mutex) for each in found]
@@ -343,8 +355,6 @@ class Claimer:
             jobs += taken
             if not taken:
                 held_back.update(strand.id for strand in strands)
-        if any(strand.limits for strand in quotas):
-            yield from self._limits.record_starts(jobs)
         return jobs
 
 

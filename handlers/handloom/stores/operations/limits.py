@@ -8,7 +8,7 @@ from handloom._util.micros import micros
 from handloom.declarations.policy import Queue, Rate
 from handloom.stores.engine.queries import Operation, Queries
 from handloom.stores.operations import common
-from handloom.stores.operations.sharing import FREE_SLOTS, Allowance, Strand
+from handloom.stores.operations.sharing import OWN_SHARE, Allowance, Strand
 from handloom.stores.records import ClaimedJob, CountedStart, ServedJob
 
 sql = Queries("limits")
@@ -17,6 +17,10 @@ _CONTENDED_WAIT = 0.01
 """Seconds to wait when another worker is claiming under a limit: about as long as that takes."""
 _RATE_STEPS = 100
 """Starts are counted in this many steps to a period, so a rate may fall 1% short."""
+_SHORT_PERIOD = 1
+"""Seconds. Jobs with a rate of a shorter period are not claimed ahead."""
+_LONGEST_WAIT = 0.25
+"""Seconds within which a job that is claimed ahead usually has a slot."""
 _OF_RUNNING_JOBS = ("concurrency", "instance", "mutex")
 _OF_GROUPS = ("group_concurrency", "group_rate")
 
@@ -49,14 +53,24 @@ class Limits:
             keys.append(Allowance("group_rate", owner, group))
         if queue in self._queues:
             keys.append(Allowance("queue", queue))
-        # A limited job needs a free slot, or it would use up an allowance while it does not run.
-        return (*keys, FREE_SLOTS) if keys else ()
+        return (*keys, OWN_SHARE) if keys else ()
+
+    def counts_running(self, name: str, queue: str) -> bool:
+        """Whether such a job keeps others from starting for as long as it runs."""
+        return any(key.kind not in ("rate", "group_rate", "share") for key in self.of(name, queue))
+
+    def must_start_at_once(self, stored_name: str) -> bool:
+        """Whether a start could stop counting against a rate while its job waits for a slot."""
+        policy = self._served[stored_name].policy
+        return any(
+            rate and rate.period < _SHORT_PERIOD for rate in (policy.rate, policy.group_rate)
+        )
 
     def allowances(
-        self, strands: Sequence[Strand], slots: int
+        self, strands: Sequence[Strand]
     ) -> Operation[tuple[dict[Allowance, int], list[float]]]:
         """What is left of each allowance, and the seconds until some of those used up grow."""
-        keys = {key for strand in strands for key in strand.limits} - {FREE_SLOTS}
+        keys = {key for strand in strands for key in strand.limits} - {OWN_SHARE}
         if not keys:
             return {}, []
         contended = {key for (key,) in (yield sql.contended(keys=sorted(set(map(_lock, keys)))))}
@@ -64,7 +78,7 @@ class Limits:
         self.locked = {key.owner for key in free if key.kind != "queue"}
         left, waits = yield from self.left_of(free)
         waits += [_CONTENDED_WAIT] if contended else []
-        return dict.fromkeys(keys, 0) | left | {FREE_SLOTS: slots}, waits
+        return dict.fromkeys(keys, 0) | left, waits
 
     def left_of(
         self, keys: Collection[Allowance]
@@ -90,7 +104,7 @@ class Limits:
         for key in keys:
             if key.kind in _OF_GROUPS:
                 groups[key.owner].add(key.part)
-            elif key != FREE_SLOTS:
+            elif key != OWN_SHARE:
                 left[key] = self._size(key) - used.get(key, 0)
         for name, each in groups.items():
             left |= yield from group_allowances(self._served[name], each)
@@ -110,15 +124,28 @@ class Limits:
             key for name, instance, mutex, _ in rows for key in self.locks(name, instance, mutex)
         }
 
-    def record_starts(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
+    def record_starts(
+        self, jobs: Sequence[ClaimedJob], left: Mapping[Allowance, int], *, ahead: bool
+    ) -> Operation[None]:
+        """Count these jobs against their rates, of which so much was `left` before them.
+
+        One that is claimed `ahead` starts late, and would have to be counted again. So while half
+        of a rate stays unused, it is instead counted as if it started after its longest wait.
+        """
         for stored_name in {job.name for job in jobs}:
             name, _, policy = served = self._served[stored_name]
             if policy.rate:
                 yield sql.forget_starts(name=name, period=micros(policy.rate.period))
-            if policy.rate or policy.group_rate:
-                started = [job for job in jobs if job.name == stored_name]
-                counted = yield from _count_starts(served, started)
-                for job in started:
+            if not (policy.rate or policy.group_rate):
+                continue
+            started = [job for job in jobs if job.name == stored_name]
+            roomy = _groups_with_room(served, started, left) if ahead else set()
+            by_wait = defaultdict(list)
+            for job in started:
+                by_wait[_LONGEST_WAIT if (job.group_key or "") in roomy else 0].append(job)
+            for wait, alike in by_wait.items():
+                counted = yield from _count_starts(served, alike, wait)
+                for job in alike:
                     job.counted_start = counted
 
     def _of_job(self, stored_name: str, instance: str | None, mutex: str | None) -> list[Allowance]:
@@ -185,9 +212,26 @@ def _by_group(jobs: Sequence[ClaimedJob]) -> list[tuple[str, int]]:
     return sorted(Counter([job.group_key or "" for job in jobs]).items())
 
 
-def _count_starts(served: ServedJob, jobs: Sequence[ClaimedJob]) -> Operation[CountedStart]:
+def _groups_with_room(
+    served: ServedJob, started: Sequence[ClaimedJob], left: Mapping[Allowance, int]
+) -> set[str]:
+    """Those that still have half of each rate once these jobs have started."""
     name, _, policy = served
-    at, now = monotonic(), (yield from common.now())
+    if policy.rate and left[Allowance("rate", name)] - len(started) < policy.rate.count / 2:
+        return set()
+    rate = policy.group_rate
+    return {
+        group
+        for group, count in _by_group(started)
+        if not rate or left[Allowance("group_rate", name, group)] - count >= rate.count / 2
+    }
+
+
+def _count_starts(
+    served: ServedJob, jobs: Sequence[ClaimedJob], wait: float = 0
+) -> Operation[CountedStart]:
+    name, _, policy = served
+    at, now = monotonic() + wait, (yield from common.now()) + micros(wait)
     if expires_at := _counts_until(now, policy.rate):
         yield sql.record_starts(name=name, expires_at=expires_at, starts=len(jobs))
     if group_expires_at := _counts_until(now, policy.group_rate):

@@ -124,13 +124,14 @@ class Parking:
         lineup: Lineup,
         left: Mapping[Allowance, int],
         taken: Sequence[ClaimedJob],
-        crowded: Mapping[tuple[str, str, str], int],
+        crowded: Collection[tuple[str, str, str]],
+        slots: int,
     ) -> Operation[bool]:
         """Park what is in the way of claims, and return whether there was any.
 
         `left` is what the allowances were before `taken`. `crowded` has the lanes with more strands
-        than the claim read, each with how many it wanted. Parking costs a job two writes, so one
-        that only waits for a running job is left alone until it hides others.
+        than the claim read. Parking costs a job two writes, so one that only waits for a running
+        job is left alone until it hides others from free `slots`.
         """
         starts = Counter([(self._served[job.name].name, job.group_key or "") for job in taken])
         rates = [key for key in left if key.kind == "group_rate"]
@@ -150,7 +151,7 @@ class Parking:
                 free[strand.place] += 1
 
         def hiding(strands: list[Strand]) -> list[Strand]:
-            return [each for each in strands if free[each.place] < crowded.get(each.place, 0)]
+            return [each for each in strands if each.place in crowded and free[each.place] < slots]
 
         in_line = yield from _jobs_of(lineup.behind_waiting + hiding(lineup.behind_running))
         at_limit = yield from _jobs_of(spent + hiding(full))
@@ -188,7 +189,7 @@ class Parking:
                 }
             )
 
-    def bring_back(self, slots: int) -> Operation[tuple[bool, list[float]]]:
+    def bring_back(self, places: int) -> Operation[tuple[bool, list[float]]]:
         """Act on due reminders. Return whether a job came back, and the seconds to further ones."""
         now, due_at = yield from self._earliest()
         waits = [(at - now) / 1e6 for at in due_at.values() if at > now]
@@ -196,8 +197,8 @@ class Parking:
         if not due:
             return False, waits
         locked, parked = yield from self._lock({self._served[name].name for name in due})
-        # Each job that fills a slot leaves up to two, which must not pile up.
-        limit = _REMINDERS_AT_ONCE + 2 * slots
+        # Each job that is claimed leaves up to two, which must not pile up.
+        limit = _REMINDERS_AT_ONCE + 2 * places
         came_back = False
         for name, since in due.items():
             job = self._served[name]

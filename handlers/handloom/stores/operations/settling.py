@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries, Statement
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import common, graphs, inboxes, lifecycle, reminders, transitions
+from handloom.stores.operations import common, graphs, inboxes, lifecycle, transitions
 from handloom.stores.operations.transitions import Event
 from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
 
 sql = Queries("settling")
 
-_WORTH_A_COMMIT = 200
-"""From this many successes on, they are committed at once rather than with the claim after them."""
 _is_linked = attrgetter("linked")
 
 
@@ -30,11 +28,8 @@ def settle(
     if any(map(_changes_graph, settlements)) or any(map(_is_linked, succeeded)):
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
-    if succeeded:
-        # The reminders that the caller then leaves must be in the same commit.
-        alone = len(succeeded) >= _WORTH_A_COMMIT and not reminders.awaited(succeeded, served)
-        if not (yield from succeed(succeeded, alone=alone)):
-            settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
+    if succeeded and not (yield from succeed(succeeded, alone=False)):
+        settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
     if not settlements:
         return []
 

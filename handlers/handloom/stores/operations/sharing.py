@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from math import ceil
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
@@ -16,7 +17,7 @@ class Allowance(Struct, frozen=True, cache_hash=True, gc=False):
     """A limit on how many jobs may run or start, which several strands may draw on."""
 
     kind: Literal[
-        "slots",
+        "share",
         "queue",
         "rate",
         "concurrency",
@@ -31,8 +32,8 @@ class Allowance(Struct, frozen=True, cache_hash=True, gc=False):
     """Which of the job's instances, mutexes or groups."""
 
 
-FREE_SLOTS = Allowance("slots")
-"""The worker's own, which every job with any other limit draws on too."""
+OWN_SHARE = Allowance("share")
+"""What one claim may take of the jobs that have any limit, each of which draws on this too."""
 
 
 class Strand(Struct, eq=False, gc=False):
@@ -99,6 +100,20 @@ class Turns:
         self._last[self._by_group, strand.priority] = key
 
 
+def own_share(
+    strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], workers: int
+) -> int:
+    """How many jobs with limits one of these workers may claim ahead of its free slots.
+
+    Such a job uses up its allowance while it waits, so the others must be left their part.
+    """
+    if workers <= 1:
+        return places
+    limited = [strand for strand in strands if strand.limits]
+    quotas = share(limited, places, allowances | {OWN_SHARE: places}, Turns())
+    return ceil(sum(quotas.values()) / workers)
+
+
 def share(
     strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], turns: Turns
 ) -> dict[Strand, int]:
@@ -112,12 +127,12 @@ def share(
         wanting = sorted(peers, key=lambda strand: strand.key >= resume)
         while wanting and places:
             portion = max(places // len(wanting), 1)
-            portion_of_slots = max(allowances.get(FREE_SLOTS, 0) // len(wanting), 1)
+            portion_of_share = max(allowances.get(OWN_SHARE, 0) // len(wanting), 1)
             offered, wanting = wanting, []
             for strand in offered:
                 had, limits = quotas.get(strand, 0), strand.limits
                 left = places if strand.depth is None else strand.depth - had
-                most = portion_of_slots if limits else portion
+                most = portion_of_share if limits else portion
                 if left and (given := min(most, places, left, *map(left_of, limits))) > 0:
                     quotas[strand] = had + given
                     places -= given

@@ -32,14 +32,14 @@ WITH RECURSIVE tails (tail) AS (
     ) FROM tails CROSS JOIN handloom_jobs AS last ON last.rowid = tail
     LIMIT :limit
 )
-SELECT json_group_array(json_array(priority, strand, instance, mutex, json((
+SELECT json_group_array(json_array(priority, strand, instance, mutex, CASE WHEN :depth > 0 THEN json((
     SELECT json_array(min(run_at), count(*)) FROM (
         SELECT run_at FROM handloom_jobs INDEXED BY handloom_jobs_ranked
         WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
             AND priority = found.priority AND strand = found.strand
         ORDER BY run_at LIMIT :depth
     )
-))))
+)) END))
 FROM tails CROSS JOIN handloom_jobs AS found ON found.rowid = tail;
 
 -- name: strands postgres prepared
@@ -59,14 +59,14 @@ WITH RECURSIVE tails AS (
         ORDER BY priority DESC, strand DESC LIMIT 1
     ) AS tail
 )
-SELECT coalesce(json_agg(json_build_array(priority, strand, instance, mutex, (
+SELECT coalesce(json_agg(json_build_array(priority, strand, instance, mutex, CASE WHEN :depth > 0 THEN (
     SELECT json_build_array(min(run_at), count(*)) FROM (
         SELECT run_at FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = :name AND queue = :queue AND lane = :lane
             AND priority = found.priority AND strand = found.strand AND run_at >= :oldest
         ORDER BY run_at LIMIT :depth
     ) AS front
-))), '[]')::text
+) END)), '[]')::text
 FROM (SELECT * FROM tails LIMIT :limit) AS found;
 
 -- name: pick sqlite
@@ -108,7 +108,7 @@ SELECT json_group_object(job_id, length(CAST(payload AS blob))),
 FROM handloom_payloads WHERE job_id @in(:ids);
 
 -- name: mark sqlite
-UPDATE handloom_jobs
+UPDATE @or_rollback handloom_jobs
 SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker, started_at = :now,
     place = CASE WHEN place IS NOT NULL THEN 0 END
 WHERE rowid IN (SELECT value FROM json_each(:picks));

@@ -18,6 +18,11 @@ SELECT next, next - greatest(
     0
 ) FROM (SELECT CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint) AS next) AS now;
 
+-- name: checkpoint_later sqlite
+-- In pages, so 32 MB. One claim of jobs from many groups can change more than the usual 1,000, and
+-- each would be copied from the log at once, only to be changed again.
+PRAGMA wal_autocheckpoint = 8000;
+
 -- name: data_version sqlite
 -- It changes whenever another connection has committed.
 PRAGMA data_version;

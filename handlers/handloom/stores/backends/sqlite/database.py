@@ -112,6 +112,10 @@ class FileDatabase(Database):
     def known_identity(self) -> object:
         return self._path
 
+    def maintain(self) -> Operation[None]:
+        """Only a worker lets the log grow, since a longer one slows down single enqueues."""
+        yield sql.checkpoint_later.alone()
+
     def extend_backup_lease(self, worker: str, seconds: float) -> bool:
         # The lease's end is the time stamp of an empty file, which takes no lock to change.
         until = (self._now() + micros(seconds)) * 1000

@@ -134,6 +134,6 @@ def _of_limit(key: Allowance, policy: JobPolicy) -> Wait:
         return Wait("exclusive", "the running job of its exclusive instance to end")
     if key.kind == "mutex":
         return Wait("overlap", "its trigger's running job to end")
-    assert key.kind != "slots"
+    assert key.kind != "share"
     whose = f" in the group {key.part!r}" if key.part else ""
     return Wait(key.kind, f"room under {key.kind}={getattr(policy, key.kind)}{whose}")
