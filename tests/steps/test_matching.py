@@ -110,6 +110,63 @@ async def test_racing_tasks_run_each_step_once_and_keep_their_results(stage, sha
     assert len(set(tickets.values())) == len(tickets)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sleeps", ["in the loop", "after it"])
+async def test_identical_calls_that_as_completed_reorders_run_once_each(stage, sleeps, seed):
+    chance, items = random.Random(seed), range(9)
+
+    async def fetch(item, turns):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        return item
+
+    async def body(steps, *_):
+        turns = chance.sample(range(0, 90, 10), len(items))
+        for each in asyncio.as_completed([*map(fetch, items, turns)]):
+            item = await each
+            await steps.double(item // 3)
+            if item % 4 == 0 and sleeps == "in the loop":
+                await steps.sleep(item + 1)
+        await steps.sleep(1)
+
+    await stage.start(body)
+    await stage.advance("1m")
+    assert (await stage.state(), sorted(stage.ran)) == ("succeeded", [n // 3 for n in items])
+
+
+async def test_a_call_that_moves_and_changes_is_refused_before_it_runs(stage):
+    with pytest.raises(ReplayError, match="now with"):
+        await redeploy(stage, script("1h", 1), script(2, "1h"))
+    assert stage.ran == [1]
+
+
+async def test_a_call_that_changes_as_it_moves_to_a_task_fails_the_job_as_it_ends(stage):
+    with pytest.raises(ReplayError, match="now with"):
+        await redeploy(stage, script(1), lambda steps, _: asyncio.gather(steps.double(2)))
+
+
+async def test_records_of_a_task_that_a_replay_cancels_sooner_are_not_missed(stage):
+    pauses = iter([0, 60])
+
+    async def body(steps, *_):
+        async def beside():
+            await asyncio.sleep(next(pauses))
+            await steps.double(1)
+
+        task = asyncio.create_task(beside())
+        while 1 not in stage.ran:
+            await asyncio.sleep(0.001)
+        await asyncio.sleep(0.02)
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        await steps.sleep(1)
+        await steps.double(2)
+
+    await stage.start(body)
+    await stage.advance("1m")
+    assert (await stage.state(), stage.ran) == ("succeeded", [1, 2])
+
+
 async def test_other_arguments_are_refused_before_the_step_runs_also_after_a_gather(stage):
     numbers = count(10)
 

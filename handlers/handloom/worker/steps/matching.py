@@ -12,14 +12,16 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context
+from typing import TypeVar
 
 from handloom.dispatch.bindings import StepBinding
 from handloom.errors import PayloadError
 from handloom.jobs.steps import ReplayError
 from handloom.stores.operations.steps import Kind, StepRecord
-from handloom.worker.steps.tasks import JobTask
+from handloom.worker.steps.tasks import ROOT, JobTask
 from handloom.worker.steps.waits import until_quiet
 
+_Key = TypeVar("_Key")
 _Callee = tuple[Kind, str]
 _Call = tuple[_Callee, str | None]
 """What is called, and with which request."""
@@ -40,12 +42,19 @@ class Matcher:
         """Those that begin a task, or follow a record that has been taken."""
         self._origins: dict[str, str] = {}
         """For each record, the path of the task that began its line of calls."""
+        self._alike_in_line: dict[tuple[str, _Call], deque[StepRecord]] = defaultdict(deque)
+        self._results: dict[_Callee, deque[StepRecord]] = defaultdict(deque)
+        """The calls to each step that have succeeded."""
         for record in records:
             self._at[record.place].append(record)
             self._alike[call := self._call(record)].append(record)
             if record.place not in self._origins:
                 self._reached[call].append(record)
-            self._origins[place_after(record)] = self._origins.get(record.place, record.place)
+            origin = self._origins.get(record.place, record.place)
+            self._origins[place_after(record)] = origin
+            self._alike_in_line[origin, call].append(record)
+            if record.kind == "step" and record.state == "succeeded":
+                self._results[call[0]].append(record)
         variety = Counter(callee for callee, _ in self._alike)
         self._common = {x for x, same in self._alike.items() if len(same) > 1 or variety[x[0]] == 1}
         """Calls whose arguments do not tell them from others."""
@@ -54,19 +63,28 @@ class Matcher:
         """By their recorded durations, the waits that were taken with another, and from where."""
         self._moved: dict[tuple[JobTask, str, _Callee, str | None], StepRecord] = {}
         """The waits that were taken from another place."""
-        self._doubts: list[tuple[StepRecord, str | None]] = []
+        self._made_anew: dict[_Callee, str | None] = {}
+        """The steps that ran while results of theirs were still free, each with its request."""
         self._quiet: asyncio.Task[None] | None = None
 
     async def match(
         self, caller: JobTask, callee: _Callee, request: str | None, blocking: bool
     ) -> StepRecord | None:
         """Take the call's record, if it has one. A wait's request is its duration."""
+        if caller.has_just_raced:
+            caller.has_just_raced = False
+            caller.called_after_race.add(callee)
         own = self._own(caller, callee)
         for record in own:
             if self._is_same(record, request):
                 return self._take(caller, record)
+        if caller.has_raced and (reordered := self._reordered(caller, (callee, request))):
+            return self._take(caller, reordered)
+        # Turns of a loop that begin with identical calls may swap the sleeps that follow.
+        keeps_order = not (caller.has_raced and callee[0] == "sleep")
         if callee[0] != "step":
-            if moved := self._moved.get((caller, caller.place, callee, request)):
+            moved = self._moved.get((caller, caller.place, callee, request))
+            if moved and keeps_order:
                 raise _overtaken(moved)
             if own:  # A duration may be computed, or changed by a deploy.
                 self._retimed[callee, own[0].request] = own[0], (caller, _call_site())
@@ -77,7 +95,8 @@ class Matcher:
         if other := self._other(caller, (callee, request)):
             return self._take(caller, other)
         retimed, site = self._retimed.get((callee, request), (None, None))
-        if retimed and site != (caller, _call_site()):  # A loop's durations may be random.
+        # A loop's durations may be random.
+        if retimed and keeps_order and site != (caller, _call_site()):
             raise _overtaken(retimed)
         taken = -1
         while may_wait and self._own(caller, callee) and taken < len(self._takers):
@@ -88,7 +107,10 @@ class Matcher:
                 return self._take(caller, record)
             if not caller.has_raced:
                 raise _mismatch(record, request)
-            self._doubts.append((record, request))  # Its turn may be yet to come.
+        if unclaimed := self._first(self._results, callee):
+            if not (caller.has_raced or self._has_unfinished_tasks()):
+                raise _mismatch(unclaimed, request)
+            self._made_anew[callee] = request  # That record's turn may be yet to come.
         return None
 
     def advance(self, caller: JobTask, record: StepRecord) -> None:
@@ -99,8 +121,12 @@ class Matcher:
         caller.place = place_after(record)
 
     def left_over(self) -> ReplayError | None:
-        """As the job ends, name a record that another call went past and none came for."""
-        return next((_mismatch(*each) for each in self._doubts if self._is_free(each[0])), None)
+        """As the job ends, name a result that no call came for, although its step ran again."""
+        for callee, request in self._made_anew.items():
+            for record in filter(self._is_free, self._results[callee]):
+                if self._origins[place_after(record)] == ROOT or not self._has_unfinished_tasks():
+                    return _mismatch(record, request)
+        return None
 
     def close(self) -> None:
         if self._quiet:
@@ -115,6 +141,18 @@ class Matcher:
         while passed and not self._is_free(passed[-1]):
             passed.pop()
         return passed[-1:]
+
+    def _reordered(self, caller: JobTask, call: _Call) -> StepRecord | None:
+        """In a loop over a race's results, find what the task recorded in another turn."""
+        # `as_completed` does not wait if a result is ready, but then the records part ways here.
+        if caller.place in self._at:
+            caller.called_after_race.add(call[0])
+        # Later in a turn, an identical call's record belongs with the calls before it.
+        is_first_in_turn = call[0] in caller.called_after_race
+        return self._first(self._alike_in_line, (caller.path, call)) if is_first_in_turn else None
+
+    def _has_unfinished_tasks(self) -> bool:
+        return len(self._tasks) > 1 or self._tasks[ROOT].has_lost_a_task
 
     def _other(self, caller: JobTask, call: _Call) -> StepRecord | None:
         if call not in self._common or not (caller.has_raced or len(self._tasks) > 1):
@@ -142,8 +180,8 @@ class Matcher:
         owner = self._tasks.get(self._origins[place_after(record)])
         return owner is not None and owner.awaits() == "lock"
 
-    def _first(self, index: dict[_Call, deque[StepRecord]], call: _Call) -> StepRecord | None:
-        records = index.get(call)
+    def _first(self, index: dict[_Key, deque[StepRecord]], key: _Key) -> StepRecord | None:
+        records = index.get(key)
         while records and not self._is_free(records[0]):
             records.popleft()
         return records[0] if records else None

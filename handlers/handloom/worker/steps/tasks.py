@@ -15,6 +15,9 @@ from handloom.errors import ScopeError
 from handloom.jobs.steps import CALLS
 from handloom.stores.operations.steps import Kind, StepRecord
 
+ROOT = ""
+"""The path of the task that runs the job's handler."""
+
 
 class Run(Protocol):
     packages: set[str]
@@ -37,12 +40,16 @@ class JobTask:
     """Whether it is in a call that cannot be answered at once."""
     has_raced = False
     """Whether it may have seen its tasks end in an order that a replay does not repeat."""
+    has_just_raced = False
+    """Whether it has done so since its last call."""
+    has_lost_a_task = False
+    """Whether a task below it was cancelled, perhaps before it had replayed all its calls."""
     children = 0
     """How many of the tasks that it started have not ended."""
     last_call = 0
     """How many calls the whole job had made when this task made its latest."""
 
-    def __init__(self, run: Run, parent: JobTask | None = None, path: str = "") -> None:
+    def __init__(self, run: Run, parent: JobTask | None = None, path: str = ROOT) -> None:
         self.run = run
         self.parent = parent
         self.path = path
@@ -50,6 +57,8 @@ class JobTask:
         """What the record of its next call is filed under."""
         self.passed: dict[tuple[Kind, str], list[StepRecord]] = {}
         """Records at its earlier places that it did not take there."""
+        self.called_after_race: set[tuple[Kind, str]] = set()
+        """What it calls first with a race's result. Such calls come in any order."""
         self.seen_at = monotonic()
         """When it began, or last ended a call."""
         self._started: Counter[str] = Counter()
@@ -82,9 +91,13 @@ class JobTask:
         self.parent.children += 1
         task.add_done_callback(self._ended)
 
-    def _ended(self, _: object) -> None:
+    def _ended(self, task: asyncio.Task[Any]) -> None:
         assert self.parent
-        self.parent.has_raced |= self.parent.awaits() == "race"
+        if self.parent.awaits() == "race":
+            self.parent.has_raced = self.parent.has_just_raced = True
+        if task.cancelled():
+            for each in self.parent.lineage():
+                each.has_lost_a_task = True
         self.parent.children -= 1
         del self.run.tasks[self.path]
         self.task = None
