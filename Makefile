@@ -15,11 +15,12 @@ demo: $(VENV)/base
 	@rm -f handloom.db*
 	@PYTHONPATH=examples $(BIN)/python -m shop.demo
 
-# The tests start hundreds of processes, and where none may cache bytecode each would compile anew.
+# The tests start hundreds of processes, and without bytecode each would compile anew. pytest keeps
+# bytecode of its own for Handloom, which is one of its plugins.
 # Many tests wait on those processes, so four runners suit even two cores.
 test: $(VENV)/dev
 	$(BIN)/python -m compileall -q handlers codegen plugins
-	$(BIN)/pytest -n 4 --dist loadfile -rs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -rs
 
 # The tests that are left out need a newer mypy's options, or do not run mypy.
 test-oldest-mypy: $(VENV)/dev $(OLDEST_MYPY)/ready
