@@ -1,8 +1,52 @@
+import gc
+import os
+import sys
+
 import pytest
 
+from handloom import ManualClock
+from handloom.stores.store import Store
+from tests.stores.driver import Driver
 from tests.support.projects import Project
 
 pytest_plugins = ["tests.support.postgres"]
+
+# A runner holds 300,000 objects from its imports alone, which each full collection searches.
+gc.set_threshold(50_000)
+
+LONGEST = [
+    "tests/worker/test_faults.py",
+    "tests/test_docs.py",
+    "tests/integrations/test_django.py",
+    "tests/integrations/test_celery.py",
+    "tests/plugin/",
+    "tests/installed/",
+    "tests/operations/browser/",
+    "tests/worker/",
+    "tests/functions/test_typing.py",
+    "tests/integrations/test_examples.py",
+    "tests/serialization/",
+    "tests/released/",
+    "tests/triggers/",
+    "tests/generator/",
+    "tests/job_data/",
+    "tests/enqueue/",
+]
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that no runner ends alone."""
+
+    def rank(item):
+        return [not item.nodeid.startswith(path) for path in LONGEST]
+
+    items.sort(key=rank)
+
+
+def pytest_collection_finish():
+    """From here on, bytecode would hide an edit that keeps a file's size and its second."""
+    sys.dont_write_bytecode = True
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +58,15 @@ def make_project(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_store_from_the_environment(monkeypatch):
     monkeypatch.delenv("HANDLOOM_STORE", raising=False)
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def db(store_url, clock):
+    """An empty store of each kind, driven without an application on a clock that the test moves."""
+    with Driver(Store(store_url, clock=clock)) as driver:
+        yield driver

@@ -2,8 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from handloom import ManualClock
-
 
 @pytest.fixture(scope="package")
 def project(make_project):
@@ -13,11 +11,6 @@ def project(make_project):
 @pytest.fixture(scope="package")
 def jobs(project):
     return project.module("jobs")
-
-
-@pytest.fixture
-def clock():
-    return ManualClock()
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session
 
 from handloom import ConfigError, Every, ForeignConnectionError, ParentGoneError
+from tests.support.databases import connect
 
 Own = namedtuple("Own", "connection execute commit rollback")
 
@@ -163,13 +164,6 @@ async def test_an_async_connection_is_refused_in_a_blocking_call(postgres_url, o
     async with with_async_psycopg(postgres_url) as own:
         with pytest.raises(ConfigError, match="is async"):
             open_app(postgres_url).jobs.report.enqueue_sync(connection=own.connection)
-
-
-def connect(url, *, autocommit=False):
-    if url.startswith("sqlite"):
-        path = url.removeprefix("sqlite:///")
-        return closing(sqlite3.connect(path, isolation_level=None if autocommit else ""))
-    return closing(psycopg.connect(url, autocommit=autocommit))
 
 
 def test_an_autocommit_connection_commits_at_once(app, store_url):

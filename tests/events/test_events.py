@@ -4,11 +4,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import psycopg
 import pytest
 
 from handloom import ConfigError, HandloomError, PayloadError, StaleCodeError
 from handloom.testing import Harness
+from tests.support.databases import connect
 
 FILES = {"events.py": Path(__file__).with_name("sample.py")}
 
@@ -85,9 +85,7 @@ async def test_publishing_within_publishing_has_a_limit(harness, events):
 async def test_all_jobs_join_the_callers_transaction(project, events, store_url, ending, stored):
     async with project.App(store_url) as app:
         await app.admin.now()
-        is_sqlite = store_url.startswith("sqlite")
-        path = store_url.removeprefix("sqlite:///")
-        with closing(sqlite3.connect(path) if is_sqlite else psycopg.connect(store_url)) as db:
+        with connect(store_url) as db:
             await app.publish(events.OrderPlaced(1), connection=db)
             await app.publish(events.Echo(1), connection=db)  # A handler publishes the last one.
             getattr(db, ending)()

@@ -8,7 +8,7 @@ from handloom import ConfigError, Every
 from handloom.stores.records import ServedJob, WorkerProfile
 from handloom.stores.session import Session
 from handloom.testing import Harness
-from tests.released.release import connect
+from tests.support.databases import connect
 
 EVENTS = """
     import attrs
@@ -117,7 +117,10 @@ def test_a_delay_holds_the_line_but_parents_and_an_operators_retry_go_to_its_bac
 
 
 def test_a_job_that_commits_out_of_turn_waits_for_one_that_has_started(project, postgres_url, seen):
-    with Harness(project.App, store=postgres_url) as harness, connect(postgres_url) as caller:
+    with (
+        Harness(project.App, store=postgres_url) as harness,
+        connect(postgres_url, autocommit=True) as caller,
+    ):
         deliver = harness.app.jobs.deliver
         harness.drain_sync()
         with caller.transaction():
@@ -159,7 +162,7 @@ def test_the_last_payload_runs_once_edits_pause_or_the_longest_wait_is_over(harn
 def test_a_debounce_in_the_callers_transaction_goes_with_it(harness, jobs, store_url, seen):
     edit = jobs.plain.using(unique="doc", debounce="30s")
     edit.enqueue_sync("kept")
-    with connect(store_url) as caller:
+    with connect(store_url, autocommit=True) as caller:
         caller.execute("BEGIN")
         edit.using(connection=caller).enqueue_sync("undone")
         caller.execute("ROLLBACK")
@@ -247,6 +250,6 @@ def test_the_options_are_explained_and_a_client_stores_rows_that_obey_them(proje
     )
     sent = project.run("python", "-c", script, url)
     assert sent.returncode == 0, sent.stderr
-    with connect(url) as store:
+    with connect(url, autocommit=True) as store:
         rows = store.execute("SELECT name, expires_after, place > 0 FROM handloom_jobs ORDER BY id")
         assert list(rows) == [("send-code@2", 300_000_000, None), ("deliver@2", None, 1)]

@@ -4,15 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from handloom._util.clock import ManualClock
-from handloom.stores.store import Store
-from tests.stores.driver import Driver, ids, new_job
-
-
-@pytest.fixture
-def db(store_url):
-    with Driver(Store(store_url, clock=ManualClock())) as driver:
-        yield driver
+from tests.stores.driver import ids, new_job
 
 
 def claim_all(worker):

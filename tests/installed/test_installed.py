@@ -1,5 +1,6 @@
 """Handloom as a new user meets it: installed into a fresh environment, outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,9 @@ async def mistakes(app: App) -> None:
 
 
 def run(*command, cwd=None, check=True):
-    ran = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    # uv installs no bytecode, so the first process compiles for those that follow.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    ran = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert not (check and ran.returncode), ran.stdout + ran.stderr
     return ran.stdout
 

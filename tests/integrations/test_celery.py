@@ -13,8 +13,8 @@ from celery import Celery, signals
 from handloom import Cron
 from handloom.celery import CeleryUnsupportedError, connect
 from handloom.testing import Harness
-from tests.integrations.processes import eventually, running
 from tests.support.postgres import find_program, free_port
+from tests.support.processes import eventually, running
 from tests.support.projects import BIN
 
 MAIN = """

@@ -13,8 +13,8 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from handloom_codegen.generate import generate
-from tests.integrations.processes import running
 from tests.support.postgres import free_port
+from tests.support.processes import running
 from tests.support.projects import BIN
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -231,12 +231,12 @@ def test_triggers_are_listed_paused_resumed_and_run(cli, app):
     assert "several triggers" in cli("triggers", "pause", "tidy", status=2).stderr
 
 
-def test_health_creates_nothing_and_passes_once_migrated(cli, store_url):
+def test_health_creates_nothing_and_passes_once_migrated(cli, new_store_url):
     for _ in range(2):
-        assert "unhealthy" in cli("health", "--store", store_url, status=1).stderr
-    assert "Applied" in cli("migrate", "--store", store_url).stdout
-    assert "Applied" not in cli("migrate", "--store", store_url).stdout
-    assert cli("health", "--store", store_url).stdout.startswith("ok: ")
+        assert "unhealthy" in cli("health", "--store", new_store_url, status=1).stderr
+    assert "Applied" in cli("migrate", "--store", new_store_url).stdout
+    assert "Applied" not in cli("migrate", "--store", new_store_url).stdout
+    assert cli("health", "--store", new_store_url).stdout.startswith("ok: ")
 
 
 def test_health_holds_workers_and_waiting_to_the_limits_given(cli, app):

@@ -14,6 +14,12 @@ def released(tmp_path_factory):
 
 
 @pytest.fixture
+def store_url(new_store_url):
+    """Here it is the first release that makes the tables."""
+    return new_store_url
+
+
+@pytest.fixture
 def old_store(store_url):
     """The URL of a store that the first release filled, once for each kind."""
     return restore(store_url)

@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from tests.released import later
-from tests.released.release import ReleasedDepot, kind_of, query, restore
+from tests.released.release import ReleasedDepot, restore
+from tests.support.databases import kind_of, query
 from tests.support.postgres import Cluster
 
 LONGEST_WAIT = 1

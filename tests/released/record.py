@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.released.release import FIXTURES, ReleasedDepot, connect, kind_of
+from tests.released.release import FIXTURES, ReleasedDepot
+from tests.support.databases import connect, kind_of
 from tests.support.postgres import Cluster, find_program
 
 

@@ -2,13 +2,10 @@
 
 import os
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 from pathlib import Path
 
-import psycopg
-
+from tests.support.databases import connect, kind_of
 from tests.support.projects import Project
 
 COMMIT = "c204955"
@@ -44,30 +41,15 @@ class ReleasedDepot(Depot):
 
     def start(self, *command, **options):
         path = os.pathsep.join(map(str, self._path))
-        return super().start(*command, env={"PYTHONPATH": path}, **options)
-
-
-def kind_of(url):
-    return "sqlite" if url.startswith("sqlite") else "postgres"
-
-
-def connect(url):
-    """A connection of the database's own driver, on which each statement commits."""
-    if kind_of(url) == "postgres":
-        return psycopg.connect(url, autocommit=True)
-    return closing(sqlite3.connect(url.removeprefix("sqlite:///"), 30, isolation_level=None))
-
-
-def query(url, sql):
-    with connect(url) as connection:
-        cursor = connection.execute(sql)
-        return cursor.fetchall() if cursor.description else []
+        # Nothing here is edited, so one process can compile for the next.
+        environment = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+        return super().start(*command, env=environment, **options)
 
 
 def restore(url):
     """Fill an empty database with the store that the first release left."""
     dump = (FIXTURES / kind_of(url) / "store.sql").read_text("utf-8")
-    with connect(url) as connection:
+    with connect(url, autocommit=True) as connection:
         if kind_of(url) == "sqlite":
             connection.executescript(f"PRAGMA journal_mode = WAL; {dump}")
         else:

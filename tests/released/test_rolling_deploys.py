@@ -4,7 +4,6 @@ These tests take in every migration that the package has, and so need no edit fo
 """
 
 import re
-import time
 from contextlib import contextmanager
 from itertools import count, takewhile
 
@@ -15,20 +14,15 @@ from handloom import Every, StoreBusyError
 from handloom.stores.engine.queries import read_queries
 from handloom.stores.operations import schema
 from tests.released import later
-from tests.released.release import connect, query, restore
+from tests.released.release import restore
+from tests.support.databases import connect, query
+from tests.support.processes import eventually
 
 LATER_MIGRATIONS = [
     *(path for name, path in schema.migrations().items() if name > "0005"),
     later.MIGRATION,
 ]
 INVALID_INDEXES = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT indisvalid"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @contextmanager
@@ -54,7 +48,7 @@ def test_an_old_worker_carries_on_through_the_migrations_and_starts_after_them(
             " 'pending')",
         )
         state = f"SELECT state FROM handloom_jobs WHERE id = '{id}'"
-        wait_until(lambda: query(store_url, state) == [("succeeded",)])
+        eventually(lambda: query(store_url, state) == [("succeeded",)])
 
     released.output("python", "-m", "handloom", "migrate", "--store", store_url)
     with old_worker(released, store_url):
@@ -103,7 +97,7 @@ def test_an_old_worker_never_claims_a_job_whose_stored_name_is_marked(released, 
             query(store_url, sql)
         with old_worker(released, store_url):
             unready = "SELECT 1 FROM handloom_jobs WHERE state IN ('running', 'waiting')"
-            wait_until(lambda: not query(store_url, unready))
+            eventually(lambda: not query(store_url, unready))
             # It goes on to a job that is behind all of them.
             assert echo.enqueue_sync("last").result_sync(timeout=60) == "last"
     assert query(store_url, "SELECT due_at FROM handloom_triggers WHERE name = 'due'") == [(0,)]
@@ -177,7 +171,7 @@ def test_a_migration_gives_way_to_a_long_transaction_and_is_tried_again(postgres
         with pytest.raises(StoreBusyError):
             later.migrate(f"{url}?patience=0.1")
         with later.start_migrating(f"{url}?patience=60") as migrating:
-            wait_until(lambda: query(url, "SELECT 1 FROM pg_locks WHERE not granted"))
+            eventually(lambda: query(url, "SELECT 1 FROM pg_locks WHERE not granted"))
             # This queues behind the migration's request for the table, so it shows that it ends.
             query(url, "UPDATE handloom_jobs SET priority = priority")
             application.commit()
@@ -190,11 +184,11 @@ def test_an_index_lets_writes_pass_and_is_mended_by_several_processes_after_a_ki
 ):
     url = restore(postgres_url)
     routed = request.getfixturevalue(route) + "?patience=60"
-    with connect(url) as reader:
+    with connect(url, autocommit=True) as reader:
         # A concurrent build cannot end while an older snapshot is open.
         reader.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
         with later.start_migrating(routed) as killed:
-            wait_until(lambda: query(url, INVALID_INDEXES))
+            eventually(lambda: query(url, INVALID_INDEXES))
             query(url, "UPDATE handloom_jobs SET priority = priority")
             killed.kill()
         builder = "SELECT pid FROM pg_stat_progress_create_index WHERE datname = current_database()"

@@ -14,7 +14,8 @@ from celery import Celery
 from handloom import Extension, JobFailed, JobListener
 from handloom.celery import connect
 from handloom.testing import Harness
-from tests.released.release import FIXTURES, Depot, kind_of, query
+from tests.released.release import FIXTURES, Depot
+from tests.support.databases import kind_of, query
 
 RECORDED_AT = datetime(2026, 1, 5, 12, tzinfo=UTC)
 DIGESTS = {

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from handloom import Every, ManualClock, StaleCodeError
-from tests.steps.test_transactions import query
+from tests.support.databases import query
 
 SOURCE = """
 from dataclasses import dataclass

@@ -1,32 +1,17 @@
-import sqlite3
-from contextlib import closing
 from functools import partial
 
 import psycopg
 import pytest
 
 from tests.steps.conftest import Stage
-
-
-def connect(url):
-    if url.startswith("sqlite"):
-        return sqlite3.connect(url.removeprefix("sqlite:///"))
-    return psycopg.connect(url)
-
-
-def query(url, sql):
-    with closing(connect(url)) as connection:
-        cursor = connection.execute(sql)
-        rows = cursor.fetchall() if cursor.description else None
-        connection.commit()
-        return rows
+from tests.support.databases import connect, open_connection, query
 
 
 @pytest.fixture
 async def writing(stored, store_url):
     await stored.app.admin.now()
     query(store_url, "CREATE TABLE written (number integer)")
-    stored.script.connect = partial(connect, store_url)
+    stored.script.connect = partial(open_connection, store_url)
     return stored
 
 
@@ -50,7 +35,7 @@ async def test_a_result_commits_and_rolls_back_with_the_steps_own_writes(writing
 async def test_a_store_in_memory_follows_a_steps_rollback(stage, tmp_path):
     url = f"sqlite:///{tmp_path}/own.db"
     query(url, "CREATE TABLE written (number integer)")
-    stage.script.connect, stage.script.before_return = partial(connect, url), fail_once()
+    stage.script.connect, stage.script.before_return = partial(open_connection, url), fail_once()
     await stage.start(lambda steps, _: steps.insert(7), "on_thread")
     assert (stage.ran, query(url, "SELECT * FROM written")) == ([7, 7], [(7,)])
 
@@ -58,7 +43,7 @@ async def test_a_store_in_memory_follows_a_steps_rollback(stage, tmp_path):
 async def test_a_step_whose_commit_went_through_does_not_run_again(writing, store_url):
     class LosesTheReply:
         def __call__(self):
-            self.connection = connect(store_url)
+            self.connection = open_connection(store_url)
             return self.connection
 
         def commit(self):
@@ -74,7 +59,7 @@ async def test_a_step_whose_commit_went_through_does_not_run_again(writing, stor
 async def test_a_step_on_another_database_is_recorded_after_it(stored, tmp_path):
     url = f"sqlite:///{tmp_path}/other.db"
     query(url, "CREATE TABLE written (number integer)")
-    stored.script.connect = partial(connect, url)
+    stored.script.connect = partial(open_connection, url)
     await stored.start(lambda steps, _: steps.insert(7), "on_thread")
     assert (await stored.result(), query(url, "SELECT * FROM written")) == (7, [(7,)])
 
@@ -98,7 +83,7 @@ async def test_a_message_in_a_transaction_arrives_on_commit_or_never(stored, sto
         return (await approvals.receive()).by
 
     await stored.start(body)
-    with closing(connect(store_url)) as connection:
+    with connect(store_url) as connection:
         await stored.approve("rolled back", connection=connection)
         connection.rollback()
         await stored.approve("committed", connection=connection)

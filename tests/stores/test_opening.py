@@ -80,9 +80,9 @@ def test_a_file_that_is_no_database_is_left_alone(sqlite_url, tmp_path):
     assert (tmp_path / "jobs.db").read_text() == "notes " * 100
 
 
-def test_eight_processes_open_one_new_store_at_once(store_url):
+def test_eight_processes_open_one_new_store_at_once(new_store_url):
     script = "print(flush=True); input(); add()"
-    processes = [python(script, store_url) for _ in range(8)]
+    processes = [python(script, new_store_url) for _ in range(8)]
     for process in processes:
         process.stdout.readline()
     for process in processes:
@@ -90,36 +90,36 @@ def test_eight_processes_open_one_new_store_at_once(store_url):
     for process in processes:
         process.communicate()
     assert [process.returncode for process in processes] == [0] * 8
-    with Driver(Store(store_url)) as db:
+    with Driver(Store(new_store_url)) as db:
         assert db.count() == 8
 
 
-def test_a_store_is_migrated_step_by_step_and_only_when_allowed(store_url, monkeypatch):
+def test_a_store_is_migrated_step_by_step_and_only_when_allowed(new_store_url, monkeypatch):
     first, *later = schema.steps()
     with monkeypatch.context() as patch:
         only_first = {first: schema.migrations()[first]}
         patch.setattr(schema, "migrations", lambda: only_first)
-        with Driver(Store(store_url)) as old:
+        with Driver(Store(new_store_url)) as old:
             old.query(
                 "INSERT INTO handloom_jobs (id, state, name, queue, contract, max_attempts,"
                 " created_at, run_at) VALUES ('old', 'pending', 'job', 'default', '', 1, 0, 0)"
             )
     with pytest.raises(StoreVersionError, match="handloom migrate"):
-        Driver(Store(store_url, migrate=False)).count()
-    with Driver(Store(store_url)) as new:
+        Driver(Store(new_store_url, migrate=False)).count()
+    with Driver(Store(new_store_url)) as new:
         assert new.store.migrate_sync() == later
         assert ids(new.worker().claim()) == ["old"]
 
 
 @pytest.mark.parametrize("flag", ["", "breaking"])
-def test_only_a_breaking_migration_locks_older_code_out(store_url, tmp_path, monkeypatch, flag):
+def test_only_a_breaking_migration_locks_older_code_out(new_store_url, tmp_path, monkeypatch, flag):
     future = tmp_path / "9999_future.sql"
     future.write_text(f"-- name: table {flag}\nCREATE TABLE handloom_future (id bigint);")
     migrations = {**schema.migrations(), future.stem: future}
-    with monkeypatch.context() as patch, Driver(Store(store_url)) as newer:
+    with monkeypatch.context() as patch, Driver(Store(new_store_url)) as newer:
         patch.setattr(schema, "migrations", lambda: migrations)
         newer.add()
-    with Driver(Store(store_url)) as older:
+    with Driver(Store(new_store_url)) as older:
         if flag:
             with pytest.raises(StoreVersionError, match=r"9999_future.*upgrade Handloom"):
                 older.count()

@@ -11,12 +11,15 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import count
 from pathlib import Path
 
 import psycopg
 import pytest
+
+from handloom.stores.operations import schema
+from handloom.stores.store import Store
 
 # PostgreSQL and PgBouncer refuse to run as root.
 _ACCOUNT = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
@@ -69,10 +72,10 @@ class Cluster:
             cursor = connection.execute(sql, parameters)
             return cursor.fetchall() if cursor.description else None
 
-    def create_database(self):
-        """Return the URL of a new, empty database."""
+    def create_database(self, template="template1"):
+        """Return the URL of a new database, which is empty unless its template is not."""
         name = f"test_{next(self._databases)}"
-        self.execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def drop_database(self, url):
@@ -165,7 +168,30 @@ def sqlite_url(tmp_path):
     return f"sqlite:///{tmp_path}/jobs.db"
 
 
+@pytest.fixture(scope="session")
+def migrated_template(cluster):
+    url = cluster.create_database()
+    with closing(Store(url)) as store:
+        store.run_sync(schema.require_current)
+    return url.rpartition("/")[2]
+
+
+@pytest.fixture
+def migrated_postgres_url(cluster, migrated_template):
+    """Copying the tables costs half as much as making them."""
+    url = cluster.create_database(migrated_template)
+    yield url
+    cluster.drop_database(url)
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def store_url(request):
-    """The URL of an empty store, once for each kind."""
+    """The URL of a store with no jobs, once for each kind."""
+    name = "sqlite_url" if request.param == "sqlite" else "migrated_postgres_url"
+    return request.getfixturevalue(name)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def new_store_url(request):
+    """The same, but sure to have no tables yet."""
     return request.getfixturevalue(f"{request.param}_url")

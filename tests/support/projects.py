@@ -73,9 +73,6 @@ class Project:
         """Drop the package's modules, as a new process would have none."""
         for name in [name for name in sys.modules if name.partition(".")[0] == self.package]:
             del sys.modules[name]
-        # Bytecode would hide an edit that keeps a file's size and its second of modification.
-        for cached in self.root.rglob("*.pyc"):
-            cached.unlink()
 
     def start(self, *command, env=None, **options):
         """Start `handloom`, `python` or another installed program in the project's folder."""

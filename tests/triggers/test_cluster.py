@@ -1,15 +1,8 @@
-import time
 from datetime import timedelta
 from itertools import pairwise
 
 from handloom import Every
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+from tests.support.processes import eventually
 
 
 def test_three_workers_one_of_them_killed_make_exactly_one_job_a_tick(project, store_url):
@@ -17,11 +10,11 @@ def test_three_workers_one_of_them_killed_make_exactly_one_job_a_tick(project, s
     with project.App(store_url) as app:
         workers = [project.start(*command) for _ in range(3)]
         try:
-            wait_for(lambda: len(app.admin.workers_sync()) == 3)
+            eventually(lambda: len(app.admin.workers_sync()) == 3)
             app.jobs.tick.add_trigger_sync("every-second", Every("1s"))
-            wait_for(lambda: len(app.admin.list_sync()) >= 2)
+            eventually(lambda: len(app.admin.list_sync()) >= 2)
             workers[0].kill()
-            wait_for(lambda: len(app.admin.list_sync()) >= 4)
+            eventually(lambda: len(app.admin.list_sync()) >= 4)
         finally:
             for worker in workers:
                 worker.kill()

@@ -44,7 +44,7 @@ async def site(context, app):
 async def scene(request, context, sqlite_url):
     """A site with a `db` to drive, its `admin` and its `clock`: on each store and at each width."""
     kind, size = request.param
-    url = sqlite_url if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    url = sqlite_url if kind == "sqlite" else request.getfixturevalue("migrated_postgres_url")
     clock = ManualClock()
     with Driver(Store(url, clock=clock)) as db:
         async with visiting(context, Admin(db.store)) as site:
