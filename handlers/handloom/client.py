@@ -76,10 +76,8 @@ class _Given(NamedTuple):
 class ClientScheduler(PresetScheduler[Payload, Result, Data]):
     """Its generated subclass adds `enqueue` and its kin, typed for the job's context."""
 
-    needs_queue: ClassVar[bool] = False
-    """Whether the service names the job's queue only as it runs."""
-    needs_expires: ClassVar[bool] = False
-    """The same for when the job expires."""
+    required_options: ClassVar[frozenset[str]] = frozenset()
+    """The job's options that the service works out only as it runs."""
     _context: Mapping[str, object] = {}
 
     async def _send(
@@ -91,10 +89,11 @@ class ClientScheduler(PresetScheduler[Payload, Result, Data]):
         blocking: bool,
     ) -> list[JobHandle[Result]]:
         options = {**self._options, **options}
-        if self.needs_queue and options.get("queue") is None:
-            raise ConfigError(f"{self.job_name} takes its queue from a setting; pass queue=")
-        if self.needs_expires and options.get("expires") is None:
-            raise ConfigError(f"{self.job_name} works out its expiry as it runs; pass expires=")
+        if missing := sorted(x for x in self.required_options if options.get(x) is None):
+            raise ConfigError(
+                f"{self.job_name} works out its {' and '.join(missing)} as its service runs; "
+                f"pass {', '.join(f'{each}=' for each in missing)}"
+            )
         sender = self.using()
         sender._context = context or {}
         self._check_context(sender._context)

@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -129,6 +130,14 @@ SERVICE = """
 
     @job(queue=os.environ.get("TIDY_QUEUE", "slow"))
     def tidy() -> None: ...
+
+    class Quote(pydantic.BaseModel):
+        price: Decimal = pydantic.Field(max_digits=5, decimal_places=2)
+        size: pydantic.PositiveInt | Sku | list[pydantic.PositiveInt] | None = None
+        weight: pydantic.PositiveInt | float = 1
+
+    @job(priority=int(os.environ.get("QUOTE_PRIORITY", "9")))
+    def quote(quote: Quote) -> None: ...
 
     @job
     def settle(cards: Injected[Inbox[Card]], cash: Injected[Inbox[Cash]]) -> None: ...
@@ -289,6 +298,29 @@ def test_patterns_and_bounds_outside_a_record_are_checked(remote, store):
             client.jobs.stick.enqueue_sync(label, context=1, context_={"tenant": "a"})
         with pytest.raises(PayloadError, match="greater than 0"):
             client.jobs.count.enqueue_sync(0)
+
+
+def test_digits_and_bounds_in_a_union_are_checked_as_the_service_would(service, remote, store):
+    prices = ["1.25", "1.250", "1.255", "999.99", "-999.99", "1000", "-1000", "0", "1E+2", "1E+40"]
+    cases = [{"price": Decimal(each)} for each in prices]
+    cases += [{"price": Decimal(1), "size": x} for x in (1, 0, "A", "a", [1], [0], None)]
+    cases += [{"price": Decimal(1), "weight": -1.5}]
+
+    def accepts(error, act):
+        try:
+            act()
+        except error:
+            return False
+        return True
+
+    theirs = service.module("jobs").Quote
+    with remote.App(store) as client:
+        enqueue = client.jobs.quote.using(priority=9).enqueue_sync
+        for case in cases:
+            sent = accepts(PayloadError, partial(enqueue, remote.types.Quote(**case)))
+            assert sent == accepts(ValueError, partial(theirs, **case)), case
+        with pytest.raises(ConfigError, match="pass priority="):
+            client.jobs.quote.enqueue_sync(remote.types.Quote(Decimal(1)))
 
 
 def test_no_worker_starts_on_a_client(home, store):

@@ -32,7 +32,7 @@ MODEL_EXTRA = "model_extra"
 class Classes:
     def __init__(self, contracts: Contracts) -> None:
         self._stored = stored = contracts.types
-        self._lists_checks = contracts.lists_checks
+        self.lists_checks = contracts.lists_checks
         records = (each for each in stored.values() if isinstance(each, sh.Record))
         # In a class body, a field would hide an import of the same name.
         reserved = {"value", *(field.name for each in records for field in each.fields)}
@@ -145,8 +145,11 @@ class Classes:
 
     def _annotation(self, field: sh.Field) -> str:
         """A field's type, with its bounds. A file of 0.1.0 does not show a pattern's flags."""
-        limits = (x for x in field.limits if self._lists_checks or not x[0].endswith("pattern"))
-        return bounded(self.module, field.shape, field.type, (*limits, *field.checks))
+        limits = (x for x in field.limits if self.lists_checks or not x[0].endswith("pattern"))
+        if not (bounds := [*limits, *field.checks]):
+            return self.module.expression(field.type)
+        spelt = bounded(self.module, field.shape, self.type_of, bounds)
+        return f"{spelt} | {self.module.expression(_UNSET_TYPE)}" if may_be_unset(field) else spelt
 
     def _dataclass(self, *, kw_only: bool) -> str:
         options = ["frozen=True", "slots=True", *["kw_only=True"] * kw_only]

@@ -61,8 +61,14 @@ class Schedulers:
             return self._methods(verb, parameters, send, handle)
 
         lines = [f"job_name = {literal(name)}"]
-        lines += ["needs_queue = True"] * (job.queue == RUN_TIME_QUEUE)
-        lines += ["needs_expires = True"] * (("expires", None) in job.flow)
+        computed = {
+            "queue": job.queue == RUN_TIME_QUEUE,
+            "expires": ("expires", None) in job.flow,
+            # A contracts.json of 0.1.0 gives none, and its jobs have none.
+            "priority": job.priority is None and self._classes.lists_checks,
+        }
+        if required := [literal(option) for option, is_computed in computed.items() if is_computed]:
+            lines.append(f"required_options = frozenset({{{', '.join(required)}}})")
         if function := self._function(job):
             lines += self._function_methods(function, context if job.context else None, handle)
         elif job.payload:
@@ -139,10 +145,10 @@ class Schedulers:
 
         def serializer(place: str) -> str:
             shape = job.places[place]
-            plain, type_ = module.use(self._serializers.of(shape)), self._classes.type_of(shape)
+            plain = module.use(self._serializers.of(shape))
             if place == "result" or place not in job.checks:
                 return plain
-            annotation = bounded(module, shape, type_, job.checks[place])
+            annotation = bounded(module, shape, self._classes.type_of, job.checks[place])
             return call(module.use(runtime("remote_bounds")), [plain, annotation], column=16)
 
         context = [
