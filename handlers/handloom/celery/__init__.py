@@ -6,7 +6,7 @@ from celery import Celery
 
 from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
-from handloom.celery.limits import CeleryUnsupportedError, check_policy
+from handloom.celery.limits import CeleryUnsupportedError
 from handloom.celery.takeover import take_over
 from handloom.celery.tasks import register_tasks
 from handloom.declarations.policy import strings
@@ -22,9 +22,6 @@ def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = 
     """
     wiring = app._wiring
     names = list(wiring.registry.manifest.jobs) if jobs is None else strings(jobs)
-    bindings = [wiring.registry.job(name) for name in names]
-    for binding in bindings:
-        check_policy(binding)
-    wiring.engine = engine = CeleryEngine(wiring, celery, frozenset(names))
-    wiring.storage.before_opening = engine.check_store_is_of_use
-    register_tasks(engine, bindings)
+    engine = CeleryEngine(wiring, celery, frozenset(names))
+    register_tasks(engine, [wiring.registry.job(name) for name in names])
+    engine.install()

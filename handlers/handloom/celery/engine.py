@@ -60,7 +60,11 @@ class CeleryEngine:
             await asyncio.to_thread(self._publish_together, messages)
         return [_SentJob(row.id, self.wiring.storage, job) for row in rows]
 
-    def check_store_is_of_use(self) -> None:
+    def install(self) -> None:
+        self.wiring.engine = self
+        self.wiring.storage.before_opening = self._check_store_is_of_use
+
+    def _check_store_is_of_use(self) -> None:
         """Raise if the store would hold no jobs, so that nothing reads or waits on it in vain."""
         if self.job_names.issuperset(self.wiring.registry.job_names):
             raise CeleryUnsupportedError(

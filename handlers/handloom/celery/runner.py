@@ -55,7 +55,9 @@ class Runner:
             if os.getpid() not in self._started:
                 loop = asyncio.new_event_loop()
                 keep_loop_to_its_greenlet()
-                threading.Thread(target=_turn, args=[loop], name="handloom", daemon=True).start()
+                threading.Thread(
+                    target=_run_forever, args=[loop], name="handloom", daemon=True
+                ).start()
                 building = Pipeline.of(self._wiring, Settings())
                 try:
                     pipeline = asyncio.run_coroutine_threadsafe(building, loop).result()
@@ -75,7 +77,7 @@ class Runner:
                 loop.call_soon_threadsafe(loop.stop)
 
 
-def _turn(loop: asyncio.AbstractEventLoop) -> None:
+def _run_forever(loop: asyncio.AbstractEventLoop) -> None:
     while True:
         with suppress(SystemExit):  # asyncio lets it out of the loop from a task that a job started
             loop.run_forever()

@@ -1,5 +1,6 @@
 """Jobs that were Celery tasks, and stay on the same broker and workers."""
 
+import keyword
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +9,6 @@ from celery import Celery, signals
 
 from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
-from handloom.celery.limits import check_policy
 from handloom.celery.tasks import register_tasks
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
@@ -27,18 +27,19 @@ def take_over(app: BaseApp, celery: Celery, tasks: Mapping[str, str]) -> None:
     Args:
         tasks: The name of each job, by the name of its former task.
     """
-    wiring = app._wiring
-    wiring.engine = engine = _TakingOver(wiring, celery, frozenset(tasks.values()))
-    wiring.storage.before_opening = engine.check_store_is_of_use
+    engine = _TakingOver(app._wiring, celery, frozenset(tasks.values()))
+    engine.install()
     signals.worker_init.connect(engine.register)
     for task, job in tasks.items():
         _forward(app, celery, task, job)
 
 
 def _forward(app: Any, celery: Celery, task: str, job: str) -> None:
+    attribute = job.replace("-", "_").replace(".", "_") + "_" * keyword.iskeyword(job)
+
     @celery.task(name=task, shared=False, ignore_result=True, acks_late=True)
     def forward(*args: object, **kwargs: object) -> None:
-        getattr(app.jobs, job.replace("-", "_").replace(".", "_")).enqueue_sync(*args, **kwargs)
+        getattr(app.jobs, attribute).enqueue_sync(*args, **kwargs)
 
 
 class _TakingOver(CeleryEngine):
@@ -53,8 +54,6 @@ class _TakingOver(CeleryEngine):
     def register(self, **_signal: object) -> None:
         with self._registering:
             if bindings := [self.wiring.registry.job(name) for name in self._unregistered]:
-                for binding in bindings:
-                    check_policy(binding)
                 register_tasks(self, bindings)
                 self._unregistered = []
 

@@ -11,9 +11,10 @@ from celery import exceptions, signals
 from handloom._util.micros import micros
 from handloom.celery.delivery import Delivery, acknowledge_early
 from handloom.celery.engine import HIDDEN_ARGUMENTS, CeleryEngine, now, task_name
+from handloom.celery.last_chance import LastChanceLock
+from handloom.celery.limits import check_policy
 from handloom.celery.message import Message, decode
 from handloom.celery.runner import Runner
-from handloom.celery.turns import Turns
 from handloom.celery.unknown_jobs import STAND_IN, route_to_stand_in
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
@@ -30,7 +31,9 @@ OTHER_CODE_WAIT = 10
 
 
 def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
-    runner, turns = Runner(engine.wiring), Turns()
+    for job in jobs:
+        check_policy(job)
+    runner, lock = Runner(engine.wiring), LastChanceLock()
     for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
         signal.connect(runner.close)
     register = partial(
@@ -45,7 +48,7 @@ def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
         acks_on_failure_or_timeout=True,
     )
     for job in jobs:
-        consumer = _Consumer(engine, runner, turns, job)
+        consumer = _Consumer(engine, runner, lock, job)
         for name in job.names:
             register(name=task_name(name), Request=Delivery, consumer=consumer)(_run_job)
     register(name=STAND_IN)(_run_unknown_job)
@@ -72,10 +75,12 @@ def _leave_for_other_code(task: Any, name: str, problem: Exception) -> NoReturn:
 class _Consumer:
     """What becomes of the messages of one job."""
 
-    def __init__(self, engine: CeleryEngine, runner: Runner, turns: Turns, job: JobBinding) -> None:
+    def __init__(
+        self, engine: CeleryEngine, runner: Runner, lock: LastChanceLock, job: JobBinding
+    ) -> None:
         self._engine = engine
         self._runner = runner
-        self._turns = turns
+        self._lock = lock
         self._job = job
 
     def receive(self, task: Any, text: str) -> None:
@@ -103,7 +108,7 @@ class _Consumer:
             return
 
         is_last = self._is_last_chance(message)
-        with self._turns.take(alone=is_last):
+        with self._lock.take(alone=is_last):
             if is_last:
                 acknowledge_early(message.id)
             outcome = self._runner.attempt(self._job, message.claimed())

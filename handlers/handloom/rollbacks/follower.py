@@ -7,8 +7,8 @@ from itertools import count
 from typing import Any, TypeVar, cast
 
 from handloom.rollbacks import undo
-from handloom.rollbacks.drivers import Marker
-from handloom.rollbacks.marks import Mark, fates
+from handloom.rollbacks.marking import Marking
+from handloom.rollbacks.marks import Mark, SqliteTrace, fates
 from handloom.stores.engine.queries import Operation
 from handloom.stores.engine.tasks import Task
 from handloom.stores.operations import inserting
@@ -32,7 +32,7 @@ def follow_transactions(store: Store) -> "Follower":
 class Follower:
     def __init__(self, store: Store) -> None:
         self._executor = store.executor
-        self._marker = Marker()
+        self._traces: dict[object, SqliteTrace] = {}
         self._numbers = count()
         self._open: dict[int, Mark] = {}
         """The marks whose transactions have not ended, by the number of their write."""
@@ -49,7 +49,7 @@ class Follower:
         return await self._write(connection, operation, blocking)
 
     async def _write(self, connection: object, operation: Operation[T], blocking: bool) -> T:
-        mark = await self._marker.mark(connection, blocking)
+        mark = await Marking(self._traces, blocking).mark(connection)
         with self._lock:
             if mark is None:
                 return self._perform(operation)

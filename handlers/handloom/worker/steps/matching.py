@@ -98,6 +98,12 @@ class Matcher:
         # A loop's durations may be random.
         if retimed and keeps_order and site != (caller, _call_site()):
             raise _overtaken(retimed)
+        return await self._check_new(caller, callee, request, may_wait)
+
+    async def _check_new(
+        self, caller: JobTask, callee: _Callee, request: str | None, may_wait: bool
+    ) -> StepRecord | None:
+        """Refuse a call that stands in for a recorded one, unless a retry is to resume at that."""
         taken = -1
         while may_wait and self._own(caller, callee) and taken < len(self._takers):
             taken = len(self._takers)

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
 from time import monotonic
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from handloom.dispatch.scope import FRAME
 from handloom.errors import ScopeError
 from handloom.jobs.steps import CALLS
 from handloom.stores.operations.steps import Kind, StepRecord
+from handloom.worker.steps.awaiting import Awaited, awaited_by
 
 ROOT = ""
 """The path of the task that runs the job's handler."""
@@ -102,35 +103,9 @@ class JobTask:
         del self.run.tasks[self.path]
         self.task = None
 
-    def awaits(self) -> Literal["tasks", "race", "lock", "signal"] | None:
+    def awaits(self) -> Awaited | None:
         """Say how it waits for other tasks, or None if it may be at work."""
-        if self.task is None:
-            return None
-        # asyncio has no public way to tell. Without these names, a job keeps its slot as it waits.
-        awaited = getattr(self.task, "_fut_waiter", None)
-        if isinstance(awaited, asyncio.Task):
-            return "tasks" if self.children else "signal"
-        if hasattr(awaited, "_children") and self.children:  # Of `gather`.
-            return "tasks"
-        # Find the function of asyncio's that it is in, and whether a library called that.
-        function, is_own = "", False
-        awaiting: Any = self.task.get_coro()
-        while frame := getattr(awaiting, "cr_frame", None):
-            module = frame.f_globals.get("__name__", "")
-            if not module.startswith("asyncio."):
-                function, is_own = "", module.partition(".")[0] in self.run.packages
-                is_own |= "site-packages" not in frame.f_code.co_filename
-            elif function in ("", "tasks.wait_for"):
-                function = f"{module.removeprefix('asyncio.')}.{awaiting.__name__}"
-            awaiting = awaiting.cr_await
-        if self.children and function in ("tasks.wait", "tasks._wait_for_one"):  # `as_completed`
-            return "race"
-        if self.children and function.startswith(("taskgroups.", "tasks.wait_for")):
-            return "tasks"
-        # A library's events and queues are often how it waits for the network.
-        if not is_own or not function.startswith(("locks.", "queues.")):
-            return None
-        return "lock" if function in ("locks.acquire", "locks.__aenter__") else "signal"
+        return awaited_by(self.task, bool(self.children), self.run.packages) if self.task else None
 
     async def step(self, name: str, request: object, blocking: bool) -> Any:
         return await self._checked(blocking).step(self, name, request, blocking)

@@ -5,26 +5,26 @@ from typing import Any
 
 from asyncpg import Connection
 
-from handloom.stores.backends.borrowed.transaction import Borrowed, T, Write, session_of
+from handloom.stores.backends.borrowed.connection import Borrowed, T, Use
 from handloom.stores.engine.queries import Rows
 
 
-def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
+def start(connection: object, use: Use[T]) -> Awaitable[T] | None:
     if not isinstance(connection, Connection):  # A pool's proxy passes for one.
         return None
-    write.refuse_if_blocking(connection)
+    use.refuse_if_blocking(connection)
 
     async def execute(sql: str, values: Sequence[Any]) -> Rows:
         return [tuple(record) for record in await connection.fetch(sql, *values)]
 
     in_transaction = connection.is_in_transaction()
-    return write.run(
+    return use.run(
         Borrowed(
             "postgres",
             "$1",
             execute,
             in_transaction,
             autocommit=True,
-            session=session_of(connection),
+            driver=connection,
         )
     )

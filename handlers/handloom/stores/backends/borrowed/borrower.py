@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Hashable
 from functools import partial
-from importlib import import_module
 from typing import cast
 
 from handloom.errors import ConfigError
-from handloom.stores.backends.borrowed.transaction import T, Write
+from handloom.stores.backends.borrowed.connection import T
+from handloom.stores.backends.borrowed.transaction import Write
 from handloom.stores.engine.database import Database
 from handloom.stores.engine.executor import Executor
 from handloom.stores.engine.queries import Operation
@@ -16,15 +16,6 @@ from handloom.stores.errors import ForeignConnectionError
 from handloom.stores.operations import inserting, schema
 from handloom.stores.records import NewJob
 
-# Going by the package that a class comes from, no library is imported that is not in use already.
-_ADAPTERS = {
-    "sqlite3": "sqlite",
-    "psycopg": "psycopg",
-    "psycopg2": "psycopg2",
-    "asyncpg": "asyncpg",
-    "sqlalchemy": "sqlalchemy",
-    "django": "django",
-}
 _MOST_SESSIONS = 10_000
 """Connections to remember. Some applications open one for each request."""
 
@@ -55,30 +46,23 @@ class Borrower:
 
         If all that it does is to insert a `plain` job, a single statement may take its place.
         """
-        for cls in type(connection).__mro__:
-            if adapter := _ADAPTERS.get(cls.__module__.partition(".")[0]):
-                if self._identity is None:
-                    ask = self._identify()
-                    found = (
-                        self._executor.run_sync(ask) if blocking else await self._executor.run(ask)
-                    )
-                    self._identity = found.store
-                checked = partial(self._checked, operation, plain)
-                write = Write(self._database.dialect, checked, blocking, savepoint)
-                running = import_module(f"{__package__}.{adapter}").start(connection, write)
-                if running is None:
-                    break
-                self.announcer.expect()
-                result: T
-                result, transaction = await running
-                if transaction is not None:
-                    self.announcer.watch(transaction)
-                return result
-        raise ConfigError(
-            f"cannot enqueue on a {type(connection).__module__}.{type(connection).__qualname__}; "
-            "give a sqlite3, psycopg, psycopg2, asyncpg, SQLAlchemy or Django connection, or a "
-            "SQLAlchemy session (not a pool, an engine, a cursor or a transaction)"
-        )
+        if self._identity is None:
+            ask = self._identify()
+            found = self._executor.run_sync(ask) if blocking else await self._executor.run(ask)
+            self._identity = found.store
+        checked = partial(self._checked, operation, plain)
+        running = Write(self._database.dialect, checked, blocking, savepoint).start(connection)
+        if running is None:
+            raise ConfigError(
+                f"cannot enqueue on a {type(connection).__module__}.{type(connection).__qualname__}"
+                "; give a sqlite3, psycopg, psycopg2, asyncpg, SQLAlchemy or Django connection, or "
+                "a SQLAlchemy session (not a pool, an engine, a cursor or a transaction)"
+            )
+        self.announcer.expect()
+        result, transaction = await running
+        if transaction is not None:
+            self.announcer.watch(transaction)
+        return result
 
     async def insert(self, connection: object, jobs: list[NewJob], blocking: bool) -> list[str]:
         """Insert jobs. After a conflict over a unique key, the transaction is as it was."""

@@ -7,26 +7,20 @@ from typing import Any
 from psycopg import AsyncConnection, AsyncCursor, Connection, Cursor
 from psycopg.rows import tuple_row
 
-from handloom.stores.backends.borrowed.transaction import (
-    Borrowed,
-    T,
-    Write,
-    session_of,
-    transaction_state,
-)
+from handloom.stores.backends.borrowed.connection import Borrowed, T, Use, transaction_state
 from handloom.stores.engine.queries import Rows
 
 
-def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
+def start(connection: object, use: Use[T]) -> Awaitable[T] | None:
     if isinstance(connection, AsyncConnection):
-        write.refuse_if_blocking(connection)
+        use.refuse_if_blocking(connection)
         execute = partial(_execute_async, connection)
     elif isinstance(connection, Connection):
         execute = partial(_execute, connection)
     else:
         return None
     state = transaction_state(connection)
-    return write.run(Borrowed("postgres", "%s", execute, *state, session_of(connection)))
+    return use.run(Borrowed("postgres", "%s", execute, *state, connection))
 
 
 async def _execute(connection: Connection[Any], sql: str, values: Sequence[Any]) -> Rows:

@@ -4,25 +4,18 @@ from collections.abc import Awaitable
 
 from psycopg2 import extensions
 
-from handloom.stores.backends.borrowed.transaction import (
-    Borrowed,
-    T,
-    Write,
-    fetch,
-    session_of,
-    transaction_state,
-)
+from handloom.stores.backends.borrowed.connection import Borrowed, T, Use, fetch, transaction_state
 
 
-def start(connection: object, write: Write[T]) -> Awaitable[T] | None:
+def start(connection: object, use: Use[T]) -> Awaitable[T] | None:
     if not isinstance(connection, extensions.connection) or connection.async_:
         return None
-    return write.run(
+    return use.run(
         Borrowed(
             "postgres",
             "%s",
             lambda sql, values: fetch(extensions.cursor(connection), sql, values),
             *transaction_state(connection),
-            session_of(connection),
+            connection,
         )
     )

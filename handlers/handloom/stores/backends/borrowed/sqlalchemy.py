@@ -10,34 +10,28 @@ from sqlalchemy.orm import Session, scoped_session
 
 from handloom._util.blocking import finish
 from handloom.errors import ConfigError
-from handloom.stores.backends.borrowed.transaction import (
-    Borrowed,
-    T,
-    Write,
-    session_of,
-    transaction_state,
-)
+from handloom.stores.backends.borrowed.connection import Borrowed, T, Use, transaction_state
 from handloom.stores.engine.dialects import Style
 from handloom.stores.engine.queries import Rows
 from handloom.stores.errors import ForeignConnectionError
 
 
-def start(connection: Any, write: Write[T]) -> Awaitable[T] | None:
+def start(connection: Any, use: Use[T]) -> Awaitable[T] | None:
     if isinstance(connection, Connection | Session | scoped_session):
-        return _run(connection, write)
+        return _run(connection, use)
     # The async classes are known by what they do, since importing them needs greenlet.
     if hasattr(connection, "session_factory"):
         connection = connection()
     if not hasattr(connection, "run_sync"):
         return None
-    write.refuse_if_blocking(connection)
-    running: Awaitable[T] = connection.run_sync(lambda inner: finish(_run(inner, write)))
+    use.refuse_if_blocking(connection)
+    running: Awaitable[T] = connection.run_sync(lambda inner: finish(_run(inner, use)))
     return running
 
 
-async def _run(source: Connection | Session | scoped_session[Session], write: Write[T]) -> T:
+async def _run(source: Connection | Session | scoped_session[Session], use: Use[T]) -> T:
     if isinstance(source, Connection):
-        return await _run_on(source, write)
+        return await _run_on(source, use)
     session = source() if isinstance(source, scoped_session) else source
     binds = list(getattr(session, "binds", {}).values())
     with suppress(UnboundExecutionError):
@@ -51,11 +45,11 @@ async def _run(source: Connection | Session | scoped_session[Session], write: Wr
     *others, last = dict.fromkeys(binds)
     for bind in others:
         with suppress(ForeignConnectionError):
-            return await _run_on(session.connection(bind_arguments={"bind": bind}), write)
-    return await _run_on(session.connection(bind_arguments={"bind": last}), write)
+            return await _run_on(session.connection(bind_arguments={"bind": bind}), use)
+    return await _run_on(session.connection(bind_arguments={"bind": last}), use)
 
 
-async def _run_on(connection: Connection, write: Write[T]) -> T:
+async def _run_on(connection: Connection, use: Use[T]) -> T:
     if not connection.in_transaction():
         connection.begin()  # As any statement would, but before its event hooks are asked about.
 
@@ -72,4 +66,4 @@ async def _run_on(connection: Connection, write: Write[T]) -> T:
         style, state = "$1", (driver.is_in_transaction(), pooled.autocommit)
     else:
         state = transaction_state(driver) if database in ("sqlite", "postgres") else (False, False)
-    return await write.run(Borrowed(database, style, execute, *state, session_of(driver)))
+    return await use.run(Borrowed(database, style, execute, *state, driver))

@@ -1,34 +1,17 @@
 """What is the same on every driver: an operation, made atomic inside someone else's transaction."""
 
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any
 
-from handloom.errors import ConfigError
-from handloom.stores.engine.dialects import Dialect, Style
-from handloom.stores.engine.queries import Operation, Rows
+from handloom.stores.backends.borrowed.connection import Borrowed, T, Use
+from handloom.stores.engine.dialects import Dialect
+from handloom.stores.engine.queries import Operation
 from handloom.stores.errors import ForeignConnectionError
 
-T = TypeVar("T")
 
-
-class Borrowed(NamedTuple):
-    """The application's connection, as it stands when an enqueue begins."""
-
-    database: str
-    """`sqlite`, `postgres`, or a library's name for some other database."""
-    style: Style
-    execute: Callable[[str, Sequence[Any]], Awaitable[Rows]]
-    """With a sync driver this blocks, and never suspends."""
-    in_transaction: bool
-    autocommit: bool
-    """Whether a statement outside a transaction commits by itself."""
-    session: Hashable = None
-    """Tells this connection to PostgreSQL from every other, if the driver can."""
-
-
-class Write(Generic[T]):
-    """One operation, which a driver's adapter runs once it has described the connection."""
+class Write(Use[T]):
+    """One operation, which is given the connection's session as it starts."""
 
     def __init__(
         self,
@@ -41,13 +24,6 @@ class Write(Generic[T]):
         self._start = start
         self._savepoint = savepoint
         self.blocking = blocking
-
-    def refuse_if_blocking(self, connection: object) -> None:
-        if self.blocking:
-            raise ConfigError(
-                f"{type(connection).__name__} is async, so it cannot serve a blocking call; "
-                "use `await enqueue(...)` and `async with batch`"
-            )
 
     async def run(self, connection: Borrowed) -> T:
         if connection.database != self._dialect.name:
@@ -82,7 +58,7 @@ class Write(Generic[T]):
         return begin, "COMMIT" if connection.autocommit else None, ["ROLLBACK"]
 
     async def _drive(self, connection: Borrowed) -> T:
-        operation = self._start(connection.session)
+        operation = self._start(_session_of(connection.driver))
         try:
             statement = next(operation)
             while True:
@@ -94,33 +70,12 @@ class Write(Generic[T]):
             return result
 
 
-def transaction_state(driver: Any) -> tuple[bool, bool]:
-    """Return `in_transaction` and `autocommit` for a connection of sqlite3 or either psycopg."""
-    if hasattr(driver, "in_transaction"):
-        # Python 3.12 added `autocommit`. While that is not a bool, `isolation_level` rules.
-        mode = getattr(driver, "autocommit", None)
-        return driver.in_transaction, mode if type(mode) is bool else driver.isolation_level is None
-    if hasattr(driver, "pgconn") and driver.pgconn.pipeline_status:
-        raise ConfigError(
-            "cannot enqueue on a connection in psycopg's pipeline mode, since an enqueue needs "
-            "each answer before it goes on; enqueue before or after the `pipeline()` block, in "
-            "the same transaction"
-        )
-    return driver.info.transaction_status != 0, driver.autocommit
+def _session_of(driver: Any) -> Hashable:
+    """Tell a connection to PostgreSQL from every other, if the driver can.
 
-
-def session_of(driver: Any) -> Hashable:
-    """An object's address and a server's process id are each used again, but not both at once."""
+    An object's address and a server's process id are each used again, but not both at once.
+    """
     if hasattr(driver, "get_server_pid"):  # asyncpg. Its pool makes a new proxy for each loan.
         return id(driver.get_settings()), driver.get_server_pid()
     pid = getattr(getattr(driver, "info", None), "backend_pid", None)
     return pid and (id(driver), pid)
-
-
-async def fetch(cursor: Any, sql: str, values: Sequence[Any]) -> Rows:
-    """Run a statement on a new DB-API cursor, and close that."""
-    try:
-        cursor.execute(sql, values)
-        return list(cursor.fetchall()) if cursor.description else []
-    finally:
-        cursor.close()
