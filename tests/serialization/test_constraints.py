@@ -15,11 +15,12 @@ from handloom_codegen.diagnostics import BuildError
 from tests.serialization.support import IMPORTS, KINDS, Samples, exactly, job_source
 
 POSITIVE = """Aliased Split Wrapped Validated Whole Either Called Deferred Managed Struct Plain
-Frozen Row Entry Hooked Assigned""".split()  # noqa: SIM905
+Frozen Row Entry Hooked Assigned Classic""".split()  # noqa: SIM905
 
 CENT = "Annotated[Decimal, annotated_types.Ge(0.01)]"
 WHOLE = "Annotated[float, annotated_types.MultipleOf(1)]"
 TENTHS = "Annotated[int | float, annotated_types.MultipleOf(0.1)]"
+ROWS = "list[Sequence[PositiveInt]]"
 NAIVE = "Annotated[datetime, annotated_types.Timezone(None)]"
 
 BROKEN = [
@@ -55,6 +56,8 @@ BROKEN = [
     ("KeptThrice", {"held": 0}, "payload.held", "greater than 0"),
     (WHOLE, 1000000000.5, "payload", "multiple of 1"),
     (NAIVE, "2027-01-02T03:04:05Z", "payload", "tz=False"),
+    ("Purse", {"held": 0}, "payload", "greater than 0"),
+    ("Wallet", {"held": 0}, "payload.held", "greater than 0"),
     ("Crate", {"held": 0}, "payload.held", "greater than 0"),
     ("Shelf", {"box": {"held": 0}}, "payload.box", "greater than 0"),
     ("Page[Cents]", {"items": [0]}, "payload", "greater than 0"),
@@ -84,6 +87,7 @@ VALID = [
     "int(-1)",
     "Labelled(held=1, label=-1)",
     "Box[int](-1)",
+    "Purse[int](-1)",
     "Box[PositiveInt](1, [Box(2)])",
     "Shelf(box=Box(1))",
 ]
@@ -95,7 +99,7 @@ def class_of(source):
 
 @pytest.fixture(scope="module")
 def samples(make_project):
-    types = [CENT, TENTHS, *POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
+    types = [CENT, TENTHS, ROWS, *POSITIVE, *(case[0] for case in BROKEN), *map(class_of, VALID)]
     return Samples(make_project, types, KINDS.with_name("constrained.py"))
 
 
@@ -155,6 +159,12 @@ def test_a_generic_model_with_a_constrained_argument_arrives_equal(samples):
 
 def test_a_float_bounds_a_decimal_as_it_is_written(samples):
     assert samples.serializer(CENT).loads('"0.01"') == Decimal("0.01")
+
+
+def test_a_constraint_holds_for_whatever_stands_for_a_sequence(samples):
+    assert samples.serializer(ROWS).dumps([range(1, 3)]) == b"[[1,2]]"
+    with pytest.raises(PayloadError, match="greater than 0"):
+        samples.serializer(ROWS).dumps([range(3)])
 
 
 def test_a_multiple_of_a_float_is_judged_in_decimal(samples):

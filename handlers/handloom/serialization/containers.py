@@ -13,14 +13,17 @@ _INTEGER = re.compile(rf"0|-?[1-9][0-9]{{0,{MAX_DIGITS - 1}}}")
 _NOT_ITEMS = (str, bytes, bytearray, memoryview, Mapping)
 
 
-def check_abstract(value: Any, declared: type, at: Place) -> None:
-    """Check a value given for a `Sequence` or the like.
+def has_items(value: object) -> bool:
+    """Whether a value can stand for a list or a set.
 
-    Text, mappings and iterators are refused as sources of items: text would arrive as its
-    characters, a mapping as its keys, and an iterator would be used up.
+    Text would arrive as its characters, a mapping as its keys, and an iterator would be used up.
     """
-    fits = isinstance(value, declared) and isinstance(value, Collection)
-    if not fits or (isinstance(value, _NOT_ITEMS) and not issubclass(declared, Mapping)):
+    return isinstance(value, Collection) and not isinstance(value, _NOT_ITEMS)
+
+
+def check_abstract(value: Any, declared: type, at: Place) -> None:
+    """Check a value given for a `Sequence` or the like."""
+    if not (isinstance(value, declared) and (issubclass(declared, Mapping) or has_items(value))):
         raise mismatch(f"a {declared.__name__} such as {_example(declared)}", value, at)
 
 

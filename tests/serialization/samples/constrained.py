@@ -8,9 +8,11 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, NamedTuple, NewType, TypeVar
 
 import annotated_types
+import attr
 import attrs
 import msgspec
 import pydantic
+import typing_extensions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt
 from pydantic_core import core_schema
 from typing_extensions import TypeAliasType, TypedDict
@@ -307,6 +309,24 @@ class KeptTwice(KeptCents):
 
 class KeptThrice(KeptTwice, total=False):
     label: int
+
+
+Amount = typing_extensions.TypeVar("Amount", default=Cents)
+
+
+@dataclasses.dataclass
+class Purse(Generic[Amount]):
+    held: Amount
+
+
+@dataclasses.dataclass
+class Wallet(Purse):
+    pass
+
+
+@attr.s
+class Classic:
+    amount = attr.ib(type=PositiveInt)
 
 
 class Handed(Keyed[list[T]], Generic[T]):

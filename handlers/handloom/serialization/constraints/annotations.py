@@ -8,9 +8,10 @@ import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import cache
-from typing import Any, Literal, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args, get_origin
 
-from typing_extensions import Format, get_annotations, is_typeddict
+import attr
+from typing_extensions import Format, NoDefault, get_annotations, is_typeddict
 
 from handloom.serialization.constraints.marks import (
     bounds_check,
@@ -24,6 +25,7 @@ from handloom.serialization.constraints.schemas import SCALARS, Check, Compiler,
 from handloom.serialization.problems import Place, refusing
 from handloom.serialization.wire import Transform
 from handloom.staleness.annotations import (
+    UNKNOWN,
     annotated_members,
     bases_of,
     field_annotation,
@@ -50,6 +52,8 @@ def annotated_constraints(cls: type, names: Iterable[str]) -> Constraints:
         default = getattr(getattr(cls, "__dataclass_fields__", {}).get(name), "default", None)
         assigned = (default,) if is_field_info(default) else ()
         owner, annotation = field_annotation(owners, name)
+        if annotation is UNKNOWN and attr.has(cls):
+            annotation = attr.fields_dict(cls)[name].type  # It was given as `attr.ib(type=...)`.
         reader = readers.get(_declarer(owner, name), readers[cls])
         fields[name] = reader.constrained(owner, annotation, assigned) or _ANY
     return Constraints(fields, readers[cls].definitions, {})
@@ -84,9 +88,18 @@ def _readers(
     readers: dict[object, _Reader] = {cls: own}
     for base in (*bases_of(cls), *cls.__bases__):
         if isinstance(origin := get_origin(base) or base, type) and origin not in readers:
-            arguments = tuple(own.constrained(cls, each) for each in get_args(base))
+            arguments = tuple(
+                own.constrained(cls, x) for x in _with_defaults(origin, get_args(base))
+            )
             readers = _readers(origin, arguments, definitions, generics) | readers
     return readers
+
+
+def _with_defaults(cls: type, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Add the default of each type parameter that is given no argument."""
+    parameters = vars(cls).get("__parameters__", ()) if Generic in cls.__mro__ else ()
+    defaults = (getattr(each, "__default__", NoDefault) for each in parameters[len(arguments) :])
+    return (*arguments, *(Any if x is NoDefault or isinstance(x, TypeVar) else x for x in defaults))
 
 
 def _declarer(owner: object, name: str) -> object:
@@ -179,7 +192,7 @@ class _Reader:
             cls, arguments = split_generic(cls)
         # `isinstance` refuses to be asked about a TypedDict.
         schema = {"type": "unknown"} if is_typeddict(cls) else {"type": "is-instance", "cls": cls}
-        parts_given = tuple(self.constrained(owner, each) for each in arguments)
+        parts_given = tuple(self.constrained(owner, x) for x in _with_defaults(cls, arguments))
         return _after(schema, self._generic(cls, parts_given)) if any(parts_given) else schema
 
     def _generic(self, cls: type, given: _Arguments) -> Callable[[Any], None]:

@@ -5,7 +5,6 @@ the constraints and the "after" validators of a schema, and leaves out all that 
 exists. It does not judge a value's type, which is the work of the generated writer or reader.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -14,6 +13,7 @@ from types import NoneType
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 from uuid import UUID
 
+from handloom.serialization.containers import has_items
 from handloom.serialization.equality import strictly_equal
 from handloom.serialization.problems import ConstraintError
 
@@ -24,7 +24,6 @@ SCALARS: dict[str, type] = {
     **{cls.__name__.lower(): cls for cls in (bool, int, float, str, bytes, Decimal, UUID)},
     **{cls.__name__: cls for cls in (date, time, datetime, timedelta)},
 }
-_COLLECTIONS = (list, tuple, set, frozenset, deque)
 _URLS = ("url", "multi-host-url")
 _NOT_CONSTRAINTS = {
     *("type", "ref", "metadata", "serialization", "strict", "microseconds_precision"),
@@ -209,7 +208,7 @@ class Compiler:
         checks = [self.check(each) for each in _item_schemas(schema)]
 
         def check(value: Any, info: Info) -> None:
-            for index, item in enumerate(value if isinstance(value, _COLLECTIONS) else ()):
+            for index, item in enumerate(value if has_items(value) else ()):
                 if inner := checks[min(index, len(checks) - 1)]:
                     inner(item, info)
 
@@ -267,7 +266,7 @@ class Compiler:
             fields, other = schema.get("fields", {}), schema.get("values_schema", {"type": "any"})
             parts = ((fields[k]["schema"] if k in fields else other, x) for k, x in value.items())
         elif items := _item_schemas(schema):
-            if not isinstance(value, _COLLECTIONS):
+            if not has_items(value):
                 return False
             parts = ((items[min(index, len(items) - 1)], x) for index, x in enumerate(value))
         else:
@@ -304,7 +303,7 @@ def _length(schema: Schema) -> Check | None:
     least, most = schema.get("min_length"), schema.get("max_length")
 
     def check(value: Any, info: Info) -> None:
-        if isinstance(value, (*_COLLECTIONS, Mapping)):
+        if has_items(value) or isinstance(value, Mapping):
             if least is not None and len(value) < least:
                 raise ConstraintError(f"It should have at least {least} items, not {len(value)}")
             if most is not None and len(value) > most:
