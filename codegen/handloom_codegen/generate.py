@@ -44,7 +44,7 @@ def generate(
         with _collector_paused():
             if stored := cache.get(key):
                 last = msgspec.msgpack.decode(stored, type=_LastRun)
-                if last.output == _fingerprint(output.files) and sources.would_give(last.answers):
+                if sources.would_give(last.answers) and last.output == _fingerprint(output.files):
                     if not check:
                         output.apply([])
                     if last.is_empty:

@@ -135,8 +135,9 @@ def _our_files(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
             if entry.name != "__pycache__" and not entry.name.startswith("."):
                 yield from _our_files(entry.path, f"{prefix}{entry.name}/")
         elif entry.name.endswith((".py", ".json")) and entry.is_file(follow_symlinks=False):
-            # Universal newlines, so that a checkout with CRLF line ends is not stale.
-            with open(entry.path, encoding="utf-8-sig", errors="replace") as file:
-                text = file.read()
+            # Opening thousands of files as text takes twice as long.
+            with open(entry.path, "rb", buffering=0) as file:
+                text = file.readall().decode("utf-8", "replace").removeprefix("\ufeff")
+            text = text.replace("\r\n", "\n")  # A checkout with CRLF line ends is not stale.
             if _MARK.search(text, endpos=_MARK_WITHIN):
                 yield prefix + entry.name, text

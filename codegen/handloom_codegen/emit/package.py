@@ -30,5 +30,4 @@ def emit_package(plan: Plan, project: Project, cache: Cache) -> dict[str, str]:
         **pipelines.files(),
         **serializers.files(),
     }
-    public_path = plan.program.catalog.public_path
-    return {path: with_public_imports(text, public_path) for path, text in files.items()}
+    return with_public_imports(files, plan.program.catalog.public_path)

@@ -5,7 +5,8 @@ any release may move. Contracts keep the defining name, so only the import state
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 
 from handloom_codegen.emit.source import import_lines
 from handloom_codegen.emit.text import indent
@@ -14,14 +15,19 @@ from handloom_codegen.model.refs import Ref
 _IMPORT = re.compile(r"^( *)from ([\w.]+) import (?:\(([^)]*)\)|(.*))$", re.MULTILINE)
 
 
-def with_public_imports(text: str, public_path: Callable[[Ref], Ref]) -> str:
-    def rewrite(statement: re.Match[str]) -> str:
-        margin, module = statement[1], statement[2]
-        listed = (each.split() for each in (statement[3] or statement[4]).split(","))
+def with_public_imports(
+    files: Mapping[str, str], public_path: Callable[[Ref], Ref]
+) -> dict[str, str]:
+    @cache  # Most statements stand in many files.
+    def rewrite(statement: str, margin: str, module: str, names: str) -> str:
+        listed = (each.split() for each in names.split(","))
         written = {Ref(module, words[0]): words[-1] for words in listed if words}
         public = {public_path(ref): local for ref, local in written.items()}
-        return statement[0] if public == written else indent(import_lines(public), len(margin) // 4)
+        return statement if public == written else indent(import_lines(public), len(margin) // 4)
 
-    # Imports end where two blank lines begin the module's first definition.
-    top, gap, rest = text.partition("\n\n\n")
-    return _IMPORT.sub(rewrite, top) + gap + rest
+    def in_file(text: str) -> str:
+        # Imports end where two blank lines begin the module's first definition.
+        top, gap, rest = text.partition("\n\n\n")
+        return _IMPORT.sub(lambda x: rewrite(x[0], x[1], x[2], x[3] or x[4]), top) + gap + rest
+
+    return {path: in_file(text) for path, text in files.items()}

@@ -47,17 +47,17 @@ class Names:
     """Hands out identifiers, each only once."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
-        self._taken = {*reserved, *keyword.kwlist}
+        self._taken = set(reserved)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._taken
+        return name in self._taken or keyword.iskeyword(name)
 
     def claim(self, wanted: str) -> str:
         """Return `wanted`, with a number added if it is taken."""
         if not wanted.isidentifier():
             wanted = f"_{wanted}"
         name, count = wanted, 1
-        while name in self._taken:
+        while name in self:
             count += 1
             name = f"{wanted}_{count}"
         self._taken.add(name)
@@ -82,7 +82,7 @@ class Module:
 
     def __init__(self, name: str, doc: str, reserved: Iterable[str] = ()) -> None:
         self.name = name
-        self.names = Names([*_BUILTINS, *reserved])
+        self.names = Names(_BUILTINS.union(reserved))
         self._builtins = _BUILTINS.difference(reserved)
         self._doc = doc
         self._imports: Imports = {TYPE_CHECKING: "TYPE_CHECKING"}

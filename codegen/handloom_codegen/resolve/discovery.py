@@ -81,7 +81,8 @@ class Discovery:
                 self._report(Code.UNRESOLVED, problem, self._catalog.place(binding, index))
 
     def _could_handle(self, binding: Binding) -> bool:
-        return "handle" in binding.body.names and not self._obstacle(binding)
+        members = binding.statement.body if isinstance(binding.statement, s.Class) else ()
+        return any(each.name == "handle" for each in members) and not self._obstacle(binding)
 
     def _obstacle(self, binding: Binding) -> str | None:
         """Why generated code could not import a definition, and how to mend that."""

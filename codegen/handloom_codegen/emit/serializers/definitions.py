@@ -1,6 +1,5 @@
 """The code for one record, enum, recursive alias or hooked type."""
 
-import keyword
 import re
 
 from handloom.serialization.hooks import SHIPPED
@@ -272,6 +271,6 @@ class DefinitionWriter:
 
 def _attribute(name: str, names: Names) -> str:
     is_usable = name.isidentifier() and name.isascii() and not name.startswith("_")
-    if is_usable and name not in names and not keyword.iskeyword(name):
+    if is_usable and name not in names:
         return names.claim(name)
     return names.claim(re.sub(r"\W|^(?=\d)|^$", "x", name, flags=re.ASCII).lstrip("_") + "_")
