@@ -152,9 +152,7 @@ def _check_result(task: Task, file: File, call: cst.Call) -> None:
     if isinstance(parent, cst.ListComp | cst.BooleanOperation | cst.IfExp):
         parent = file.parents[parent] if isinstance(file.parents[parent], cst.Expr) else parent
     uses: Sequence[cst.CSTNode] = [] if isinstance(parent, cst.Expr | cst.Lambda) else [call]
-    # An annotation would name Celery's result, so only a plain assignment will do.
-    name = target_of(parent) if isinstance(parent, cst.Assign) else None
-    if isinstance(name, cst.Name) and file.function_of(name):
+    if isinstance(name := target_of(parent), cst.Name) and file.function_of(name):
         uses = file.uses_of(name)
     for each in uses:
         attribute = file.attribute_of(each)

@@ -60,10 +60,10 @@ def keywords(call: cst.CSTNode, *positional: str) -> dict[str, cst.BaseExpressio
 
 
 def target_of(statement: cst.CSTNode) -> cst.BaseExpression | None:
-    """What a statement assigns to, if it is an assignment with one target."""
+    """What a statement assigns to, if it has one target and no annotation."""
     if isinstance(statement, cst.Assign) and len(statement.targets) == 1:
         return statement.targets[0].target
-    return statement.target if isinstance(statement, cst.AnnAssign) else None
+    return None
 
 
 def entries(node: cst.CSTNode | None) -> dict[str, cst.BaseExpression] | None:

@@ -31,9 +31,7 @@ class Table(NamedTuple):
         if not isinstance(entry, cst.DictElement) or entry.value is not node:
             return None
         display = cst.ensure_type(file.parents[entry], cst.Dict)
-        # An annotation would no longer fit the entries, so only a plain assignment will do.
-        statement = file.parents[display]
-        name = target_of(statement) if isinstance(statement, cst.Assign) else None
+        name = target_of(file.parents[display])
         if isinstance(name, cst.Name) and not file.function_of(name):
             return cls(file, name, display, column)
         return None

@@ -20,9 +20,10 @@ from handloom_codegen.adopt.sends import (
     send_of_signature,
 )
 from handloom_codegen.adopt.settings import Settings
-from handloom_codegen.adopt.syntax import code, entries, last_name, literal, quoted, target_of
+from handloom_codegen.adopt.syntax import code, entries, last_name, literal, quoted
 from handloom_codegen.adopt.tables import Table
 from handloom_codegen.adopt.tasks import Obstacle, Remark, Task
+from handloom_codegen.read.expressions import targets
 
 _CANVAS = ("s", "si", "signature", "subtask", "map", "starmap", "chunks", "message")
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -184,7 +185,7 @@ class Uses:
         routes = self._settings.routes.values()
         if task.decorator in around or (holder and code(holder).startswith("__all__")):
             return
-        if holder and holder.value is node and _names_the_task(task, file, holder):
+        if holder and holder.value is node and _names_the_task(task, holder):
             return
         if (entries(getattr(around[0], "value", None)) or {}).get("queue") in routes:
             return  # The route becomes queue=, and stays for the messages that are on their way.
@@ -200,10 +201,10 @@ class Uses:
             raise Obstacle(file, node, "a string names it; with --ignore-names you mend that")
 
 
-def _names_the_task(task: Task, file: File, assignment: cst.Assign | cst.AnnAssign) -> bool:
+def _names_the_task(task: Task, assignment: cst.Assign | cst.AnnAssign) -> bool:
     """Whether this is the constant that holds its name, and only its decorator reads it."""
-    name = last_name(target_of(assignment))
-    is_given = bool(name) and any(last_name(each) == name for each in task.options.values())
+    name = last_name(targets(assignment)[0])
+    is_given = any(last_name(each) == name for each in task.options.values())
     return is_given and sum(x.content.count(name.encode()) for x in task.codebase.files) == 2
 
 

@@ -54,7 +54,7 @@ def command(
     engine: str,
     diff: bool,
     as_json: bool,
-    **vouched: Any,
+    **options: Any,
 ) -> None:
     """Rewrite tasks as jobs, with their call sites, without running any of your code.
 
@@ -66,7 +66,7 @@ def command(
     project = require_project(Path.cwd())
     modules = tuple(_module(project, each) for each in only)
     with reporting_findings(project):
-        made = plan(project, Choices(library, modules, on_celery=engine == "celery", **vouched))
+        made = plan(project, Choices(library, modules, on_celery=engine == "celery", **options))
     # The report is made first, since it tells a new file by its absence.
     lines = [*(report.as_diff(made) if diff else ()), *report.as_lines(made, is_written=not diff)]
     text = json.dumps(report.as_data(made), indent=2) if as_json else "\n".join(lines)

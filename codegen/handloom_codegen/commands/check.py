@@ -56,7 +56,8 @@ def _check_migrations(project: Project) -> int:
         show_error(
             path,
             line,
-            f"this migration drops {table}, which holds Handloom's data; take that out, and pass "
-            "include_name=handloom.alembic.include_name to context.configure() in env.py",
+            f"this migration drops {table}, which holds Handloom's data; take that out, and "
+            "upgrade Alembic to 1.18, or pass include_name=handloom.alembic.include_name to "
+            "context.configure() in env.py",
         )
     return len(drops)

@@ -257,7 +257,9 @@ class Services:
                 return f"{binding}.info(nested)"
             case Ambient.APP:
                 return "scope.wiring.app"
-        return f"{module.use(runtime('public_scope'))}(scope)"
+            case Ambient.SCOPE:
+                return f"{module.use(runtime('public_scope'))}(scope)"
+        raise AssertionError(f"wiring has already refused {source}")
 
 
 def _reach(module: Module, function: Ref) -> str:

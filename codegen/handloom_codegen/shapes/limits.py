@@ -22,10 +22,10 @@ from handloom_codegen.shapes.model import Limit
 
 _Found: TypeAlias = Iterator[tuple[str, object]]
 
-_BASIC = (*LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
+_FINGERPRINTED = (*LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
 _SYNONYMS = {"min_items": "min_length", "max_items": "max_length", "regex": "pattern"}
-_KINDS = {*_BASIC, *UPPER, *CHOICES, *_SYNONYMS, "tz", "host_required", "ascii_only"}
-_KIND_OF_CALL = {kind.replace("_", ""): kind for kind in _BASIC} | {
+_KINDS = {*_FINGERPRINTED, *UPPER, *CHOICES, *_SYNONYMS, "tz", "host_required", "ascii_only"}
+_KIND_OF_CALL = {kind.replace("_", ""): kind for kind in _FINGERPRINTED} | {
     "minlen": "min_length",
     "maxlen": "max_length",
     "matchesre": "pattern",
@@ -39,7 +39,7 @@ _POSITIONAL = {
 }
 _PART_VALIDATORS = [f"{x}_validator" for x in ("member", "key", "value", "iterable", "mapping")]
 
-_BASIC_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic)\.")
+_FINGERPRINTED_LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic)\.")
 _LIBRARIES = re.compile(r"(attrs|annotated_types|pydantic|msgspec|sqlmodel|fastapi)\.")
 _SIGNS = {"Positive": "gt", "NonNegative": "ge", "Negative": "lt", "NonPositive": "le"}
 _SIGNED = re.compile(rf"({'|'.join(_SIGNS)})(Int|Float)")
@@ -53,11 +53,11 @@ def limits_of(
 ) -> tuple[tuple[Limit, ...], tuple[Limit, ...]]:
     """The bounds of a field that are part of the fingerprint, and then the others."""
     validator = field.specifier and field.specifier.keyword("validator")
-    basic, search = _Basic(catalog), _Full(catalog, record)
+    hashed, search = _FingerprintedBounds(catalog), _AllBounds(catalog, record)
     if record.kind is records.RecordKind.PYDANTIC:
-        limits = _sorted([*basic.in_type(field.type), *basic.in_value(field.specifier)])
+        limits = _sorted([*hashed.in_type(field.type), *hashed.in_value(field.specifier)])
     else:
-        limits = _sorted([*basic.in_value(validator)])
+        limits = _sorted([*hashed.in_value(validator)])
     found = [*search.in_type(field.type), *search.in_value(field.specifier)]
     everything = _sorted([*found, *search.in_value(validator)])
     return limits, tuple(each for each in everything if each not in limits)
@@ -65,7 +65,7 @@ def limits_of(
 
 def checks_of(catalog: Catalog, type_: types.Type) -> tuple[Limit, ...]:
     """The bounds of a type that is no field, such as a job's result."""
-    return _sorted([*_Full(catalog, None).in_type(type_)])
+    return _sorted([*_AllBounds(catalog, None).in_type(type_)])
 
 
 def _sorted(found: list[tuple[str, object]]) -> tuple[Limit, ...]:
@@ -78,10 +78,10 @@ def _storable(bound: object) -> str | float:
     return bound if isinstance(bound, str | int) else _UNKNOWN
 
 
-class _Basic:
+class _FingerprintedBounds:
     """Finds the bounds in the fingerprint. Finding more here would change those of stored jobs."""
 
-    libraries = _BASIC_LIBRARIES
+    libraries = _FINGERPRINTED_LIBRARIES
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -120,7 +120,7 @@ class _Basic:
                     yield from self.in_call(name, call)
 
     def in_call(self, name: str, call: Call) -> _Found:
-        return ((kind, self.bound(x)) for kind, x in call.keywords if kind in _BASIC)
+        return ((kind, self.bound(x)) for kind, x in call.keywords if kind in _FINGERPRINTED)
 
     def first_bound(self, call: Call) -> object:
         return self.bound(call.args[0])
@@ -129,7 +129,7 @@ class _Basic:
         return constant(self.catalog, value)
 
 
-class _Full(_Basic):
+class _AllBounds(_FingerprintedBounds):
     """Finds every bound."""
 
     libraries = _LIBRARIES

@@ -1,7 +1,9 @@
 """The code for one record, enum, recursive alias or hooked type."""
 
 import re
+from collections.abc import Mapping, Sequence
 
+from handloom.serialization.adapters.base import BuildStyle
 from handloom.serialization.hooks import SHIPPED
 from handloom.serialization.wire import EXTRA, MODEL_STATE
 from handloom_codegen.emit.serializers.shapes import (
@@ -12,6 +14,7 @@ from handloom_codegen.emit.serializers.shapes import (
     is_plain_literal,
     may_be_absent,
 )
+from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols
 from handloom_codegen.emit.source import Names
 from handloom_codegen.emit.text import (
     bracketed,
@@ -49,6 +52,27 @@ class DefinitionWriter:
         self._name = name
         self._own = shapes.symbols[name]
         self._stored = self._own.stored.name
+
+    @classmethod
+    def write_together(
+        cls,
+        shapes: ShapeWriter,
+        names: Sequence[str],
+        styles: Mapping[str, BuildStyle | None],
+        *,
+        is_recursive: bool,
+    ) -> None:
+        """Write definitions that may refer to each other, and so are all named first."""
+        for name in names:
+            title = str(shapes.definitions[name].type)
+            shapes.symbols[name] = Symbols.claim(
+                shapes.module, title, is_recursive=is_recursive, built_by=styles.get(name)
+            )
+        for name in names:
+            levels = MANY_LEVELS if is_recursive else shapes.levels(shapes.definitions[name])
+            shapes.symbols[name].levels = levels
+        for name in names:
+            cls(shapes, name).write()
 
     def write(self) -> None:
         match definition := self._shapes.definitions[self._name]:

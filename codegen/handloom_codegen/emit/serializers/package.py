@@ -20,7 +20,7 @@ from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
-from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
+from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, file_stem, runtime
 from handloom_codegen.emit.text import call, literal
 from handloom_codegen.model.payloads import function_behind
@@ -121,18 +121,8 @@ class SerializerEmitter:
         self._symbols |= symbols
 
     def _write_definitions(self, module: Module, names: list[str], *, is_recursive: bool) -> None:
-        definitions = self._shapes.definitions
-        for name in names:
-            title = str(definitions[name].type)
-            self._symbols[name] = Symbols.claim(
-                module, title, is_recursive=is_recursive, built_by=self._styles[name]
-            )
-        shapes = ShapeWriter(module, definitions, self._symbols)
-        for name in names:
-            levels = MANY_LEVELS if is_recursive else shapes.levels(definitions[name])
-            self._symbols[name].levels = levels
-        for name in names:
-            DefinitionWriter(shapes, name).write()
+        shapes = ShapeWriter(module, self._shapes.definitions, self._symbols)
+        DefinitionWriter.write_together(shapes, names, self._styles, is_recursive=is_recursive)
         shapes.finish()
 
     def _index(self) -> Module:

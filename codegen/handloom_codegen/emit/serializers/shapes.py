@@ -72,7 +72,7 @@ UNSET = Ref("msgspec", "UNSET")
 
 class ShapeWriter:
     def __init__(
-        self, module: Module, definitions: Definitions, symbols: Mapping[str, Symbols]
+        self, module: Module, definitions: Definitions, symbols: dict[str, Symbols]
     ) -> None:
         self.module = module
         self.definitions = definitions
