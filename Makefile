@@ -20,7 +20,7 @@ demo: $(VENV)/base
 # Many tests wait on those processes, so four runners suit even two cores.
 test: $(VENV)/dev
 	$(BIN)/python -m compileall -q handlers codegen plugins
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -rs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder -rs
 
 # The tests that are left out need a newer mypy's options, or do not run mypy.
 test-oldest-mypy: $(VENV)/dev $(OLDEST_MYPY)/ready
@@ -60,6 +60,8 @@ chaos: $(VENV)/dev
 	$(BIN)/python -m tests.worker.chaos
 	$(BIN)/python -m tests.steps.chaos
 	FLOW_SEEDS=50 $(BIN)/pytest -q tests/flow/test_model.py
+	HANDLOOM_GRAPHS=100 $(BIN)/pytest -q tests/serialization/test_properties.py
+	FULL_SIZE=1 $(BIN)/pytest -q tests/job_data/test_persistence.py tests/generator/test_resolving.py
 	$(BIN)/python -m tests.released.large_migration
 
 bench: $(PEERS)/ready

@@ -9,38 +9,44 @@ from handloom.stores.store import Store
 from tests.stores.driver import Driver
 from tests.support.projects import Project
 
-pytest_plugins = ["tests.support.postgres"]
+pytest_plugins = ["tests.support.postgres", "tests.support.typecheck"]
 
 # A runner holds 300,000 objects from its imports alone, which each full collection searches.
 gc.set_threshold(50_000)
 
+# Otherwise each run of pyright asks the network whether there is a newer one.
+os.environ["PYRIGHT_PYTHON_IGNORE_WARNINGS"] = "1"
+
+# A runner takes a whole file, but these folders are kept whole for their costly fixtures.
+KEPT_WHOLE = ["tests/operations/browser/", "tests/released/"]
 LONGEST = [
+    "tests/operations/browser/",
     "tests/worker/test_faults.py",
     "tests/test_docs.py",
     "tests/integrations/test_django.py",
-    "tests/integrations/test_celery.py",
+    "tests/functions/test_typing.py",
     "tests/plugin/",
     "tests/installed/",
-    "tests/operations/browser/",
-    "tests/worker/",
-    "tests/functions/test_typing.py",
-    "tests/integrations/test_examples.py",
-    "tests/serialization/",
     "tests/released/",
+    "tests/integrations/",
+    "tests/worker/",
+    "tests/serialization/",
     "tests/triggers/",
     "tests/generator/",
     "tests/job_data/",
     "tests/enqueue/",
+    "tests/stores/",
 ]
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Start the longest files first, so that no runner ends alone."""
-
-    def rank(item):
-        return [not item.nodeid.startswith(path) for path in LONGEST]
-
-    items.sort(key=rank)
+    if not config.pluginmanager.hasplugin("xdist"):
+        return
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in LONGEST])
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(next(filter(file.startswith, KEPT_WHOLE), file)))
 
 
 def pytest_collection_finish():

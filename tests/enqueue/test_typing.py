@@ -52,6 +52,7 @@ async def calls(app: App) -> None:
     ],
     ids=["mypy", "pyright"],
 )
+@pytest.mark.usefixtures("warm_mypy")
 def test_exactly_the_wrong_calls_are_type_errors(project, command):
     project.write({"calls.py": CALLS})
     output = project.run(*command, f"{project.package}/calls.py").stdout

@@ -100,6 +100,7 @@ def varied(tmp_path_factory):
     ],
     ids=["mypy", "pyright", "ty", "pyrefly"],
 )
+@pytest.mark.usefixtures("warm_mypy")
 def test_generated_code_is_clean_and_exactly_the_wrong_calls_are_errors(varied, command):
     targets = [f"{varied.package}/{name}" for name in ("generated", "calls.py")]
     output = varied.run(*command.split(), *targets).stdout

@@ -345,6 +345,7 @@ def test_a_name_that_is_no_identifier_is_never_written_as_code(service, tmp_path
 @pytest.mark.parametrize(
     "checker", [["mypy", "--strict"], ["pyright", "--pythonpath", sys.executable]]
 )
+@pytest.mark.usefixtures("warm_mypy")
 def test_strict_type_checkers_pass_the_client_and_flag_each_wrong_use(home, checker):
     (home / "use.py").write_text(USE)
     (home / "pyrightconfig.json").write_text('{"typeCheckingMode": "strict"}')

@@ -12,6 +12,7 @@ from handloom_codegen.generate import load_plan
 from handloom_codegen.model.records import enum_of, record_of
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import AliasType, Instance
+from tests.support.sizes import FULL_SIZE
 
 MODELS = """
     import attrs
@@ -326,7 +327,9 @@ def test_names_that_are_shared_or_reserved_do_not_collide(make_project):
 
 
 def test_the_resolver_agrees_with_get_type_hints(tmp_path):
-    packages = ["_pytest", "dishka", "fastapi", "hypothesis", "rich", "sqlalchemy"]
+    packages = ["_pytest", "dishka", "fastapi", "rich"]
+    if FULL_SIZE:
+        packages += ["hypothesis", "sqlalchemy"]
     # In a process of its own, because it imports every module of those packages.
     script = Path(__file__).with_name("type_hints.py")
     printed = subprocess.check_output([sys.executable, script, *packages], cwd=tmp_path)

@@ -250,6 +250,7 @@ def test_the_fixture_finds_the_project_and_is_free_until_used(make_project):
     assert not (project.root / "handloom.db").exists()
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_payloads_are_typed_by_the_job_class(project):
     calls = """
         from typing import assert_type

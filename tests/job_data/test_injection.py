@@ -64,6 +64,7 @@ async def test_a_field_may_have_any_storable_type(app, run, jobs, as_strings):
     assert seen == tuple(data.values()), record.error
 
 
+@pytest.mark.usefixtures("warm_mypy")
 def test_a_wrong_value_or_a_misspelt_key_is_a_type_error(make_project):
     source = """
         from dataclasses import dataclass

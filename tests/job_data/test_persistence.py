@@ -4,6 +4,7 @@ import pytest
 
 from handloom import JobData
 from handloom.stores.engine.queries import composed, single
+from tests.support.sizes import FULL_SIZE
 
 
 @pytest.fixture
@@ -117,10 +118,9 @@ async def test_a_renamed_job_keeps_its_saved_state(fire, make_project, store_url
         assert await handle.result() == 500
 
 
-async def test_a_counter_reaches_exactly_1000_after_1000_firings_on_four_workers(
-    app, project, store_url
-):
-    await asyncio.gather(*(app.jobs.counts.enqueue() for _ in range(1000)))
+async def test_a_counter_counts_each_firing_once_on_four_workers(app, project, store_url):
+    firings = 1000 if FULL_SIZE else 300
+    await asyncio.gather(*(app.jobs.counts.enqueue() for _ in range(firings)))
     workers = [
         project.start("handloom", "worker", "--drain", "--store", store_url) for _ in range(4)
     ]
@@ -131,7 +131,7 @@ async def test_a_counter_reaches_exactly_1000_after_1000_firings_on_four_workers
     finally:
         for worker in workers:
             worker.kill()
-    assert (await app.admin.counts())["succeeded"] == 1000
+    assert (await app.admin.counts())["succeeded"] == firings
     handle = await app.jobs.counts.enqueue()
     await app.worker().drain()
-    assert await handle.result() == 1001
+    assert await handle.result() == firings + 1

@@ -14,7 +14,7 @@ from handloom_codegen.contracts.json_schema import json_schema
 from tests.serialization.random_types import Graph
 from tests.serialization.support import exactly, fields_of
 
-SEEDS = range(int(os.environ.get("HANDLOOM_GRAPHS", 100)))
+SEEDS = range(int(os.environ.get("HANDLOOM_GRAPHS", 60)))
 VALUES = 12
 
 

@@ -377,6 +377,7 @@ def test_an_applications_own_converter_can_use_the_generated_hooks(samples):
     ],
     ids=lambda checker: checker[0],
 )
+@pytest.mark.usefixtures("warm_mypy")
 def test_generated_serializers_pass_the_checkers(samples, checker):
     project = samples.project
     folder = f"{project.package}/generated/serializers"

@@ -1,10 +1,14 @@
-"""Run mypy with Handloom's plugin on a throw-away project."""
+"""Run mypy on a throw-away project."""
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from typing import NamedTuple
+
+import pytest
 
 # Libraries that no diagnostic depends on, and that would take most of a cold run's time.
 SETTINGS = """
@@ -51,3 +55,17 @@ def reports(output):
 
 def ours(output):
     return [each for each in reports(output) if each.code.startswith("handloom-")]
+
+
+@pytest.fixture
+def warm_mypy(tmp_path_factory, monkeypatch):
+    """Give `mypy --strict` a copy of the cache of its first run, by whichever runner."""
+    base = tmp_path_factory.getbasetemp()
+    first = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "first-mypy-cache"
+    own = tmp_path_factory.mktemp("mypy") / "cache"
+    if first.exists():
+        shutil.copytree(first, own)
+    monkeypatch.setenv("MYPY_CACHE_DIR", str(own))
+    yield
+    with suppress(OSError):  # Another run was first, or the test used another checker.
+        own.rename(first)

@@ -116,7 +116,8 @@ def test_a_process_past_its_limit_is_replaced_and_still_finishes_its_jobs(scene,
 
 def fetch(port, path):
     with suppress(httpx.ConnectError):
-        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False)
+        # Loading the certificates, which plain HTTP has no use for, would slow every poll.
+        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False, verify=False)
 
 
 @pytest.mark.parametrize(
