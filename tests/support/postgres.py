@@ -75,11 +75,11 @@ class Cluster:
     def create_database(self, template="template1"):
         """Return the URL of a new database, which is empty unless its template is not."""
         name = f"test_{next(self._databases)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self._admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def drop_database(self, url):
-        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self._admin.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
     def start(self):
         settings = {
@@ -93,9 +93,11 @@ class Cluster:
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [find_program("postgres", "postgresql"), "-D", "data", *options]
         self._server = self._serve(command, self.url())
+        self._admin = psycopg.connect(self.url(), autocommit=True)
 
     def stop(self, *, crash=False):
         """Shut down fast or, with `crash`, so abruptly that the next start has to recover."""
+        self._admin.close()
         self._server.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
         self._server.wait()
 
