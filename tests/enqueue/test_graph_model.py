@@ -1,13 +1,13 @@
 """Random graphs, failures, cancellations and retries, against a reference with no counters."""
 
 import random
-import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-import psycopg
 import pytest
+
+from tests.support.databases import connect
 
 SETTLED = {"succeeded", "failed", "cancelled", "skipped"}
 
@@ -130,8 +130,7 @@ class Trial:
         if self.random.random() < 0.6:
             yield None
             return
-        path = self.url.removeprefix("sqlite:///")
-        with closing(sqlite3.connect(path) if path != self.url else psycopg.connect(path)) as own:
+        with connect(self.url) as own:
             yield own
             own.commit()
 
