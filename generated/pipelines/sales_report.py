@@ -28,6 +28,7 @@ expect(
         name="sales-report",
         job=True,
         kind="async",
+        data=["lookback_days"],
         response=None,
         wrapped_by={Audit: True},
         parameters={"mailer": Mailer, "lookback_days": int},

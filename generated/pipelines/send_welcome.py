@@ -38,6 +38,7 @@ expect(
         job=True,
         kind="async",
         request=SendWelcomePayload,
+        injected=["customers", "mailer"],
         response=None,
         context=[TenantContext],
         required_context=[TenantContext],

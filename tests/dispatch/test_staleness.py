@@ -113,6 +113,76 @@ async def test_an_edit_without_regenerating_stops_producers_and_workers(project,
         assert sum((await app.admin.counts()).values()) == 0
 
 
+GUARDED = """
+    from __future__ import annotations
+    from typing import TYPE_CHECKING, Any, TypeVar
+    import httpx, pydantic
+    from handloom import Behavior, Data, Injected, handler, job, service
+
+    if TYPE_CHECKING:
+        from decimal import Decimal
+        from fractions import Fraction
+        from .rules import Owned
+
+    Req = TypeVar("Req", bound="Owned")
+
+    class Auth(Behavior[Req, Any]):
+        def handle_sync(self, request, next):
+            raise PermissionError
+
+    class Note(pydantic.BaseModel):
+        text: str = ""
+
+    @service
+    class Mailer: ...
+
+    @handler
+    class Delete:
+        def handle(self, request: Note) -> None: ...
+
+    @handler
+    class Proxy:
+        def handle(self, request: httpx.Headers) -> None: ...
+
+    @job
+    def export(price: Decimal, mailer: Injected[Mailer], size: Data[int] = 1, top: int = 1) -> None:
+        ...
+"""
+RULES = """
+    from typing import Protocol
+
+    class Owned(Protocol):
+        url: object
+"""
+GUARDED_EDITS = [
+    ("code.py", 'text: str = ""', "url: str", "match with Auth of .*Delete"),
+    ("code.py", "httpx.Headers", "httpx.Request", "match with Auth of .*Proxy"),
+    ("rules.py", "url: object", "price: object", "match with Auth of .*export"),
+    ("code.py", "Injected[Mailer]", "Mailer", "Injected parameters of .*export"),
+    ("code.py", "top: int", "top: Injected[int]", "Injected parameters of .*export"),
+    ("code.py", "Data[int]", "int", "Data parameters of .*export"),
+    ("code.py", "top: int", "top: Data[int]", "Data parameters of .*export"),
+    ("code.py", "price: Decimal", "price: Fraction", "parameters of .*export"),
+]
+
+
+def test_a_new_match_or_mark_is_stale(make_project):
+    def load():
+        project.forget()
+        registry = project.App("memory://")._wiring.registry
+        return [registry.handler(name) for name in ("delete", "proxy", "export")]
+
+    files = {"code.py": GUARDED, "rules.py": RULES}
+    project = make_project(files, behaviors=["code.Auth"]).generate()
+    load()
+    for number, (file, old, new, named) in enumerate(GUARDED_EDITS, 1):
+        # Python takes a file of the same size and second for the one that it has compiled.
+        project.write({name: text + "    #" * 20 * number for name, text in files.items()})
+        project.edit(file, old, new)
+        with pytest.raises(StaleCodeError, match=named):
+            load()
+
+
 async def test_a_changed_app_wide_list_is_stale(project):
     project.configure(behaviors=["code.Audit"])
     with pytest.raises(StaleCodeError, match=r"`behaviors` in pyproject\.toml"):

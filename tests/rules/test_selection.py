@@ -2,14 +2,16 @@
 
 import pytest
 
+from handloom.staleness.selection import surely_matches, surely_misses
+from handloom.staleness.subtyping import Reader
 from handloom_codegen.diagnostics import BuildError
 from handloom_codegen.generate import load_plan
 
 PRELUDE = """
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Awaitable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, NewType, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, NewType, Protocol, TypeVar
 from handloom import Behavior, JobListener, compose, handler, uses_behaviors
 
 T = TypeVar("T")
@@ -46,6 +48,29 @@ class ByAssignment:
 class ByNumber:
     owner: int
 
+class ByClass:
+    owner: ClassVar[str] = "ann"
+
+class ByMethod:
+    def owner(self) -> str: ...
+
+class Boxed(Generic[T]):
+    owner: T
+
+class ByArgument(Boxed[str]): ...
+
+class ByMagic: ...
+ByMagic.owner = "ann"
+
+class Loads(Protocol[T]):
+    async def load(self) -> T: ...
+
+class Later:
+    def load(self) -> Awaitable[bool]: ...
+
+class AtOnce:
+    def load(self) -> int: ...
+
 class Folder:
     def parent(self) -> "Folder | None": ...
     def __len__(self) -> int: ...
@@ -80,8 +105,13 @@ class Wraps:
             "bound=Owned",
             "Req",
             ["ByField", "ByInheritance", "ByProperty", "ByAssignment"],
-            ["ByNumber", "Command", None],
+            ["ByNumber", "ByMethod", "ByMagic", "Command", None],
         ),
+        ("bound='Owned'", "Req", ["ByClass", "ByArgument", "Boxed[str]", "Boxed"], ["Boxed[int]"]),
+        ("bound=Loads[int]", "Req", ["Later"], ["AtOnce"]),
+        ("bound=float", "Req", ["int", "Literal[1, 2]"], ["Literal['1']"]),
+        ("", "Page[Req]", ["Page[int]", "Page"], ["Numbers"]),
+        ("", "tuple[Req, ...]", ["tuple[int, ...]"], ["tuple[int]"]),
     ],
 )
 def test_a_behavior_wraps_the_requests_that_match(
@@ -94,9 +124,16 @@ def test_a_behavior_wraps_the_requests_that_match(
         parameters = f"self, request: {request}" if request else "self"
         source += f"@handler\nclass H{index}:\n    def handle({parameters}) -> None: ...\n"
 
-    program = load_plan(make_project({"app.py": source}, behaviors=["app.Wrapper"]).root).program
+    project = make_project({"app.py": source}, behaviors=["app.Wrapper"])
+    program = load_plan(project.root).program
 
     assert [requests[int(h.ref.name[1:])] for h in program.handlers if h.behaviors] == matching
+
+    # The live classes give the same answers, which is how stale code is noticed.
+    app = project.module("app")
+    read = Reader(app).read
+    assert [x for x in requests if surely_matches(app.Wrapper, read(x), read(None))] == matching
+    assert not [x for x in matching if surely_misses(app.Wrapper, read(x), read(None))]
 
 
 def test_behaviors_nest_from_the_app_inwards_and_each_runs_once(make_project):

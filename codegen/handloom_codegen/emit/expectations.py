@@ -34,6 +34,10 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         names = ", ".join(map(module.use, refs))
         return names and f"[{names}]"
 
+    def named(names: Iterable[str]) -> str:
+        quoted = list(map(literal, names))
+        return bracketed("[", quoted, "]", column=17) if quoted else ""
+
     is_stored = isinstance(component, Handler) and component.is_stored
     used = (Provided, Receiving, Sent) if is_stored else (Provided, Receiving)
     varying = _varying(plan, component)
@@ -56,7 +60,8 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
         request = component.request and (ANY if varying - {"return"} else component.request)
         response = ANY if "return" in varying else component.response
         matches = {each.ref: True for each in component.behaviors}
-        matches |= dict.fromkeys(component.skipped_behaviors, False)
+        matches |= {x: False for x in component.skipped_behaviors if not _bases_vary(plan, x)}
+        injected = [each.name for each in component.dependencies if not each.is_sent]
         spec = "HandlerSpec"
         options = {
             "name": literal(component.name),
@@ -66,7 +71,10 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
             "kind": literal(component.kind.name.lower()),
             "request": request and live(request, is_used=is_stored),
             "defaults": _mapping([*_defaults(component)]),
+            "injected": component.is_function and named(injected),
+            "data": named(each.name for each in component.data_fields),
             "response": live(response, is_used=is_stored),
+            "varies": bool(varying),
             "context": listed(use.extractor.ref for use in context),
             "required_context": listed(use.extractor.ref for use in context if use.required),
             "behaviors": listed(component.declared_behaviors),
@@ -84,8 +92,7 @@ def _spec(module: Module, plan: Plan, component: Component) -> str:
             "returns": component.is_factory and live(returns, is_used=is_key),
         }
     elif isinstance(component, Extractor):
-        bases = lineage(plan.program.catalog, types.Instance(component.ref))
-        snapshot = ANY if any(facts.bases_vary for facts, _ in bases) else component.snapshot
+        snapshot = ANY if _bases_vary(plan, component.ref) else component.snapshot
         spec = "ExtractorSpec"
         options = {
             "key": literal(component.key),
@@ -110,6 +117,10 @@ def _varying(plan: Plan, component: Component) -> frozenset[str]:
     facts = find_method(catalog, types.Instance(component.ref), "handle")
     function = facts or catalog.lookup(component.ref)
     return function.varying if isinstance(function, FunctionFacts) else frozenset()
+
+
+def _bases_vary(plan: Plan, ref: Ref) -> bool:
+    return any(facts.bases_vary for facts, _ in lineage(plan.program.catalog, types.Instance(ref)))
 
 
 def _mapping(entries: list[str]) -> str:

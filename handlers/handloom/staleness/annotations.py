@@ -33,7 +33,10 @@ _QUALIFIERS = [
 _UNIONS = (typing.Union, types.UnionType)
 UNKNOWN = object()
 """Stands for a type that cannot be known at run time."""
-_UNDEFINED = TypeVar("_UNDEFINED")
+UNDEFINED = TypeVar("UNDEFINED")
+"""Stands for a name that only type checkers know."""
+DEEPEST = 8
+"""Only a recursive type nests deeper, and it would never end."""
 
 _Members: TypeAlias = list[tuple[Any, tuple[Any, ...]]]
 
@@ -47,9 +50,17 @@ def field_annotation(owners: Sequence[object], name: str) -> tuple[object, objec
     return owners[0], UNKNOWN
 
 
-def first_argument(owner: object, annotation: object) -> object:
+def first_argument(owner: object, annotation: object, *, imports: bool) -> object:
     """Return the `T` of an annotation such as `Iterator[T]`."""
-    return next(iter(get_args(members_of(annotation, owner)[0])), UNKNOWN)
+    return next(iter(get_args(members_of(annotation, owner, imports=imports)[0])), UNKNOWN)
+
+
+def is_complete(expected: object) -> bool:
+    """Tell whether generated code names every part of a type, and so has imported them all.
+
+    It is then harmless to import what the live annotation takes from under `TYPE_CHECKING`.
+    """
+    return expected is not Any and all(map(is_complete, split_generic(expected)[1]))
 
 
 def same_package(one: object, other: object) -> bool:
@@ -79,9 +90,9 @@ def split_generic(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
     return get_origin(annotation) or annotation, get_args(annotation)
 
 
-def members_of(annotation: Any, owner: object) -> list[Any]:
+def members_of(annotation: Any, owner: object, *, imports: bool = False) -> list[Any]:
     """Return the members of a union in their plainest spelling; any other type is one member."""
-    members = annotated_members(annotation, owner)
+    members = annotated_members(annotation, owner, imports=imports)
     return [UNKNOWN if isinstance(member, TypeVar) else member for member, _ in members]
 
 
@@ -166,6 +177,6 @@ def _evaluate(text: str, owner: object, imports: bool, seen: tuple[str, ...] = (
             if isinstance(imported, ForwardRef) and (value := imported.__forward_arg__) not in seen:
                 home = sys.modules[str(imported.__forward_module__)]
                 imported = _evaluate(value, home, imports, (*seen, value))
-            names[error.name] = _UNDEFINED if imported is None or imported is UNKNOWN else imported
+            names[error.name] = UNDEFINED if imported is None or imported is UNKNOWN else imported
         except Exception:
             return UNKNOWN

@@ -11,18 +11,22 @@ from handloom.declarations.context import ContextExtractor
 from handloom.declarations.decorators import Lifetime, declaration_of
 from handloom.declarations.names import default_name
 from handloom.errors import ConfigError
-from handloom.staleness.annotations import bases_of
+from handloom.staleness.annotations import UNKNOWN, bases_of, is_complete
 from handloom.staleness.matching import annotation_matches
-from handloom.staleness.selection import selects
+from handloom.staleness.selection import surely_matches, surely_misses
 from handloom.staleness.signatures import (
     Kind,
+    annotations_of,
     as_written,
     defaults_match,
     kind_matches,
+    marks_match,
     method_takes,
     parameters_match,
+    result_annotation,
     result_matches,
 )
+from handloom.staleness.subtyping import Reader, Type
 
 _Parts: TypeAlias = Iterator[tuple[str, bool]]
 """The name of each part of a declaration, and whether it is unchanged."""
@@ -59,7 +63,13 @@ class HandlerSpec(ComponentSpec):
     request: object = _NO_REQUEST
     defaults: Mapping[str, object] = {}
     """Those of a function's parameters that a caller may leave out."""
+    injected: Sequence[str] = ()
+    """Those of a function's parameters that are marked `Injected`."""
+    data: Sequence[str] = ()
+    """The parameters that are marked `Data`."""
     response: object
+    varies: bool = False
+    """Whether the live request or response may be another than type checkers see."""
     context: Sequence[type] = ()
     required_context: Sequence[type] = ()
     behaviors: Sequence[type] = ()
@@ -71,11 +81,29 @@ class HandlerSpec(ComponentSpec):
     def _parts(self, target: Any) -> _Parts:
         yield from self._decorators(target)
         yield from self._signature(target)
-        request = None if self.request is _NO_REQUEST else self.request
-        for behavior, matched in self.wrapped_by.items():
-            matches = selects(behavior, request, self.response)
-            yield f"match with {behavior.__qualname__}", matches in (None, matched)
         yield from super()._parts(target)
+        yield "Data parameters", marks_match(target, self.parameters, "handloom.Data", self.data)
+        if not isinstance(target, type):  # A constructor's are injected with or without the mark.
+            is_unchanged = marks_match(target, self.parameters, "handloom.Injected", self.injected)
+            yield "Injected parameters", is_unchanged
+        types = self._types(target) if self.wrapped_by else ()
+        for behavior, matched in self.wrapped_by.items():
+            has_changed = surely_misses if matched else surely_matches
+            yield f"match with {behavior.__qualname__}", not has_changed(behavior, *types)
+
+    def _types(self, target: Any) -> list[Type]:
+        """The request and the response. Only the live annotations name a library's classes."""
+        is_class = isinstance(target, type)
+        handle = None if self.varies else as_written(target.handle if is_class else target)
+        request = None if self.request is _NO_REQUEST else self.request
+        if is_class and not is_complete(request):
+            taken = [x for name, x in annotations_of(handle).items() if name != "return"]
+            request = taken[-1] if taken else UNKNOWN
+        response = self.response
+        if not is_complete(response):
+            response = result_annotation(handle, self.kind, response)
+        reader = Reader(handle, imports=False)
+        return [reader.read(request), reader.read(response)]
 
     def _decorators(self, target: Any) -> _Parts:
         own = declaration_of(target)

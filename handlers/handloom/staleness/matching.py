@@ -3,9 +3,16 @@
 import collections.abc
 from typing import Any, Literal
 
-from handloom.staleness.annotations import UNKNOWN, field_annotation, members_of, split_generic
-
-_DEEPEST = 8  # Only a recursive alias nests deeper, and it would never end.
+from handloom.staleness.annotations import (
+    DEEPEST,
+    UNDEFINED,
+    UNKNOWN,
+    annotated_members,
+    field_annotation,
+    is_complete,
+    members_of,
+    split_generic,
+)
 
 
 def field_matches(cls: type, name: str, expected: object) -> bool:
@@ -17,12 +24,12 @@ def annotation_matches(owner: object, annotation: object, expected: object, dept
     """Tell whether an annotation written in the class or function `owner` means `expected`.
 
     Spelling does not count: aliases, `Annotated`, `Optional` and the order of a union. What
-    cannot be known at run time matches anything: a type variable, a name imported only under
-    `TYPE_CHECKING`, and `Any` on the expected side.
+    cannot be known at run time matches anything: a type variable, a name that only stubs define,
+    and `Any` on the expected side.
     """
-    found = members_of(annotation, owner)
+    found = members_of(annotation, owner, imports=is_complete(expected))
     wanted = members_of(expected, owner)
-    if Any in wanted or depth == _DEEPEST:
+    if Any in wanted or depth == DEEPEST:
         return True
     known = [member for member in found if member is not UNKNOWN]
     return all(
@@ -31,6 +38,17 @@ def annotation_matches(owner: object, annotation: object, expected: object, dept
         len(known) < len(found)
         or all(any(_same(member, other, owner, depth) for member in found) for other in wanted)
     )
+
+
+def mark_matches(
+    owner: object, annotation: object, expected: object, mark: str, is_marked: bool
+) -> bool:
+    """Tell whether an annotation is still inside `Injected` or `Data`, or still outside it."""
+    members = annotated_members(annotation, owner, imports=is_complete(expected))
+    if any(type(note) is str and note == mark for _, notes in members for note in notes):
+        return is_marked
+    # What cannot be read may be an alias that has the mark.
+    return not is_marked or any(member in (UNKNOWN, UNDEFINED, Any) for member, _ in members)
 
 
 def _same(found: Any, wanted: Any, owner: object, depth: int) -> bool:

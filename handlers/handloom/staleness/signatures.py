@@ -2,7 +2,14 @@
 
 import inspect
 import sys
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    AsyncIterator,
+    Collection,
+    Mapping,
+    Sequence,
+)
 from functools import partial
 from typing import Any, Literal, TypeAlias, get_origin
 
@@ -12,10 +19,11 @@ from handloom.staleness.annotations import (
     UNKNOWN,
     field_annotation,
     first_argument,
+    is_complete,
     members_of,
     same_package,
 )
-from handloom.staleness.matching import annotation_matches
+from handloom.staleness.matching import annotation_matches, mark_matches
 
 Kind: TypeAlias = Literal["sync", "async", "generator", "stream"]
 """How a function is defined. A stream is an async generator."""
@@ -51,10 +59,14 @@ def result_matches(function: object, kind: Kind, expected: object) -> bool:
     """Compare what a function returns or, if it is a generator or a stream, what it yields."""
     if (written := as_written(function)) is None:
         return True
-    annotation = _signature(written).return_annotation
+    return annotation_matches(written, result_annotation(written, kind, expected), expected)
+
+
+def result_annotation(function: Any, kind: Kind, expected: object) -> object:
+    annotation = annotations_of(function).get("return", UNKNOWN)
     if kind in ("generator", "stream"):
-        annotation = first_argument(written, annotation)
-    return annotation_matches(written, annotation, expected)
+        return first_argument(function, annotation, imports=is_complete(expected))
+    return annotation
 
 
 def method_takes(method: object, expected: Sequence[object]) -> bool:
@@ -81,6 +93,17 @@ def parameters_match(target: Any, expected: Mapping[str, object]) -> bool:
     return names == [name for name in expected if name in names or not takes_anything] and all(
         annotation_matches(*dependency_annotation(target, function, name), expected[name])
         for name in names
+    )
+
+
+def marks_match(
+    target: Any, expected: Mapping[str, object], mark: str, marked: Collection[str]
+) -> bool:
+    """Tell whether `Injected` or `Data` is still on just these parameters."""
+    function = as_written(target.__init__ if inspect.isclass(target) else target)
+    return function is None or all(
+        mark_matches(*dependency_annotation(target, function, name), type_, mark, name in marked)
+        for name, type_ in expected.items()
     )
 
 

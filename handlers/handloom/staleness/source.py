@@ -6,12 +6,14 @@ import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import resolve_name
 from types import ModuleType
-from typing import ForwardRef
+from typing import Any, ForwardRef, Literal, NamedTuple
 
 from handloom.errors import ConfigError
+
+_INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
 
 
 def checker_name(module: ModuleType, name: str) -> object | None:
@@ -42,16 +44,71 @@ def checker_name(module: ModuleType, name: str) -> object | None:
 @cache
 def base_expressions(cls: type) -> list[str]:
     """Return the bases in a class's statement, as text."""
-    statement: ast.AST = _tree(sys.modules[cls.__module__])
-    for name in cls.__qualname__.split("."):
-        found = (x for x in _statements(ast.iter_child_nodes(statement)) if _is_class(x, name))
-        statement = next(found, ast.Pass())
-    if not isinstance(statement, ast.ClassDef):
+    if (statement := _class_statement(cls)) is None:
         raise ConfigError(
             f"{cls.__qualname__} has forgotten its generic base, and its source is not at hand; "
             "take TypedDict from typing_extensions"
         )
     return [ast.unparse(base) for base in statement.bases]
+
+
+class Member(NamedTuple):
+    annotation: str | None = None
+    """That of an attribute, or of what a method returns."""
+    kind: Literal["attribute", "method", "async"] = "attribute"
+
+
+@cache
+def members_written(cls: type) -> dict[str, Member]:
+    """Return the members that a class's own statement gives it, as a type checker reads it."""
+    members: dict[str, Member] = {}
+    for statement in getattr(_class_statement(cls), "body", ()):
+        test = ast.unparse(statement.test) if isinstance(statement, ast.If) else ""
+        is_for_checkers = test in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
+        for each in statement.body if is_for_checkers else [statement]:
+            match each:
+                case ast.AnnAssign(ast.Name(name), annotation):
+                    members[name] = Member(ast.unparse(annotation))
+                case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+                    members.setdefault(name, _method(each))
+                    if name in _INITIALIZERS:
+                        members = dict.fromkeys(_assigned(each.body, "self."), Member()) | members
+                case _:
+                    members = dict.fromkeys(_assigned([each], ""), Member()) | members
+    return members
+
+
+def _method(method: ast.FunctionDef | ast.AsyncFunctionDef) -> Member:
+    decorators = {ast.unparse(each).rpartition(".")[2] for each in method.decorator_list}
+    returns = ast.unparse(method.returns) if method.returns else None
+    if decorators & {"property", "cached_property"}:
+        return Member(returns)
+    if decorators - {"abstractmethod", "override"}:  # Any other may change what a call gives.
+        return Member(None, "method")
+    yields = any(isinstance(each, ast.Yield) for each in ast.walk(method))
+    is_async = isinstance(method, ast.AsyncFunctionDef) and not yields
+    return Member(returns, "async" if is_async else "method")
+
+
+def _assigned(body: list[ast.stmt], prefix: str) -> Iterator[str]:
+    for statement in _statements(body) if prefix else body:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            stored = (x for x in ast.walk(statement) if type(getattr(x, "ctx", None)) is ast.Store)
+            targets = map(ast.unparse, stored)
+            yield from (each.removeprefix(prefix) for each in targets if each.startswith(prefix))
+
+
+def _class_statement(cls: type) -> ast.ClassDef | None:
+    # A library may give a class the name of the module that exports it, but not its methods.
+    methods = filter(inspect.isfunction, vars(cls).values())
+    for module in dict.fromkeys(each.__module__ for each in (cls, *methods)):
+        statement: ast.AST = _tree(sys.modules.get(module))
+        for name in cls.__qualname__.split("."):
+            found = (x for x in _statements(ast.iter_child_nodes(statement)) if _is_class(x, name))
+            statement = next(found, ast.Pass())
+        if isinstance(statement, ast.ClassDef):
+            return statement
+    return None
 
 
 def _is_class(statement: ast.stmt, name: str) -> bool:
@@ -87,7 +144,8 @@ def _statements(nodes: Iterable[ast.AST]) -> Iterator[ast.stmt]:
             yield from _statements(ast.iter_child_nodes(node))
 
 
-def _tree(module: ModuleType) -> ast.Module:
+@lru_cache(maxsize=4)  # A module's classes are mostly asked about together.
+def _tree(module: Any) -> ast.Module:
     try:
         return ast.parse(inspect.getsource(module))
     except (OSError, TypeError):  # It is compiled, or was shipped without its source.
