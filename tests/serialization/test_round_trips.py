@@ -4,9 +4,11 @@ import decimal
 import functools
 import json
 import sys
+from datetime import datetime, timedelta, tzinfo
 
 import cattrs
 import pytest
+from dateutil.tz import gettz
 
 from handloom import PayloadError
 from tests.serialization.support import IMPORTS, Samples, exactly, job_source
@@ -353,6 +355,34 @@ def test_an_instant_is_kept_when_its_zone_has_had_new_rules(samples):
     arrived = samples.serializer("datetime").loads('"2026-01-02T12:00:00+03:00[Europe/Paris]"')
 
     assert exactly(arrived) == exactly(samples.value(f"datetime(2026, 1, 2, 10, {PARIS})"))
+
+
+class PytzSummer(tzinfo):
+    """As in pytz, each offset of a zone is an object of its own, which has the zone's name."""
+
+    zone = "Europe/Oslo"
+
+    def utcoffset(self, moment):
+        return timedelta(hours=2)
+
+
+@pytest.mark.parametrize(
+    ("month", "day", "zone", "suffix"),
+    [
+        (3, 27, gettz("Europe/Oslo"), "+01:00[Europe/Oslo]"),
+        (7, 1, PytzSummer(), "+02:00[Europe/Oslo]"),
+        (10, 31, PytzSummer(), "+02:00"),  # In a repeated hour, no other zone gives an equal value.
+        (1, 1, PytzSummer(), "+02:00"),
+        (1, 1, gettz("UTC"), "+00:00"),
+    ],
+)
+def test_another_librarys_zone_keeps_its_name(samples, month, day, zone, suffix):
+    serializer = samples.serializer("datetime")
+    sent = datetime(2027, month, day, 2, 30, tzinfo=zone)
+    stored = serializer.dumps(sent)
+
+    assert stored.decode() == f'"2027-{month:02}-{day:02}T02:30:00{suffix}"'
+    assert serializer.loads(stored) == sent
 
 
 def test_an_applications_own_converter_can_use_the_generated_hooks(samples):

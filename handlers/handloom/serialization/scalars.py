@@ -7,7 +7,7 @@ subclass is then written as its base if that loses nothing.
 import os
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from decimal import (
     MAX_EMAX,
     MAX_PREC,
@@ -19,6 +19,7 @@ from decimal import (
     Rounded,
 )
 from enum import Enum
+from functools import lru_cache
 from math import isfinite
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import Any, TypeVar
@@ -141,11 +142,30 @@ def _plain_datetime(value: datetime) -> datetime:
     return datetime.combine(value.date(), _plain_time(value))
 
 
+def _named_zone(zone: tzinfo | None) -> ZoneInfo | None:
+    """Return the IANA zone that one of pytz, pendulum 2 or dateutil stands for."""
+    # dateutil shows the name nowhere but in the path of the file that it read.
+    names = (getattr(zone, each, None) for each in ("zone", "name", "_filename"))
+    name = next((each for each in names if isinstance(each, str)), None)
+    return _zone_called(name.rpartition("zoneinfo/")[2]) if name else None
+
+
+@lru_cache(maxsize=1024)
+def _zone_called(name: str) -> ZoneInfo | None:
+    try:
+        return None if name == "UTC" else ZoneInfo(name)
+    except (LookupError, OSError, ValueError):  # It is some other name, such as "+02:00".
+        return None
+
+
 def _with_zone(value: time | datetime, at: Place) -> str:
     """RFC 3339, then the zone's name in brackets as RFC 9557 has it."""
     zone = value.tzinfo
     if isinstance(zone, ZoneInfo) and zone.key:
         return f"{value.isoformat()}[{zone.key}]"
+    # Where the two differ, the value stands for its offset, as pytz's does in a repeated hour.
+    if (named := _named_zone(zone)) and value.replace(tzinfo=named) == value:
+        return f"{value.isoformat()}[{named.key}]"
     offset = value.utcoffset()
     if offset and offset.microseconds:  # `fromisoformat` would take the smallest for UTC.
         raise refusal("has an offset that is not a whole number of seconds", at)
