@@ -38,10 +38,12 @@ def test_it_passes_with_no_store_and_fails_on_a_break_since_a_revision(make_proj
     git(project.root, "init")
     commit(project.root)
     project.edit("jobs.py", "user_id: int", "user_id: str")
+    project.edit("jobs.py", "@job", "@job(queue='MAIL'.lower())")
     project.generate()
     check = ["handloom", "check", "--against", "HEAD"]
     broken = project.run(*check)
-    assert (broken.returncode, "Found 1 break" in broken.stdout) == (1, True)
+    assert (broken.returncode, "Found 2 breaks" in broken.stdout) == (1, True)
+    assert "the queue 'default' became 'mail'" in broken.stdout
     store = {"HANDLOOM_STORE": f"sqlite:///{project.root}/jobs.db"}
     assert project.run(*check, "--accept", "send-welcome", env=store).returncode == 0
     assert not list(project.root.glob("*.db"))

@@ -39,12 +39,16 @@ def command(against: str | None, accept: tuple[str, ...], app: str | None) -> No
     problems = _check_migrations(project)
     with reporting_findings(project):
         changes = generate(project.root, check=True, note=show_note)
+    live_queues = None
     if changes:
         show_stale(project, changes)
-    else:
-        problems += check_loading(project, Target(app))
+    elif failures := check_loading(project, Target(app)):
+        problems += failures
+    elif against:
+        jobs = Target(app).load_app()._wiring.registry.jobs()
+        live_queues = {job.name: job.policy.queue.name for job in jobs}
     if against:
-        problems += compare(against, accept)
+        problems += compare(against, accept, live_queues)
     if changes or problems:
         raise SystemExit(1)
     click.echo("The output is up to date, and every declaration loads.")

@@ -1,5 +1,6 @@
 """`handloom compat`"""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -42,7 +43,9 @@ def require_revision(against: str | None, accept: tuple[str, ...]) -> None:
         raise click.UsageError("--accept names a break that --against found; pass both.")
 
 
-def compare(revision: str, accepted: tuple[str, ...]) -> int:
+def compare(
+    revision: str, accepted: tuple[str, ...], live_queues: Mapping[str, str] | None = None
+) -> int:
     """Print each break since a revision, and return how many are not accepted."""
     from handloom_codegen.contracts.compat import breaks_between
     from handloom_codegen.contracts.history import UnknownRevisionError, contracts_at
@@ -59,7 +62,7 @@ def compare(revision: str, accepted: tuple[str, ...]) -> int:
         return 0
     # From the source, so that output which was not regenerated cannot hide a break.
     with reporting_findings(project):
-        breaks = breaks_between(old, Contracts.of(load_plan(project.root)))
+        breaks = breaks_between(old, Contracts.of(load_plan(project.root)), live_queues)
 
     unaccepted = [each for each in breaks if not any(map(each.is_named, accepted))]
     for each in breaks:

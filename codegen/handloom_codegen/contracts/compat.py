@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias, TypeVar
 
+from msgspec.structs import replace
+
 from handloom_codegen.contracts.model import Contracts, JobContract, StepContract
 from handloom_codegen.contracts.reading import TypeComparer, tightened
 from handloom_codegen.program import RUN_TIME_QUEUE
@@ -36,8 +38,13 @@ class Break:
         return name in (self.name, self.job)
 
 
-def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
-    """Compare each old job and step with the one that would now be given what it stored."""
+def breaks_between(
+    old: Contracts, new: Contracts, live_queues: Mapping[str, str] | None = None
+) -> list[Break]:
+    """Compare each old job and step with the one that would now be given what it stored.
+
+    `live_queues` has the queue of each job as the imported app has it.
+    """
     comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
 
     def job_changes(before: JobContract, after: JobContract) -> _Changes:
@@ -49,8 +56,10 @@ def breaks_between(old: Contracts, new: Contracts) -> list[Break]:
         for path in old.django_tasks
         if path not in new.django_tasks
     ]
+    queues = live_queues or {}
+    jobs = {name: replace(job, queue=queues.get(name, job.queue)) for name, job in new.jobs.items()}
     found += [
-        *_breaks("job", old.jobs, new.jobs, job_changes),
+        *_breaks("job", old.jobs, jobs, job_changes),
         *_breaks("step", old.steps, new.steps, partial(_step_changes, comparer)),
     ]
     return list(dict.fromkeys(found))

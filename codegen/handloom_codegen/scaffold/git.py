@@ -1,10 +1,10 @@
 """Tell Git about the output and the default store."""
 
 import re
-import subprocess
 from pathlib import Path
 
 from handloom._util.project import Project
+from handloom_codegen.git import is_ignored
 
 
 def mark_as_generated(project: Project) -> str | None:
@@ -36,10 +36,5 @@ def _add_line(path: Path, line: bytes) -> bool:
 
 
 def check_not_ignored(project: Project) -> str | None:
-    command = ["git", "check-ignore", "--quiet", str(project.output_dir / "__init__.py")]
-    try:
-        is_ignored = not subprocess.run(command, cwd=project.root, capture_output=True).returncode
-    except OSError:
-        return None
     advice = f"Git ignores {project.output}, so commits and wheels would miss it; mend .gitignore."
-    return advice if is_ignored else None
+    return advice if is_ignored(project.root, project.output_dir / "__init__.py") else None
