@@ -31,7 +31,11 @@ class Telemetry:
 
     def __init__(self, tracer: Tracer, meter: Meter) -> None:
         self._tracer = tracer
-        self._enqueued = meter.create_counter("handloom.jobs.enqueued", "{job}", "Jobs enqueued.")
+        self._enqueued = meter.create_counter(
+            "handloom.jobs.enqueued",
+            "{job}",
+            "Jobs written, whether or not their transaction commits.",
+        )
         self._endings = {
             kind: meter.create_counter(f"handloom.jobs.{name}", "{job}", description)
             for kind, name, description in [
