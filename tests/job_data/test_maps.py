@@ -78,6 +78,7 @@ async def test_a_stored_class_name_is_never_imported_and_a_moved_class_still_rea
     stored = {
         "cursor": ["record", "tabnanny:Cursor", '{"page": 2, "ids": []}'],
         "colour": ["enum", "os:system", "RED"],
+        "colours": ["dict", [["a", ["list", [["enum", "gone:Colour", "RED"]]]]]],
     }
     rewrite = composed("UPDATE handloom_jobs SET data = :data")
     await app._wiring.storage.store.run(single, rewrite(data=json.dumps(stored)))
@@ -86,6 +87,17 @@ async def test_a_stored_class_name_is_never_imported_and_a_moved_class_still_rea
     assert "tabnanny" not in sys.modules
     assert seen.read("cursor", jobs.Cursor) == jobs.Cursor(2)
     assert seen.read("colour", jobs.Colour) is jobs.Colour.RED
+    assert seen.read("colours", dict[str, list[jobs.Colour]]) == {"a": [jobs.Colour.RED]}
+
+    await app.jobs.shows.enqueue(data=JobData(seen))
+    await app.worker().drain()
+    passed_on = jobs.seen[1]
+    for key in stored:
+        assert key in passed_on
+        with pytest.raises(JobDataTypeError, match=rf"has moved.*read\('{key}', T\)"):
+            passed_on.get(key)
+    passed_on["colour"] = jobs.Colour.RED
+    assert passed_on["colour"] is jobs.Colour.RED
 
 
 def test_a_payload_type_has_a_string_form(project, jobs):

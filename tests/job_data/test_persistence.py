@@ -68,6 +68,21 @@ async def test_configure_resets_no_saved_key_and_still_sets_the_others(app, fire
     assert await fire() == "{'watermark': 500, 'size': 20}"
 
 
+async def test_a_reset_forgets_what_was_saved_even_while_the_job_runs(app, fire, jobs):
+    await fire(lambda data: data.update(n=5, other=1))
+    await app.jobs.saves.configure(data=JobData(n=0), reset=True)
+    assert await fire(lambda data: data.update(n=6)) == "{'n': 0}"
+
+    async def reset_meanwhile(data):
+        data["n"] += 1
+        await app.jobs.saves.configure(reset=True)
+
+    jobs.seen.append(reset_meanwhile)
+    await app.jobs.saves.enqueue()
+    await app.worker().drain()
+    assert await fire() == "{'n': 0}"
+
+
 async def test_strings_mode_saves_strings(app, fire):
     app._wiring.storage.data_as_strings = True
     await fire(lambda data: data.update(n=1))

@@ -2,16 +2,18 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from handloom._util.ids import new_id
 from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.admin.methods import StoreApi, async_and_sync
-from handloom.declarations.names import is_marked, marked
+from handloom.declarations.names import marked
 from handloom.errors import HandloomError
 from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, inserting, lifecycle, published_limits, triggers
+from handloom.stores.operations import common, inserting, lifecycle, triggers
 from handloom.stores.operations.actions import once
 from handloom.stores.operations.triggers import StoredTrigger
 
@@ -83,12 +85,9 @@ def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     trigger = yield from _take(job, name)
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
-        # The job's code is not at hand, so its last firing and its workers tell what it needs.
-        last = yield triggers.sql.name_of_job(id=trigger.last_job_id)
-        known = (yield from published_limits.load()).get(job)
         new = job_for(trigger, job_id, (yield from common.now()))
-        if (last and is_marked(last[0][0])) or (known and known.policy.controls_flow):
-            new.name, new.ordered = marked(new.name), bool(known and known.policy.ordered)
+        if marks := (yield from triggers.marks_of([job]))[job]:
+            new = replace(new, name=marked(job), **marks)
         yield from inserting.insert([new])
         yield from triggers.advance([trigger])
     return job_id

@@ -14,7 +14,7 @@ from handloom.errors import ConfigError
 from handloom.jobs import rows
 from handloom.jobs.execution import current_execution
 from handloom.jobs.handle import JobHandle, read_result
-from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
+from handloom.jobs.options import ConfigureOptions, EnqueueOptions, TriggerOptions
 from handloom.jobs.placement import place
 from handloom.jobs.triggers.definitions import add_trigger, configure, remove_trigger
 from handloom.jobs.wiring import Wiring
@@ -184,10 +184,12 @@ class BaseScheduler(Generic[Result]):
     async def _remove_trigger(self, name: str, blocking: bool) -> bool:
         return await self._run(remove_trigger(self._job, name), blocking)
 
-    async def _configure(self, input: object, options: DataOptions[Any], blocking: bool) -> None:
+    async def _configure(
+        self, input: object, options: ConfigureOptions[Any], blocking: bool
+    ) -> None:
         if self._wiring.engine:
             self._wiring.engine.check_not_carried(self._job, "configure()")
-        check_options(options, DataOptions)
+        check_options(options, ConfigureOptions)
         write = configure(self._wiring.storage, self._job, payload=self._encode(input), **options)
         await self._run(write, blocking)
 

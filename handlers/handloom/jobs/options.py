@@ -80,6 +80,11 @@ class EnqueueOptions(FiringOptions[Data], total=False):
     """
 
 
+class ConfigureOptions(DataOptions[Data], total=False):
+    reset: bool
+    """Forget all that the job has saved, which otherwise wins over `data`. Default: False."""
+
+
 class TriggerOptions(FiringOptions[Data], total=False):
     misfire: Misfire | None
     """What becomes of ticks that passed with no worker. Default: the job's, else `"once"`."""

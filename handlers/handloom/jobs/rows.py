@@ -10,11 +10,12 @@ from handloom._util.ids import new_ids
 from handloom._util.micros import from_datetime, micros, to_datetime
 from handloom._util.moments import check_aware
 from handloom.declarations.names import marked
-from handloom.declarations.policy import JobPolicy, as_queue, check_priority, positive_seconds
+from handloom.declarations.policy import as_queue, check_priority, positive_seconds
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError, PayloadError
 from handloom.jobs import limits
 from handloom.jobs.data.injection import to_store
+from handloom.jobs.flow import flow_columns
 from handloom.jobs.options import EnqueueOptions
 from handloom.jobs.storage import Storage
 from handloom.stores.records import NewJob
@@ -60,11 +61,6 @@ def _debouncing(options: EnqueueOptions[Any]) -> dict[str, Any]:
         raise ConfigError("debounce= says when the job is due, so it cannot go with delay= or at=")
     delay = micros(min(quiet, longest or quiet))
     return {"debounced": True, "delay": delay, "debounce_max": longest and micros(longest)}
-
-
-def flow_columns(policy: JobPolicy) -> dict[str, Any]:
-    """Return the fields of `NewJob` that a job's own flow control sets."""
-    return {"ordered": policy.ordered, "expires_after": policy.expires and micros(policy.expires)}
 
 
 def _plain(text: str | None) -> str | None:

@@ -13,7 +13,7 @@ from handloom._util.signatures import check_options, shows_options
 from handloom.errors import ConfigError
 from handloom.jobs.enqueueing import NO_INPUT, BaseScheduler
 from handloom.jobs.handle import JobHandle
-from handloom.jobs.options import DataOptions, EnqueueOptions, TriggerOptions
+from handloom.jobs.options import ConfigureOptions, EnqueueOptions, TriggerOptions
 from handloom.schedules.schedule import Schedule
 from handloom.serialization import Serializer
 from handloom.stores.engine.queries import Operation
@@ -80,16 +80,16 @@ class PayloadScheduler(BaseScheduler[Result], Generic[Payload, Result, Data]):
     ) -> None:
         finish(self._add_trigger(name, schedule, input, options, True))
 
-    @shows_options(DataOptions)
+    @shows_options(ConfigureOptions)
     async def configure(
-        self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
+        self, *, input: Payload = NO_INPUT, **options: Unpack[ConfigureOptions[Data]]
     ) -> None:
         """Set the input and data that all runs of the job share. What is not given is kept."""
         await self._configure(input, options, False)
 
-    @shows_options(DataOptions)
+    @shows_options(ConfigureOptions)
     def configure_sync(
-        self, *, input: Payload = NO_INPUT, **options: Unpack[DataOptions[Data]]
+        self, *, input: Payload = NO_INPUT, **options: Unpack[ConfigureOptions[Data]]
     ) -> None:
         finish(self._configure(input, options, True))
 
@@ -210,13 +210,13 @@ class NoPayloadScheduler(BaseScheduler[Result], Generic[Result, Data]):
     ) -> None:
         finish(self._add_trigger(name, schedule, NO_INPUT, options, True))
 
-    @shows_options(DataOptions)
-    async def configure(self, **options: Unpack[DataOptions[Data]]) -> None:
+    @shows_options(ConfigureOptions)
+    async def configure(self, **options: Unpack[ConfigureOptions[Data]]) -> None:
         """Set the data that all runs of the job share."""
         await self._configure(NO_INPUT, options, False)
 
-    @shows_options(DataOptions)
-    def configure_sync(self, **options: Unpack[DataOptions[Data]]) -> None:
+    @shows_options(ConfigureOptions)
+    def configure_sync(self, **options: Unpack[ConfigureOptions[Data]]) -> None:
         finish(self._configure(NO_INPUT, options, True))
 
 

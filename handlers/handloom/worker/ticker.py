@@ -11,7 +11,7 @@ from handloom._util.micros import micros
 from handloom._util.text import inert
 from handloom.declarations.names import marked
 from handloom.dispatch.bindings import JobBinding
-from handloom.jobs.rows import flow_columns
+from handloom.jobs.flow import flow_columns
 from handloom.jobs.triggers import declared
 from handloom.jobs.triggers.firing import fire
 from handloom.jobs.triggers.recovery import ClockRecovery

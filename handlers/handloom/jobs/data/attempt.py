@@ -1,20 +1,22 @@
 """The data and input of one attempt: merged, and saved again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property, partial
 
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import MissingInputError
 from handloom.jobs.data import codec
-from handloom.jobs.data.job_data import JobData
+from handloom.jobs.data.job_data import JobData, decoded, raw
 from handloom.jobs.limits import check_size, size_of
 from handloom.jobs.storage import Storage
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import job_data
+from handloom.stores.operations import common, job_data
 from handloom.stores.records import ClaimedJob, StoredData
 
 # Saved in place of a key that the job deleted, so that the configured value does not show through.
 _REMOVED = ["removed"]
+# Not null, or what was saved under a former name of the job would show through.
+_RESET = "{}"
 
 
 class AttemptData:
@@ -29,12 +31,12 @@ class AttemptData:
     @cached_property
     def merged(self) -> JobData:
         """The job's data under the trigger's or the enqueue's. Writes to it are never stored."""
-        return _decode(self._job_nodes() | codec.parse(self._job.data))
+        return decoded(self._job_nodes() | codec.parse(self._job.data))
 
     @cached_property
     def job_data(self) -> JobData:
         """The saved state over the configured data."""
-        return _decode(self._job_nodes())
+        return decoded(self._job_nodes())
 
     def input(self) -> str:
         """Return the firing's input, or else the configured one, or else a function's defaults."""
@@ -61,8 +63,8 @@ class AttemptData:
         persist = binding.policy.persist_data
         if not (persist == "always" or (persist and succeeded)) or "job_data" not in vars(self):
             return None
-        before = codec.encode_map(_decode(self._job_nodes()), binding.data_fields)
-        after = codec.encode_map(self.job_data, binding.data_fields)
+        before = codec.encode_map(raw(decoded(self._job_nodes())), binding.data_fields)
+        after = codec.encode_map(raw(self.job_data), binding.data_fields)
         changes: dict[str, codec.Node] = dict.fromkeys(before.keys() - after.keys(), _REMOVED)
         for key, node in after.items():
             # As JSON, since Python takes 1, 1.0 and True for equal.
@@ -74,12 +76,27 @@ class AttemptData:
         saved = codec.parse(self._stored.saved) | changes
         text = codec.to_json({k: v for k, v in saved.items() if v != _REMOVED or k in configured})
         check_size(storage.max_job_bytes, size_of(text))
-        return partial(job_data.save, binding.name, self._job.instance, text)
+        return partial(_save, binding.name, self._job.instance, self._stored.saved, text)
 
     def _job_nodes(self) -> dict[str, codec.Node]:
         nodes = codec.parse(self._stored.data) | codec.parse(self._stored.saved)
         return {key: node for key, node in nodes.items() if node != _REMOVED}
 
 
-def _decode(nodes: Mapping[str, codec.Node]) -> JobData:
-    return JobData({key: codec.decode(node) for key, node in nodes.items()})
+def reset(job: str, instance: str | None) -> Operation[None]:
+    """Forget the saved state, and with it what a running attempt would add to that."""
+    yield from _lock(job, instance)
+    yield from job_data.save(job, instance, _RESET)
+
+
+def _save(job: str, instance: str | None, before: str | None, text: str) -> Operation[None]:
+    if before not in (None, _RESET):
+        yield from _lock(job, instance)
+        rows = yield job_data.sql.load(keys=[(job, instance or "")])
+        if any(saved == _RESET for *_, saved in rows):
+            return
+    yield from job_data.save(job, instance, text)
+
+
+def _lock(job: str, instance: str | None) -> Operation[None]:
+    return common.lock(f"saved state of {job} {instance or ''}")

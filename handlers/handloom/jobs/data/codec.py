@@ -162,6 +162,17 @@ def decode(node: Node) -> Any:
     return unresolved
 
 
+def lost_class(value: object) -> str | None:
+    """Return the name of an enum or a record, anywhere in a decoded value, that did not load."""
+    match value:
+        case Unresolved(node=["enum" | "record", str(name), _]):
+            return name
+        case list() | tuple() | set() | frozenset() | dict():
+            parts = value.items() if isinstance(value, dict) else value
+            return next(filter(None, map(lost_class, parts)), None)
+    return None
+
+
 def string_form(node: Node, key: str) -> str:
     """Return text from which `read` gets the value back, given its type."""
     if node is None:

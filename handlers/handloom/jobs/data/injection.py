@@ -9,7 +9,7 @@ from handloom.dispatch.bindings import DataField, JobBinding
 from handloom.errors import DataMismatchError, JobDataTypeError, PayloadError
 from handloom.jobs.data import codec
 from handloom.jobs.data.conversion import read
-from handloom.jobs.data.job_data import JobData
+from handloom.jobs.data.job_data import JobData, raw
 
 log = logging.getLogger("handloom")
 
@@ -21,7 +21,7 @@ Data: TypeAlias = Annotated[T, "handloom.Data"]
 
 def to_store(job: JobBinding, data: Mapping[str, Any] | None, *, as_strings: bool) -> str | None:
     """Return the stored form of `data=`. Refuse now what would otherwise fail every attempt."""
-    text = codec.dumps(data, job.data_fields, as_strings=as_strings)
+    text = codec.dumps(raw(data), job.data_fields, as_strings=as_strings)
     mode, fields = job.policy.on_mismatch, {field.name: field for field in job.data_fields}
     for key, node in codec.parse(text).items():
         field = fields.get(key)
@@ -50,7 +50,7 @@ def inject(job: JobBinding, data: JobData) -> dict[str, Any]:
         if field.name in data:
             try:
                 arguments[field.name] = read(
-                    field.name, data[field.name], field.type, field.serializer
+                    field.name, raw(data)[field.name], field.type, field.serializer
                 )
             except JobDataTypeError as error:
                 if _is_strict(job, field):

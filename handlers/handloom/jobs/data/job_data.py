@@ -21,7 +21,10 @@ class JobData(MutableMapping[str, Any]):
     def __init__(
         self, values: Mapping[str, Any] | Iterable[tuple[str, Any]] = (), /, **more: Any
     ) -> None:
-        self._values: dict[str, Any] = dict(values, **more)
+        self._values: dict[str, Any] = dict(raw(values), **more)
+        lost = values._lost if isinstance(values, JobData) else {}
+        self._lost: dict[str, str] = {key: lost[key] for key in lost.keys() - more.keys()}
+        """For each key that only `read` can give, the stored class that did not load."""
 
     @overload
     def read(self, key: str, as_type: TypeForm[T], /) -> T: ...
@@ -46,16 +49,30 @@ class JobData(MutableMapping[str, Any]):
 
     def put_as_string(self, key: str, value: object) -> None:
         """Set a key to a string from which `read` gets the value back exactly, in any locale."""
-        self._values[key] = codec.string_form(codec.encode(value, codec.path_of(key)), key)
+        self[key] = codec.string_form(codec.encode(value, codec.path_of(key)), key)
 
     def __getitem__(self, key: str) -> Any:
+        if key in self._lost:
+            raise JobDataTypeError(
+                f"Job data {key!r} holds a {self._lost[key]}, which has moved, has changed or is "
+                f"not imported; name its type, as in read({key!r}, T)"
+            )
         return self._values[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
 
     def __setitem__(self, key: str, value: Any) -> None:
         self._values[key] = value
+        self._lost.pop(key, None)
 
     def __delitem__(self, key: str) -> None:
         del self._values[key]
+        self._lost.pop(key, None)
+
+    def clear(self) -> None:
+        self._values.clear()
+        self._lost.clear()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
@@ -64,7 +81,18 @@ class JobData(MutableMapping[str, Any]):
         return len(self._values)
 
     def __copy__(self) -> JobData:
-        return JobData(self._values)
+        return JobData(self)
 
     def __repr__(self) -> str:
         return f"JobData({self._values!r})"
+
+
+def decoded(nodes: Mapping[str, codec.Node]) -> JobData:
+    data = JobData({key: codec.decode(node) for key, node in nodes.items()})
+    data._lost = {key: name for key, value in data.items() if (name := codec.lost_class(value))}
+    return data
+
+
+def raw(data: T) -> T | dict[str, Any]:
+    """Return the values of a map, with those that did not load in the form that is stored again."""
+    return data._values if isinstance(data, JobData) else data

@@ -12,7 +12,7 @@ import msgspec
 
 from handloom._util.micros import micros
 from handloom.dispatch.bindings import JobBinding
-from handloom.jobs.triggers.definitions import define, put
+from handloom.jobs.triggers.definitions import define, note_marks, put
 from handloom.schedules.schedule import Schedule, ScheduleError
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, triggers
@@ -30,6 +30,8 @@ _FORGOTTEN_AFTER = micros(7 * 86_400)  # No deploy takes a week.
 def reconcile(bindings: Sequence[JobBinding], starting: bool) -> Operation[list[JobBinding]]:
     """Declare these jobs' schedules. Return the jobs for which that has to be repeated."""
     stored = yield from triggers.take_declarations([n for job in bindings for n in job.names])
+    if starting:
+        yield from note_marks(bindings)
     now = yield from common.now()
     changed, watched = [], []
     for job in bindings:

@@ -1,6 +1,6 @@
 """Add, remove and configure. Each checks its arguments at once and returns the write to run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -11,7 +11,9 @@ from handloom._util.micros import from_datetime, to_datetime
 from handloom.declarations.policy import JobPolicy, Misfire, Overlap, check_priority
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
+from handloom.jobs.data import attempt
 from handloom.jobs.data.injection import to_store
+from handloom.jobs.flow import flow_columns
 from handloom.jobs.limits import check_names, check_size, size_of
 from handloom.jobs.storage import Storage
 from handloom.jobs.triggers.firing import LATE
@@ -68,7 +70,23 @@ def add_trigger(
         group_key=group,
         priority=priority,
     )
-    return partial(put, binding.names, trigger)
+
+    def write() -> Operation[None]:
+        yield from note_marks([binding])
+        yield from put(binding.names, trigger)
+
+    return write
+
+
+def note_marks(jobs: Iterable[JobBinding]) -> Operation[None]:
+    """Store what these jobs' rows need, for those who fire a trigger without the code at hand."""
+    return triggers.put_marks(
+        {
+            name: flow_columns(job.policy) if job.is_marked else None
+            for job in jobs
+            for name in job.names
+        }
+    )
 
 
 def remove_trigger(binding: JobBinding, name: str) -> Write[bool]:
@@ -92,6 +110,7 @@ def configure(
     payload: str | None = None,
     data: Mapping[str, Any] | None = None,
     instance: str | None = None,
+    reset: bool = False,
 ) -> Write[None]:
     check_names(instance=instance)
     stored_data = None
@@ -99,7 +118,13 @@ def configure(
         stored_data = to_store(binding, data, as_strings=storage.data_as_strings) or "{}"
     check_size(storage.max_job_bytes, size_of(payload, stored_data))
     given = StoredData(payload, None if payload is None else binding.contract, stored_data)
-    return partial(job_data.configure, binding.name, instance, given)
+
+    def write() -> Operation[None]:
+        if reset:
+            yield from attempt.reset(binding.name, instance)
+        yield from job_data.configure(binding.name, instance, given)
+
+    return write
 
 
 def define(

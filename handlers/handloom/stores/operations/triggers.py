@@ -1,13 +1,14 @@
 """Stored triggers. What a tick means is decided in `handloom.jobs.triggers`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, json
 from msgspec.structs import asdict
 
 from handloom._util.micros import from_datetime, to_datetime
+from handloom.declarations.names import marked
 from handloom.declarations.policy import Misfire, Overlap
 from handloom.schedules.schedule import ScheduleError
 from handloom.schedules.timetable import Timetable
@@ -147,3 +148,22 @@ def take_declarations(jobs: Sequence[str]) -> Operation[dict[str, Declared]]:
 
 def declare(rows: Sequence[Declared]) -> Operation[None]:
     yield sql.declare(rows=list(rows))
+
+
+Marks: TypeAlias = dict[str, Any] | None
+"""The fields of `NewJob` that a job's flow control sets, or None if its name needs no mark.
+
+They are declared under the marked name, which has no schedule and which 0.1.0 never looks up.
+"""
+
+
+def marks_of(jobs: Iterable[str]) -> Operation[dict[str, Marks]]:
+    names = {marked(job): job for job in jobs}
+    found = {names[name]: text for name, text, *_ in (yield sql.declarations(jobs=list(names)))}
+    return {job: json.decode(found.get(job, "null")) for job in names.values()}
+
+
+def put_marks(marks: Mapping[str, Marks]) -> Operation[None]:
+    stored = yield from marks_of(marks)
+    if changed := sorted(job for job in marks if marks[job] != stored[job]):
+        yield from declare([Declared(marked(x), json.encode(marks[x]).decode()) for x in changed])

@@ -98,6 +98,3 @@ SELECT job, declared, replaced, contested_at
 FROM @rows(:rows, job text, declared text, replaced text, contested_at bigint) AS given WHERE true
 ON CONFLICT (job) DO UPDATE SET
     declared = excluded.declared, replaced = excluded.replaced, contested_at = excluded.contested_at;
-
--- name: name_of_job
-SELECT name FROM handloom_jobs WHERE id = :id;
