@@ -40,7 +40,7 @@ def nodes(plan):
 
 def whole_scans(connection, query):
     """Name the tables and indexes that the query reads without a bound on their first column."""
-    sql, names = _compile(query, "postgres", "$1")
+    sql, names = _compile(query, "postgres", "$1", False)
     values = f"({', '.join(['NULL'] * len(names))})" if names else ""
     connection.execute(f"DEALLOCATE ALL; PREPARE it AS {sql}")
     [[plan]] = connection.execute(f"EXPLAIN (FORMAT JSON) EXECUTE it {values}").fetchone()

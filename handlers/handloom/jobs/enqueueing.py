@@ -29,6 +29,9 @@ Result = TypeVar("Result", covariant=True)
 NO_INPUT: Any = object()
 """The default of `input=`, since `None` may be a payload."""
 
+_ONLY_CONNECTION = frozenset({"connection"})
+"""The usual options, which change nothing about the job."""
+
 
 def scope_for_enqueues(wiring: Wiring, scope: ScopeState | None) -> ScopeState | None:
     """Return the open scope that an enqueue reads: that of `scope`, or of the innermost frame."""
@@ -96,7 +99,7 @@ class BaseScheduler(Generic[Result]):
         storage, job = wiring.storage, wiring.registry.job(self.job_name)
         scope = scope_for_enqueues(wiring, self._scope)
         columns: dict[str, Any] = {}
-        if options:
+        if not options.keys() <= _ONLY_CONNECTION:
             check_options(options, EnqueueOptions)
             columns = rows.columns(storage, job, options)
             if unique is None and "debounced" in columns:
@@ -131,7 +134,7 @@ class BaseScheduler(Generic[Result]):
             given = {**options, "unique": unique, "connection": connection}
             return await engine.send(job, jobs, given, blocking)
 
-        if options and (
+        if not options.keys() <= _ONLY_CONNECTION and (
             options.get("when") not in (None, "success")
             or any(options.get(name) is not None for name in ("after", "batch", "follow"))
         ):

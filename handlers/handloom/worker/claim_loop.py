@@ -7,7 +7,7 @@ settling and no trigger.
 import logging
 import math
 from collections import deque
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from random import SystemRandom
 from time import monotonic
 from typing import TypeVar
@@ -61,8 +61,7 @@ class ClaimLoop:
 
     def count_unsettled(self) -> int:
         """Count the jobs that it holds or has an outcome for. Safe on any thread, and never low."""
-        held, outbox = self._held, self._outbox
-        return held + len(outbox.succeeded) + len(outbox.settlements) + len(outbox.deferred)
+        return self._held + len(self._outbox)
 
     def unsettled_ends(self) -> list[Settlement]:
         """Return the outcomes that the store may not have. Safe on any thread."""
@@ -87,7 +86,7 @@ class ClaimLoop:
         run.ticker.reconcile()  # outside the retries, so that a wrong URL is an error
         while not self._slots.loop.is_closed():
             try:
-                with prompt_switching() if self._slots.waiting else nullcontext():
+                with self._switching():
                     pause = self._step()
                 self._stepped_at = monotonic()
                 if self._store_is_down and not run.stopping:  # which may not have asked it
@@ -103,7 +102,11 @@ class ClaimLoop:
                 raise
             if run.stopping and not self._held and (not self._outbox or run.overdue):
                 return
-            run.notifier.wait(pause)
+            with self._switching():
+                run.notifier.wait(pause)
+
+    def _switching(self) -> AbstractContextManager[None]:
+        return prompt_switching() if self._slots.waiting else nullcontext()
 
     def _abort(self) -> None:
         """Stop the running jobs, and settle what has ended so that leaving does not repeat it."""
@@ -112,6 +115,7 @@ class ClaimLoop:
         while self._slots.running and not self._slots.loop.is_closed():
             self._run.notifier.wait(OUTAGE_POLL)
         self._collect()
+        self._outbox.await_beside()
         with suppress(StoreError):
             while self._outbox.succeeded or self._outbox.settlements:
                 self._exchange(0, 0)
@@ -199,25 +203,27 @@ class ClaimLoop:
 
     def _exchange(self, slots: int, ahead: int) -> None:
         claim_is_due = slots + ahead and monotonic() >= self._next_claim_at()
-        succeeded, settlements = self._outbox.succeeded, first_batch(self._outbox.settlements)
-        if not (succeeded or settlements or claim_is_due):
+        outbox = self._outbox
+        outbox.await_beside()
+        settlements = first_batch(outbox.settlements)
+        if not (outbox.succeeded or settlements or claim_is_due):
             return
         # First, so that an announcement which comes during the exchange is not lost.
         self._wakeups.note_claiming()
         self._claim_at = (began := monotonic()) + self._settings.poll
-        beside = self._session.succeed_beside(succeeded) if slots + ahead else None
+        if slots + ahead and (recording := self._session.succeed_beside(outbox.succeeded)):
+            outbox.note_sent_beside(recording)
         try:
-            reply = self._session.exchange_sync(
-                [] if beside else succeeded, settlements, slots, ahead
-            )
+            reply = self._session.exchange_sync(outbox.succeeded, settlements, slots, ahead)
         except StoreUnavailableError:
             self._claim_at = 0.0
             raise
-        # The new jobs wait for this, so that one which crashes has no finished job run again.
-        if beside and (beside.exception() or not beside.result()):
-            self._outbox.settlements += [Settlement(job, "succeeded") for job in succeeded]
-        self._outbox.confirm(settlements, reply.deferred)
-        if self._outbox.settlements:
+        outbox.confirm(settlements, reply.deferred)
+        if len(reply.jobs) <= slots:
+            # Unless jobs are so quick that they are claimed ahead, the new ones wait for this.
+            # Then one that crashes has no finished job run again.
+            outbox.await_beside()
+        if outbox.settlements:
             self._run.notifier.notify()
         self._held += len(reply.jobs)
         self._wakeups.note_claimed(len(reply.jobs), self._session.workers)

@@ -1,6 +1,7 @@
 """The outcomes that a worker keeps until the store has confirmed them."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from itertools import accumulate, takewhile
 from time import monotonic
 
@@ -20,13 +21,28 @@ class Outbox:
         self.deferred: list[Settlement] = []
         """Those that the store could not take. They are sent apart, so that they delay no other."""
         self.retry_at = float("inf")
+        self._beside: list[ClaimedJob] = []
+        self._recording: Future[bool] | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.succeeded or self.settlements or self.deferred)
+    def __len__(self) -> int:
+        """Safe on any thread, and never low: outcomes move only to lists that are read later."""
+        return len(self.succeeded) + len(self._beside) + len(self.settlements) + len(self.deferred)
 
     def unconfirmed(self) -> list[Settlement]:
-        successes = [Settlement(job, "succeeded") for job in self.succeeded]
+        successes = _as_settlements([*self.succeeded, *self._beside])
         return [*successes, *self.settlements, *self.deferred]
+
+    def note_sent_beside(self, recording: Future[bool]) -> None:
+        """Take in that the successes are on their way by another connection than the claim's."""
+        self._beside, self._recording = self.succeeded, recording
+        self.succeeded = []
+
+    def await_beside(self) -> None:
+        """Wait for those successes, and keep them as settlements unless all were recorded."""
+        if recording := self._recording:
+            if recording.exception() or not recording.result():
+                self.settlements += _as_settlements(self._beside)
+            self._beside, self._recording = [], None
 
     def confirm(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
         """Take in that the successes and the first settlements have reached the store."""
@@ -44,6 +60,10 @@ def first_batch(settlements: list[Settlement]) -> list[Settlement]:
     """As many as one transaction should carry, and at least one."""
     totals = accumulate(map(_size, settlements))
     return settlements[: len(list(takewhile(MOST_CHARACTERS.__ge__, totals))) or 1]
+
+
+def _as_settlements(succeeded: list[ClaimedJob]) -> list[Settlement]:
+    return [Settlement(job, "succeeded") for job in succeeded]
 
 
 def _size(settlement: Settlement) -> int:

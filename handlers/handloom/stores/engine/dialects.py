@@ -76,10 +76,7 @@ _MEMBERSHIP: dict[DialectName, str] = {
 # Given a plain `=`, PostgreSQL reads a table that it last saw empty whole, as the outer loop.
 _LOOKUP: dict[DialectName, str] = {"sqlite": r"= \1", "postgres": r"= ANY(ARRAY[\1])"}
 # A subquery, so that it is worked out once a statement and not once a row.
-_POSTGRES_NOW = (
-    "(SELECT coalesce(CAST(:now AS bigint),"
-    " (date_part('epoch', statement_timestamp()) * 1000000)::bigint))"
-)
+_SERVER_NOW = "(SELECT (date_part('epoch', statement_timestamp()) * 1000000)::bigint)"
 _UNEXPIRED = "(losses > 0 OR coalesce(expires_at, run_at + expires_after, :now + 1) > :now)"
 _PARAMETER = re.compile(r"'[^']*'|(?<![:\w]):([a-z_]\w*)")
 _SCALARS = frozenset({str, int, bool, type(None)})
@@ -105,8 +102,8 @@ class Dialect:
             if self.name in query.text:
                 return None
             raise NotImplementedError(f"the query {query.name!r} is not written for {self.name}")
-        sql, names = _compile(query, self.name, style)
         now = self.now()
+        sql, names = _compile(query, self.name, style, now is not None)
         values = [now if name == "now" else parameters[name] for name in names]
         for position, value in enumerate(values):
             if type(value) not in _SCALARS:
@@ -127,8 +124,12 @@ def _flatten(value: object) -> object:
 
 
 @lru_cache(maxsize=2048)
-def _compile(query: Query, dialect: DialectName, style: Style) -> tuple[str, list[str]]:
+def _compile(
+    query: Query, dialect: DialectName, style: Style, knows_time: bool
+) -> tuple[str, list[str]]:
     text = _expand(query.text[dialect], dialect)
+    if dialect == "postgres":
+        text = re.sub(r"(?<!:):now\b", "CAST(:now AS bigint)" if knows_time else _SERVER_NOW, text)
     names: list[str] = []
 
     def mark(match: re.Match[str]) -> str:
@@ -149,8 +150,7 @@ def _expand(text: str, dialect: DialectName) -> str:
     text = text.replace("@unexpired", _UNEXPIRED)
     text = text.replace("@separator", f"'{SEPARATOR}'")
     words = _WORDS[dialect] | {"mark": f"'{MARK}'"}
-    text = re.sub(r"@(\w+)", lambda match: words[match[1]], text)
-    return re.sub(r"(?<!:):now\b", _POSTGRES_NOW, text) if dialect == "postgres" else text
+    return re.sub(r"@(\w+)", lambda match: words[match[1]], text)
 
 
 def _table(parameter: str, columns: str, dialect: DialectName) -> str:

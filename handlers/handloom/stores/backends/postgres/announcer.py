@@ -25,8 +25,8 @@ from handloom.stores.errors import StoreError
 SOON = "soon"
 _FIRST_PAUSE = 0.002
 """Seconds before the first look. Most transactions commit soon after they enqueue."""
-_PAUSE = 0.02
-"""Seconds between later looks. Workers that were told to look out are quicker meanwhile."""
+_PAUSE, _PAUSE_WHILE_OPEN = 0.02, 0.1
+"""Seconds between later looks. While a transaction is open, workers look out for themselves."""
 _CLOSE_WAIT = 1
 
 
@@ -74,7 +74,7 @@ class PostgresAnnouncer(Announcer):
             with suppress(StoreError):  # Workers also poll, and so find the jobs anyway.
                 ended = self._submit(Task(partial(self._look, watched), write=False)).result()
             self._open.difference_update(watched if is_last else ended)
-            self._closing.wait(_PAUSE)
+            self._closing.wait(_PAUSE_WHILE_OPEN if self._open else _PAUSE)
 
     def _look(self, watched: list[str]) -> Operation[list[str]]:
         ended = [id for (id,) in (yield sql.ended.alone(transactions=watched))]
