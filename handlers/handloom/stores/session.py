@@ -68,6 +68,8 @@ class Session:
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self.workers = 1
         """How many workers the store had at the last `maintain`."""
+        self.peers = 1
+        """How many of them, with this one, serve the same jobs and queues."""
         self.needs_sweep = False
         """Whether the last claim found that `sweep` may make work."""
         self.next_timeout_in = math.inf
@@ -180,7 +182,7 @@ class Session:
                 return Exchange([], lost, None, deferred)
             token = next(self._tokens)
             self._unanswered.add(token)
-            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead, self.workers)
+            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead, self.peers)
             if not jobs and not self._sweeping.is_paused:
                 self.needs_sweep = yield from graphs.needs_sweep()
             self.needs_sweep |= self._claimer.may_have_expired
@@ -324,7 +326,8 @@ class Session:
         watch = self._contact.note_answer if self._contact else leases.Watch
         for worker in (yield from leases.reap(self.id, watch, self._database.has_backup_lease)):
             self._database.drop_backup_lease(worker)
-        [(self.workers,)] = yield leases.sql.workers.alone()
+        [(self.workers, others)] = yield leases.sql.workers.alone(worker=self.id)
+        self.peers = others + 1
         return False
 
     def _wake_due(self, size: int) -> bool:

@@ -8,13 +8,13 @@ import logging
 import math
 from collections import deque
 from contextlib import AbstractContextManager, nullcontext, suppress
-from random import SystemRandom
 from time import monotonic
 from typing import TypeVar
 
 from handloom.stores.chores import Chore
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
+from handloom.worker import crowd
 from handloom.worker.outbox import Outbox, first_batch
 from handloom.worker.prefetch import HORIZON, Prefetch
 from handloom.worker.quarantine import SUSPECT_AFTER, Quarantine
@@ -30,9 +30,6 @@ DRAIN_POLL = 0.05
 """How often a drain that has nothing to do asks whether other workers have finished."""
 
 OUTAGE_POLL = 0.25
-
-FEW_WORKERS, MOST_TURNS = 10, 10
-"""Any worker does the chores for all. A crowd takes turns, and does them as often as ten."""
 
 
 class ClaimLoop:
@@ -106,7 +103,8 @@ class ClaimLoop:
                 run.notifier.wait(pause)
 
     def _switching(self) -> AbstractContextManager[None]:
-        return prompt_switching() if self._slots.waiting else nullcontext()
+        is_in_a_hurry = self._slots.waiting and not self._prefetch.until_turn()
+        return prompt_switching() if is_in_a_hurry else nullcontext()
 
     def _abort(self) -> None:
         """Stop the running jobs, and settle what has ended so that leaving does not repeat it."""
@@ -149,6 +147,8 @@ class ClaimLoop:
         wake_at = min(self._tick_at, self._maintain_at, self._outbox.retry_at)
         if any(self._room()) and len(waiting) <= self._slots.low_water:
             wake_at = min(wake_at, self._next_claim_at())
+        elif rest := self._prefetch.until_turn():
+            wake_at = min(wake_at, monotonic() + rest)
         return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
 
     def _do_chores(self) -> None:
@@ -162,16 +162,14 @@ class ClaimLoop:
             self._fire_triggers()
 
     def _time_to_next_chores(self) -> float:
-        turns = min(max(self._session.workers / FEW_WORKERS, 1), MOST_TURNS)
-        # At random, since workers that started together would otherwise stay in step.
-        pause = min(self._settings.poll, 1) * SystemRandom().uniform(1, 2 * turns - 1)
+        pause = crowd.time_to_next_turn(min(self._settings.poll, 1), self._session.peers)
         return min(pause, self._session.next_timeout_in)
 
     def _fire_triggers(self) -> bool:
         """Fire one transaction's worth, and return whether more are due."""
 
         def fire(size: int) -> bool:
-            pause = self._run.ticker.fire_some(self._session.run_chore, size)
+            pause = self._run.ticker.fire_some(self._session.run_chore, size, self._session.peers)
             self._tick_at = monotonic() + (pause or 0)
             return pause is None
 
@@ -184,7 +182,7 @@ class ClaimLoop:
         self._outbox.succeeded += succeeded
         self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
-        self._prefetch.note_finished(count, slots.busy_time, self._session.workers)
+        self._prefetch.note_finished(count, slots.busy_time, self._session.peers)
         slots.low_water = self._prefetch.low_water
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:
@@ -193,7 +191,8 @@ class ClaimLoop:
 
     def _room(self) -> tuple[int, int]:
         """Return how many jobs to claim for free slots, and how many ahead of those."""
-        if self._quarantine.active or not (self._loop_is_live and self._run.lease_is_safe):
+        is_able = self._loop_is_live and self._run.lease_is_safe and not self._quarantine.active
+        if not is_able or self._prefetch.until_turn():
             return 0, 0
         free = self._slots.size - self._held
         return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
@@ -229,7 +228,9 @@ class ClaimLoop:
         self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
         if reply.jobs:
             jobs = reply.jobs
-            self._prefetch.note_claimed(jobs, slots + ahead, monotonic() - began)
+            self._prefetch.note_claimed(
+                jobs, slots + ahead, monotonic() - began, self._session.peers
+            )
             self._slots.low_water = self._prefetch.low_water
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
                 self._prefetch.reset()  # a worker may be about to die, so hold few

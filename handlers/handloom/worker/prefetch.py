@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from handloom.stores.records import ClaimedJob
+from handloom.worker import crowd
 
 QUICK = 0.01
 """Jobs that take longer than this on average hide a claim's cost, and gain nothing from it."""
@@ -39,14 +40,19 @@ class Prefetch:
         self._measured_at = monotonic()
         self._busy_time = 0.0
         self._got_all = True
+        self._turn_at = 0.0
 
     @property
     def low_water(self) -> int:
         """How few jobs may be waiting for a slot before the next claim."""
         # If the store had no more to give, a claim is in vain until those at hand have ended.
-        return self.target * 3 // 5 if self._got_all else 0
+        return self.target * 3 // 5 if self._got_all and not self.until_turn() else 0
 
-    def note_finished(self, count: int, busy_time: float, workers: int = 1) -> None:
+    def until_turn(self) -> float:
+        """Return the seconds for which to leave quick jobs to other workers."""
+        return max(self._turn_at - monotonic(), 0) if self.target else 0
+
+    def note_finished(self, count: int, busy_time: float, peers: int) -> None:
         """Take in that `count` more jobs have ended, bringing all time in slots to `busy_time`."""
         if not count:
             return
@@ -59,13 +65,16 @@ class Prefetch:
         quick = busy / count < max(QUICK, self._concurrency * 1e-4)
         # One slow round may only mean that the process had to wait for a core.
         self._streak = self._streak + count if quick else self._streak // 2
-        wanted = min(int(count / elapsed * HORIZON), 4 * self._streak, self._most)
-        is_proven = quick and self._streak >= max(EVIDENCE / max(workers, 1), LEAST_EVIDENCE)
+        wanted = min(int(count / elapsed * HORIZON), 8 * self._streak, self._most)
+        is_proven = quick and self._streak >= max(EVIDENCE / peers, LEAST_EVIDENCE)
         self.target = wanted if is_proven else 0
 
-    def note_claimed(self, jobs: Sequence[ClaimedJob], wanted: int, seconds: float) -> None:
+    def note_claimed(
+        self, jobs: Sequence[ClaimedJob], wanted: int, seconds: float, peers: int
+    ) -> None:
         """Take in what a claim brought, and how long it took."""
         self._got_all = len(jobs) == wanted
+        self._turn_at = monotonic() + crowd.rest_after_claim(seconds, peers)
         # Where claims are slow, as in a crowd, handing jobs back only makes them slower.
         wait = max(10 * seconds, self.stranded_after / 2, SHORTEST_WAIT)
         self.stranded_after = min(wait, LONGEST_WAIT)

@@ -20,6 +20,7 @@ from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import common, inserting, triggers
 from handloom.stores.operations.triggers import StoredTrigger
 from handloom.stores.records import NewJob
+from handloom.worker import crowd
 
 log = logging.getLogger("handloom")
 
@@ -55,7 +56,7 @@ class Ticker:
             pass
         return pause
 
-    def fire_some(self, run: Run, size: int = _BATCH) -> float | None:
+    def fire_some(self, run: Run, size: int = _BATCH, peers: int = 1) -> float | None:
         """The same for one transaction, which `run` runs. Return None if more is due already."""
         if not self._due:
             now, due_at = self._outlook()
@@ -76,8 +77,9 @@ class Ticker:
             if self._due:
                 return None
             now, due_at = self._outlook()
-        first = min(due_at.values(), default=now + micros(_POLL))
-        return _CONTENDED if first <= self._horizon else min(_POLL, max(0, first - now) / micros(1))
+        poll = crowd.time_to_next_turn(_POLL, peers)
+        first = min(due_at.values(), default=now + micros(poll))
+        return _CONTENDED if first <= self._horizon else min(poll, max(0, first - now) / micros(1))
 
     def _outlook(self) -> tuple[int, dict[str, int]]:
         now, due_at = self._store.read_sync(triggers.outlook)

@@ -11,7 +11,8 @@ from handloom.jobs.outcome import Outcome
 from handloom.jobs.wiring import Wiring
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.operations import endings
-from handloom.stores.records import ServedJob
+from handloom.stores.session import Session
+from handloom.worker import crowd
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.pipeline import Pipeline
 
@@ -31,12 +32,12 @@ class UnreportedEndings:
         self,
         wiring: Wiring,
         bindings: Mapping[str, JobBinding],
-        served: Mapping[str, ServedJob],
+        session: Session,
         pipeline: Pipeline,
     ) -> None:
         self._wiring = wiring
         self._bindings = bindings
-        self._served = served
+        self._session = session
         self._pipeline = pipeline
         self._telling = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
@@ -51,14 +52,14 @@ class UnreportedEndings:
     async def _keep_telling(self) -> None:
         while True:
             await self.tell()
-            await asyncio.sleep(POLL)
+            await asyncio.sleep(crowd.time_to_next_turn(POLL, self._session.peers))
 
     async def tell(self) -> None:
         store, names = self._wiring.storage.store, list(self._bindings)
         async with self._telling:
             try:
                 while await store.read(endings.are_waiting, names):
-                    if not (taken := await store.run(endings.take, self._served)):
+                    if not (taken := await store.run(endings.take, self._session.served)):
                         break
                     for ending in taken:
                         await asyncio.create_task(self._tell_of(ending), context=Context())

@@ -8,7 +8,7 @@ ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at, expires_at = excluded
 -- name: extend counted prepared
 UPDATE handloom_workers SET seen_at = :now, expires_at = :now + :lease WHERE id = :worker;
 
--- name: lost_or_cancelled
+-- name: lost_or_cancelled prepared
 -- Only the exceptions come back, so that renewing a thousand healthy jobs fetches nothing.
 SELECT held.id, coalesce((SELECT token = held.token FROM handloom_jobs WHERE id = held.id), false)
 FROM @rows(:held, id text, token bigint) AS held
@@ -27,7 +27,12 @@ UPDATE handloom_jobs SET worker = :worker, token = :token
 WHERE id = :id AND token IN (:old, :token) AND coalesce(state, '') = 'running';
 
 -- name: workers prepared
-SELECT count(*) FROM handloom_workers;
+-- All of them, and the other live ones that serve what this one does.
+SELECT count(*), count(*) FILTER (WHERE id <> :worker AND expires_at > :now
+    AND (names, coalesce(queues, '')) = (
+        SELECT names, coalesce(queues, '') FROM handloom_workers WHERE id = :worker
+    )
+) FROM handloom_workers;
 
 -- name: expired prepared
 -- Also those last seen more than a second from now, which shows that the clock was set back.
@@ -60,7 +65,7 @@ SELECT id, token, worker FROM handloom_jobs WHERE state = 'running' AND worker @
 -- name: remove
 DELETE FROM handloom_workers WHERE id @in(:workers);
 
--- name: report
+-- name: report prepared
 INSERT INTO handloom_throughput (minute, worker, succeeded, failed, retried)
 VALUES (:now / 60000000 * 60000000, :worker, :succeeded, :failed, :retried)
 ON CONFLICT (minute, worker) DO UPDATE SET

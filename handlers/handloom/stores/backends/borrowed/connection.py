@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from handloom.errors import ConfigError
@@ -42,8 +44,7 @@ class Use(ABC, Generic[T]):
         """Return `None` for an object that is no connection of a known library."""
         if (library := library_of(connection)) is None:
             return None
-        adapter = import_module(f"{__package__}.{library}")
-        running: Awaitable[T] | None = adapter.start(connection, self)
+        running: Awaitable[T] | None = _adapter(library).start(connection, self)
         return running
 
     def refuse_if_blocking(self, connection: object) -> None:
@@ -52,6 +53,11 @@ class Use(ABC, Generic[T]):
                 f"{type(connection).__name__} is async, so it cannot serve a blocking call; "
                 "use `await enqueue(...)` and `async with batch`"
             )
+
+
+@cache
+def _adapter(library: str) -> ModuleType:
+    return import_module(f"{__package__}.{library}")
 
 
 def library_of(connection: object) -> str | None:
@@ -68,13 +74,14 @@ def transaction_state(driver: Any) -> tuple[bool, bool]:
         # Python 3.12 added `autocommit`. While that is not a bool, `isolation_level` rules.
         mode = getattr(driver, "autocommit", None)
         return driver.in_transaction, mode if type(mode) is bool else driver.isolation_level is None
-    if hasattr(driver, "pgconn") and driver.pgconn.pipeline_status:
+    libpq = getattr(driver, "pgconn", None)
+    if libpq and libpq.pipeline_status:
         raise ConfigError(
             "cannot enqueue on a connection in psycopg's pipeline mode, since an enqueue needs "
             "each answer before it goes on; enqueue before or after the `pipeline()` block, in "
             "the same transaction"
         )
-    return driver.info.transaction_status != 0, driver.autocommit
+    return (libpq or driver.info).transaction_status != 0, driver.autocommit
 
 
 async def fetch(cursor: Any, sql: str, values: Sequence[Any]) -> Rows:

@@ -77,5 +77,6 @@ def _session_of(driver: Any) -> Hashable:
     """
     if hasattr(driver, "get_server_pid"):  # asyncpg. Its pool makes a new proxy for each loan.
         return id(driver.get_settings()), driver.get_server_pid()
-    pid = getattr(getattr(driver, "info", None), "backend_pid", None)
+    libpq = getattr(driver, "pgconn", None) or getattr(driver, "info", None)
+    pid = getattr(libpq, "backend_pid", None)
     return pid and (id(driver), pid)

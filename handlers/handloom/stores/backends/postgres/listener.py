@@ -12,7 +12,9 @@ from handloom.stores.engine.database import LOOKOUT, LOOKOUT_PAUSE, Hold, Wake
 from handloom.stores.errors import StoreError
 
 _TICK = 0.25
-"""Most seconds between checks that the listener should stop, and between tries to connect."""
+"""Seconds between tries to connect, and the most between looks."""
+_LONGEST_WAIT = 1
+"""Seconds between checks that the listener should stop, and that its connection is still open."""
 _HEARTBEAT = 5
 """Seconds between looks while it listens. They show whether the connection still answers."""
 _LOOKS_A_SECOND = 500
@@ -63,7 +65,7 @@ class Listener:
             return None, self._pause
         if time.monotonic() >= self._next_look():
             self._look(wire)
-        return socket, min(max(self._next_look() - time.monotonic(), 0), _TICK)
+        return socket, min(max(self._next_look() - time.monotonic(), 0), _LONGEST_WAIT)
 
     def _next_look(self) -> float:
         is_looking_out = self._looked_at < self._lookout_until
