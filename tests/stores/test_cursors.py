@@ -114,3 +114,12 @@ def test_a_job_that_was_queued_by_hand_is_found_in_the_end(db, clock, monkeypatc
     db.query("UPDATE handloom_jobs SET state = 'pending' WHERE id = :id", id=id)
     monkeypatch.setattr("handloom.stores.operations.cursors.monotonic", lambda: 1)
     assert ids(worker.claim()) == [id]
+
+
+@pytest.mark.parametrize("count", [9, 100])
+def test_a_bulk_insert_behind_a_cursor_is_found_whole(db, clock, count):
+    worker = db.worker()
+    churn(db, worker, clock, 1000)
+    *added, last = db.add_many(count, run_at=1)
+    db.run(lifecycle.cancel, [last])
+    assert ids(worker.claim(200)) == added

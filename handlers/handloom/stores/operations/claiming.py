@@ -6,7 +6,7 @@ how many finished, future, paused or unknown jobs the table holds.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from io import BytesIO
@@ -228,7 +228,7 @@ class Claimer:
                 further = _SEARCHED_AT_ONCE
                 continue
             # Places that a strand could not fill are worth another round if another may want them.
-            if len(taken) == sum(quotas.values()) or (taken and len(found) == 1):
+            if len(taken) == sum(quotas.values()) or _are_all_empty(found, quotas, taken):
                 waits += (
                     [_BLOCKED_WAIT, *refills, *reminder_waits] if allowances or held_back else []
                 )
@@ -331,17 +331,20 @@ class Claimer:
     def _take(
         self, token: int, quotas: dict[Strand, int], held_back: set[StrandId]
     ) -> Operation[list[ClaimedJob]]:
-        """Take the shares, one statement for each size. Note the strands that gave nothing."""
+        """Take the shares, and note the strands that gave nothing."""
         by_size: defaultdict[int, list[Strand]] = defaultdict(list)
         for strand, size in quotas.items():
-            by_size[size].append(strand)
+            # SQLite cannot vary a subquery's LIMIT, so it needs a statement for each size.
+            by_size[0 if self._in_one_statement else size].append(strand)
         jobs: list[ClaimedJob] = []
         claim = {"token": token, "worker": self._worker}
         for size, strands in by_size.items():
             whole = [strand for strand in strands if not strand.head]
             shares = {
-                "plain": [(s.name, s.queue, s.oldest, s.first_id) for s in whole if not s.lane],
-                "ranked": [(*s.id, s.oldest) for s in whole if s.lane],
+                "plain": [
+                    (s.name, s.queue, s.oldest, s.first_id, quotas[s]) for s in whole if not s.lane
+                ],
+                "ranked": [(*s.id, s.oldest, quotas[s]) for s in whole if s.lane],
                 "heads": [strand.head for strand in strands if strand.head],
                 "each": size,
             }
@@ -353,9 +356,19 @@ class Claimer:
                 yield from _add_long_payloads(taken)
                 yield sql.mark(picks=picks, **claim)
             jobs += taken
-            if not taken:
-                held_back.update(strand.id for strand in strands)
+            gave = {(job.name, job.queue) for job in taken}
+            held_back.update(each.id for each in strands if (each.name, each.queue) not in gave)
         return jobs
+
+
+def _are_all_empty(
+    strands: list[Strand], quotas: dict[Strand, int], taken: list[ClaimedJob]
+) -> bool:
+    """Whether no strand filled its share, where that is simple to tell."""
+    if any(strand.lane for strand in strands):
+        return bool(taken) and len(strands) == 1
+    counts = Counter([(job.name, job.queue) for job in taken])
+    return all(counts[each.name, each.queue] < quotas.get(each, 0) for each in strands)
 
 
 def _strands_below(

@@ -105,6 +105,7 @@ def _insert_alike(jobs: Sequence[NewJob], alone: bool) -> Statement:
     # Each database is handed the form that it reads fastest, and only that one is built.
     columns = {
         "jobs": lambda: {job.id: job.payload for job in jobs},
+        "count": len(jobs),
         "ids": lambda: SEPARATOR.join([job.id for job in jobs]),
         "payloads": lambda: SEPARATOR.join([job.payload or "" for job in jobs]),
     }

@@ -120,21 +120,23 @@ SET state = 'running', attempt = attempt + 1, token = :token, worker = :worker,
     started_at = :now, place = CASE WHEN place IS NOT NULL THEN 0 END
 WHERE ctid = ANY(ARRAY(
     SELECT job.ctid
-    FROM @rows(:plain, name text, queue text, oldest bigint, first_id text) AS source, LATERAL (
+    FROM @rows(:plain, name text, queue text, oldest bigint, first_id text, size bigint)
+        AS source, LATERAL (
         SELECT ctid FROM handloom_jobs
         WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
             AND (moment, id) >= (source.oldest, source.first_id)
-        ORDER BY moment, id LIMIT :each FOR UPDATE SKIP LOCKED
+        ORDER BY moment, id LIMIT source.size FOR UPDATE SKIP LOCKED
     ) AS job
     UNION ALL
     SELECT job.ctid
-    FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text, oldest bigint)
-        AS source, LATERAL (
+    FROM @rows(:ranked,
+        name text, queue text, lane text, priority bigint, strand text, oldest bigint, size bigint
+    ) AS source, LATERAL (
         SELECT ctid FROM handloom_jobs
         WHERE state = 'pending' AND lane <> '' AND name = source.name AND queue = source.queue
             AND lane = source.lane AND priority = source.priority AND strand = source.strand
             AND run_at >= source.oldest
-        ORDER BY run_at, id LIMIT :each FOR UPDATE SKIP LOCKED
+        ORDER BY run_at, id LIMIT source.size FOR UPDATE SKIP LOCKED
     ) AS job
     UNION ALL
     SELECT ctid FROM (

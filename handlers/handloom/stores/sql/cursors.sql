@@ -9,12 +9,13 @@ SELECT pg_stat_get_dead_tuples(CAST('handloom_jobs' AS regclass));
 
 -- name: advance postgres prepared
 -- The lanes in which known ones go on or jobs have arrived, after one row for the snapshot itself.
--- A snapshot does not list its own transaction, which may yet queue more.
+-- A snapshot does not list its own transaction, which may yet queue more. An arrival stands for
+-- all the jobs of its lane and time, since not every one of a bulk insert is listed.
 WITH arrivals AS (
-    SELECT state, name, queue, lane, moment, id FROM handloom_jobs
+    SELECT state, name, queue, lane, moment FROM handloom_jobs
     WHERE arrived_in >= :unseen_from AND coalesce(state, '') IN ('pending', 'scheduled')
     UNION ALL
-    SELECT state, name, queue, lane, moment, id FROM handloom_jobs
+    SELECT state, name, queue, lane, moment FROM handloom_jobs
     WHERE arrived_in = ANY(CAST(CAST(:unseen AS text) AS bigint[]))
         AND coalesce(state, '') IN ('pending', 'scheduled')
     LIMIT :most
@@ -38,7 +39,7 @@ UNION ALL
     FROM (
         SELECT * FROM heads
         UNION ALL
-        SELECT state, name, queue, lane, min(moment), min(id) FROM arrivals
+        SELECT state, name, queue, lane, min(moment), '' FROM arrivals
         GROUP BY state, name, queue, lane
     ) AS found
     ORDER BY state, name, queue, lane, moment, id

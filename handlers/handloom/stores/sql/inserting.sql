@@ -12,20 +12,24 @@ SELECT key, value,
 FROM (SELECT coalesce(:run_at, :now + :delay) AS due), json_each(:jobs);
 
 -- name: alike postgres prepared wakes
--- Splitting text is several times as fast as parsing JSON. Left to its default, `arrived_in` would
--- be worked out for each row.
+-- Splitting text is several times as fast as parsing JSON. These jobs share a lane and a time, so
+-- any one of them leads a worker's cursor to all, and most are spared an entry among the arrivals.
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, priority, group_key, data,
     instance, mutex, trigger_name, tick_at, batch_id, linked, trace,
     expires_at, expires_after, place, arrived_in, created_at, run_at, state
 )
-SELECT unnest(string_to_array(:ids, @separator)),
-    nullif(unnest(string_to_array(:payloads, @separator)), ''),
+SELECT id, nullif(payload, ''),
     :name, :queue, :contract, :max_attempts, :context, :priority, :group_key, :data,
     :instance, :mutex, :trigger_name, :tick_at, :batch_id, :linked, :trace,
-    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END, @transaction, :now, due,
+    :expires_at, :expires_after, CASE WHEN :ordered THEN :now END,
+    CASE WHEN to_go < 8 OR to_go % 8 = 0 THEN @transaction END, :now, due,
     coalesce(:state, CASE WHEN due <= :now THEN 'pending' ELSE 'scheduled' END)
-FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times;
+FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times, (
+    SELECT unnest(string_to_array(:ids, @separator)) AS id,
+        unnest(string_to_array(:payloads, @separator)) AS payload,
+        generate_series(CAST(:count AS integer) - 1, 0, -1) AS to_go
+) AS given;
 
 -- name: one sqlite wakes
 -- A job with no options, whose caller is waiting for this alone.
