@@ -209,7 +209,7 @@ def test_operators_are_told_all_that_a_job_waits_for(project, store_url):
         served = [ServedJob(each.name, each.contract, each.policy) for each in app.worker().jobs]
         session = Session(app._wiring.storage.store, WorkerProfile(served))
         app.admin.queues.pause_sync("default")
-        session.maintain()
+        session.chores.maintain()
         session.exchange_sync([], [], 5)
         session.abandon()
 

@@ -15,7 +15,7 @@ import pytest
 
 from handloom._util.clock import ManualClock
 from handloom._util.micros import micros
-from handloom.stores.operations import claiming, lifecycle
+from handloom.stores.operations import lifecycle, strands
 from handloom.stores.records import Failure
 from handloom.stores.store import Store
 from tests.stores.driver import Driver
@@ -168,7 +168,7 @@ class Model:
         self.now += seconds
 
     def expire(self):
-        next(iter(self.held)).session.sweep()
+        next(iter(self.held)).session.chores.sweep()
         for id in self.those("queued"):
             if self.is_expired(job := self.jobs[id]):
                 job.state = "ended"
@@ -198,7 +198,7 @@ class Model:
 
 @pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("FLOW_SEEDS", 1))))
 def test_no_limit_is_passed_no_order_is_broken_and_nothing_is_stuck(store_url, seed, monkeypatch):
-    monkeypatch.setattr(claiming, "_FEW", 1)  # So that a few groups are enough to be parked.
+    monkeypatch.setattr(strands, "_FEW", 1)  # So that a few groups are enough to be parked.
     clock = ManualClock()
     with Driver(Store(store_url, clock=clock)) as db:
         model = Model(db, clock, seed)

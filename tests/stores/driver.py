@@ -44,7 +44,7 @@ class Worker:
         return self.session.renew(held).result()
 
     def maintain(self, *retention):
-        return self.session.maintain(*retention)
+        return self.session.chores.maintain(*retention)
 
     def has_work(self):
         return self.session.has_work().result()

@@ -152,7 +152,7 @@ def test_a_worker_claims_ahead_only_its_share_of_a_limit(db):
     assert (len(one.claim(2, ahead=50)), len(two.claim(10))) == (4, 4)
 
 
-@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"rate": "1/s"}, {"rate": "1/500ms"}])
+@pytest.mark.parametrize("limit", [{"concurrency": 1}, {"rate": "1/s"}, {"rate": "1/h"}])
 def test_quick_jobs_that_keep_every_slot_full_do_not_starve_a_limited_one(db, limit):
     db.add_many(50, "quick")
     urgent = db.add(priority=1)
@@ -161,9 +161,37 @@ def test_quick_jobs_that_keep_every_slot_full_do_not_starve_a_limited_one(db, li
     assert ids(worker.claim(0, ahead=5) or worker.claim(1))[0] == urgent
 
 
-def test_a_rate_with_a_short_period_is_not_claimed_ahead(db):
+@pytest.mark.parametrize("rate", ["8/100ms", "8/h"])
+def test_a_rate_with_a_short_or_long_period_is_not_claimed_ahead(db, rate):
     db.add_many(10)
-    assert len(db.worker(rate="8/100ms").claim(2, ahead=5)) == 2
+    assert len(db.worker(rate=rate).claim(2, ahead=5)) == 2
+
+
+def test_a_rate_that_is_used_up_keeps_no_other_job_from_being_claimed_ahead(db):
+    db.add_many(2)
+    worker = db.worker({"quick": {}, "job": {"rate": "1/h"}})
+    assert len(worker.claim()) == 1
+    db.add_many(10, "quick")
+    assert len(worker.claim(0, ahead=5)) == 5
+
+
+@pytest.mark.parametrize("option", ["rate", "group_rate"])
+def test_a_job_that_is_handed_back_unstarted_does_not_count_against_its_rate(db, option):
+    db.add_many(5, group_key="g")
+    worker = db.worker(**{option: "3/m"})
+    unstarted, interrupted, _ = worker.claim(1, ahead=5)
+    worker.settle(unstarted, "released")
+    worker.settle(unstarted, "released")  # As after a lost reply.
+    worker.settle(interrupted, "released", failure=Failure(None, "shutdown"))
+    assert len(worker.claim()) == 1
+
+
+def test_peers_are_the_live_workers_that_serve_the_same(db):
+    workers = [db.worker(), db.worker(), db.worker(queues=["mail"]), db.worker({"other": {}})]
+    for worker in workers:
+        worker.renew()
+    workers[0].maintain()
+    assert (workers[0].session.chores.workers, workers[0].session.chores.peers) == (4, 2)
 
 
 @pytest.mark.parametrize("option", ["rate", "group_rate"])

@@ -31,6 +31,7 @@ def test_only_queries_behind_a_capability_or_in_a_backend_lack_a_dialect():
         "needs_vacuum",
         "horizon",
         "data_version",
+        "checkpoint_later",
         "allow_idling",
         "index_is_valid",
         "take_index_turn",

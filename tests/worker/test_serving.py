@@ -8,6 +8,7 @@ import time
 import pytest
 
 from handloom import ConfigError, StaleCodeError, StoreError
+from handloom.stores.chores import Chores
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.records import WorkerProfile
 from handloom.stores.session import Session
@@ -39,6 +40,25 @@ async def test_many_quick_jobs_each_run_once_and_in_order(stored):
     await stored.app.jobs.on_loop.enqueue_many([stored.jobs.Step(n) for n in range(3000)])
     await stored.app.worker().drain()
     assert seen == list(range(3000))
+
+
+async def test_workers_that_take_turns_run_each_job_once(stored):
+    seen = []
+
+    async def body(execution):
+        seen.append(execution.input(stored.jobs.Step).number)
+
+    stored.script.body = body
+    workers = [stored.app.worker(poll=0.05) for _ in range(6)]
+    serving = asyncio.gather(*(worker.run() for worker in workers))
+    await eventually(lambda: len(stored.app.admin.workers_sync()) == len(workers))
+    await stored.app.jobs.on_loop.enqueue_many([stored.jobs.Step(n) for n in range(3000)])
+    await eventually(lambda: len(seen) >= 3000)
+    for worker in workers:
+        worker.stop()
+    await serving
+    assert sorted(seen) == list(range(3000))
+    assert (await stored.app.admin.counts())["succeeded"] == 3000
 
 
 async def test_a_busy_worker_gives_the_programs_switch_interval_back(stored, request):
@@ -196,7 +216,7 @@ async def test_a_worker_that_ends_in_an_error_still_records_what_it_finished(sta
         while not execution.interrupted_at:  # without seeing the signal, so its return counts
             time.sleep(0.01)
 
-    monkeypatch.setattr(Session, "maintain", fail_once_the_job_runs)
+    monkeypatch.setattr(Chores, "maintain", fail_once_the_job_runs)
     handle = await stage.enqueue(outlast_the_worker, job="on_thread")
     with pytest.raises(StoreError, match="refused"):
         await stage.app.worker().run()

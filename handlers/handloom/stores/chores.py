@@ -1,60 +1,106 @@
-"""The upkeep that every worker does between claims, in pieces that each have a transaction."""
+"""The upkeep that every worker does between claims."""
 
-import logging
-from collections.abc import Callable
-from time import monotonic
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
 
-from handloom.stores.engine.database import ConnectionLostError
-from handloom.stores.errors import StoreError
+from handloom.stores.chore import Chore
+from handloom.stores.contact import Contact
+from handloom.stores.engine.database import Database
+from handloom.stores.engine.queries import Operation
+from handloom.stores.operations import graphs, inboxes, leases, retention
+from handloom.stores.operations.claiming import Claimer
+from handloom.stores.operations.expiry import Expirer
+from handloom.stores.records import ClaimedJob, Retention
 
-log = logging.getLogger("handloom.worker")
+T = TypeVar("T")
 
-PIECE = 2000
-"""Rows that a chore changes at once, which keeps its transaction to some hundredths of a second."""
-_SMALLEST_PIECE = 10
-_SLOW_PIECE = 0.25
-"""Seconds. Claims wait for a piece, so the one after a piece this slow is half its size."""
-_LONGEST_PAUSE = 60
-
-
-class BlockedError(StoreError):
-    """Another transaction has locked what a chore needs, and the chore does not wait for that."""
+_PRUNE_EVERY = 60
+"""Seconds between removals of old jobs, unless the retention is shorter or there is a backlog."""
 
 
-class Chore:
-    """One kind of upkeep. When it fails, it is tried again later and smaller, and stops nothing."""
+class RunChore(Protocol):
+    def __call__(self, operation: Callable[[], Operation[T]], /) -> T: ...
 
-    def __init__(self, purpose: str) -> None:
-        self._purpose = purpose
-        self._size = PIECE
-        self._pause = 0.0
-        self._resume_at = 0.0
 
-    @property
-    def is_paused(self) -> bool:
-        return monotonic() < self._resume_at
+class Chores:
+    def __init__(
+        self,
+        worker: str,
+        database: Database,
+        claimer: Claimer,
+        contact: Contact | None,
+        run: RunChore,
+    ) -> None:
+        self.workers = 1
+        """How many workers the store had at the last `maintain`."""
+        self.peers = 1
+        """How many of them, with this one, serve the same jobs and queues."""
+        self.needs_sweep = False
+        """Whether the last claim found that `sweep` may make work."""
+        self.next_timeout_in = math.inf
+        """Seconds from the last `maintain` until a wait for a message ends, if that is soon."""
+        self._worker = worker
+        self._database = database
+        self._claimer = claimer
+        self._contact = contact
+        self._run = run
+        clock = database.dialect.clock
+        self._time = time.monotonic if clock is None else clock.time
+        self._expirer = Expirer()
+        self._pruner = retention.Pruner()
+        self._pruned_at = -math.inf
+        self._reaping = Chore("take over from dead workers")
+        self._sweeping = Chore("link jobs to their parents")
+        self._expiring = Chore("skip the jobs that have expired")
+        self._promoting = Chore("queue the jobs that are due")
+        self._waking = Chore("queue the jobs whose wait has timed out")
+        self._vacuuming = Chore("look after the database")
+        self._pruning = Chore("remove old jobs")
 
-    def do(self, piece: Callable[[int], bool]) -> bool:
-        """Call `piece` with the most rows that it should change. It says whether more are left."""
-        if self.is_paused:
-            return False
-        began = monotonic()
-        try:
-            unfinished = piece(self._size)
-        except ConnectionLostError:
-            raise
-        except BlockedError:
-            self._resume_at = monotonic() + 1
-            return False
-        except Exception as error:
-            self._size = max(self._size // 4, _SMALLEST_PIECE)
-            self._pause = min(2 * self._pause or 1, _LONGEST_PAUSE)
-            self._resume_at = monotonic() + self._pause
-            log.warning("Could not %s, and will try in %gs: %s", self._purpose, self._pause, error)
-            return False
-        self._pause = 0
-        if monotonic() - began > _SLOW_PIECE:
-            self._size = max(self._size // 2, _SMALLEST_PIECE)
-        elif not unfinished:
-            self._size = min(2 * self._size, PIECE)
-        return unfinished
+    def note_claim(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
+        if not jobs and not self._sweeping.is_paused:
+            self.needs_sweep = yield from graphs.needs_sweep()
+        self.needs_sweep |= self._claimer.may_have_expired
+
+    def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
+        """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
+        self.next_timeout_in = math.inf
+        self._reaping.do(lambda _: self._run(self._reap))
+        unfinished = [
+            self.sweep(),
+            self._waking.do(self._wake_due),
+            self._promoting.do(lambda _: self._run(self._claimer.tend)),
+            self._vacuuming.do(lambda _: bool(self._run(self._database.maintain))),
+        ]
+        if self._time() - self._pruned_at >= min(_PRUNE_EVERY, *keep):
+            unfinished.append(self._pruning.do(partial(self._prune, keep)))
+        return any(unfinished)
+
+    def sweep(self) -> bool:
+        """Tell graphs what callers have left for them, and skip expired jobs. False if idle."""
+        self.needs_sweep = False
+        tied = self._sweeping.do(lambda size: self._run(partial(graphs.sweep, size)))
+        expire = self._expirer.expire
+        return self._expiring.do(lambda size: self._run(partial(expire, size))) or tied
+
+    def _reap(self) -> Operation[bool]:
+        watch = self._contact.note_answer if self._contact else leases.Watch
+        for worker in (
+            yield from leases.reap(self._worker, watch, self._database.has_backup_lease)
+        ):
+            self._database.drop_backup_lease(worker)
+        [(self.workers, others)] = yield leases.sql.workers.alone(worker=self._worker)
+        self.peers = others + 1
+        return False
+
+    def _wake_due(self, size: int) -> bool:
+        self.next_timeout_in = self._run(partial(inboxes.wake_due, size))
+        return not self.next_timeout_in
+
+    def _prune(self, keep: Retention, size: int) -> bool:
+        if not (has_backlog := self._run(partial(self._pruner.prune, keep, size))):
+            self._pruned_at = self._time()
+        return has_backlog

@@ -1,6 +1,6 @@
 """What goes into a store and what comes out. JSON is held as text, and times as microseconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from msgspec import Struct
@@ -162,6 +162,11 @@ class Settlement(Struct):
     follow_ups: Sequence[Any] = ()
     """Handed to `graphs.follow` on the same terms, if the attempt succeeded."""
     wait: Wait | None = None
+
+
+def successes(jobs: Iterable[ClaimedJob]) -> list[Settlement]:
+    """The long form of outcomes that leave nothing else to store."""
+    return [Settlement(job, "succeeded") for job in jobs]
 
 
 class ServedJob(NamedTuple):

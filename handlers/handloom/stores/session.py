@@ -1,7 +1,6 @@
-"""What one worker asks of the store: claims, settlements, its lease and the chores."""
+"""What one worker asks of the store: claims, settlements and its lease."""
 
 import logging
-import math
 import os
 import secrets
 import socket
@@ -16,7 +15,8 @@ from typing import TypeVar, cast
 from handloom._util.micros import micros
 from handloom.declarations.names import unmarked
 from handloom.declarations.policy import declared_queues
-from handloom.stores.chores import BlockedError, Chore
+from handloom.stores.chore import BlockedError
+from handloom.stores.chores import Chores
 from handloom.stores.contact import Contact
 from handloom.stores.engine.database import ConnectionLostError, Wake
 from handloom.stores.engine.queries import Operation
@@ -25,31 +25,25 @@ from handloom.stores.errors import StoreBusyError, StoreUnavailableError
 from handloom.stores.operations import (
     common,
     graphs,
-    inboxes,
     leases,
-    limits,
     progress,
-    retention,
     settling,
+    starts,
 )
 from handloom.stores.operations.claiming import Claimer
-from handloom.stores.operations.expiry import Expirer
 from handloom.stores.records import (
     ClaimedJob,
     Exchange,
     Renewal,
-    Retention,
     Settlement,
     WorkerProfile,
+    successes,
 )
 from handloom.stores.store import Store
 
 T = TypeVar("T")
 
 log = logging.getLogger("handloom.worker")
-
-_PRUNE_EVERY = 60
-"""Seconds between removals of old jobs, unless the retention is shorter or there is a backlog."""
 
 _READ_CLOCK_EVERY = 10
 """Seconds. Two clocks drift apart by less than a millisecond in that time."""
@@ -60,20 +54,12 @@ class _SettlingError(Exception):
 
 
 class Session:
-    """Call `exchange`, `maintain` and `leave` one at a time, and `renew` from any thread."""
+    """Call `exchange`, `leave` and the `chores` one at a time, and `renew` from any thread."""
 
     def __init__(self, store: Store, profile: WorkerProfile, id: str | None = None) -> None:
         """Begin a worker's session, or take up the one with that `id` in order to end it."""
         database, executor = store.database, store.executor
         self.id = id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
-        self.workers = 1
-        """How many workers the store had at the last `maintain`."""
-        self.peers = 1
-        """How many of them, with this one, serve the same jobs and queues."""
-        self.needs_sweep = False
-        """Whether the last claim found that `sweep` may make work."""
-        self.next_timeout_in = math.inf
-        """Seconds from the last `maintain` until a wait for a message ends, if that is soon."""
         self.busy_at = 0.0
         """When, on the monotonic clock, the store last answered that it was locked."""
         self._store = store
@@ -86,8 +72,6 @@ class Session:
         own_queues = [job.policy.queue for job in profile.jobs]
         declared = declared_queues([*own_queues, *profile.declared_queues])
         self._claimer = Claimer(self.id, self.served, profile.queues, declared, database)
-        self._expirer = Expirer()
-        self._pruner = retention.Pruner()
         self._tokens = count(secrets.randbits(61))
         self._unanswered: set[int] = set()
         """Tokens of claims that may have been committed although the worker never heard."""
@@ -97,7 +81,7 @@ class Session:
         self._succeeded_beside = 0
         """Counted apart from `_settled`, since another thread does it."""
         self._reported: Counter[str] = Counter()
-        self._extended_at = self._pruned_at = self._clock_read_at = -float("inf")
+        self._extended_at = self._clock_read_at = -float("inf")
         clock = database.dialect.clock
         self._time = time.monotonic if clock is None else clock.time
         # A manual clock skips ahead with the store at hand, and a file is never out of reach.
@@ -105,13 +89,7 @@ class Session:
         self._contact = None if clock else Contact(profile.lease, trusting=trusting)
         self._deferred: set[str] = set()
         """The jobs whose outcome is waiting, of which the log has told."""
-        self._reaping = Chore("take over from dead workers")
-        self._sweeping = Chore("link jobs to their parents")
-        self._expiring = Chore("skip the jobs that have expired")
-        self._promoting = Chore("queue the jobs that are due")
-        self._waking = Chore("queue the jobs whose wait has timed out")
-        self._vacuuming = Chore("look after the database")
-        self._pruning = Chore("remove old jobs")
+        self.chores = Chores(self.id, database, self._claimer, self._contact, self.run_chore)
 
     def exchange(
         self,
@@ -182,10 +160,8 @@ class Session:
                 return Exchange([], lost, None, deferred)
             token = next(self._tokens)
             self._unanswered.add(token)
-            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead, self.peers)
-            if not jobs and not self._sweeping.is_paused:
-                self.needs_sweep = yield from graphs.needs_sweep()
-            self.needs_sweep |= self._claimer.may_have_expired
+            jobs, retry_in = yield from self._claimer.claim(token, slots, ahead, self.chores.peers)
+            yield from self.chores.note_claim(jobs)
             return Exchange(jobs, lost, retry_in, deferred)
 
         def committed() -> None:
@@ -211,7 +187,7 @@ class Session:
     def _settle_apart(
         self, succeeded: Sequence[ClaimedJob], settlements: Sequence[Settlement]
     ) -> Operation[tuple[list[str], list[Settlement]]]:
-        outcomes = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
+        outcomes = [*settlements, *successes(succeeded)]
         lost, failures = yield from settling.settle_apart(outcomes, self.served)
         self._deferred -= {each.job.id for each in outcomes} - {each.job.id for each, _ in failures}
         for each, error in failures:
@@ -280,34 +256,13 @@ class Session:
         def operation() -> Operation[None]:
             while self._late:
                 batch.append(self._late.popleft())
-            return limits.recount_starts(self.served, batch)
+            return starts.recount(self.served, batch)
 
         self._recount = self._executor.submit(Task(operation))
         return self._recount
 
     def save_progress(self, reports: Sequence[tuple[ClaimedJob, progress.Report]]) -> Future[None]:
         return self._executor.submit(Task(partial(progress.save, reports)))
-
-    def maintain(self, keep: Retention = Retention()) -> bool:  # noqa: B008  (immutable)
-        """Do a piece of each chore, and return whether more is waiting. Idle, it writes nothing."""
-        self.next_timeout_in = math.inf
-        self._reaping.do(lambda _: self.run_chore(self._reap))
-        unfinished = [
-            self.sweep(),
-            self._waking.do(self._wake_due),
-            self._promoting.do(lambda _: self.run_chore(self._claimer.tend)),
-            self._vacuuming.do(lambda _: bool(self.run_chore(self._database.maintain))),
-        ]
-        if self._time() - self._pruned_at >= min(_PRUNE_EVERY, *keep):
-            unfinished.append(self._pruning.do(partial(self._prune, keep)))
-        return any(unfinished)
-
-    def sweep(self) -> bool:
-        """Tell graphs what callers have left for them, and skip expired jobs. False if idle."""
-        self.needs_sweep = False
-        tied = self._sweeping.do(lambda size: self.run_chore(partial(graphs.sweep, size)))
-        expire = self._expirer.expire
-        return self._expiring.do(lambda size: self.run_chore(partial(expire, size))) or tied
 
     def run_chore(self, operation: Callable[[], Operation[T]]) -> T:
         """Run an operation, but raise `BlockedError` sooner than wait for a locked row."""
@@ -321,23 +276,6 @@ class Session:
                 raise
 
         return cast(T, self._executor.run_sync(Task(impatient)))
-
-    def _reap(self) -> Operation[bool]:
-        watch = self._contact.note_answer if self._contact else leases.Watch
-        for worker in (yield from leases.reap(self.id, watch, self._database.has_backup_lease)):
-            self._database.drop_backup_lease(worker)
-        [(self.workers, others)] = yield leases.sql.workers.alone(worker=self.id)
-        self.peers = others + 1
-        return False
-
-    def _wake_due(self, size: int) -> bool:
-        self.next_timeout_in = self.run_chore(partial(inboxes.wake_due, size))
-        return not self.next_timeout_in
-
-    def _prune(self, keep: Retention, size: int) -> bool:
-        if not (has_backlog := self.run_chore(partial(self._pruner.prune, keep, size))):
-            self._pruned_at = self._time()
-        return has_backlog
 
     def has_work(self) -> Future[bool]:
         """Whether any job that this worker serves is due, or is running on any worker."""

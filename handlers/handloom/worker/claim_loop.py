@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import TypeVar
 
-from handloom.stores.chores import Chore
+from handloom.stores.chore import Chore
 from handloom.stores.errors import StoreError, StoreUnavailableError
 from handloom.stores.records import ClaimedJob, Retention, Settlement
 from handloom.worker import crowd
@@ -138,38 +138,40 @@ class ClaimLoop:
             self._exchange(*self._room())
         if suspects := self._quarantine.advance(self._held):
             self._deliver(suspects)
-        if self._session.needs_sweep and self._session.sweep():
+        if self._session.chores.needs_sweep and self._session.chores.sweep():
             self._claim_at = 0.0
         if run.draining and not self._held:
             if self._is_drained():
                 run.stop()
             self._claim_at = min(self._claim_at, monotonic() + DRAIN_POLL)
         wake_at = min(self._tick_at, self._maintain_at, self._outbox.retry_at)
-        if any(self._room()) and len(waiting) <= self._slots.low_water:
-            wake_at = min(wake_at, self._next_claim_at())
-        elif rest := self._prefetch.until_turn():
+        if rest := self._prefetch.until_turn():
             wake_at = min(wake_at, monotonic() + rest)
+        elif any(self._room()) and len(waiting) <= self._slots.low_water:
+            wake_at = min(wake_at, self._next_claim_at())
         return min(wake_at - monotonic(), HORIZON if self._held else self._settings.poll)
 
     def _do_chores(self) -> None:
         settings = self._settings
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
-            unfinished = self._session.maintain(retention)
+            unfinished = self._session.chores.maintain(retention)
             pause = min(settings.poll, HORIZON) if unfinished else self._time_to_next_chores()
             self._maintain_at = monotonic() + pause
         if monotonic() >= self._tick_at:
             self._fire_triggers()
 
     def _time_to_next_chores(self) -> float:
-        pause = crowd.time_to_next_turn(min(self._settings.poll, 1), self._session.peers)
-        return min(pause, self._session.next_timeout_in)
+        pause = crowd.time_to_next_turn(min(self._settings.poll, 1), self._session.chores.peers)
+        return min(pause, self._session.chores.next_timeout_in)
 
     def _fire_triggers(self) -> bool:
         """Fire one transaction's worth, and return whether more are due."""
 
         def fire(size: int) -> bool:
-            pause = self._run.ticker.fire_some(self._session.run_chore, size, self._session.peers)
+            pause = self._run.ticker.fire_some(
+                self._session.run_chore, size, self._session.chores.peers
+            )
             self._tick_at = monotonic() + (pause or 0)
             return pause is None
 
@@ -182,7 +184,7 @@ class ClaimLoop:
         self._outbox.succeeded += succeeded
         self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
-        self._prefetch.note_finished(count, slots.busy_time, self._session.peers)
+        self._prefetch.note_finished(count, slots.busy_time, self._session.chores.peers)
         slots.low_water = self._prefetch.low_water
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:
@@ -225,11 +227,11 @@ class ClaimLoop:
         if outbox.settlements:
             self._run.notifier.notify()
         self._held += len(reply.jobs)
-        self._wakeups.note_claimed(len(reply.jobs), self._session.workers)
+        self._wakeups.note_claimed(len(reply.jobs), self._session.chores.workers)
         if reply.jobs:
             jobs = reply.jobs
             self._prefetch.note_claimed(
-                jobs, slots + ahead, monotonic() - began, self._session.peers
+                jobs, slots + ahead, monotonic() - began, self._session.chores.peers
             )
             self._slots.low_water = self._prefetch.low_water
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
@@ -273,7 +275,7 @@ class ClaimLoop:
         self._run.notifier.notify()
 
     def _is_drained(self) -> bool:
-        if self._fire_triggers() or self._session.sweep() or self._outbox:
+        if self._fire_triggers() or self._session.chores.sweep() or self._outbox:
             self._claim_at = 0.0
             return False
         if not self._session.has_work().result():

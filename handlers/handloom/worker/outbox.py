@@ -5,10 +5,8 @@ from concurrent.futures import Future
 from itertools import accumulate, takewhile
 from time import monotonic
 
-from handloom.stores.records import ClaimedJob, Settlement
-
-MOST_CHARACTERS = 16_000_000
-"""Of results and errors in one transaction: far below what either database takes as one value."""
+from handloom.stores.operations.common import MOST_CHARACTERS
+from handloom.stores.records import ClaimedJob, Settlement, successes
 
 RETRY_AFTER = 0.2
 """Seconds until an outcome that met a lock is sent again."""
@@ -29,8 +27,7 @@ class Outbox:
         return len(self.succeeded) + len(self._beside) + len(self.settlements) + len(self.deferred)
 
     def unconfirmed(self) -> list[Settlement]:
-        successes = _as_settlements([*self.succeeded, *self._beside])
-        return [*successes, *self.settlements, *self.deferred]
+        return [*successes([*self.succeeded, *self._beside]), *self.settlements, *self.deferred]
 
     def note_sent_beside(self, recording: Future[bool]) -> None:
         """Take in that the successes are on their way by another connection than the claim's."""
@@ -41,7 +38,7 @@ class Outbox:
         """Wait for those successes, and keep them as settlements unless all were recorded."""
         if recording := self._recording:
             if recording.exception() or not recording.result():
-                self.settlements += _as_settlements(self._beside)
+                self.settlements += successes(self._beside)
             self._beside, self._recording = [], None
 
     def confirm(self, sent: Sequence[Settlement], deferred: Sequence[Settlement]) -> None:
@@ -60,10 +57,6 @@ def first_batch(settlements: list[Settlement]) -> list[Settlement]:
     """As many as one transaction should carry, and at least one."""
     totals = accumulate(map(_size, settlements))
     return settlements[: len(list(takewhile(MOST_CHARACTERS.__ge__, totals))) or 1]
-
-
-def _as_settlements(succeeded: list[ClaimedJob]) -> list[Settlement]:
-    return [Settlement(job, "succeeded") for job in succeeded]
 
 
 def _size(settlement: Settlement) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from time import monotonic
 
+from handloom.stores.operations.starts import USUAL_WAIT
 from handloom.stores.records import ClaimedJob
 from handloom.worker import crowd
 
@@ -12,7 +13,7 @@ QUICK = 0.01
 EVIDENCE, LEAST_EVIDENCE = 50, 10
 """Quick jobs before anything is claimed ahead, so that a short queue keeps its exact order.
 
-Several workers keep no exact order anyway, so each needs only its share, and at least the second.
+Several workers keep no exact order anyway, so they share the first number, down to the second.
 """
 
 HORIZON = 0.1
@@ -23,7 +24,7 @@ MOST_JOBS = 2_000
 
 MOST_BYTES = 16_000_000
 
-SHORTEST_WAIT, LONGEST_WAIT = 0.25, 5
+SHORTEST_WAIT, LONGEST_WAIT = USUAL_WAIT, 5
 """Bounds on the seconds that a claimed job waits for a slot before it goes back to the store."""
 
 

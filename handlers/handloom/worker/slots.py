@@ -11,7 +11,7 @@ from time import monotonic
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
 from handloom.jobs.wiring import Wiring
-from handloom.stores.records import ClaimedJob, Settlement
+from handloom.stores.records import ClaimedJob, Settlement, successes
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.pipeline import Pipeline
 from handloom.worker.settlements import settlement_of
@@ -59,14 +59,17 @@ class Slots:
                 job = self.waiting.popleft()
             except IndexError:  # handed back in this very moment
                 return
-            self._start(RunningAttempt(self._wiring, self._bindings[job.name], job))
+            self._start(self._attempt_at(job))
             self.started += 1
             if self.started == self.most_starts:
                 self.on_last_start()
 
     def start_all(self, jobs: list[ClaimedJob]) -> None:
         for job in jobs:
-            self._start(RunningAttempt(self._wiring, self._bindings[job.name], job))
+            self._start(self._attempt_at(job))
+
+    def _attempt_at(self, job: ClaimedJob) -> RunningAttempt:
+        return RunningAttempt(self._wiring, self._bindings[job.name], job)
 
     def _start(self, attempt: RunningAttempt) -> None:
         attempt.started_at = monotonic()
@@ -107,10 +110,7 @@ class Slots:
 
     def ended(self) -> list[Settlement]:
         """Return the ends that the claim loop has not collected."""
-        return [
-            *self.settlements.copy(),
-            *(Settlement(j, "succeeded") for j in self.succeeded.copy()),
-        ]
+        return [*self.settlements.copy(), *successes(self.succeeded.copy())]
 
     def _loop_is_closing(self, attempt: RunningAttempt) -> bool:
         """`asyncio.run` ends by cancelling all tasks at once, which is no job's failure."""

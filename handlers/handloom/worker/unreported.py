@@ -52,7 +52,7 @@ class UnreportedEndings:
     async def _keep_telling(self) -> None:
         while True:
             await self.tell()
-            await asyncio.sleep(crowd.time_to_next_turn(POLL, self._session.peers))
+            await asyncio.sleep(crowd.time_to_next_turn(POLL, self._session.chores.peers))
 
     async def tell(self) -> None:
         store, names = self._wiring.storage.store, list(self._bindings)

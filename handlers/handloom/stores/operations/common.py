@@ -13,6 +13,8 @@ sql = Queries("common")
 
 CHUNK = 5000
 """The most rows in a statement: enough to hide its fixed cost, few enough to bound its memory."""
+MOST_CHARACTERS = 16_000_000
+"""In a statement: far below what either database takes as one value, even once it is escaped."""
 
 IN_LINE, AT_GROUP_LIMIT = "refused !order ", "refused !group "
 """The lanes of parked jobs. The schema gives a lane of its own to any value of `refused_by`, so
@@ -33,6 +35,11 @@ class Lane(NamedTuple):
     paused: bool
     first_id: str
     """With `oldest`, a place in the index that none of its jobs comes before."""
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        """The columns that find it among the lanes of its state."""
+        return self.name, self.queue, self.lane
 
 
 def refused_by(lane: str) -> list[str]:

@@ -16,8 +16,6 @@ from handloom.stores.records import NewJob
 
 sql = Queries("inserting")
 
-_STATEMENT_CHARACTERS = 16_000_000
-"""Far below what either database takes as one value, even once it is escaped."""
 _OPTIONS = NewJob.__struct_fields__.index("delay")
 _SHARED = NewJob.__struct_fields__.index("name")
 _NO_OPTIONS = astuple(NewJob("", None, ""))[_OPTIONS:]
@@ -89,7 +87,7 @@ def _parts(jobs: Sequence[NewJob]) -> Iterator[Sequence[NewJob]]:
         largest = max(
             [len(job.payload or "") + len(job.context or "") + len(job.data or "") for job in chunk]
         )
-        yield from common.chunks(chunk, _STATEMENT_CHARACTERS // (largest + 1) + 1)
+        yield from common.chunks(chunk, common.MOST_CHARACTERS // (largest + 1) + 1)
 
 
 def _are_alike(jobs: Sequence[NewJob]) -> bool:

@@ -2,25 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from time import monotonic
 
 from handloom._util.micros import micros
-from handloom.declarations.policy import Queue, Rate
+from handloom.declarations.policy import Queue
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common
+from handloom.stores.operations import starts
 from handloom.stores.operations.sharing import OWN_SHARE, Allowance, Strand
-from handloom.stores.records import ClaimedJob, CountedStart, ServedJob
+from handloom.stores.records import ServedJob
 
 sql = Queries("limits")
 
 _CONTENDED_WAIT = 0.01
 """Seconds to wait when another worker is claiming under a limit: about as long as that takes."""
-_RATE_STEPS = 100
-"""Starts are counted in this many steps to a period, so a rate may fall 1% short."""
-_SHORT_PERIOD = 1
-"""Seconds. Jobs with a rate of a shorter period are not claimed ahead."""
-_LONGEST_WAIT = 0.25
-"""Seconds within which a job that is claimed ahead usually has a slot."""
 _OF_RUNNING_JOBS = ("concurrency", "instance", "mutex")
 _OF_GROUPS = ("group_concurrency", "group_rate")
 
@@ -59,11 +52,14 @@ class Limits:
         """Whether such a job keeps others from starting for as long as it runs."""
         return any(key.kind not in ("rate", "group_rate", "share") for key in self.of(name, queue))
 
-    def must_start_at_once(self, stored_name: str) -> bool:
-        """Whether a start could stop counting against a rate while its job waits for a slot."""
-        policy = self._served[stored_name].policy
+    def need_free_slots(self, strands: Sequence[Strand], left: Mapping[Allowance, int]) -> bool:
+        """Whether any of these could start now, under a rate that forbids claiming ahead."""
+        names = {strand.name for strand in strands}
+        names = {name for name in names if not starts.may_wait(self._served[name].policy)}
         return any(
-            rate and rate.period < _SHORT_PERIOD for rate in (policy.rate, policy.group_rate)
+            all(left.get(key, 1) > 0 for key in strand.limits)
+            for strand in strands
+            if strand.name in names
         )
 
     def allowances(
@@ -124,30 +120,6 @@ class Limits:
             key for name, instance, mutex, _ in rows for key in self.locks(name, instance, mutex)
         }
 
-    def record_starts(
-        self, jobs: Sequence[ClaimedJob], left: Mapping[Allowance, int], *, ahead: bool
-    ) -> Operation[None]:
-        """Count these jobs against their rates, of which so much was `left` before them.
-
-        One that is claimed `ahead` starts late, and would have to be counted again. So while half
-        of a rate stays unused, it is instead counted as if it started after its longest wait.
-        """
-        for stored_name in {job.name for job in jobs}:
-            name, _, policy = served = self._served[stored_name]
-            if policy.rate:
-                yield sql.forget_starts(name=name, period=micros(policy.rate.period))
-            if not (policy.rate or policy.group_rate):
-                continue
-            started = [job for job in jobs if job.name == stored_name]
-            roomy = _groups_with_room(served, started, left) if ahead else set()
-            by_wait = defaultdict(list)
-            for job in started:
-                by_wait[_LONGEST_WAIT if (job.group_key or "") in roomy else 0].append(job)
-            for wait, alike in by_wait.items():
-                counted = yield from _count_starts(served, alike, wait)
-                for job in alike:
-                    job.counted_start = counted
-
     def _of_job(self, stored_name: str, instance: str | None, mutex: str | None) -> list[Allowance]:
         name, _, policy = self._served[stored_name]
         keys: list[Allowance] = []
@@ -187,66 +159,6 @@ def lock_jobs(names: Collection[str]) -> Operation[set[str]]:
     """Take the lock on these jobs' limits where nobody else has it, and return those names."""
     locks = {_lock(Allowance("concurrency", name)): name for name in names}
     return set(names) - {locks[key] for (key,) in (yield sql.contended(keys=sorted(locks)))}
-
-
-def recount_starts(served: Mapping[str, ServedJob], jobs: Sequence[ClaimedJob]) -> Operation[None]:
-    """Count these jobs against their rates from now, and no longer from their claims."""
-    by_claim = defaultdict(list)
-    for job in jobs:
-        if job.counted_start:
-            by_claim[job.name, job.counted_start].append(job)
-    for (stored_name, (_, expires_at, group_expires_at)), late in by_claim.items():
-        name = served[stored_name].name
-        if expires_at:
-            yield sql.uncount_starts(name=name, expires_at=expires_at, starts=len(late))
-        groups = _by_group(late) if group_expires_at else []
-        for starts in {count for _, count in groups}:
-            alike = [group for group, count in groups if count == starts]
-            yield sql.uncount_group_starts(
-                name=name, expires_at=group_expires_at, groups=alike, starts=starts
-            )
-        yield from _count_starts(served[stored_name], late)
-
-
-def _by_group(jobs: Sequence[ClaimedJob]) -> list[tuple[str, int]]:
-    return sorted(Counter([job.group_key or "" for job in jobs]).items())
-
-
-def _groups_with_room(
-    served: ServedJob, started: Sequence[ClaimedJob], left: Mapping[Allowance, int]
-) -> set[str]:
-    """Those that still have half of each rate once these jobs have started."""
-    name, _, policy = served
-    if policy.rate and left[Allowance("rate", name)] - len(started) < policy.rate.count / 2:
-        return set()
-    rate = policy.group_rate
-    return {
-        group
-        for group, count in _by_group(started)
-        if not rate or left[Allowance("group_rate", name, group)] - count >= rate.count / 2
-    }
-
-
-def _count_starts(
-    served: ServedJob, jobs: Sequence[ClaimedJob], wait: float = 0
-) -> Operation[CountedStart]:
-    name, _, policy = served
-    at, now = monotonic() + wait, (yield from common.now()) + micros(wait)
-    if expires_at := _counts_until(now, policy.rate):
-        yield sql.record_starts(name=name, expires_at=expires_at, starts=len(jobs))
-    if group_expires_at := _counts_until(now, policy.group_rate):
-        groups = _by_group(jobs)
-        yield sql.record_group_starts(name=name, expires_at=group_expires_at, groups=groups)
-    return CountedStart(at, expires_at, group_expires_at)
-
-
-def _counts_until(now: int, rate: Rate | None) -> int | None:
-    if rate is None:
-        return None
-    period = micros(rate.period)
-    step = max(period // _RATE_STEPS, 1)
-    # Rounding up to a step bounds the rows that a rate needs, and never lets it be exceeded.
-    return (now + period + step - 1) // step * step
 
 
 def _lock(key: Allowance) -> str:

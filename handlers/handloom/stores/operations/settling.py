@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries, Statement
 from handloom.stores.errors import StoreUnavailableError
-from handloom.stores.operations import common, graphs, inboxes, lifecycle, transitions
+from handloom.stores.operations import common, graphs, inboxes, lifecycle, starts, transitions
 from handloom.stores.operations.transitions import Event
-from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict
+from handloom.stores.records import ClaimedJob, Failure, ServedJob, Settlement, Verdict, successes
 
 sql = Queries("settling")
 
@@ -29,7 +29,7 @@ def settle(
         # Everyone takes the graph lock before any row's, which rules out a deadlock.
         yield from graphs.lock()
     if succeeded and not (yield from succeed(succeeded, alone=False)):
-        settlements = [*settlements, *(Settlement(job, "succeeded") for job in succeeded)]
+        settlements = [*settlements, *successes(succeeded)]
     if not settlements:
         return []
 
@@ -43,6 +43,8 @@ def settle(
         elif row.state == "running":
             held.append(each)
     yield from _effects(held)
+    unstarted = [each.job for each in held if each.verdict == "released" and not each.failure]
+    yield from starts.give_back(served, unstarted)
     events = [
         Event(
             rows[each.job.id, each.job.token],
@@ -107,8 +109,8 @@ def _effects(settlements: list[Settlement]) -> Operation[None]:
     for each in settlements:
         for effect in each.effects:
             yield from effect()
-    successes = [each for each in settlements if each.verdict == "succeeded"]
-    if follow_ups := [follow_up for each in successes for follow_up in each.follow_ups]:
+    succeeded = [each for each in settlements if each.verdict == "succeeded"]
+    if follow_ups := [follow_up for each in succeeded for follow_up in each.follow_ups]:
         unwanted = yield from graphs.follow(follow_ups)
         if unwanted:
             yield from lifecycle.cancel(unwanted)

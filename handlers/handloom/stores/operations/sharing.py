@@ -101,17 +101,17 @@ class Turns:
 
 
 def own_share(
-    strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], workers: int
+    strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], peers: int
 ) -> int:
-    """How many jobs with limits one of these workers may claim ahead of its free slots.
+    """How many jobs with limits one of so many workers may claim ahead of its free slots.
 
     Such a job uses up its allowance while it waits, so the others must be left their part.
     """
-    if workers <= 1:
+    if peers <= 1:
         return places
     limited = [strand for strand in strands if strand.limits]
     quotas = share(limited, places, allowances | {OWN_SHARE: places}, Turns())
-    return ceil(sum(quotas.values()) / workers)
+    return ceil(sum(quotas.values()) / peers)
 
 
 def share(

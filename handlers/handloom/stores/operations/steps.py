@@ -10,14 +10,12 @@ from msgspec.structs import astuple
 
 from handloom.stores.engine.queries import Operation, Queries, Statement
 from handloom.stores.engine.tasks import Task
+from handloom.stores.operations import common
 from handloom.stores.records import ClaimedJob
 
 sql = Queries("steps")
 
 Kind: TypeAlias = Literal["step", "sleep", "receive"]
-
-_STATEMENT_CHARACTERS = 16_000_000
-"""Far below what either database takes as one value, even once it is escaped."""
 
 
 class StepRecord(Struct, gc=False):
@@ -61,7 +59,7 @@ class Recording(Task):
         entries = [task.entry for task in tasks]
         sizes = accumulate(record.size for _, record in entries)
         standing: list[StepRecord | None] = []
-        for _, part in groupby(entries, lambda _: next(sizes) // _STATEMENT_CHARACTERS):
+        for _, part in groupby(entries, lambda _: next(sizes) // common.MOST_CHARACTERS):
             standing += yield from _write(list(part), alone=True)
         return standing
 

@@ -31,14 +31,8 @@ FROM (SELECT coalesce(:run_at, :now + :delay) AS due OFFSET 0) AS times, (
         generate_series(CAST(:count AS integer) - 1, 0, -1) AS to_go
 ) AS given;
 
--- name: one sqlite wakes
+-- name: one prepared wakes
 -- A job with no options, whose caller is waiting for this alone.
-INSERT INTO handloom_jobs (
-    id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
-)
-VALUES (:id, :payload, :name, :queue, :contract, :max_attempts, :context, :now, :now, 'pending');
-
--- name: one postgres prepared wakes
 INSERT INTO handloom_jobs (
     id, payload, name, queue, contract, max_attempts, context, created_at, run_at, state
 )

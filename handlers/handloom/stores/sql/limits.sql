@@ -21,18 +21,6 @@ FROM @rows(:periods, name text, period bigint) AS rate CROSS JOIN handloom_start
 WHERE recent.name @is(rate.name) AND expires_at > :now AND expires_at <= :now + 2 * period + 1000000
 GROUP BY recent.name;
 
--- name: record_starts
-INSERT INTO handloom_starts (name, expires_at, starts) VALUES (:name, :expires_at, :starts)
-ON CONFLICT (name, expires_at) DO UPDATE SET starts = handloom_starts.starts + excluded.starts;
-
--- name: uncount_starts
-UPDATE handloom_starts SET starts = starts - :starts
-WHERE name = :name AND expires_at = :expires_at AND starts >= :starts;
-
--- name: forget_starts
-DELETE FROM handloom_starts WHERE name = :name
-    AND (expires_at <= :now OR expires_at > :now + 2 * CAST(:period AS bigint) + 1000000);
-
 -- name: running_by_group prepared
 SELECT group_key, count(*) FROM handloom_jobs
 WHERE group_key @in(:groups) AND state = 'running' AND name @in(:names) GROUP BY group_key
@@ -45,14 +33,3 @@ SELECT group_key, CAST(sum(starts) AS bigint) FROM handloom_reminders
 WHERE group_key @in(:groups) AND name = :name AND starts > 0
     AND due_at > :now AND due_at <= :now + 2 * CAST(:period AS bigint) + 1000000
 GROUP BY group_key;
-
--- name: record_group_starts prepared
-INSERT INTO handloom_reminders (name, group_key, instance, due_at, starts)
-SELECT :name, group_key, '', :expires_at, starts
-FROM @rows(:groups, group_key text, starts bigint) AS given WHERE true
-ON CONFLICT (group_key, name, due_at) WHERE starts > 0
-DO UPDATE SET starts = handloom_reminders.starts + excluded.starts;
-
--- name: uncount_group_starts
-UPDATE handloom_reminders SET starts = starts - :starts
-WHERE group_key @in(:groups) AND name = :name AND due_at = :expires_at AND starts > 0;
