@@ -39,29 +39,27 @@ class Exclusive:
     async def handle(self, request: int) -> None: ...
 
 @job(group_rate="1000000/s")
-async def group_rated(number: int) -> None: ...
+class GroupRated:
+    async def handle(self, request: int) -> None: ...
 
 @job(group_concurrency=2)
-async def group_limited(number: int) -> None: ...
+class GroupLimited:
+    async def handle(self, request: int) -> None: ...
 
 @job(ordered=True)
-async def in_order(number: int) -> None: ...
+class InOrder:
+    async def handle(self, request: int) -> None: ...
 
 @job(expires="1h")
-async def expiring(number: int) -> None: ...
+class Expiring:
+    async def handle(self, request: int) -> None: ...
 """
 
 
-def spread(scheduler, option, size):
-    for key in range(100):
-        scheduler.enqueue_many_sync(range(size // 100), **{option: str(key)})
-
-
-def spread_widely(scheduler, option, size):
-    """Enqueue for 1,000 groups or instances."""
-    for key in range(1000):
-        payloads = [scheduler.payload(number) for number in range(size // 1000)]
-        scheduler.enqueue_many_sync(payloads, **{option: str(key)})
+def spread(scheduler, option, size, keys):
+    """Enqueue for so many groups or instances, one after the other."""
+    for key in range(keys):
+        scheduler.enqueue_many_sync(range(size // keys), **{option: str(key)})
 
 
 def debounce(scheduler, size):
@@ -70,22 +68,25 @@ def debounce(scheduler, size):
     time.sleep(0.001)
 
 
-FLOW_CONTROL = {
-    "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
-    "a group rate": lambda jobs, size: spread_widely(jobs.group_rated, "group", size),
-    "a group concurrency of 2": lambda jobs, size: spread_widely(jobs.group_limited, "group", size),
-    "ordered": lambda jobs, size: spread_widely(jobs.in_order, "instance", size),
-    "an expiry": lambda jobs, size: spread_widely(jobs.expiring, "group", size),
-    "debounced": lambda jobs, size: debounce(jobs.plain, size),
-}
+def flow_control(keys):
+    return {
+        "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
+        "a group rate": lambda jobs, size: spread(jobs.group_rated, "group", size, keys),
+        "a group concurrency": lambda jobs, size: spread(jobs.group_limited, "group", size, keys),
+        "ordered": lambda jobs, size: spread(jobs.in_order, "instance", size, keys),
+        "an expiry": lambda jobs, size: spread(jobs.expiring, "group", size, keys),
+        "debounced": lambda jobs, size: debounce(jobs.plain, size),
+    }
+
+
 FEATURES = {
     "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
     "results": lambda jobs, size: jobs.returning.enqueue_many_sync(range(size)),
     "unique keys": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size), unique=str),
-    "100 fair groups": lambda jobs, size: spread(jobs.plain, "group", size),
+    "100 fair groups": lambda jobs, size: spread(jobs.plain, "group", size, 100),
     "a rate": lambda jobs, size: jobs.rated.enqueue_many_sync(range(size)),
     "a concurrency of 50": lambda jobs, size: jobs.limited.enqueue_many_sync(range(size)),
-    "exclusive, 100 instances": lambda jobs, size: spread(jobs.exclusive, "instance", size),
+    "exclusive, 100 instances": lambda jobs, size: spread(jobs.exclusive, "instance", size, 100),
 }
 
 
@@ -135,7 +136,7 @@ def stores():
         yield {"SQLite": files.__next__, "PostgreSQL": cluster.create_database}
 
 
-def main(size=20_000):
+def main(size=10_000):
     with generated_project("features", SOURCE), stores() as kinds:
         for kind, new_url in kinds.items():
             runs = {
@@ -143,17 +144,19 @@ def main(size=20_000):
                 for name, enqueue in FEATURES.items()
             }
             compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
-            runs = {
-                name: partial(drain, new_url, enqueue, size)
-                for name, enqueue in FLOW_CONTROL.items()
-            }
-            compare(f"{kind}: drain {size:,} of 1,000 groups", runs, unit="jobs/s", rounds=3)
+            for jobs, keys, rounds in (size, 1000, 5), (10 * size, 10_000, 1), (10 * size, 1000, 1):
+                runs = {
+                    name: partial(drain, new_url, enqueue, jobs)
+                    for name, enqueue in flow_control(keys).items()
+                }
+                title = f"{kind}: drain {jobs:,} of {keys:,} groups"
+                compare(title, runs, unit="jobs/s", rounds=rounds)
             for option in ({"group_rate": "1/h"}, {"group_concurrency": 1}):
                 runs = {
                     f"{groups:,} groups": partial(
                         claims_beside_full_groups, new_url, option, groups
                     )
-                    for groups in (10, size)
+                    for groups in (10, 10 * size)
                 }
                 compare(
                     f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=1
