@@ -77,20 +77,30 @@ def test_two_schemas_of_one_search_path_never_share_jobs(postgres_url):
     assert (add(staging), add(staging), add(postgres_url)) == (2, 3, 2)
 
 
-def test_a_store_that_lost_tables_says_so_until_the_rest_is_dropped(store_url):
-    add(store_url)
-    file = store_url.removeprefix("sqlite:///")
-    own = sqlite3.connect(file) if file != store_url else psycopg.connect(file, autocommit=True)
+def test_a_store_that_lost_tables_says_so_until_the_rest_is_dropped(tmp_path):
+    add(url := f"sqlite:///{tmp_path}/jobs.db")
     tables = {table for step in schema.steps().values() for table in step.tables}
-    rest = tables - {"handloom_jobs"} | {"handloom_migrations", "handloom_additions"}
-    with closing(own):
-        for dropped in ({"handloom_jobs"}, {*rest, "handloom_payloads"}):
+    rest = tables | {"handloom_migrations", "handloom_additions", "handloom_payloads"}
+    with closing(sqlite3.connect(tmp_path / "jobs.db")) as own:
+        for dropped in ({"handloom_jobs"}, rest):
             for table in dropped:
                 own.execute(f"DROP TABLE IF EXISTS {table}")
             with pytest.raises(StoreError, match=r"has lost the tables .*handloom_jobs"):
-                add(store_url)
+                add(url)
         own.execute("DROP VIEW handloom_marker")
-    assert add(store_url) == 1
+    assert add(url) == 1
+
+
+def test_postgres_lets_the_table_of_jobs_be_altered_but_not_dropped_by_mistake(postgres_url):
+    add(postgres_url)
+    with psycopg.connect(postgres_url, autocommit=True) as own:
+        with pytest.raises(psycopg.errors.DependentObjectsStillExist):
+            own.execute("DROP TABLE handloom_triggers; DROP TABLE handloom_jobs")
+        own.execute("ALTER TABLE handloom_jobs ALTER losses TYPE bigint, DROP COLUMN progress")
+        assert add(postgres_url) == 2
+        own.execute("DROP TABLE handloom_jobs CASCADE")
+    with pytest.raises(StoreError, match="has lost the tables handloom_jobs,"):
+        add(postgres_url)
 
 
 def test_a_database_that_is_not_utf8_refuses_only_text_that_it_cannot_hold(cluster):

@@ -4,4 +4,6 @@
 CREATE VIEW IF NOT EXISTS handloom_marker AS SELECT 1 AS present;
 
 -- name: marker postgres
-CREATE OR REPLACE VIEW handloom_marker AS SELECT 1 AS present;
+-- Here it also makes DROP TABLE fail, which rolls the tool's whole migration back. It depends on
+-- the table and on none of its columns, so those can still be changed.
+CREATE OR REPLACE VIEW handloom_marker AS SELECT CAST('handloom_jobs' AS regclass) AS protects;

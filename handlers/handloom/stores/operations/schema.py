@@ -101,8 +101,8 @@ def missing() -> Operation[list[str]]:
         raise StoreError(
             f"the store has lost the tables {', '.join(sorted(lost))}, and the jobs that were in "
             "them; was a migration of the application's, such as Alembic's, run on it? Restore "
-            "them from a backup or, to start empty, drop the view handloom_marker and every "
-            "other table named handloom_*"
+            "them from a backup or, to start empty, drop the view handloom_marker, if it is "
+            "there, and every table named handloom_*"
         )
     return [name for name in known if name not in applied]
 
