@@ -86,7 +86,7 @@ def database(script: Script, scope: Scope) -> Iterator[Database]:
         connection.close()
 
 
-@step(max_attempts=3, backoff=Backoff.fixed("1m"))
+@step(max_attempts=3, backoff=Backoff.fixed("1m"), no_retry_on=ExceptionGroup)
 async def double(number: int, pause: float = 0, *, script: Injected[Script]) -> int:
     await asyncio.sleep(pause)
     script.note(number)

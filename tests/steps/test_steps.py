@@ -110,6 +110,12 @@ async def test_a_step_retries_by_its_own_policy_and_then_fails_alike_on_every_re
     assert ((await stage.record()).attempt, stage.ran) == (1, [1] * 4)
 
 
+async def test_a_steps_policy_may_name_an_exception_group(stage):
+    stage.script.errors.append(ExceptionGroup("both", [OSError(), KeyError()]))
+    await stage.start(lambda steps, *_: steps.double(1), expect=StepFailed)
+    assert (await stage.state(), stage.ran) == ("failed", [1])
+
+
 @pytest.mark.parametrize("name", ["hang", "dawdle"])
 async def test_a_step_times_out(stage, name):
     stage.script.before_return = lambda: time.sleep(0.02)

@@ -86,6 +86,9 @@ class Driver:
         rows = self.query(f"SELECT {column} FROM handloom_jobs WHERE id = :id", id=id)
         return rows[0][0] if rows else None
 
+    def subscribe(self, wake):
+        return self.store.subscribe(wake, self.store.executor.sibling())
+
     def count(self):
         return self.store.read_sync(single, composed("SELECT count(*) FROM handloom_jobs")())[0][0]
 

@@ -34,7 +34,7 @@ def test_a_write_and_a_listener_reconnect_when_their_connections_go_mute(relay):
     woken = Event()
     with Driver(Store(relay.url)) as db:
         db.add()
-        unsubscribe = db.store.subscribe(woken.set)
+        unsubscribe = db.subscribe(woken.set)
         woken.wait()
         relay.mute()
         db.add()

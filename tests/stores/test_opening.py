@@ -194,7 +194,7 @@ def test_a_listener_is_woken_by_another_process(store_url):
     woken = Event()
     with Driver(Store(store_url)) as db:
         db.store.migrate_sync()
-        unsubscribe = db.store.subscribe(woken.set)
+        unsubscribe = db.subscribe(woken.set)
         woken.wait()  # once, as it begins to listen
         woken.clear()
         python("add()", store_url).communicate()

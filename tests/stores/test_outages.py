@@ -97,7 +97,7 @@ def test_a_listener_whose_connection_drops_listens_again(cluster, postgres_url):
     )
     name, woken = [postgres_url.rpartition("/")[2]], Event()
     with Driver(Store(postgres_url)) as db:
-        unsubscribe = db.store.subscribe(woken.set)
+        unsubscribe = db.subscribe(woken.set)
         woken.wait()
         woken.clear()
         [pid] = cluster.execute(listening, name)

@@ -19,7 +19,7 @@ def hears_of_a_job(url):
     listening, found = Event(), Event()
     with Driver(Store(url)) as db:
         db.store.migrate_sync()
-        unsubscribe = db.store.subscribe(lambda: (found if db.count() else listening).set())
+        unsubscribe = db.subscribe(lambda: (found if db.count() else listening).set())
         listening.wait()
         yield found
         unsubscribe()

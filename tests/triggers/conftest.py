@@ -24,6 +24,18 @@ def clock():
 
 
 @pytest.fixture
+def fire_due(app):
+    """Have a ticker fire all that is due, and return the seconds that it would then pause."""
+
+    def fire(ticker):
+        while (pause := ticker.fire_some(app._wiring.storage.store.run_sync, 500, 1)) is None:
+            pass
+        return pause
+
+    return fire
+
+
+@pytest.fixture
 async def app(project, store_url, clock):
     async with project.App(store_url, clock=clock) as app:
         yield app

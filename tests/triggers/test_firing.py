@@ -149,22 +149,22 @@ def ticker_of(app):
     return ticker
 
 
-async def test_catching_up_is_capped_at_the_latest_ticks(app, clock):
+async def test_catching_up_is_capped_at_the_latest_ticks(app, clock, fire_due):
     await app.jobs.tick.add_trigger("often", Every("1s"), misfire="all")
     clock.advance("3650d")
-    ticker_of(app).fire_due()
+    fire_due(ticker_of(app))
     times = [job.scheduled_at for job in await app.admin.list(limit=2000)]
     assert sorted(times) == [clock.now() - timedelta(seconds=n) for n in reversed(range(1000))]
 
 
-async def test_a_slow_worker_owes_every_tick_but_a_new_one_only_the_last(app, clock):
+async def test_a_slow_worker_owes_every_tick_but_a_new_one_only_the_last(app, clock, fire_due):
     await app.jobs.tick.add_trigger("often", Every("1s"), overlap="concurrent")
     clock.advance("5s")
     ticker = ticker_of(app)
-    ticker.fire_due()
+    fire_due(ticker)
     assert len(await app.admin.list()) == 1
     clock.advance("5s")
-    ticker.fire_due()
+    fire_due(ticker)
     assert len(await app.admin.list()) == 6
 
 
@@ -179,11 +179,11 @@ async def test_a_tick_that_overlaps_the_last_is_recorded_as_skipped(app, after):
     assert (await app.admin.counts())["scheduled"] == 2
 
 
-async def test_queued_ticks_run_one_at_a_time_in_order(app, after, clock):
+async def test_queued_ticks_run_one_at_a_time_in_order(app, after, clock, fire_due):
     await app.jobs.slow.add_trigger("hourly", Every("1h"), overlap="queue")
     for _ in range(2):
         clock.advance("1h")
-        Ticker(app._wiring, [app._wiring.registry.job("slow")]).fire_due()
+        fire_due(Ticker(app._wiring, [app._wiring.registry.job("slow")]))
     assert await after("1h") == ["02 01:00:00", "end", "02 02:00:00", "end", "02 03:00:00", "end"]
 
 
@@ -273,20 +273,24 @@ async def test_a_broken_trigger_holds_up_no_other(app, after, timetable):
     assert broken.error and not sound.error
 
 
-async def test_a_worker_leaves_the_triggers_of_jobs_it_does_not_serve(app, after, clock, jobs):
+async def test_a_worker_leaves_the_triggers_of_jobs_it_does_not_serve(
+    app, after, clock, jobs, fire_due
+):
     await app.jobs.report.add_trigger("t", Every("1h"), input=jobs.Region("north"))
     clock.advance("1h")
-    assert ticker_of(app).fire_due() == 1
+    assert fire_due(ticker_of(app)) == 1
     assert await app.admin.list() == []
     assert len(await after(0)) == 1
 
 
-async def test_more_triggers_than_fit_one_transaction_all_fire_once(app, clock, monkeypatch):
+async def test_more_triggers_than_fit_one_transaction_all_fire_once(
+    app, clock, monkeypatch, fire_due
+):
     monkeypatch.setattr("handloom.worker.ticker._BATCH", 4)
     for number in range(9):
         await app.jobs.tick.add_trigger(f"t{number}", Every("1h"))
     clock.advance("1h")
-    ticker_of(app).fire_due()
+    fire_due(ticker_of(app))
     assert sorted(job.trigger for job in await app.admin.list()) == [f"t{n}" for n in range(9)]
 
 

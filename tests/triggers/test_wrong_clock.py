@@ -42,11 +42,11 @@ async def test_a_small_correction_does_not_repeat_a_tick(app, after, ahead):
     assert await after("1d") == ["03 00:10:00"]
 
 
-async def test_a_running_worker_notices_the_clock_going_back(app, clock, monkeypatch):
+async def test_a_running_worker_notices_the_clock_going_back(app, clock, monkeypatch, fire_due):
     await app.jobs.tick.add_trigger("t", Every("1h"))
     ticker, right = Ticker(app._wiring, [app._wiring.registry.job("tick")]), clock.time()
     ticker.reconcile()
     for moment in (right, right + 86_400, right):
         monkeypatch.setattr(clock, "time", lambda moment=moment: moment)
-        ticker.fire_due()
+        fire_due(ticker)
     assert (await app.admin.triggers.get("tick", "t")).next_at.timestamp() == right + 3600

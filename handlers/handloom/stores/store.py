@@ -102,14 +102,13 @@ class Store:
         applied = self.run_sync(schema.migrate)
         return self.executor.migrated + applied
 
-    def subscribe(self, wake: Wake, beside: Executor | None = None) -> Callable[[], None]:
+    def subscribe(self, wake: Wake, executor: Executor) -> Callable[[], None]:
         """Have `wake` called, on another thread, when there may be new work. Returns the undo.
 
-        This makes a worker prompt. It must still poll, because a signal can be missed. To spare a
-        connection, the listener can share that of an executor which is seldom busy.
+        This makes a worker prompt. It must still poll, because a signal can be missed. The listener
+        shares the connection of `executor`, which should seldom be busy, and closes it at the end.
         """
         stop = threading.Event()
-        executor = beside or self.executor.sibling()
 
         def listen() -> None:
             self.database.listen(lambda: None if stop.is_set() else wake(), stop, executor.hold)

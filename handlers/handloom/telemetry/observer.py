@@ -20,7 +20,7 @@ from handloom.jobs.handle import JobHandle
 from handloom.jobs.observer import DURATION_BUCKETS
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import NewJob
-from handloom.worker.settlements import describe
+from handloom.worker.failures import describe
 
 # Not the global propagator: what is stored outlives that setting, and baggage may hold anything.
 _W3C = TraceContextTextMapPropagator()

@@ -170,13 +170,17 @@ class RunningAttempt(Execution):
                 with suppress(RuntimeError):  # the loop has closed
                     task.get_loop().call_soon_threadsafe(self._cancel_task)
 
-    def is_unaware_of_lost_lease(self) -> bool:
+    def was_told_to_stop(self) -> bool:
+        """Whether what it raises may be its answer to the cancellation signal."""
+        return bool(self.interrupted_at) and not self._is_unaware_of_lost_lease()
+
+    def _is_unaware_of_lost_lease(self) -> bool:
         signal = self.cancellation
         return signal.reason == "lease lost" and not signal.noticed
 
     def withdraw_lost_lease(self) -> None:
         """Let the job go on as if nothing had happened, if it has seen nothing."""
-        if self.is_unaware_of_lost_lease() and self.cancellation.withdraw():
+        if self._is_unaware_of_lost_lease() and self.cancellation.withdraw():
             self.interrupted_at = self.must_stop_since = None
 
     def _cancel_task(self) -> None:

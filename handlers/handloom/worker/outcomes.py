@@ -1,5 +1,6 @@
 """What an exception means for a job: another attempt, a failure, or nothing spent."""
 
+from handloom.declarations.policy import JobPolicy
 from handloom.declarations.signals import RefireNow, Snooze, Unschedule
 from handloom.errors import HandloomError
 from handloom.jobs.outcome import Outcome
@@ -10,7 +11,7 @@ from handloom.worker.exceptions import members, unwrapped
 def outcome_of(attempt: RunningAttempt, error: BaseException, max_refires: int) -> Outcome:
     """Of a group's members, a failure counts before a snooze, and a snooze before a refire."""
     error = unwrapped(error)
-    if attempt.interrupted_at and not attempt.is_unaware_of_lost_lease():
+    if attempt.was_told_to_stop():
         return outcome_of_interruption(attempt, error)
     raised = members(error)
     failures = [each for each in raised if not isinstance(each, Snooze | RefireNow | Unschedule)]
@@ -39,15 +40,17 @@ def outcome_of_interruption(attempt: RunningAttempt, error: BaseException | None
     return Outcome("cancelled" if reason == "cancelled" else "released", error=error, reason=reason)
 
 
-def _failure(attempt: RunningAttempt, error: BaseException, causes: list[BaseException]) -> Outcome:
-    """Retry only if every cause allows it, and as late as any of them asks."""
-    policy, longest = attempt.binding.policy, 0.0
+def retry_delay(
+    policy: JobPolicy, number: int, error: BaseException, causes: list[BaseException]
+) -> float | None:
+    """Retry a job or a step only if every cause allows it, and as late as any of them asks."""
     named = (*policy.retry_on, *policy.no_retry_on)
     if any(issubclass(kind, BaseExceptionGroup) and isinstance(error, kind) for kind in named):
         causes = [error]
-    for cause in causes:
-        delay = policy.retry_delay(attempt.job.attempt, cause)
-        if delay is None:
-            return Outcome("failed", error=error)
-        longest = max(longest, delay)
-    return Outcome("retrying", error=error, delay=longest)
+    delays = [policy.retry_delay(number, cause) for cause in causes]
+    return None if None in delays else max(each or 0.0 for each in delays)
+
+
+def _failure(attempt: RunningAttempt, error: BaseException, causes: list[BaseException]) -> Outcome:
+    delay = retry_delay(attempt.binding.policy, attempt.job.attempt, error, causes)
+    return Outcome("failed" if delay is None else "retrying", error=error, delay=delay or 0.0)

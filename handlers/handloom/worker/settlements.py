@@ -1,27 +1,17 @@
 """Outcomes as the store records them and as the log tells of them."""
 
 import logging
-import os
-import traceback
 from functools import partial
-from itertools import filterfalse
-from pathlib import Path
 
 from handloom._util.micros import micros
-from handloom._util.text import inert
 from handloom.jobs.outcome import Outcome, OutcomeKind
 from handloom.stores.operations import endings
 from handloom.stores.records import Failure, Settlement, Verdict
 from handloom.worker.attempt import RunningAttempt
+from handloom.worker.failures import describe, describe_reason, log_line, log_line_of_attempt
 from handloom.worker.logs import enable_loggers
 
 log = logging.getLogger("handloom.worker")
-
-MESSAGE_LIMIT = 4_000
-TRACEBACK_LIMIT = 32_000
-LOG_LIMIT = 300
-
-_OUR_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
 
 _VERDICTS: dict[OutcomeKind, Verdict] = {
     "succeeded": "succeeded",
@@ -44,7 +34,7 @@ def settlement_of(
     if outcome.failed and outcome.error is not None:
         failure = describe(outcome.error)
     elif outcome.reason is not None:
-        failure = Failure(None, _storable(str(outcome.reason), MESSAGE_LIMIT))
+        failure = describe_reason(outcome.reason)
     if failure and not unreported:
         _log(attempt, outcome, failure)
     effects, delay = attempt.effects, micros(outcome.delay)
@@ -64,56 +54,14 @@ def settlement_of(
     )
 
 
-def describe(error: BaseException) -> Failure:
-    """Put any exception into words that every store can hold."""
-    try:
-        report = traceback.TracebackException.from_exception(error)
-        message = str(report)
-        # Whoever reads it wants the job's frames, not the worker's around them.
-        report.stack[:] = list(filterfalse(_is_ours, report.stack)) or report.stack
-        # Each part is clipped first, so that a huge message cannot crowd out the frames.
-        text = "".join(_clipped(part, MESSAGE_LIMIT) for part in report.format())
-    except BaseException:
-        message = "<the exception could not be formatted>"
-        text = "".join(traceback.format_tb(error.__traceback__))
-    name = _storable(type(error).__name__, LOG_LIMIT)
-    return Failure(name, _storable(message, MESSAGE_LIMIT), _storable(text, TRACEBACK_LIMIT))
-
-
-def _is_ours(frame: traceback.FrameSummary) -> bool:
-    return frame.filename.startswith(_OUR_FOLDER)
-
-
-def _clipped(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
-
-
-def _storable(text: str, limit: int) -> str:
-    return _clipped(text, limit).encode(errors="backslashreplace").decode().replace("\0", r"\x00")
-
-
-def _line(failure: Failure) -> str:
-    return inert(": ".join(filter(None, [failure.type, _clipped(failure.message, LOG_LIMIT)])))
-
-
 def _log(attempt: RunningAttempt, outcome: Outcome, failure: Failure) -> None:
     enable_loggers()  # The app may have configured its logging since the worker started.
+    binding, job = attempt.binding, attempt.job
     if outcome.kind in ("refused", "released"):
         why = "is left for other code" if outcome.kind == "refused" else "is handed back"
-        log.warning("%s %s %s: %s", attempt.binding.name, attempt.job.id, why, _line(failure))
-    if not outcome.failed:
-        return
-    retrying = outcome.kind == "retrying"
-    log.log(
-        logging.WARNING if retrying else logging.ERROR,
-        "%s %s failed on attempt %d of %d, %s: %s",
-        attempt.binding.name,
-        attempt.job.id,
-        attempt.job.attempt,
-        attempt.binding.policy.max_attempts,
-        f"retrying in {outcome.delay:.1f}s" if retrying else "giving up",
-        _line(failure),
-    )
+        log.warning("%s %s %s: %s", binding.name, job.id, why, log_line(failure))
+    elif outcome.failed:
+        delay = outcome.delay if outcome.kind == "retrying" else None
+        line = log_line_of_attempt(failure, job.attempt, binding.policy.max_attempts, delay)
+        level = logging.ERROR if delay is None else logging.WARNING
+        log.log(level, "%s %s %s", binding.name, job.id, line)

@@ -50,14 +50,11 @@ class Ticker:
         self._declaring = self._store.run_sync(declared.reconcile, self._declaring, True)
         self._watched_since = self._declared_at = self._store.read_sync(common.now)
 
-    def fire_due(self) -> float:
-        """Make the jobs of all due ticks. Return the seconds until it should be called again."""
-        while (pause := self.fire_some(self._store.run_sync)) is None:
-            pass
-        return pause
+    def fire_some(self, run: Run, size: int, peers: int) -> float | None:
+        """Make jobs of due ticks, in one transaction that `run` runs.
 
-    def fire_some(self, run: Run, size: int = _BATCH, peers: int = 1) -> float | None:
-        """The same for one transaction, which `run` runs. Return None if more is due already."""
+        Return the seconds until it should be called again, or None if more is due already.
+        """
         if not self._due:
             now, due_at = self._outlook()
             self._watched_since = min(self._watched_since, now)

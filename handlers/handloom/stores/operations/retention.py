@@ -2,13 +2,13 @@
 
 from handloom._util.micros import micros
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import common, graphs, inboxes, steps, transitions
+from handloom.stores.operations import common, graphs, transitions
+from handloom.stores.operations.lookback import BEGINNING
 from handloom.stores.records import FINISHED, Retention
 
 sql = Queries("retention")
 
 _THROUGHPUT_KEPT = micros(8 * 86_400)
-_BEGINNING = -(2**62)
 _LATEST_COMMIT = micros(60)
 """A job that finished so recently may not have been committed yet."""
 _START_OVER = micros(3600)
@@ -33,7 +33,7 @@ class Pruner:
         latest = yield from graphs.awaited_since(now)
         succeeded_before, others_before = (min(now - micros(age), latest) for age in retention)
         lanes = yield sql.lanes.alone(states=sorted(FINISHED))
-        cursors = [(*lane, self._reached.get(tuple(lane), _BEGINNING)) for lane in lanes]
+        cursors = [(*lane, self._reached.get(tuple(lane), BEGINNING)) for lane in lanes]
         for state, name, queue, oldest in (yield sql.oldest.alone(cursors=cursors)):
             # Not past what this call removes, since its transaction may yet be undone.
             self._reached[state, name, queue] = min(oldest, now - _LATEST_COMMIT)
@@ -55,7 +55,4 @@ class Pruner:
         for owners, after in self._looked_to.items():
             rows = yield owners.alone(after=after, limit=_ORPHAN_ROWS)
             self._looked_to[owners] = rows[-1][0] if rows else ""
-            for chunk in common.chunks([id for id, is_gone in rows if is_gone]):
-                yield steps.sql.erase(ids=chunk)
-                yield inboxes.sql.erase_messages(ids=chunk)
-                yield inboxes.sql.erase_waits(ids=chunk)
+            yield from transitions.erase([id for id, is_gone in rows if is_gone])

@@ -29,7 +29,6 @@ class Row(NamedTuple):
     max_attempts: int
     worker: str | None
     started_at: int | None
-    finished_at: int | None
     losses: int
     singled_out: bool
     cancel_requested: bool

@@ -1,6 +1,6 @@
 -- name: rows
 -- In a fixed order, so that two transactions that lock the same jobs do not deadlock.
-SELECT id, state, name, token, attempt, max_attempts, worker, started_at, finished_at, losses,
+SELECT id, state, name, token, attempt, max_attempts, worker, started_at, losses,
     singled_out, cancel_requested, linked, refused_by, trigger_name
 FROM handloom_jobs WHERE id @in(:ids) ORDER BY id @lock;
 

@@ -10,7 +10,6 @@ from time import monotonic
 from msgspec.structs import replace
 
 from handloom._util.micros import micros
-from handloom._util.text import inert
 from handloom.declarations.signals import Snooze
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import StepBinding
@@ -23,7 +22,8 @@ from handloom.stores.operations import steps
 from handloom.stores.operations.steps import StepRecord
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.exceptions import members, unwrapped
-from handloom.worker.settlements import LOG_LIMIT, describe
+from handloom.worker.failures import describe, log_line_of_attempt
+from handloom.worker.outcomes import retry_delay
 from handloom.worker.steps.journal import Journal
 
 log = logging.getLogger("handloom.worker")
@@ -61,7 +61,7 @@ class Try:
         except asyncio.CancelledError:
             raise
         except BaseException as raised:
-            if attempt.interrupted_at and not attempt.is_unaware_of_lost_lease():
+            if attempt.was_told_to_stop():
                 raise JobInterrupted(attempt.cancellation.reason) from raised
             record = self._after(error := unwrapped(raised))
         if attempt.step_runs is not None:
@@ -170,16 +170,11 @@ class Try:
         now, policy = self._journal.now(), self._step.policy
         if isinstance(error, Snooze):
             return replace(self._call, wakes_at=now + micros(error.after))
-        delays = [policy.retry_delay(self._number, each) for each in members(error)]
-        delay = None if None in delays else max(each or 0 for each in delays)
-        kind, message, traceback = describe(error)
-        log.warning(
-            "The step %s of %s %s failed on attempt %d of %d, %s: %s",
-            *(self._step.name, self._attempt.binding.name, self._attempt.job.id),
-            *(self._number, policy.max_attempts),
-            "giving up" if delay is None else f"retrying in {delay:.1f}s",
-            inert(f"{kind}: {message[:LOG_LIMIT]}"),
-        )
+        delay = retry_delay(policy, self._number, error, members(error))
+        kind, message, traceback = failure = describe(error)
+        line = log_line_of_attempt(failure, self._number, policy.max_attempts, delay)
+        job = self._attempt.binding.name, self._attempt.job.id
+        log.warning("The step %s of %s %s %s", self._step.name, *job, line)
         record = replace(
             self._call, attempts=self._number, error_type=kind, error=message, traceback=traceback
         )
