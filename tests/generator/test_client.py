@@ -135,6 +135,13 @@ SERVICE = """
         price: Decimal = pydantic.Field(max_digits=5, decimal_places=2)
         size: pydantic.PositiveInt | Sku | list[pydantic.PositiveInt] | None = None
         weight: pydantic.PositiveInt | float = 1
+        depth: Annotated[int | float, pydantic.Field(lt=9)] | Decimal = 1
+        width: pydantic.PositiveInt | float = pydantic.Field(1, gt=-5)
+        codes: list[pydantic.PositiveInt] | list[Sku] = []
+        limit: pydantic.PositiveInt | Literal[-1] = 1
+        shift: pydantic.PositiveInt | pydantic.NegativeInt | str = 1
+        wei: Decimal = pydantic.Field(Decimal(1), max_digits=48, decimal_places=18)
+        rate: Decimal = pydantic.Field(Decimal(1), decimal_places=2)
 
     @job(priority=int(os.environ.get("QUOTE_PRIORITY", "9")))
     def quote(quote: Quote) -> None: ...
@@ -303,8 +310,18 @@ def test_patterns_and_bounds_outside_a_record_are_checked(remote, store):
 def test_digits_and_bounds_in_a_union_are_checked_as_the_service_would(service, remote, store):
     prices = ["1.25", "1.250", "1.255", "999.99", "-999.99", "1000", "-1000", "0", "1E+2", "1E+40"]
     cases = [{"price": Decimal(each)} for each in prices]
-    cases += [{"price": Decimal(1), "size": x} for x in (1, 0, "A", "a", [1], [0], None)]
-    cases += [{"price": Decimal(1), "weight": -1.5}]
+    others = {
+        "size": (1, 0, "A", "a", [1], [0], None),
+        "weight": (1, -1.5),
+        "depth": (8, 8.5, Decimal(10)),
+        "width": (1, -4.5, -5.5),
+        "codes": ([1], [0], ["A"], ["a"]),
+        "limit": (1, -1),
+        "shift": (1, -1),
+        "wei": map(Decimal, ("1E-18", "1E-19", "1E+29", "1E+30")),
+        "rate": map(Decimal, ("1E+40", "0.001")),
+    }
+    cases += [{"price": Decimal(1), name: x} for name, values in others.items() for x in values]
 
     def accepts(error, act):
         try:
@@ -321,6 +338,25 @@ def test_digits_and_bounds_in_a_union_are_checked_as_the_service_would(service, 
             assert sent == accepts(ValueError, partial(theirs, **case)), case
         with pytest.raises(ConfigError, match="pass priority="):
             client.jobs.quote.enqueue_sync(remote.types.Quote(Decimal(1)))
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "reason"),
+    [
+        ("weight", -1.0, 0, "greater than 0"),
+        ("depth", Decimal(9), 9.5, "less than 9"),
+        ("wei", Decimal(f"{'9' * 30}.{'9' * 18}"), Decimal(f"{'9' * 29}.{'9' * 19}"), "multiple"),
+        ("rate", Decimal("1E+999999999"), Decimal("1E-999999999"), "multiple of 0.01"),
+    ],
+)
+def test_a_bound_holds_for_its_own_member_and_at_any_size(
+    remote, store, name, right, wrong, reason
+):
+    with remote.App(store) as client:
+        enqueue = client.jobs.quote.using(priority=9).enqueue_sync
+        enqueue(remote.types.Quote(Decimal(1), **{name: right}))
+        with pytest.raises(PayloadError, match=f"{name} .*{reason}"):
+            enqueue(remote.types.Quote(Decimal(1), **{name: wrong}))
 
 
 def test_no_worker_starts_on_a_client(home, store):

@@ -30,6 +30,7 @@ class Box(pydantic.BaseModel, extra="allow"):
     grams: pydantic.PositiveInt
     labels: list[str]
     sent: datetime | None
+    depth: pydantic.NegativeInt | float
     code: str = pydantic.Field(max_length=8)
     cost: Decimal = pydantic.Field(1, decimal_places=2, ge=Decimal("0.5"))
 
@@ -86,6 +87,12 @@ CASES = {
     "bound tightened": ({"max_length=8": "max_length=7"}, ["payload.box.code"]),
     "bound loosened": ({"max_length=8": "max_length=9", "PositiveInt": "NonNegativeInt"}, []),
     "bound respelled": ({"pydantic.PositiveInt": "Annotated[int, pydantic.Field(gt=0)]"}, []),
+    "bounded type widened": ({"PositiveInt": "PositiveInt | str"}, []),
+    "bounded member's union widened": ({"Int | float": "Int | float | Literal[1] | str"}, []),
+    "bound moved to another member": (
+        {"pydantic.NegativeInt | float": "int | pydantic.NegativeFloat"},
+        ["payload.box.depth"],
+    ),
     "bound on items": (
         {"list[str]": "list[Annotated[str, pydantic.StringConstraints(min_length=1)]]"},
         ["payload.box.labels"],

@@ -146,7 +146,8 @@ class Classes:
     def _annotation(self, field: sh.Field) -> str:
         """A field's type, with its bounds. A file of 0.1.0 does not show a pattern's flags."""
         limits = (x for x in field.limits if self.lists_checks or not x[0].endswith("pattern"))
-        if not (bounds := [*limits, *field.checks]):
+        # A check corrects the limit of the same name, such as a pattern that has flags.
+        if not (bounds := list(dict([*limits, *field.checks]).items())):
             return self.module.expression(field.type)
         spelt = bounded(self.module, field.shape, self.type_of, bounds)
         return f"{spelt} | {self.module.expression(_UNSET_TYPE)}" if may_be_unset(field) else spelt

@@ -8,7 +8,8 @@ from handloom_codegen.resolve.catalog import SourceCatalog
 from handloom_codegen.resolve.scopes import Binding
 from handloom_codegen.shapes.bounds import is_implied
 from handloom_codegen.shapes.limits import checks_of
-from handloom_codegen.shapes.model import Limit
+from handloom_codegen.shapes.model import Limit, Named
+from handloom_codegen.shapes.naming import full_name
 
 
 def unchecked_constraints(catalog: SourceCatalog) -> Iterator[Diagnostic]:
@@ -28,6 +29,7 @@ def unchecked_constraints(catalog: SourceCatalog) -> Iterator[Diagnostic]:
 
 def _limits(catalog: SourceCatalog, binding: Binding) -> tuple[Limit, ...]:
     if not isinstance(binding.statement, s.Class):
-        return checks_of(catalog, catalog.annotations.of_statement(binding))
+        type_ = catalog.annotations.of_statement(binding)
+        return checks_of(catalog, type_, lambda part: Named(full_name(part)))
     members = ((each.ref.name, _limits(catalog, each)) for each in binding.body.bindings)
     return tuple((f"{name}.{kind}", bound) for name, limits in members for kind, bound in limits)

@@ -98,7 +98,11 @@ class Shapes:
         return self._roots[type_][0]
 
     def checks(self, type_: Type) -> tuple[sh.Limit, ...]:
-        return checks_of(self._catalog, type_)
+        return checks_of(self._catalog, type_, self._known_shape)
+
+    def _known_shape(self, type_: Type) -> Shape:
+        """The shape of a part of a type whose problems have been noted already."""
+        return self._shape(type_, _Place(_Notes(), free_form=True))
 
     def former_names(self, type_: Type) -> tuple[str, ...]:
         """The names that `RenamedFrom` gives a type."""
@@ -292,7 +296,7 @@ class Shapes:
             declared.has_default or is_derived,
             former,
             type_ if is_comparable else types.ANY,
-            *limits_of(self._catalog, record, declared),
+            *limits_of(self._catalog, record, declared, self._known_shape),
             hides_default=declared.hides_default,
         )
 

@@ -7,7 +7,8 @@ A job's fingerprint covers a fixed part of them, which is why there are two sear
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TypeAlias
 
@@ -16,11 +17,12 @@ from handloom_codegen.model.classes import constant, evaluate, expand
 from handloom_codegen.model.config import config_of
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
-from handloom_codegen.shapes.bounds import CHOICES, LOWER, UPPER
+from handloom_codegen.shapes.bounds import CHOICES, LOWER, UPPER, of_member
 from handloom_codegen.shapes.known import without_wrapper
-from handloom_codegen.shapes.model import Limit
+from handloom_codegen.shapes.model import NULL, Limit, Scalar, Shape, Union
 
 _Found: TypeAlias = Iterator[tuple[str, object]]
+_ShapeOf: TypeAlias = Callable[[types.Type], Shape]
 
 _FINGERPRINTED = (*LOWER, "lt", "le", "max_length", "multiple_of", "pattern")
 _SYNONYMS = {"min_items": "min_length", "max_items": "max_length", "regex": "pattern"}
@@ -49,11 +51,11 @@ _UNKNOWN = "?"
 
 
 def limits_of(
-    catalog: Catalog, record: records.RecordClass, field: records.Field
+    catalog: Catalog, record: records.RecordClass, field: records.Field, shape_of: _ShapeOf
 ) -> tuple[tuple[Limit, ...], tuple[Limit, ...]]:
     """The bounds of a field that are part of the fingerprint, and then the others."""
     validator = field.specifier and field.specifier.keyword("validator")
-    hashed, search = _FingerprintedBounds(catalog), _AllBounds(catalog, record)
+    hashed, search = _FingerprintedBounds(catalog), _AllBounds(catalog, record, shape_of)
     if record.kind is records.RecordKind.PYDANTIC:
         limits = _sorted([*hashed.in_type(field.type), *hashed.in_value(field.specifier)])
     else:
@@ -63,13 +65,23 @@ def limits_of(
     return limits, tuple(each for each in everything if each not in limits)
 
 
-def checks_of(catalog: Catalog, type_: types.Type) -> tuple[Limit, ...]:
+def checks_of(catalog: Catalog, type_: types.Type, shape_of: _ShapeOf) -> tuple[Limit, ...]:
     """The bounds of a type that is no field, such as a job's result."""
-    return _sorted([*_AllBounds(catalog, None).in_type(type_)])
+    return _sorted([*_AllBounds(catalog, None, shape_of).in_type(type_)])
 
 
 def _sorted(found: list[tuple[str, object]]) -> tuple[Limit, ...]:
     return tuple((kind, _storable(bound)) for kind, bound in sorted(dict(found).items()))
+
+
+def _members(type_: types.Type) -> list[types.Type]:
+    """A union's members, each with the metadata of any `Annotated` union that it is in."""
+    match type_:
+        case types.UnionType(members):
+            return [each for member in members for each in _members(member)]
+        case types.Annotated(inner, metadata):
+            return [types.Annotated(each, metadata) for each in _members(inner)]
+    return [type_]
 
 
 def _storable(bound: object) -> str | float:
@@ -134,19 +146,18 @@ class _AllBounds(_FingerprintedBounds):
 
     libraries = _LIBRARIES
 
-    def __init__(self, catalog: Catalog, record: records.RecordClass | None) -> None:
+    def __init__(
+        self, catalog: Catalog, record: records.RecordClass | None, shape_of: _ShapeOf
+    ) -> None:
         super().__init__(catalog)
+        self._shape_of = shape_of
         self._record = record
         self._aliases: set[types.Type] = set()
 
     def in_type(self, type_: types.Type) -> _Found:
         match type_ := without_wrapper(type_):
-            case types.UnionType(members):
-                found: dict[str, object] = {}
-                for member in sorted(members, key=str):
-                    for kind, bound in dict(self.in_type(member)).items():
-                        found[f"{member}.{kind}" if kind in found else kind] = bound
-                yield from found.items()
+            case types.UnionType():
+                yield from self._in_union(type_)
             case types.NewType(base=base):
                 yield from self.in_type(base)
             case types.AliasType(ref) if (bare := types.AliasType(ref)) not in self._aliases:
@@ -158,6 +169,25 @@ class _AllBounds(_FingerprintedBounds):
                     yield from self._given(kind, config.get(f"str_{kind}"))
             case _:
                 yield from super().in_type(type_)
+
+    def _in_union(self, union: types.Type) -> _Found:
+        """Name each bound by its member, and number the members that are stored alike."""
+        found = {each: dict(self.in_type(each)) for each in sorted(_members(union), key=str)}
+        if not any(found.values()):
+            return
+        alike = defaultdict(list)
+        for member, bounds in found.items():
+            # An int takes in `Literal[-1]`, which its bounds do not hold for.
+            cls = type(member.value) if isinstance(member, types.LiteralType) else None
+            alike[Scalar(cls.__name__) if cls else self._shape_of(member)].append(bounds)
+        alike.pop(NULL, None)
+        whole = self._shape_of(union)
+        tags = {x.shape: x.tag for x in whole.members} if isinstance(whole, Union) else {}
+        for shape, members in alike.items():
+            tag = of_member(tags.get(shape, shape)) * (len(alike) > 1)
+            for number, bounds in enumerate(members):
+                start = tag + of_member(number) * (len(members) > 1)
+                yield from ((start + kind, bound) for kind, bound in bounds.items())
 
     def in_call(self, name: str, call: Call) -> _Found:
         if name in ("deepiterable", "deepmapping"):

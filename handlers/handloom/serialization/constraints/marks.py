@@ -5,19 +5,33 @@ import operator
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Annotated, Any, TypeGuard
 
 from handloom.serialization.constraints.schemas import Schema
 from handloom.serialization.problems import ConstraintError
 from handloom.staleness.annotations import package_of
 
+_EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+"""The default context refuses a remainder whose quotient has over 28 digits."""
+
 
 def _is_multiple(value: Any, bound: Any) -> Any:
     if isinstance(value, float) or isinstance(bound, float):
         # 0.3 is a multiple of 0.1, though not in binary, so allow for the rounding of a few sums.
         return math.isclose(value / bound, round(value / bound), rel_tol=1e-14)
+    if isinstance(value, Decimal):
+        return _is_decimal_multiple(value, Decimal(bound))
     return value % bound == 0
+
+
+def _is_decimal_multiple(value: Decimal, bound: Decimal) -> bool:
+    sign, digits, exponent = value.as_tuple()
+    if not isinstance(exponent, int):  # It is infinite, or no number.
+        return False
+    # Zeros beyond the bound's twos and fives change nothing, and those of 1E+999999999 fill memory.
+    enough = bound.adjusted() + 4 * len(bound.as_tuple().digits)
+    return not _EXACT.remainder(Decimal((sign, digits, min(exponent, enough))), bound)
 
 
 _BOUNDS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
