@@ -1,11 +1,11 @@
 """The declarations of an application, checked and ready to be wired and emitted."""
 
-import keyword
 from enum import Enum
 from typing import Literal
 
 from msgspec import Struct
 
+from handloom.declarations.names import attribute_name
 from handloom_codegen.model.classes import find_base
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref, Site
@@ -230,12 +230,6 @@ def message_of(dependency: Type) -> Type | None:
         if isinstance(each, Instance) and each.ref.key == "handloom.Inbox":
             return each.args[0] if each.args else ANY
     return None
-
-
-def attribute_name(name: str) -> str:
-    """Turn a handler's name into an identifier; a keyword gains an underscore."""
-    identifier = name.replace("-", "_").replace(".", "_")
-    return f"{identifier}_" if keyword.iskeyword(identifier) else identifier
 
 
 def pascal_case(name: str) -> str:

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 import libcst as cst
 
+from handloom.declarations.names import attribute_name
 from handloom_codegen.adopt.codebase import Codebase
 from handloom_codegen.adopt.files import File
 from handloom_codegen.adopt.syntax import UNKNOWN, keywords
-from handloom_codegen.program import attribute_name
 
 
 @dataclass(frozen=True)

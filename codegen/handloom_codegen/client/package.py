@@ -1,5 +1,6 @@
 """The whole client package. Its imports are relative, so it works under any name."""
 
+from handloom.declarations.names import attribute_name
 from handloom.dispatch.bindings import contract_with_steps
 from handloom.staleness.interface import INTERFACE
 from handloom_codegen.client.classes import Classes
@@ -11,7 +12,6 @@ from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.emit.source import HEADER, Module, runtime
 from handloom_codegen.emit.text import bracketed, indent, literal
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import attribute_name
 
 CLIENT_HEADER = HEADER.replace("handloom generate", "handloom client")
 

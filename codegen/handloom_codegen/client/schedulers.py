@@ -1,15 +1,17 @@
 """The client's scheduler for each job, and the binding behind it."""
 
+from handloom.declarations.names import attribute_name
 from handloom.declarations.policy import JobPolicy
 from handloom_codegen.client.bounds import bounded
 from handloom_codegen.client.classes import Classes, typed_dict
 from handloom_codegen.client.serializers import Serializers
 from handloom_codegen.contracts.model import JobContract
+from handloom_codegen.emit.bindings import data_field, stored_arguments
 from handloom_codegen.emit.serializers.shapes import UNSET
 from handloom_codegen.emit.source import Module, Names, runtime
 from handloom_codegen.emit.text import bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import RUN_TIME_QUEUE, attribute_name, pascal_case
+from handloom_codegen.program import RUN_TIME_QUEUE, pascal_case
 from handloom_codegen.shapes.model import NULL, Field, Named, Record, Shape
 
 _PARAMETERS = ("self", "payload", "payloads", "context", "unique", "options")
@@ -163,30 +165,26 @@ class Schedulers:
             for each in job.context
         ]
         data = [
-            call(
-                module.use(runtime("DataField")),
-                [
-                    literal(each.name),
-                    module.expression(self._classes.type_of(each.shape)),
-                    str(not each.optional),
-                    serializer(f"data.{each.name}"),
-                ],
+            data_field(
+                module,
+                each.name,
+                self._classes.type_of(each.shape),
+                serializer(f"data.{each.name}"),
+                required=not each.optional,
             )
             for each in job.data
         ]
-        inboxes = [f"{literal(x.name)}: {serializer(f'inboxes.{x.name}')}" for x in job.inboxes]
+        stored = stored_arguments(
+            fingerprint,
+            payload=serializer("payload") if job.payload else None,
+            result=serializer("result") if job.result else None,
+            context=context,
+            data_fields=data,
+            uses_steps=job.uses_steps,
+            inboxes={each.name: serializer(f"inboxes.{each.name}") for each in job.inboxes},
+        )
         policy = [f"{literal(key)}: {literal(value)}" for key, value in _policy(job).items()]
-        options = {
-            "policy": bracketed("{", policy, "}", column=11),
-            "contract": literal(fingerprint),
-            "payload": job.payload and serializer("payload"),
-            "result": job.result and serializer("result"),
-            "context": context and bracketed("[", context, "]", column=12),
-            "data_fields": data and bracketed("[", data, "]", column=16),
-            "uses_steps": job.uses_steps,
-            "inboxes": inboxes and bracketed("{", inboxes, "}", column=12),
-        }
-        arguments = [literal(name), *(f"{key}={value}" for key, value in options.items() if value)]
+        arguments = [literal(name), bracketed("policy={", policy, "}", column=4), *stored]
         module.add(call(f"{binding} = {module.use(runtime('remote_job'))}", arguments))
 
 

@@ -6,44 +6,37 @@ from handloom.serialization.wire import EXTRA
 from handloom_codegen.client.classes import MODEL_EXTRA, Classes, is_extra, may_be_unset
 from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
+from handloom_codegen.emit.serializers.roots import Roots
 from handloom_codegen.emit.serializers.shapes import LOCALS, UNSET, ShapeWriter
-from handloom_codegen.emit.serializers.symbols import MANY_LEVELS, Symbols, stem_of
+from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import Module
 from handloom_codegen.emit.text import conditional, literal
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.shapes.model import Custom, Field, Named, Record, Shape, brief, names_in
+from handloom_codegen.model.types import Type
+from handloom_codegen.shapes.model import Custom, Field, Record, Shape, brief, names_in
 
 
 class Serializers:
     def __init__(self, classes: Classes) -> None:
         self._classes = classes
         self._module = Module(".serializers", "How the types are stored.", LOCALS)
-        self._symbols: dict[str, Symbols] = {}
-        self._roots: dict[Shape, Ref] = {}
         definitions = classes.definitions
-        self._writer = _ShapeWriter(self._module, definitions, self._symbols)
+        symbols: dict[str, Symbols] = {}
+        self._writer = _ShapeWriter(self._module, definitions, symbols)
+        self._roots = Roots(definitions, symbols, self._write_root)
         edges = {name: names_in(each) for name, each in definitions.items()}
         for names in components(edges):
             is_recursive = any(names[0] in edges[name] for name in names)
-            for name in names:
-                title = str(definitions[name].type)
-                self._symbols[name] = Symbols.claim(
-                    self._module, title, is_recursive=is_recursive, built_by=None
-                )
-            for name in names:
-                levels = MANY_LEVELS if is_recursive else self._writer.levels(definitions[name])
-                self._symbols[name].levels = levels
-            for name in names:
-                _DefinitionWriter(self._writer, name).write()
+            _DefinitionWriter.write_together(self._writer, names, {}, is_recursive=is_recursive)
 
     def of(self, shape: Shape) -> Ref:
-        if isinstance(shape, Named) and isinstance(self._classes.definitions[shape.name], Record):
-            return self._symbols[shape.name].serializer
-        if shape not in self._roots:
-            name = self._module.names.claim(f"{stem_of(brief(shape)).upper()}_SERIALIZER")
-            self._roots[shape] = Ref(self._module.name, name)
-            self._writer.serializer(self._roots[shape], shape, self._classes.type_of(shape))
-        return self._roots[shape]
+        return self._roots.serializer(shape, self._classes.type_of(shape))
+
+    def _write_root(self, shape: Shape, type_: Type) -> Ref:
+        name = self._module.names.claim(f"{stem_of(brief(shape)).upper()}_SERIALIZER")
+        ref = Ref(self._module.name, name)
+        self._writer.serializer(ref, shape, type_)
+        return ref
 
     def render(self) -> str:
         self._writer.finish()
@@ -51,19 +44,19 @@ class Serializers:
 
 
 class _ShapeWriter(ShapeWriter):
-    def _flat_record(self, name: str) -> Record | None:
+    def flat_record(self, name: str) -> Record | None:
         """A record's own writer is the one that knows to leave unset fields out."""
         return None
 
 
 class _DefinitionWriter(DefinitionWriter):
-    def _wire_class(self, record: Record) -> dict[str, str]:
+    def wire_class(self, record: Record) -> dict[str, str]:
         fields = (replace(each, name=EXTRA) if is_extra(each) else each for each in record.fields)
-        attributes = super()._wire_class(replace(record, fields=tuple(fields)))
+        attributes = super().wire_class(replace(record, fields=tuple(fields)))
         return {MODEL_EXTRA if name == EXTRA else name: x for name, x in attributes.items()}
 
-    def _write_field(self, record: Record, field: Field) -> str:
-        written = super()._write_field(record, field)
+    def write_field(self, record: Record, field: Field) -> str:
+        written = super().write_field(record, field)
         if is_extra(field):
             return f"{written} or {self._module.use(UNSET)}"
         if not may_be_unset(field):
@@ -71,14 +64,12 @@ class _DefinitionWriter(DefinitionWriter):
         unset = self._module.use(UNSET)
         return conditional(unset, f"value.{field.name} is {unset}", written)
 
-    def _custom(self, custom: Custom) -> None:
+    def conversions(self, custom: Custom) -> tuple[list[str], str]:
         """A client has none of the service's hooks, so its class only holds what they return."""
         shapes, cls = self._shapes, self._shapes.class_of(custom.type)
         body = [
-            *self._descend(),
             f"if type(value) is not {cls}:",
             f"    raise {shapes.use('mismatch')}({literal(str(custom.type))}, value, at)",
             f"return {shapes.write(custom.target, 'value.value', 'at')}",
         ]
-        shapes.function(self._own.write.name, f"value: {shapes.any}", body)
-        self._parsing_reader(custom.target, f"{cls}({{}})")
+        return body, f"{cls}({{}})"

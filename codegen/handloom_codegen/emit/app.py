@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from handloom._util.project import Project
+from handloom.declarations.names import attribute_name
 from handloom_codegen.emit import events
 from handloom_codegen.emit.callers import Callers
 from handloom_codegen.emit.layout import Sections
@@ -12,7 +13,7 @@ from handloom_codegen.emit.services import Services
 from handloom_codegen.emit.source import Module, runtime
 from handloom_codegen.emit.text import LINE_LENGTH, bracketed, call, indent, literal
 from handloom_codegen.model.refs import Ref
-from handloom_codegen.program import Handler, Program, attribute_name
+from handloom_codegen.program import Handler, Program
 from handloom_codegen.wiring.plan import Plan
 
 EXPORTS = ("App", "Handlers", "Jobs", "Scope", "Steps")

@@ -1,5 +1,6 @@
 """Pipelines: for each handler, a function that builds it and calls it through its behaviors."""
 
+from handloom_codegen.emit.bindings import data_field, stored_arguments
 from handloom_codegen.emit.expectations import expectations
 from handloom_codegen.emit.layout import Part
 from handloom_codegen.emit.serializers import SerializerEmitter
@@ -108,31 +109,20 @@ class Pipelines:
             for use in (handler.context if handler.job else ())
         ]
         data = [
-            call(
-                module.use(runtime("DataField")),
-                [
-                    f"name={literal(field.name)}",
-                    f"type={module.expression(field.type)}",
-                    f"required={not field.has_default}",
-                    f"serializer={serializer(field.type)}",
-                ],
-                column=8,
-            )
-            for field in handler.data_fields
+            data_field(module, x.name, x.type, serializer(x.type), required=not x.has_default)
+            for x in handler.data_fields
         ]
-        inboxes = [self._inbox(module, handler, each) for each in self._plan.inboxes(handler)]
-        options = {
-            "is_async": str(handler.kind is HandlerKind.ASYNC),
-            "contract": literal(self._serializers.contract(handler)),
-            "payload": handler.request and serializer(handler.request),
-            "result": handler.response != NONE and serializer(handler.response),
-            "context": context and bracketed("[", context, "]", column=12),
-            "data_fields": data and bracketed("[", data, "]", column=16),
-            "uses_steps": bool(self._plan.step_sources(handler)),
-            "inboxes": inboxes and bracketed("{", inboxes, "}", column=12),
-        }
-        arguments += [f"{option}={value}" for option, value in options.items() if value]
-        return call(target, arguments)
+        inboxes = {x.name: self._inbox(module, handler, x) for x in self._plan.inboxes(handler)}
+        stored = stored_arguments(
+            self._serializers.contract(handler),
+            payload=serializer(handler.request) if handler.request else None,
+            result=serializer(handler.response) if handler.response != NONE else None,
+            context=context,
+            data_fields=data,
+            uses_steps=bool(self._plan.step_sources(handler)),
+            inboxes=inboxes,
+        )
+        return call(target, [*arguments, f"is_async={handler.kind is HandlerKind.ASYNC}", *stored])
 
     def _inbox(self, module: Module, job: Handler, inbox: Receiving) -> str:
         """Name the parameters that inject it, since their annotations hold its constraints."""
@@ -142,8 +132,8 @@ class Pipelines:
             if given == inbox
         ]
         serializer = module.use(self._serializers.serializer(inbox.message))
-        target = f"{literal(inbox.name)}: {module.use(runtime('constrained_inbox'))}"
-        return call(target, [serializer, *parameters], column=8)
+        constrained = module.use(runtime("constrained_inbox"))
+        return call(constrained, [serializer, *parameters], column=12 + len(inbox.name))
 
 
 def _chain(module: Module, kind: HandlerKind, methods: list[str], last: str) -> str:

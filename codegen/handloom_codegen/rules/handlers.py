@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from handloom.declarations.names import default_name
+from handloom.declarations.names import attribute_name, default_name
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
 from handloom_codegen.model.types import ANY, NONE, Instance, Type, key_of, walk
-from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind, attribute_name
+from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind
 from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
 from handloom_codegen.rules.context import context_of

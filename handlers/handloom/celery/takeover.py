@@ -1,6 +1,5 @@
 """Jobs that were Celery tasks, and stay on the same broker and workers."""
 
-import keyword
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from celery import Celery, signals
 from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
 from handloom.celery.tasks import register_tasks
+from handloom.declarations.names import attribute_name
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.wiring import Wiring
@@ -35,11 +35,9 @@ def take_over(app: BaseApp, celery: Celery, tasks: Mapping[str, str]) -> None:
 
 
 def _forward(app: Any, celery: Celery, task: str, job: str) -> None:
-    attribute = job.replace("-", "_").replace(".", "_") + "_" * keyword.iskeyword(job)
-
     @celery.task(name=task, shared=False, ignore_result=True, acks_late=True)
     def forward(*args: object, **kwargs: object) -> None:
-        getattr(app.jobs, attribute).enqueue_sync(*args, **kwargs)
+        getattr(app.jobs, attribute_name(job)).enqueue_sync(*args, **kwargs)
 
 
 class _TakingOver(CeleryEngine):

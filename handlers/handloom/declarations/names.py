@@ -1,5 +1,6 @@
 """The names that handlers and jobs go by."""
 
+import keyword
 import re
 
 _WORD_START = re.compile(r"(?<=[^\W_A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -13,6 +14,12 @@ def kebab_case(name: str) -> str:
 def default_name(class_name: str) -> str:
     """Return the class name in kebab case, less a `Job` or `Handler` suffix."""
     return kebab_case(_SUFFIX.sub("", class_name))
+
+
+def attribute_name(name: str) -> str:
+    """Turn a handler's name into an identifier; a keyword gains an underscore."""
+    identifier = name.replace("-", "_").replace(".", "_")
+    return f"{identifier}_" if keyword.iskeyword(identifier) else identifier
 
 
 MARK = "@2"

@@ -46,6 +46,8 @@ _NOT_READ_BY_MSGSPEC = re.compile(r"Json|time|\w*Path")
 
 
 class DefinitionWriter:
+    """A subclass may replace `wire_class`, `write_field` and `conversions`."""
+
     def __init__(self, shapes: ShapeWriter, name: str) -> None:
         self._shapes = shapes
         self._module = shapes.module
@@ -81,27 +83,27 @@ class DefinitionWriter:
             case Enumeration():
                 self._enumeration(definition)
             case Alias(target):
-                body = [*self._descend(), f"return {self._shapes.write(target, 'value', 'at')}"]
-                self._shapes.function(self._own.write.name, f"value: {self._shapes.any}", body)
-                self._parsing_reader(target, "{}")
-            case Custom():
-                self._custom(definition)
+                self._wrapper(target, [f"return {self._shapes.write(target, 'value', 'at')}"], "{}")
+            case Custom(target):
+                self._wrapper(target, *self.conversions(definition))
 
     def _descend(self) -> list[str]:
         if not self._own.is_recursive:
             return []
         return [f"at = {self._shapes.use('deeper')}(at)"]
 
-    def _parsing_reader(self, target: Shape, template: str) -> None:
-        """A reader that checks the JSON itself, since msgspec cannot follow a recursive alias."""
+    def _wrapper(self, target: Shape, writing: list[str], template: str) -> None:
+        """The reader checks the JSON itself, since msgspec cannot follow a recursive alias."""
         shapes = self._shapes
+        shapes.function(self._own.write.name, f"value: {shapes.any}", [*self._descend(), *writing])
         body = [
             f"wire = {shapes.use('parse')}(data, {shapes.form(target)}, at)",
             f"return {template.format(shapes.read(target, 'wire', 'at'))}",
         ]
         shapes.function(self._own.read.name, f"data: {shapes.any}", body)
 
-    def _custom(self, custom: Custom) -> None:
+    def conversions(self, custom: Custom) -> tuple[list[str], str]:
+        """The body of a hooked type's writer, and a template that makes one of what was read."""
         shapes, stored = self._shapes, self._stored
         assert custom.hook is not None
         modules = sorted({custom.hook.unstructure.module, custom.hook.structure.module})
@@ -112,14 +114,12 @@ class DefinitionWriter:
         shapes.declarations.append(call(f"{stored} = {shapes.use('HookedType')}", arguments))
         restored = f"{self._own.read.name}({shapes.use('as_json')}(wire, at), at)"
         body = [
-            *self._descend(),
             f"data = {stored}.unstructure(value, at)",
             f"wire = {shapes.write(custom.target, 'data', 'at')}",
             f"{stored}.check(value, {restored}, at)",
             "return wire",
         ]
-        shapes.function(self._own.write.name, f"value: {shapes.any}", body)
-        self._parsing_reader(custom.target, f"{stored}.structure({{}}, at)")
+        return body, f"{stored}.structure({{}}, at)"
 
     def _enumeration(self, enum: Enumeration) -> None:
         shapes = self._shapes
@@ -143,14 +143,14 @@ class DefinitionWriter:
         )
 
     def _record(self, record: Record) -> None:
-        attributes = self._wire_class(record)
+        attributes = self.wire_class(record)
         self._own.is_convertible = self._is_convertible_record(record, attributes)
         self._stored_class(record)
         self._record_writer(record)
         self._record_reader(record, attributes)
         self._shapes.serializer(self._own.serializer, Named(self._name), record.type)
 
-    def _wire_class(self, record: Record) -> dict[str, str]:
+    def wire_class(self, record: Record) -> dict[str, str]:
         """Declare the wire form, and return its attribute for each stored name."""
         shapes = self._shapes
         forms = {each.name: shapes.form(each.shape) for each in in_wire_order(record)}
@@ -219,12 +219,12 @@ class DefinitionWriter:
             check = [f"fields = {stored}.checked_fields(value, at)"]
         if not record.is_dict:
             check = [if_line(tests, "or"), indent(check[0])]
-        values = [self._write_field(record, each) for each in in_wire_order(record)]
+        values = [self.write_field(record, each) for each in in_wire_order(record)]
         form = self._own.form.name
         body = [*self._descend(), *check, call(f"return {form}", values, column=4)]
         shapes.function(self._own.write.name, f"value: {shapes.any}", body, returns=form)
 
-    def _write_field(self, record: Record, field: Field) -> str:
+    def write_field(self, record: Record, field: Field) -> str:
         name = literal(field.name)
         if field.name in MODEL_STATE:
             return f"{self._stored}.model_state({name}, value, at)"

@@ -19,6 +19,7 @@ from handloom_codegen.emit.layout import Sections
 from handloom_codegen.emit.serializers.build_styles import build_style
 from handloom_codegen.emit.serializers.cycles import components
 from handloom_codegen.emit.serializers.definitions import DefinitionWriter
+from handloom_codegen.emit.serializers.roots import Roots
 from handloom_codegen.emit.serializers.shapes import LOCALS, ShapeWriter
 from handloom_codegen.emit.serializers.symbols import Symbols, stem_of
 from handloom_codegen.emit.source import Module, Names, file_stem, runtime
@@ -27,7 +28,7 @@ from handloom_codegen.model.payloads import function_behind
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type, plain
 from handloom_codegen.program import Handler
-from handloom_codegen.shapes.model import Named, Record, Shape, names_in
+from handloom_codegen.shapes.model import Record, Shape, names_in
 from handloom_codegen.wiring.plan import Plan
 
 _LONGEST_CHAIN = 24
@@ -54,7 +55,7 @@ class SerializerEmitter:
         self._texts: dict[str, str] = {}
         self._keys: dict[str, bytes] = {}
         self._symbols: dict[str, Symbols] = {}
-        self._roots: dict[Shape, Ref] = {}
+        self._roots = Roots(self._shapes.definitions, self._symbols, self._write_root)
 
         edges = {name: names_in(each) for name, each in self._types.items()}
         heights: dict[str, int] = {}
@@ -73,17 +74,7 @@ class SerializerEmitter:
 
     def serializer(self, type_: Type) -> Ref:
         """Where to import the serializer of a job's payload, result, snapshot or data field."""
-        shape = self._shapes.of(type_)
-        if isinstance(shape, Named) and isinstance(self._shapes.definitions[shape.name], Record):
-            return self._symbols[shape.name].serializer
-        if shape not in self._roots:
-            module = _module(self._claim(f"value_{shape}"), str(plain(type_)))
-            shapes = ShapeWriter(module, self._shapes.definitions, self._symbols)
-            self._roots[shape] = Ref(module.name, module.names.claim("SERIALIZER"))
-            shapes.serializer(self._roots[shape], shape, type_)
-            shapes.finish()
-            self._texts[module.name] = module.render()
-        return self._roots[shape]
+        return self._roots.serializer(self._shapes.of(type_), type_)
 
     def contract(self, job: Handler) -> str:
         """The fingerprint of what a job or a step stores."""
@@ -99,6 +90,15 @@ class SerializerEmitter:
 
     def _claim(self, stem: str) -> str:
         return f"{self._package}.{self._file_names.claim(stem_of(stem))}"
+
+    def _write_root(self, shape: Shape, type_: Type) -> Ref:
+        module = _module(self._claim(f"value_{shape}"), str(plain(type_)))
+        shapes = ShapeWriter(module, self._shapes.definitions, self._symbols)
+        ref = Ref(module.name, module.names.claim("SERIALIZER"))
+        shapes.serializer(ref, shape, type_)
+        shapes.finish()
+        self._texts[module.name] = module.render()
+        return ref
 
     def _write_component(self, names: list[str], uses: list[str]) -> None:
         """Write the module of some definitions, or take it from an earlier run.

@@ -284,14 +284,15 @@ class ShapeWriter:
             items = f"{self.use('in_order')}(items, at)"
         start = [f"items: list[{self.any}] = []"]
         written = self.write(shape.item, "item", _NEXT_ITEM)
-        if isinstance(shape.item, Named) and (record := self._flat_record(shape.item.name)):
+        if isinstance(shape.item, Named) and (record := self.flat_record(shape.item.name)):
             symbols = self.symbols[shape.item.name]
             start.append(f"unchecked = {self.module.use(symbols.stored)}.unchecked_class")
             written = self._write_in_place(record, self.module.use(symbols.form), written)
         append = f"items.append{written}" if written[0] == "(" else f"items.append({written})"
         return [*start, "for item in value:", indent(append), f"return {items}"]
 
-    def _flat_record(self, name: str) -> Record | None:
+    def flat_record(self, name: str) -> Record | None:
+        """The record, if a collection's loop may write it without a call of its own writer."""
         record = self.definitions[name]
         if not isinstance(record, Record) or record.is_dict or self.symbols[name].is_recursive:
             return None
