@@ -191,6 +191,40 @@ async def test_other_arguments_after_a_race_fail_the_job_as_it_ends(stage):
         await redeploy(stage, body, body)
 
 
+@pytest.mark.parametrize("shape", ["moved to a task", "after a race"])
+async def test_other_arguments_fail_the_job_though_it_waits_before_it_ends(stored, shape):
+    async def moved(steps, _):
+        await asyncio.gather(steps.double(2))
+        await steps.sleep("1h")
+
+    def raced(number, *rest):
+        async def body(steps, approvals):
+            for each in asyncio.as_completed([steps.ticket()]):
+                await each
+                await script(number, *rest)(steps, approvals)
+
+        return body
+
+    old, new = (script(1), moved) if shape == "moved to a task" else (raced(1), raced(2, "1h"))
+    await redeploy(stored, old, new)
+    with pytest.raises(ReplayError, match=r"made with .*1.*, and now with .*2"):
+        await stored.advance("1h")
+    assert (await stored.state(), stored.ran.count(2)) == ("failed", 1)
+
+    stored.script.body = lambda steps, approvals, _: old(steps, approvals)
+    await stored.app.admin.retry(stored.handle.id)
+    await stored.advance(0)
+    assert (await stored.state(), stored.ran.count(1)) == ("succeeded", 1)
+
+
+async def test_a_deploy_may_remove_one_of_a_steps_concurrent_calls(stage):
+    def doubling(*numbers):
+        return lambda steps, _: asyncio.gather(*map(steps.double, numbers))
+
+    await redeploy(stage, doubling(1, 2), doubling(2))
+    assert (await stage.result(), sorted(stage.ran)) == ([4], [1, 2])
+
+
 def script(*calls):
     async def body(steps, approvals):
         for call in calls:

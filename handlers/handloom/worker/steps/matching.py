@@ -3,6 +3,10 @@
 A record is filed under its place: the call that its task had made before it, or for a first call
 the task's path. A call takes a record with its arguments from a place that its own task has
 reached. Failing that it takes one from anywhere, once the other tasks have had the chance to.
+
+A step that runs although one of its results is still free may have been called with changed
+arguments, or that result's turn may be yet to come. Only the job's end tells which, so the record
+is marked for the runs that follow.
 """
 
 import asyncio
@@ -26,6 +30,9 @@ _Callee = tuple[Kind, str]
 _Call = tuple[_Callee, str | None]
 """What is called, and with which request."""
 
+_IN_DOUBT = "?"
+"""Ends the stored place of a step that ran while one of its results was free."""
+
 
 class Matcher:
     def __init__(
@@ -45,7 +52,9 @@ class Matcher:
         self._alike_in_line: dict[tuple[str, _Call], deque[StepRecord]] = defaultdict(deque)
         self._results: dict[_Callee, deque[StepRecord]] = defaultdict(deque)
         """The calls to each step that have succeeded."""
+        self._in_doubt = {each.position for each in records if each.place.endswith(_IN_DOUBT)}
         for record in records:
+            record.place = record.place.removesuffix(_IN_DOUBT)
             self._at[record.place].append(record)
             self._alike[call := self._call(record)].append(record)
             if record.place not in self._origins:
@@ -64,7 +73,7 @@ class Matcher:
         self._moved: dict[tuple[JobTask, str, _Callee, str | None], StepRecord] = {}
         """The waits that were taken from another place."""
         self._made_anew: dict[_Callee, str | None] = {}
-        """The steps that ran while results of theirs were still free, each with its request."""
+        """The steps called in doubt, in this run or an earlier one, each with its request."""
         self._quiet: asyncio.Task[None] | None = None
 
     async def match(
@@ -118,6 +127,10 @@ class Matcher:
                 raise _mismatch(unclaimed, request)
             self._made_anew[callee] = request  # That record's turn may be yet to come.
         return None
+
+    def place_for(self, caller: JobTask, callee: _Callee) -> str:
+        """Return where to file a call that has no record."""
+        return caller.place + _IN_DOUBT if self._first(self._results, callee) else caller.place
 
     def advance(self, caller: JobTask, record: StepRecord) -> None:
         """Move a task on past a call that has ended."""
@@ -201,6 +214,8 @@ class Matcher:
 
     def _take(self, caller: JobTask, record: StepRecord) -> StepRecord:
         self._takers[place_after(record)] = caller
+        if record.position in self._in_doubt:
+            self._made_anew[self._callee(record)] = record.request
         for following in self._at.get(place_after(record), ()):
             self._reached[self._call(following)].append(following)
         if record.kind != "step" and record.place != caller.place:

@@ -216,7 +216,8 @@ class Replay:
         self._check_running()
         if record and not record.resumes_here:
             return record, False
-        record = self._journal.begin(caller.place, kind, name, record)
+        place = self._matcher.place_for(caller, (kind, name))
+        record = self._journal.begin(place, kind, name, record)
         record.request = request
         return record, True
 
