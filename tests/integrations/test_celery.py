@@ -11,7 +11,7 @@ import redis
 from celery import Celery, signals
 
 from handloom import Cron
-from handloom.celery import CeleryUnsupportedError, connect
+from handloom.celery import CeleryUnsupportedError, connect, take_over
 from handloom.testing import Harness
 from tests.support.postgres import find_program, free_port
 from tests.support.processes import eventually, running
@@ -50,7 +50,7 @@ MAIN = """
 """
 
 FUNCTIONS = """
-    from handloom import Injected, JobDetails, job
+    from handloom import Execution, Injected, JobDetails, JobListener, Outcome, job
 
     from .jobs import Journal
 
@@ -59,6 +59,19 @@ FUNCTIONS = """
         n: int, unit: str = "kg", *, journal: Injected[Journal], at: Injected[JobDetails]
     ) -> None:
         journal.add("tally", n, unit, at.queue)
+
+    @job(name="import")
+    def import_rows(path: str, journal: Injected[Journal]) -> None:
+        journal.add("import", path)
+
+    class Failures(JobListener):
+        def __init__(self, journal: Journal) -> None:
+            self.journal = journal
+
+        def after(self, execution: Execution, outcome: Outcome) -> None:
+            if outcome.failed or outcome.kind == "released":
+                told = execution.details.attempt, outcome.kind, repr(outcome.error)
+                self.journal.add(f"told of {execution.details.job_id}", *told)
 """
 
 
@@ -69,7 +82,9 @@ def project(make_project, request):
         "main.py": MAIN,
         "functions.py": FUNCTIONS,
     }
-    return make_project(files, middleware=["jobs.Watch"]).generate()
+    return make_project(
+        files, middleware=["jobs.Watch"], listeners=["functions.Failures"]
+    ).generate()
 
 
 @pytest.fixture(scope="module")
@@ -215,17 +230,24 @@ def test_celerys_soft_time_limit_goes_through_the_retry_policy(app, fleet):
 
 def test_celerys_hard_time_limit_goes_through_the_retry_policy(app, fleet):
     handle = app.jobs.block.enqueue_sync()
-    last = f"{handle.id} failed on attempt 2 of 2, giving up: TimeLimitExceeded"
-    eventually(lambda: last in fleet.log.read_text())
+    last = f"{handle.id} failed on attempt 2 of 2, giving up: TimeoutError"
+    eventually(lambda: len(fleet.entries(f"told of {handle.id}")) == 2)
+    error = repr(TimeoutError("it passed Celery's hard time limit of 0.3s"))
+    told = [entry[1:] for entry in fleet.entries(f"told of {handle.id}")]
+    assert told == [[1, "retrying", error], [2, "failed", error]]
+    assert fleet.log.read_text().count(last) == 1
     assert fleet.log.read_text().count(f"[{handle.id}] received") == 2
 
 
 def test_a_job_that_always_kills_its_process_fails(app, fleet):
     handle = app.jobs.script.enqueue_sync(["die"] * 3)
-    last = f"{handle.id} failed on attempt 3 of 3, giving up: WorkerLostError"
+    last = f"{handle.id} failed on attempt 3 of 3, giving up: WorkerLost:"
     eventually(lambda: last in fleet.log.read_text())
     fleet.ending(app.jobs.script.enqueue_sync(["pass"]))
     assert [attempt for _, attempt, _ in fleet.entries(handle.id)] == [1, 1, 1, 2, 3]
+    told = fleet.entries(f"told of {handle.id}")
+    assert [kind for _, _, kind, _ in told] == [*["released"] * 2, *["retrying"] * 2, "failed"]
+    assert told[-1][-1].startswith("WorkerLost(")
 
 
 def test_enqueue_many_is_one_message_and_each_of_its_jobs_runs_once(app, fleet):
@@ -395,6 +417,14 @@ def test_jobs_that_are_not_named_stay_on_the_store(timed_project, celery):
             app.jobs.onboard.configure_sync(data={"language": "fr"})
         with pytest.raises(CeleryUnsupportedError, match=r"add_trigger\(\) for onboard"):
             app.jobs.onboard.add_trigger_sync("hourly", Cron("0 * * * *"), input=1)
+
+
+def test_a_former_task_becomes_a_job_that_is_named_like_a_keyword(project, jobs, celery):
+    journal, celery.conf.task_always_eager = jobs.Journal(), True
+    with project.App(overrides={jobs.Journal: journal}) as app:
+        take_over(app, celery, {"shop.tasks.load": "import"})
+        celery.tasks["shop.tasks.load"].delay("rows.csv").get()
+    assert journal.entries[-1] == ["import", "rows.csv"]
 
 
 def test_a_harness_takes_the_place_of_celery(app, jobs):

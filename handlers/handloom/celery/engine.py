@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 import msgspec
 from celery import Celery
 from kombu import Queue
+from msgspec.structs import replace
 
 from handloom._util.durations import Duration
 from handloom._util.micros import micros, to_datetime
 from handloom.celery.limits import CeleryUnsupportedError, check_options
-from handloom.celery.message import Message
+from handloom.celery.message import Killing, Message
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.wiring import Wiring
@@ -84,6 +85,10 @@ class CeleryEngine:
             hold = min(LONGEST_HOLD, transport.get("visibility_timeout", float("inf")) / 2)
             options["eta"] = to_datetime(min(message.run_at, now() + micros(hold)))
         self._apply(message, msgspec.json.encode(message), options)
+
+    def report(self, message: Message, killing: Killing) -> None:
+        """Send word of an attempt under a task id of its own, so that it is not taken for one."""
+        self._apply(message, msgspec.json.encode(replace(message, killing=killing)), {})
 
     def set_aside(self, message: Message, queue: str) -> None:
         """Put a job in a queue that no worker serves unless it is told to."""

@@ -5,7 +5,26 @@ from typing import Self
 import msgspec
 
 from handloom.declarations.names import unmarked
+from handloom.jobs.outcome import Outcome, OutcomeKind
 from handloom.stores.records import ClaimedJob, NewJob
+from handloom.worker.unreported import WorkerLost
+
+
+class Killing(msgspec.Struct, forbid_unknown_fields=True):
+    """The outcome of an attempt whose process was killed."""
+
+    kind: OutcomeKind
+    delay: float
+    cause: float | str
+    """The seconds of the hard time limit, or else what Celery said of the process's death."""
+
+    def outcome(self) -> Outcome:
+        if self.kind == "released":
+            return Outcome(self.kind, reason="its process died")
+        if isinstance(self.cause, str):
+            return Outcome(self.kind, error=WorkerLost(self.cause), delay=self.delay)
+        late = TimeoutError(f"it passed Celery's hard time limit of {self.cause:g}s")
+        return Outcome(self.kind, error=late, delay=self.delay)
 
 
 class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -26,6 +45,8 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     """How many processes have died, or given it back, while they held it."""
     expires_at: int | None = None
     """Only until its first attempt."""
+    killing: Killing | None = None
+    """With this, the message is only a report for the job's listeners."""
 
     @classmethod
     def of(cls, row: NewJob, now: int) -> Self:
@@ -38,7 +59,7 @@ class Message(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
     def claimed(self) -> ClaimedJob:
         fields = msgspec.structs.asdict(self)
-        del fields["expires_at"]
+        del fields["expires_at"], fields["killing"]
         return ClaimedJob(token=0, **fields)
 
 

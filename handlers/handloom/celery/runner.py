@@ -45,7 +45,7 @@ class Runner:
             attempt = attempt.refired()
 
     def tell_of(self, binding: JobBinding, job: ClaimedJob, outcome: Outcome) -> None:
-        """Tell the listeners of a job that ends with no attempt."""
+        """Tell the listeners of an outcome that no attempt in this process has had."""
         loop, pipeline = self._start()
         telling = pipeline.tell_of(RunningAttempt(self._wiring, binding, job), outcome)
         Context().run(asyncio.run_coroutine_threadsafe, telling, loop).result()

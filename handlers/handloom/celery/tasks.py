@@ -13,7 +13,7 @@ from handloom.celery.delivery import Delivery, acknowledge_early
 from handloom.celery.engine import HIDDEN_ARGUMENTS, CeleryEngine, now, task_name
 from handloom.celery.last_chance import LastChanceLock
 from handloom.celery.limits import check_policy
-from handloom.celery.message import Message, decode
+from handloom.celery.message import Killing, Message, decode
 from handloom.celery.runner import Runner
 from handloom.celery.unknown_jobs import STAND_IN, route_to_stand_in
 from handloom.dispatch.bindings import JobBinding
@@ -22,7 +22,6 @@ from handloom.stores.records import EXPIRED
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.outcomes import outcome_of
 from handloom.worker.quarantine import SUSPECT_AFTER
-from handloom.worker.settlements import settlement_of
 
 log = logging.getLogger("handloom.worker")
 
@@ -91,12 +90,17 @@ class _Consumer:
         if isinstance(message, list):
             _send(partial(self._engine.unpack, message))
             return
+        is_redelivered = (task.request.delivery_info or {}).get("redelivered")
+        if message.killing:
+            if not is_redelivered:  # A listener that kills its worker must not do so for ever.
+                self._runner.tell_of(self._job, message.claimed(), message.killing.outcome())
+            return
         # In eager mode Celery ignores delays, so that tests need not wait.
         if message.run_at > now() and not task.request.is_eager:
             _send(partial(self._engine.publish, message))
             raise _sent_again(None)
 
-        if (task.request.delivery_info or {}).get("redelivered"):
+        if is_redelivered:
             # Its worker may have died under it. A broker keeps no count, so a new message does.
             message.losses += 1
             _send(partial(self._engine.publish, message))
@@ -126,6 +130,8 @@ class _Consumer:
 
     def _is_last_chance(self, message: Message) -> bool:
         """Tell whether one more crash would spend the job's attempts, as counted on a store."""
+        if message.killing:
+            return False
         attempts_left = self._job.policy.max_attempts - message.attempt
         return message.losses >= SUSPECT_AFTER + attempts_left and message.run_at <= now()
 
@@ -149,14 +155,17 @@ class _Consumer:
         if isinstance(message, list):
             self._engine.unpack(message)
             return
+        if message.killing:  # A listener was killed, and is not told again.
+            return
         attempt = RunningAttempt(self._engine.wiring, self._job, message.claimed())
         # As on a store, a crash is blamed on the job only once it has happened again and again.
         if isinstance(error, exceptions.WorkerLostError) and message.losses < SUSPECT_AFTER:
             message.losses += 1
-            outcome = Outcome("released", reason="its process died")
+            outcome = Outcome("released")
         else:
             outcome = outcome_of(attempt, error, max_refires=0)
-        settlement_of(attempt, outcome)  # For the log line.
+        # Listeners are told in the pool. This process forks, so it must build no singletons.
+        self._engine.report(message, Killing(outcome.kind, outcome.delay, error.args[0]))
         self._send_on(message, outcome)
 
     def _send_on(self, message: Message, outcome: Outcome) -> bool:
