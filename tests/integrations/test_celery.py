@@ -427,6 +427,15 @@ def test_a_former_task_becomes_a_job_that_is_named_like_a_keyword(project, jobs,
     assert journal.entries[-1] == ["import", "rows.csv"]
 
 
+def test_a_second_take_over_keeps_the_jobs_of_the_first(project, jobs, celery):
+    journal, celery.conf.task_always_eager = jobs.Journal(), True
+    with project.App(overrides={jobs.Journal: journal}) as app:
+        take_over(app, celery, {"shop.tasks.count": "tally"})
+        take_over(app, celery, {"shop.tasks.load": "import"})
+        app.jobs.tally.enqueue_sync(3)
+    assert journal.entries[-1] == ["tally", 3, "kg", "unserved"]
+
+
 def test_a_harness_takes_the_place_of_celery(app, jobs):
     with Harness(app) as harness:
         app.jobs.onboard.enqueue_sync(1)

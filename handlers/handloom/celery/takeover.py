@@ -45,8 +45,11 @@ class _TakingOver(CeleryEngine):
         earlier = wiring.engine
         connected = earlier.job_names if isinstance(earlier, CeleryEngine) else frozenset()
         super().__init__(wiring, celery, former | connected)
-        self._former = former
-        self._unregistered = sorted(former - connected)
+        self._former: frozenset[str] = former
+        self._unregistered: list[str] = sorted(former - connected)
+        if isinstance(earlier, _TakingOver):
+            self._former |= earlier._former
+            self._unregistered += earlier._unregistered
         self._registering = threading.RLock()
 
     def register(self, **_signal: object) -> None:
