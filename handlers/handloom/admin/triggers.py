@@ -13,7 +13,7 @@ from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
 from handloom.schedules.schedule import ScheduleError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, inserting, lifecycle, triggers
+from handloom.stores.operations import common, declared_schedules, inserting, lifecycle, triggers
 from handloom.stores.operations.actions import once
 from handloom.stores.operations.triggers import StoredTrigger
 
@@ -86,7 +86,7 @@ def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
         new = job_for(trigger, job_id, (yield from common.now()))
-        if marks := (yield from triggers.marks_of([job]))[job]:
+        if marks := (yield from declared_schedules.marks_of([job]))[job]:
             new = replace(new, name=marked(job), **marks)
         yield from inserting.insert([new])
         yield from triggers.advance([trigger])

@@ -17,12 +17,13 @@ from handloom.jobs.outcome import Outcome, Veto
 from handloom.jobs.wiring import Wiring
 from handloom.worker import outcomes, scoping
 from handloom.worker.attempt import RunningAttempt
-from handloom.worker.event_loop import DefaultExecutor, contain_task_exits
+from handloom.worker.default_executor import DefaultExecutor
 from handloom.worker.host import Host
 from handloom.worker.logs import add_job_fields, enable_loggers
 from handloom.worker.options import Settings
 from handloom.worker.settlements import settlement_of
 from handloom.worker.steps import replay
+from handloom.worker.task_factory import contain_task_exits
 from handloom.worker.threads import JobThreads
 
 log = logging.getLogger("handloom.worker")

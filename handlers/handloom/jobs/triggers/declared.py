@@ -15,8 +15,8 @@ from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.triggers.definitions import define, note_marks, put
 from handloom.schedules.schedule import Schedule, ScheduleError
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, triggers
-from handloom.stores.operations.triggers import Declared
+from handloom.stores.operations import common, declared_schedules, triggers
+from handloom.stores.operations.declared_schedules import Declared
 
 log = logging.getLogger("handloom")
 
@@ -29,7 +29,9 @@ _FORGOTTEN_AFTER = micros(7 * 86_400)  # No deploy takes a week.
 
 def reconcile(bindings: Sequence[JobBinding], starting: bool) -> Operation[list[JobBinding]]:
     """Declare these jobs' schedules. Return the jobs for which that has to be repeated."""
-    stored = yield from triggers.take_declarations([n for job in bindings for n in job.names])
+    stored = yield from declared_schedules.take_declarations(
+        [n for job in bindings for n in job.names]
+    )
     if starting:
         yield from note_marks(bindings)
     now = yield from common.now()
@@ -55,7 +57,7 @@ def reconcile(bindings: Sequence[JobBinding], starting: bool) -> Operation[list[
         if job.policy.schedule is not None or any(row.replaced != "{}" for row in rows):
             watched.append(job)
     if changed:
-        yield from triggers.declare(changed)
+        yield from declared_schedules.declare(changed)
     return watched
 
 

@@ -21,7 +21,7 @@ from handloom.schedules.exclusions import Exclude
 from handloom.schedules.schedule import Schedule, ScheduleError, utc
 from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, job_data, triggers
+from handloom.stores.operations import common, declared_schedules, job_data, triggers
 from handloom.stores.operations.triggers import StoredTrigger
 from handloom.stores.records import StoredData
 
@@ -80,7 +80,7 @@ def add_trigger(
 
 def note_marks(jobs: Iterable[JobBinding]) -> Operation[None]:
     """Store what these jobs' rows need, for those who fire a trigger without the code at hand."""
-    return triggers.put_marks(
+    return declared_schedules.put_marks(
         {
             name: flow_columns(job.policy) if job.is_marked else None
             for job in jobs

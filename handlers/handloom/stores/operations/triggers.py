@@ -1,14 +1,13 @@
 """Stored triggers. What a tick means is decided in `handloom.jobs.triggers`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import starmap
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from msgspec import Struct, json
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from handloom._util.micros import from_datetime, to_datetime
-from handloom.declarations.names import marked
 from handloom.declarations.policy import Misfire, Overlap
 from handloom.schedules.schedule import ScheduleError
 from handloom.schedules.timetable import Timetable
@@ -129,41 +128,3 @@ def on_finished(firings: Sequence[tuple[str, str]]) -> Operation[None]:
         if trigger := (yield from take([job], name)):
             trigger.move_past((yield from common.now()))
             yield from advance([trigger])
-
-
-class Declared(NamedTuple):
-    """A row of `handloom_declared_schedules`."""
-
-    job: str
-    declared: str
-    replaced: str = "{}"
-    contested_at: int | None = None
-
-
-def take_declarations(jobs: Sequence[str]) -> Operation[dict[str, Declared]]:
-    # A lock on the rows would not cover those that do not exist yet.
-    yield from common.lock("declared schedules")
-    return {each.job: each for each in starmap(Declared, (yield sql.declarations(jobs=jobs)))}
-
-
-def declare(rows: Sequence[Declared]) -> Operation[None]:
-    yield sql.declare(rows=list(rows))
-
-
-Marks: TypeAlias = dict[str, Any] | None
-"""The fields of `NewJob` that a job's flow control sets, or None if its name needs no mark.
-
-They are declared under the marked name, which has no schedule and which 0.1.0 never looks up.
-"""
-
-
-def marks_of(jobs: Iterable[str]) -> Operation[dict[str, Marks]]:
-    names = {marked(job): job for job in jobs}
-    found = {names[name]: text for name, text, *_ in (yield sql.declarations(jobs=list(names)))}
-    return {job: json.decode(found.get(job, "null")) for job in names.values()}
-
-
-def put_marks(marks: Mapping[str, Marks]) -> Operation[None]:
-    stored = yield from marks_of(marks)
-    if changed := sorted(job for job in marks if marks[job] != stored[job]):
-        yield from declare([Declared(marked(x), json.encode(marks[x]).decode()) for x in changed])
