@@ -128,7 +128,7 @@ async def test_a_worker_whose_claim_loop_is_stuck_gives_up_its_lease(stage, monk
     worker = stage.app.worker(lease=0.3, poll=0.01)
     running = asyncio.create_task(worker.run())
     await eventually(lambda: "waiting" in stage.events)
-    monkeypatch.setattr("handloom.stores.session.Session.maintain", lambda *_: release.wait())
+    monkeypatch.setattr("handloom.stores.chores.Chores.maintain", lambda *_: release.wait())
     await eventually(release.is_set)
     worker.stop()
     await running
