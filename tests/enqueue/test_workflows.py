@@ -241,7 +241,7 @@ async def test_a_long_chain_is_skipped_and_revived_without_recursion(app, step):
 async def test_a_drain_ties_every_continuation_written_in_a_transaction(
     open_app, postgres_url, jobs, monkeypatch
 ):
-    monkeypatch.setattr("handloom.stores.chore.PIECE", 1)
+    monkeypatch.setattr("handloom.stores.pieces.PIECE", 1)
     app = open_app(postgres_url)
     enqueue = app.jobs.step.enqueue
     finished, later = await enqueue(jobs.Named("a")), await enqueue(jobs.Named("b"), delay="1h")

@@ -167,6 +167,12 @@ def test_a_rate_with_a_short_or_long_period_is_not_claimed_ahead(db, rate):
     assert len(db.worker(rate=rate).claim(2, ahead=5)) == 2
 
 
+def test_a_rate_whose_turn_has_not_come_keeps_no_other_job_from_being_claimed_ahead(db):
+    db.add(priority=-1)
+    db.add_many(10, "quick")
+    assert len(db.worker({"quick": {}, "job": {"rate": "1/h"}}).claim(0, ahead=5)) == 5
+
+
 def test_a_rate_that_is_used_up_keeps_no_other_job_from_being_claimed_ahead(db):
     db.add_many(2)
     worker = db.worker({"quick": {}, "job": {"rate": "1/h"}})
@@ -205,7 +211,7 @@ def test_a_start_claimed_ahead_counts_for_longer_while_its_rate_has_room(
         [(at, *until)] = {job.counted_start for job in claimed}
         counts_for = max(filter(None, until)) - db.get(claimed[0].id, "started_at")
     assert (len(claimed), counts_for >= 1_250_000) == (jobs, longer)
-    assert longer or at <= monotonic()
+    assert at - monotonic() <= counts_for / 1e6 - 1, "no start is covered beyond its count"
 
 
 def test_a_rate_holds_in_every_window(db, clock):

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from handloom._util.blocking import finish
-from handloom.stores.chore import Chore
 from handloom.stores.operations import graphs, job_data, lifecycle, retention
+from handloom.stores.pieces import Chore
 from handloom.stores.records import Failure, Retention, Settlement
 from handloom.stores.store import Store
 from handloom.worker.outbox import MOST_CHARACTERS, first_batch
@@ -115,7 +115,7 @@ def test_a_large_graph_is_removed_in_pieces(db):
 
 def test_a_slow_chore_takes_smaller_pieces_so_that_claims_wait_less(monkeypatch):
     now, sizes = [0], []
-    monkeypatch.setattr("handloom.stores.chore.monotonic", lambda: now[0])
+    monkeypatch.setattr("handloom.stores.pieces.monotonic", lambda: now[0])
 
     def piece(size):
         sizes.append(size)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
 
-from handloom.stores.chore import Chore
 from handloom.stores.contact import Contact
 from handloom.stores.engine.database import Database
 from handloom.stores.engine.queries import Operation
 from handloom.stores.operations import graphs, inboxes, leases, retention
 from handloom.stores.operations.claiming import Claimer
 from handloom.stores.operations.expiry import Expirer
+from handloom.stores.pieces import Chore
 from handloom.stores.records import ClaimedJob, Retention
 
 T = TypeVar("T")

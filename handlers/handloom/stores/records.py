@@ -75,7 +75,7 @@ class CountedStart(NamedTuple):
     """How a claim counted a job against its rates."""
 
     at: float
-    """On the worker's monotonic clock."""
+    """The latest start that the count covers, on the worker's monotonic clock."""
     expires_at: int | None
     group_expires_at: int | None
 

@@ -15,7 +15,6 @@ from typing import TypeVar, cast
 from handloom._util.micros import micros
 from handloom.declarations.names import unmarked
 from handloom.declarations.policy import declared_queues
-from handloom.stores.chore import BlockedError
 from handloom.stores.chores import Chores
 from handloom.stores.contact import Contact
 from handloom.stores.engine.database import ConnectionLostError, Wake
@@ -31,6 +30,7 @@ from handloom.stores.operations import (
     starts,
 )
 from handloom.stores.operations.claiming import Claimer
+from handloom.stores.pieces import BlockedError
 from handloom.stores.records import (
     ClaimedJob,
     Exchange,

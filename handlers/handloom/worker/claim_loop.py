@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import TypeVar
 
-from handloom.stores.chore import Chore
 from handloom.stores.errors import StoreError, StoreUnavailableError
+from handloom.stores.pieces import Chore
 from handloom.stores.records import ClaimedJob, Retention, Settlement
 from handloom.worker import crowd
 from handloom.worker.outbox import Outbox, first_batch

@@ -12,9 +12,6 @@ from handloom.worker.quarantine import SUSPECT_AFTER
 
 log = logging.getLogger("handloom.worker")
 
-ON_TIME = 0.01
-"""Of a period. The store counts starts no more finely than this."""
-
 LONGEST_COMMIT = 0.25
 """Seconds that a start may always follow its count by, or a short period could admit no job."""
 
@@ -28,7 +25,7 @@ def may_start(session: Session, bindings: Mapping[str, JobBinding], job: Claimed
     # A suspect is always late, as it waits for a process of its own.
     if late > max(period / 2, LONGEST_COMMIT) and job.losses < SUSPECT_AFTER:
         return False
-    if late > period * ON_TIME:
+    if late > 0:
         session.recount_start(job).add_done_callback(_log_any_error)
     return True
 

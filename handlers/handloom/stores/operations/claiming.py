@@ -8,6 +8,7 @@ how many finished, future, paused or unknown jobs the table holds.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import ceil
 from operator import attrgetter
 from time import monotonic
 
@@ -22,10 +23,10 @@ from handloom.stores.operations.limits import Limits
 from handloom.stores.operations.parking import Parking
 from handloom.stores.operations.sharing import (
     OWN_SHARE,
+    Allowance,
     Strand,
     StrandId,
     Turns,
-    own_share,
     share,
 )
 from handloom.stores.operations.strands import StrandFinder
@@ -165,16 +166,11 @@ class Claimer:
             strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands)
             lineup = yield from self._parking.line_up(strands, self._limits.locked)
-            if self._limits.need_free_slots(lineup.startable, allowances):
-                places = free  # Or quick jobs could keep every slot from coming free.
-            ours = own_share(lineup.startable, places, allowances, peers) if places > free else 0
-            left = allowances | {OWN_SHARE: max(free, ours)}
-            quotas = share(lineup.startable, places, left, self._turns)
+            places, ours = self._room(lineup.startable, allowances, places, free, peers)
+            quotas = share(lineup.startable, places, allowances | {OWN_SHARE: ours}, self._turns)
             taken = yield from self._take(token, quotas, held_back)
             if allowances:
-                # A manual clock does not move while a job waits for a slot.
-                may_wait = len(taken) > free and not self._has_manual_clock
-                yield from starts.record(self._served, taken, allowances, ahead=may_wait)
+                yield from self._count_starts(taken, allowances, ahead=len(taken) > free)
             jobs += taken
             parked = False
             if crowded or lineup.behind_waiting:
@@ -201,6 +197,35 @@ class Claimer:
         if len({(job.queue, job.priority) for job in jobs}) > 1:
             jobs.sort(key=lambda job: (-self._priorities.get(job.queue, 0), -job.priority))
         return jobs, min(waits, default=None)
+
+    def _room(
+        self,
+        strands: list[Strand],
+        allowances: dict[Allowance, int],
+        places: int,
+        free: int,
+        peers: int,
+    ) -> tuple[int, int]:
+        """Return how many of the places to fill, and how many of those with jobs that have limits.
+
+        Such a job uses up its allowance while it waits for a slot, so peers are left their part.
+        """
+        names = {strand.name for strand in strands if strand.limits}
+        prompt = {name for name in names if not starts.may_wait(self._served[name].policy)}
+        if places == free or not (prompt or (names and peers > 1)):
+            return places, places
+        trial = share(strands, places, allowances | {OWN_SHARE: places}, self._turns.copy())
+        if any(strand.name in prompt for strand in trial):
+            return free, free  # Or quick jobs could keep every slot from coming free for it.
+        limited = sum([size for strand, size in trial.items() if strand.limits])
+        return places, max(free, ceil(limited / peers))
+
+    def _count_starts(
+        self, jobs: list[ClaimedJob], allowances: dict[Allowance, int], *, ahead: bool
+    ) -> Operation[None]:
+        # A manual clock does not move while a job is on its way to a slot.
+        wait = 0 if self._has_manual_clock else starts.USUAL_WAIT if ahead else starts.LEAST_WAIT
+        return starts.record(self._served, jobs, allowances, wait)
 
     def _take(
         self, token: int, quotas: dict[Strand, int], held_back: set[StrandId]

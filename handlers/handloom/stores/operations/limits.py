@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from handloom._util.micros import micros
 from handloom.declarations.policy import Queue
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import starts
 from handloom.stores.operations.sharing import OWN_SHARE, Allowance, Strand
 from handloom.stores.records import ServedJob
 
@@ -51,16 +50,6 @@ class Limits:
     def counts_running(self, name: str, queue: str) -> bool:
         """Whether such a job keeps others from starting for as long as it runs."""
         return any(key.kind not in ("rate", "group_rate", "share") for key in self.of(name, queue))
-
-    def need_free_slots(self, strands: Sequence[Strand], left: Mapping[Allowance, int]) -> bool:
-        """Whether any of these could start now, under a rate that forbids claiming ahead."""
-        names = {strand.name for strand in strands}
-        names = {name for name in names if not starts.may_wait(self._served[name].policy)}
-        return any(
-            all(left.get(key, 1) > 0 for key in strand.limits)
-            for strand in strands
-            if strand.name in names
-        )
 
     def allowances(
         self, strands: Sequence[Strand]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from math import ceil
 from operator import attrgetter
 from typing import Literal, TypeAlias
 
@@ -86,6 +85,11 @@ class Turns:
         self._by_group = True
         self._last: dict[tuple[bool, int], str] = {}
 
+    def copy(self) -> "Turns":
+        other = Turns()
+        other._by_group, other._last = self._by_group, dict(self._last)
+        return other
+
     def alternate(self) -> None:
         self._by_group = not self._by_group
 
@@ -98,20 +102,6 @@ class Turns:
         group, separator, _ = strand.key.partition(SEPARATOR)
         key = group + separator if self._by_group else strand.key
         self._last[self._by_group, strand.priority] = key
-
-
-def own_share(
-    strands: Sequence[Strand], places: int, allowances: dict[Allowance, int], peers: int
-) -> int:
-    """How many jobs with limits one of so many workers may claim ahead of its free slots.
-
-    Such a job uses up its allowance while it waits, so the others must be left their part.
-    """
-    if peers <= 1:
-        return places
-    limited = [strand for strand in strands if strand.limits]
-    quotas = share(limited, places, allowances | {OWN_SHARE: places}, Turns())
-    return ceil(sum(quotas.values()) / peers)
 
 
 def share(

@@ -15,6 +15,8 @@ sql = Queries("starts")
 
 USUAL_WAIT = 0.25
 """Seconds within which a job that is claimed ahead has a slot, or else is usually handed back."""
+LEAST_WAIT = 0.005
+"""Seconds within which a job that is claimed for a free slot usually starts."""
 _RATE_STEPS = 100
 """Starts are counted in this many steps to a period, so a rate may fall 1% short."""
 
@@ -32,13 +34,12 @@ def record(
     served: Mapping[str, ServedJob],
     jobs: Sequence[ClaimedJob],
     left: Mapping[Allowance, int],
-    *,
-    ahead: bool,
+    wait: float,
 ) -> Operation[None]:
     """Count these jobs against their rates, of which so much was `left` before them.
 
-    One that is claimed `ahead` starts late, and would have to be counted again. So while half of a
-    rate stays unused, it is instead counted as if it started after the usual wait.
+    A job that starts later than it was counted for must be counted again. So while half of a rate
+    stays unused, it is counted as if it started after the `wait` that is expected.
     """
     for stored_name in {job.name for job in jobs}:
         name, _, policy = known = served[stored_name]
@@ -47,12 +48,12 @@ def record(
         if not (policy.rate or policy.group_rate):
             continue
         started = [job for job in jobs if job.name == stored_name]
-        roomy = _groups_with_room(known, started, left) if ahead else set()
+        roomy = _groups_with_room(known, started, left) if wait > LEAST_WAIT else set()
         by_wait = defaultdict(list)
         for job in started:
-            by_wait[USUAL_WAIT if (job.group_key or "") in roomy else 0].append(job)
-        for wait, alike in by_wait.items():
-            counted = yield from _count(known, alike, wait)
+            by_wait[wait if (job.group_key or "") in roomy else min(wait, LEAST_WAIT)].append(job)
+        for seconds, alike in by_wait.items():
+            counted = yield from _count(known, alike, seconds)
             for job in alike:
                 job.counted_start = counted
 
@@ -110,13 +111,15 @@ def _count(
     served: ServedJob, jobs: Sequence[ClaimedJob], wait: float = 0
 ) -> Operation[CountedStart]:
     name, _, policy = served
-    at, now = monotonic() + wait, (yield from common.now()) + micros(wait)
+    at, now = monotonic(), (yield from common.now()) + micros(wait)
     if expires_at := _counts_until(now, policy.rate):
         yield sql.count(name=name, expires_at=expires_at, starts=len(jobs))
     if group_expires_at := _counts_until(now, policy.group_rate):
         groups = _by_group(jobs)
         yield sql.count_groups(name=name, expires_at=group_expires_at, groups=groups)
-    return CountedStart(at, expires_at, group_expires_at)
+    counts = (expires_at, policy.rate), (group_expires_at, policy.group_rate)
+    rounding = min((until - now) / 1e6 - rate.period for until, rate in counts if until and rate)
+    return CountedStart(at + wait + rounding, expires_at, group_expires_at)
 
 
 def _counts_until(now: int, rate: Rate | None) -> int | None:
