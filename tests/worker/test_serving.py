@@ -235,9 +235,12 @@ def test_the_sync_twins_serve_one_event_loop_after_another(scripted):
 
 
 async def test_a_worker_leaves_no_thread_behind(stage):
-    await stage.play(job="on_thread")
-    own = {"handloom-job", "handloom-courier", "handloom-keeper"}
-    await eventually(lambda: not own & {thread.name for thread in threading.enumerate()})
+    before, during = set(threading.enumerate()), []
+    await stage.play(lambda execution: during.extend(threading.enumerate()), job="on_thread")
+    # The store's own thread outlives the worker, as the app is still open.
+    own = [thread for thread in set(during) - before if thread.name != "handloom-store"]
+    assert {"handloom-job", "handloom-claims", "handloom-lease"} <= {each.name for each in own}
+    await eventually(lambda: not any(thread.is_alive() for thread in own))
 
 
 VERSIONED = """

@@ -7,6 +7,7 @@ ALTER TABLE handloom_jobs ADD COLUMN progress text;
 CREATE TABLE handloom_steps (
     job_id @key NOT NULL,
     -- The call that its task made before it, as `#` and a position, or else the task's path.
+    -- A `?` at the end marks a step that ran while an earlier result of it was unused.
     place text NOT NULL,
     kind text NOT NULL,
     name text NOT NULL,

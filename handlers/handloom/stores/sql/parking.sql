@@ -42,11 +42,9 @@ SELECT job.id FROM @rows(:groups, name text, queue text, group_key text) AS give
 -- name: in_strands sqlite
 -- A plain lane is all one strand, and is not in the index of the others.
 SELECT job.id FROM @rows(:plain, name text, queue text) AS source
-CROSS JOIN handloom_jobs AS job ON job.rowid IN (
-    SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_lanes
-    WHERE state = 'pending' AND name = source.name AND queue = source.queue AND lane = ''
-    ORDER BY moment, id LIMIT :limit
-)
+CROSS JOIN handloom_jobs AS job INDEXED BY handloom_jobs_lanes
+WHERE job.state = 'pending' AND job.name = source.name AND job.queue = source.queue
+    AND job.lane = ''
 UNION ALL
 SELECT job.id FROM @rows(:ranked, name text, queue text, lane text, priority bigint, strand text)
     AS source
