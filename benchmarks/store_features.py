@@ -144,7 +144,7 @@ def main(size=10_000):
                 for name, enqueue in FEATURES.items()
             }
             compare(f"{kind}: enqueue and drain {size:,}", runs, unit="jobs/s", rounds=3)
-            for jobs, keys, rounds in (size, 1000, 5), (10 * size, 10_000, 1), (10 * size, 1000, 1):
+            for jobs, keys, rounds in (size, 1000, 3), (10 * size, 10_000, 1), (10 * size, 1000, 1):
                 runs = {
                     name: partial(drain, new_url, enqueue, jobs)
                     for name, enqueue in flow_control(keys).items()

@@ -53,3 +53,14 @@ def test_late_starts_count_against_their_groups_rates_from_then(db):
     assert not worker.claim()
     db.store.clock.advance(timedelta(seconds=11))
     assert len(worker.claim()) == 50
+
+
+@pytest.mark.parametrize(("running", "are_parked"), [(30, False), (300, True)])
+def test_running_lines_hide_no_other_and_are_parked_only_if_many(db, running, are_parked):
+    lines = [f"z{number // 2}" for number in range(2 * running)]
+    db.store.insert_sync([new_job("job@2", ordered=True, instance=each) for each in lines])
+    worker = db.worker(lease=3600, ordered=True)
+    assert len(worker.claim(running)) == running
+    newcomer = db.add("job@2", ordered=True, instance="a", priority=-1)
+    assert ids(worker.claim(1)) == [newcomer]
+    assert bool(db.query("SELECT 1 FROM handloom_jobs WHERE lane LIKE '%!order%'")) == are_parked

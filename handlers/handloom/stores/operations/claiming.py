@@ -148,7 +148,7 @@ class Claimer:
         jobs: list[ClaimedJob] = []
         held_back: set[StrandId] = set()
         reminder_waits: list[float] = []
-        parked = False
+        further = False
         self._turns.alternate()
         for turn in range(_ROUNDS):
             places, free = slots + ahead - len(jobs), max(slots - len(jobs), 0)
@@ -162,7 +162,7 @@ class Claimer:
             waits = [wait for lane, wait in scheduled.items() if not lane.paused]
             waits += [_BLOCKED_WAIT, *reminder_waits] if len(lanes) < len(unpaused) else []
             wanted = places + len(held_back)
-            found, crowded = yield from self._strands.find(lanes, wanted, further=parked)
+            found, crowded = yield from self._strands.find(lanes, wanted, further=further)
             strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands)
             lineup = yield from self._parking.line_up(strands, self._limits.locked)
@@ -172,6 +172,10 @@ class Claimer:
             if allowances:
                 yield from self._count_starts(taken, allowances, ahead=len(taken) > free)
             jobs += taken
+            # To look past a few running lines costs less than to park them and bring them back.
+            looks_past = bool(crowded and lineup.behind_running and not further)
+            if looks_past:
+                lineup.behind_running.clear()
             parked = False
             if crowded or lineup.behind_waiting:
                 # While another worker has a job's lock, its allowances only look used up.
@@ -180,7 +184,8 @@ class Claimer:
             if len(taken) == places:
                 waits = [0 if places else _BLOCKED_WAIT]
                 break
-            if parked and len(jobs) < slots:
+            if (parked or looks_past) and len(jobs) < slots:
+                further = True
                 continue
             # Places that a strand could not fill are worth another round if another may want them.
             if len(taken) == sum(quotas.values()) or _are_all_empty(found, quotas, taken):

@@ -34,15 +34,17 @@ class Pruner:
         succeeded_before, others_before = (min(now - micros(age), latest) for age in retention)
         lanes = yield sql.lanes.alone(states=sorted(FINISHED))
         cursors = [(*lane, self._reached.get(tuple(lane), BEGINNING)) for lane in lanes]
+        old = []
         for state, name, queue, oldest in (yield sql.oldest.alone(cursors=cursors)):
             # Not past what this call removes, since its transaction may yet be undone.
             self._reached[state, name, queue] = min(oldest, now - _LATEST_COMMIT)
             before = succeeded_before if state == "succeeded" else others_before
-            if room and oldest <= before:
-                lane = {"state": state, "name": name, "queue": queue, "oldest": oldest}
-                rows = yield sql.expired(**lane, before=before, limit=room)
-                yield from transitions.erase([id for (id,) in rows])
-                room -= len(rows)
+            if oldest <= before:
+                old.append((state, name, queue, oldest, before))
+        if old:
+            rows = yield sql.expired(lanes=old, limit=room)
+            yield from transitions.erase([id for (id,) in rows])
+            room -= len(rows)
         if room:
             room -= yield from graphs.purge(succeeded_before, others_before, room)
             yield from self._erase_orphans()

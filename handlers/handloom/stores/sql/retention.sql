@@ -40,11 +40,23 @@ SELECT known.state, known.name, known.queue, coalesce((
 ), :now + 1)
 FROM @rows(:cursors, state text, name text, queue text, since bigint) AS known;
 
--- name: expired
-SELECT id FROM handloom_jobs
-WHERE state = :state AND name = :name AND queue = :queue AND lane = ''
-    AND moment BETWEEN :oldest AND :before
-ORDER BY moment, id LIMIT :limit @skip_locked;
+-- name: expired sqlite
+SELECT job.id
+FROM @rows(:lanes, state text, name text, queue text, oldest bigint, newest bigint) AS old
+CROSS JOIN handloom_jobs AS job INDEXED BY handloom_jobs_lanes
+WHERE job.state = old.state AND job.name = old.name AND job.queue = old.queue AND job.lane = ''
+    AND job.moment BETWEEN old.oldest AND old.newest
+LIMIT :limit;
+
+-- name: expired postgres
+SELECT job.id
+FROM @rows(:lanes, state text, name text, queue text, oldest bigint, newest bigint) AS old, LATERAL (
+    SELECT id FROM handloom_jobs
+    WHERE state = old.state AND name = old.name AND queue = old.queue AND lane = ''
+        AND moment BETWEEN old.oldest AND old.newest
+    ORDER BY moment, id LIMIT :limit FOR UPDATE SKIP LOCKED
+) AS job
+LIMIT :limit;
 
 -- name: has_old_throughput
 SELECT 1 FROM handloom_throughput WHERE minute < :before LIMIT 1;
