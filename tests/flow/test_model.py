@@ -193,7 +193,7 @@ class Model:
                 self.settle()
             self.pass_time()
         self.clock.advance(timedelta(seconds=11))
-        assert not self.claim()
+        assert not self.claim(slots=1)
 
 
 @pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("FLOW_SEEDS", 1))))
