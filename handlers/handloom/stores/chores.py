@@ -1,7 +1,6 @@
 """The upkeep that every worker does between claims."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol, TypeVar
@@ -33,6 +32,7 @@ class Chores:
         claimer: Claimer,
         contact: Contact | None,
         run: RunChore,
+        time: Callable[[], float],
     ) -> None:
         self.workers = 1
         """How many workers the store had at the last `maintain`."""
@@ -47,8 +47,7 @@ class Chores:
         self._claimer = claimer
         self._contact = contact
         self._run = run
-        clock = database.dialect.clock
-        self._time = time.monotonic if clock is None else clock.time
+        self._time = time
         self._expirer = Expirer()
         self._pruner = retention.Pruner()
         self._pruned_at = -math.inf

@@ -89,7 +89,9 @@ class Session:
         self._contact = None if clock else Contact(profile.lease, trusting=trusting)
         self._deferred: set[str] = set()
         """The jobs whose outcome is waiting, of which the log has told."""
-        self.chores = Chores(self.id, database, self._claimer, self._contact, self.run_chore)
+        self.chores = Chores(
+            self.id, database, self._claimer, self._contact, self.run_chore, self._time
+        )
 
     def exchange(
         self,

@@ -36,6 +36,7 @@ class ClaimLoop:
     def __init__(self, run: WorkerRun) -> None:
         self._run = run
         self._session, self._slots, self._settings = run.session, run.slots, run.settings
+        self._chores = run.session.chores
         self._prefetch = Prefetch(self._slots.size)
         self._wakeups = Wakeups()
         self._quarantine = Quarantine(self._session, self._slots.size, self._settings.lease)
@@ -138,7 +139,7 @@ class ClaimLoop:
             self._exchange(*self._room())
         if suspects := self._quarantine.advance(self._held):
             self._deliver(suspects)
-        if self._session.chores.needs_sweep and self._session.chores.sweep():
+        if self._chores.needs_sweep and self._chores.sweep():
             self._claim_at = 0.0
         if run.draining and not self._held:
             if self._is_drained():
@@ -155,23 +156,21 @@ class ClaimLoop:
         settings = self._settings
         if monotonic() >= self._maintain_at:
             retention = Retention(settings.keep_succeeded, settings.keep_others)
-            unfinished = self._session.chores.maintain(retention)
+            unfinished = self._chores.maintain(retention)
             pause = min(settings.poll, HORIZON) if unfinished else self._time_to_next_chores()
             self._maintain_at = monotonic() + pause
         if monotonic() >= self._tick_at:
             self._fire_triggers()
 
     def _time_to_next_chores(self) -> float:
-        pause = crowd.time_to_next_turn(min(self._settings.poll, 1), self._session.chores.peers)
-        return min(pause, self._session.chores.next_timeout_in)
+        pause = crowd.time_to_next_turn(min(self._settings.poll, 1), self._chores.peers)
+        return min(pause, self._chores.next_timeout_in)
 
     def _fire_triggers(self) -> bool:
         """Fire one transaction's worth, and return whether more are due."""
 
         def fire(size: int) -> bool:
-            pause = self._run.ticker.fire_some(
-                self._session.run_chore, size, self._session.chores.peers
-            )
+            pause = self._run.ticker.fire_some(self._session.run_chore, size, self._chores.peers)
             self._tick_at = monotonic() + (pause or 0)
             return pause is None
 
@@ -184,7 +183,7 @@ class ClaimLoop:
         self._outbox.succeeded += succeeded
         self._outbox.settlements += settlements
         self._held -= (count := len(succeeded) + len(settlements))
-        self._prefetch.note_finished(count, slots.busy_time, self._session.chores.peers)
+        self._prefetch.note_finished(count, slots.busy_time, self._chores.peers)
         slots.low_water = self._prefetch.low_water
 
     def _hand_back(self, jobs: list[ClaimedJob]) -> None:
@@ -227,11 +226,11 @@ class ClaimLoop:
         if outbox.settlements:
             self._run.notifier.notify()
         self._held += len(reply.jobs)
-        self._wakeups.note_claimed(len(reply.jobs), self._session.chores.workers)
+        self._wakeups.note_claimed(len(reply.jobs), self._chores.workers)
         if reply.jobs:
             jobs = reply.jobs
             self._prefetch.note_claimed(
-                jobs, slots + ahead, monotonic() - began, self._session.chores.peers
+                jobs, slots + ahead, monotonic() - began, self._chores.peers
             )
             self._slots.low_water = self._prefetch.low_water
             if any([job.losses for job in jobs]):  # noqa: C419 - faster than a generator
@@ -275,7 +274,7 @@ class ClaimLoop:
         self._run.notifier.notify()
 
     def _is_drained(self) -> bool:
-        if self._fire_triggers() or self._session.chores.sweep() or self._outbox:
+        if self._fire_triggers() or self._chores.sweep() or self._outbox:
             self._claim_at = 0.0
             return False
         if not self._session.has_work().result():

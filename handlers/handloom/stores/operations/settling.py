@@ -43,8 +43,6 @@ def settle(
         elif row.state == "running":
             held.append(each)
     yield from _effects(held)
-    unstarted = [each.job for each in held if each.verdict == "released" and not each.failure]
-    yield from starts.give_back(served, unstarted)
     events = [
         Event(
             rows[each.job.id, each.job.token],
@@ -56,6 +54,8 @@ def settle(
         )
         for each in held
     ]
+    unstarted = [each.job for each, event in zip(held, events, strict=True) if event.is_unused]
+    yield from starts.give_back(served, unstarted)
     # A supervisor, which settles for a process that it has ended, knows no job's policy.
     yield from lifecycle.apply(events, remind=not served)
     for each in held:

@@ -8,9 +8,7 @@ from itertools import starmap
 import msgspec
 
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations.sharing import (
-    Strand,
-)
+from handloom.stores.operations.sharing import Strand
 from handloom.stores.records import ClaimedJob
 
 sql = Queries("taking")

@@ -52,6 +52,11 @@ class Event(NamedTuple):
     contract: str = ""
     """The contract of the worker that refused the job."""
 
+    @property
+    def is_unused(self) -> bool:
+        """Whether a claim is handed back before its job began."""
+        return self.outcome == "released" and self.failure is None
+
 
 class _Move(NamedTuple):
     id: str
@@ -132,18 +137,13 @@ def _decide(event: Event) -> _Move:
         keeps_error=failure is None and state != "succeeded",
         error_type=failure and failure.type,
         error=failure and _describe(failure)[:SUMMARY_CHARACTERS],
-        has_started=row.state == "running" and outcome != "refused" and not _is_unused(event),
+        has_started=row.state == "running" and outcome != "refused" and not event.is_unused,
     )
-
-
-def _is_unused(event: Event) -> bool:
-    """Whether a claim is handed back before its job began."""
-    return event.outcome == "released" and event.failure is None
 
 
 def _enters_history(event: Event) -> bool:
     is_ordinary = event.outcome in ("succeeded", "suspended")
-    return event.row.state == "running" and not (is_ordinary or _is_unused(event))
+    return event.row.state == "running" and not (is_ordinary or event.is_unused)
 
 
 def _history_row(event: Event) -> tuple[object, ...]:
