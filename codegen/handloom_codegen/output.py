@@ -137,7 +137,7 @@ def _our_files(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
         elif entry.name.endswith((".py", ".json")) and entry.is_file(follow_symlinks=False):
             # Opening thousands of files as text takes twice as long.
             with open(entry.path, "rb", buffering=0) as file:
-                text = file.readall().decode("utf-8", "replace").removeprefix("\ufeff")
+                text = file.readall().decode("utf-8-sig", "replace")
             text = text.replace("\r\n", "\n")  # A checkout with CRLF line ends is not stale.
             if _MARK.search(text, endpos=_MARK_WITHIN):
                 yield prefix + entry.name, text
