@@ -87,6 +87,7 @@ class Session:
         # A manual clock skips ahead with the store at hand, and a file is never out of reach.
         trusting = not database.locks_rows
         self._contact = None if clock else Contact(profile.lease, trusting=trusting)
+        self._has_stopped = False
         self._deferred: set[str] = set()
         """The jobs whose outcome is waiting, of which the log has told."""
         self.chores = Chores(
@@ -314,10 +315,13 @@ class Session:
 
     def abandon(self) -> None:
         """Stop without handing anything back: the jobs are the worker's until its lease ends."""
+        self._has_stopped = True
         if self._lease_executor is not self._executor:
             self._lease_executor.close()
 
     def _extend(self) -> Operation[None]:
+        if self._has_stopped:  # A renewal that was still queued would bring the worker back.
+            return
         began, profile = self._time(), self._profile
         if began - self._clock_read_at > _READ_CLOCK_EVERY:
             yield from self._store.read_clock()
