@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 
 import httpx
@@ -120,26 +121,40 @@ def fetch(port, path):
         return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False, verify=False)
 
 
-@pytest.mark.parametrize(
-    ("job", "problem"),
-    [("holds_the_gil", "a process does not respond"), ("jams_claims", "the claim loop is stuck")],
-)
-def test_health_fails_from_a_fault_until_a_new_process_serves(scene, job, problem):
-    port = free_port()
-    scene.worker("--port", str(port), "--lease", "1s")
-
-    def health_is(status, text):
+def await_health(scene, port, status, text):
+    def is_reported():
         reply = fetch(port, "/health")
         return reply and (reply.status_code, reply.text) == (status, f"{text}\n")
 
-    scene.until(lambda: health_is(200, "ok"))
-    handle = scene.enqueue(job, "a")
-    scene.until(lambda: health_is(503, problem))
+    scene.until(is_reported)
+
+
+def test_health_fails_from_a_freeze_until_a_new_process_serves(scene):
+    port = free_port()
+    scene.worker("--port", str(port), "--lease", "1s")
+    await_health(scene, port, 200, "ok")
+    handle = scene.enqueue("holds_the_gil", "a")
+    await_health(scene, port, 503, "a process does not respond")
     scene.open("a")
-    scene.until(lambda: health_is(200, "ok"))
+    await_health(scene, port, 200, "ok")
     scene.reaches(handle, "succeeded")
-    if job == "jams_claims":  # It had finished, though the claim loop never stored that.
-        assert len(scene.pids("start", "a")) == 1
+
+
+def test_a_stuck_claim_loop_fails_health_and_its_finished_job_does_not_run_again(scene):
+    port = free_port()
+    scene.worker("--port", str(port), "--lease", "4s")
+    handle = scene.enqueue("jams_claims", "a")
+    await_health(scene, port, 503, "the claim loop is stuck")
+    [stuck] = scene.pids("start", "a")
+
+    # Without its lease, the job would go to the new process before its outcome is recorded.
+    found_at = datetime.now(UTC)
+    workers = scene.app.admin.workers_sync
+    scene.until(lambda: any(each.pid == stuck and each.seen_at > found_at for each in workers()))
+    scene.open("a")
+    await_health(scene, port, 200, "ok")
+    scene.reaches(handle, "succeeded")
+    assert scene.pids("start", "a") == [stuck]
 
 
 def test_an_exporter_in_the_app_stops_no_process(make_project, sqlite_url):

@@ -90,7 +90,7 @@ class LeaseKeeper:
         stalled = now - max(self._claim_loop.progressed_at, self._store_was_away_at)
         is_stuck = stalled > max(self._lease, LEAST_STALL)
         if is_stuck and self._run.is_making_progress:
-            log.error("The claim loop has been stuck for %.0fs; giving up the lease", stalled)
+            log.error("The claim loop has been stuck for %.0fs; giving up its jobs", stalled)
         self._run.is_making_progress = not is_stuck
 
     def _check_lease(self, running: list[RunningAttempt]) -> None:
@@ -111,7 +111,8 @@ class LeaseKeeper:
             for attempt in running:
                 attempt.interrupt("lease lost", for_certain=False)
         is_due = self._renewal is None and monotonic() >= self._asked_at + self._interval
-        if is_due and self._run.is_making_progress:
+        # A supervisor ends a stuck process and then records its outcomes, which needs the lease.
+        if is_due and (self._run.is_making_progress or self._run.host):
             self._asked_at, self._asked_about = monotonic(), running
             self._renewal = self._run.session.renew([attempt.job for attempt in running])
             self._renewal.add_done_callback(lambda _: self._notifier.notify())

@@ -13,7 +13,7 @@ import attrs
 
 from handloom import Backoff, Execution, JobListener, Outcome, Scheduler, job
 from handloom.stores.session import Session
-from handloom.worker import lease_keeper
+from handloom.worker import lease_keeper, run
 
 
 @attrs.frozen
@@ -154,8 +154,16 @@ class HoldsTheGil:
 class JamsClaims:
     def handle(self, request: Task) -> None:
         tell("start", request)
-        lease_keeper.LEAST_STALL = 0
-        Session.exchange_sync = lambda *_: time.sleep(600)
+
+        def jam(*_):
+            while not is_open(request):
+                time.sleep(0.01)
+            run.TIME_TO_OBEY = 0
+            time.sleep(600)
+
+        # The process is found stuck after one lease, and lives on until the test opens the gate.
+        lease_keeper.LEAST_STALL, run.TIME_TO_OBEY = 0, 600
+        Session.exchange_sync = jam
 
 
 @job(max_attempts=1)
