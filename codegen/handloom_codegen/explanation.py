@@ -51,7 +51,7 @@ def _heading(plan: Plan, handler: Handler) -> Iterator[str]:
     taken = ", ".join(f"{each.name}: {each.type}" for each in handler.sent) or handler.request
     yield f"  {handler.title}({taken or ''}) -> {handler.response}"
     if handler.job:
-        yield f"  queue: {handler.job.queue}"
+        yield f"  queue: {handler.job.queue} {handler.job.queue_from}".rstrip()
     if handler.aliases:
         yield f"  aliases: {', '.join(handler.aliases)}"
     if handler.job:

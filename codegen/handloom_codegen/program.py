@@ -111,6 +111,8 @@ class Job(Struct, frozen=True, gc=False):
     """Like `max_attempts`, None if only run time knows it."""
     flow: tuple[tuple[str, object], ...] = ()
     """The options of flow control that it sets, each with None if only run time knows it."""
+    queue_from: str = ""
+    """The expression that gives the queue's name, if that is `RUN_TIME_QUEUE`."""
 
 
 class Step(Struct, frozen=True, gc=False):

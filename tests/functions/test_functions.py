@@ -150,7 +150,7 @@ async def test_a_queued_payload_survives_renamed_retired_and_new_parameters(jobs
 def test_explain_and_schema_take_a_function(project):
     explained = project.run("handloom", "explain", "send_welcome").stdout
     assert "send_welcome(user_id: int, template: str) -> str" in explained
-    assert "queue: (set at run time)" in explained
+    assert f"queue: (set at run time) {project.package}.main.settings.mail_queue" in explained
     assert '"user_id"' in project.run("handloom", "schema", "send-welcome").stdout
 
 

@@ -6,16 +6,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
+from handloom_codegen.read.expressions import code as code
 from handloom_codegen.read.walk import children
 
 UNKNOWN = object()
 """The value of an expression that only running it would show."""
-
-_RENDERER = cst.Module(())
-
-
-def code(node: cst.CSTNode) -> str:
-    return _RENDERER.code_for_node(node)
 
 
 def operand(node: cst.BaseExpression) -> str:

@@ -9,7 +9,7 @@ from handloom_codegen.emit.text import bracketed, literal
 from handloom_codegen.model import types as t
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.shapes import model as sh
-from handloom_codegen.shapes.bounds import of_member
+from handloom_codegen.shapes.bounds import below, on_member
 
 _DECIMAL = sh.Scalar("Decimal")
 _NUMBERS = (sh.INT, sh.FLOAT, _DECIMAL)
@@ -29,21 +29,16 @@ def bounded(
     if isinstance(shape, sh.Union):
         members = sorted(shape.members, key=lambda member: member.shape == sh.NULL)
         return " | ".join(
-            bounded(module, x.shape, type_of, [*bounds, *_below(bounds, of_member(x.tag))])
-            for x in members
+            bounded(module, x.shape, type_of, on_member(bounds, shape, x)) for x in members
         )
     if parts := sh.parts_of(shape):
-        inner = [bounded(module, x, type_of, _below(bounds, f"{n}.")) for n, x in enumerate(parts)]
+        inner = [bounded(module, x, type_of, below(bounds, f"{n}.")) for n, x in enumerate(parts)]
         is_open = isinstance(shape, sh.Collection) and shape.kind == "tuple"
         spelt = f"{spelt.partition('[')[0]}[{', '.join(inner + ['...'] * is_open)}]"
     if options := [f"{kind}={literal(bound)}" for kind, bound in _checkable(shape, bounds)]:
         metas = [f"{module.use(Ref('msgspec', 'Meta'))}({each})" for each in options]
         spelt = bracketed(f"{module.use(Ref('typing', 'Annotated'))}[", [spelt, *metas], "]")
     return spelt
-
-
-def _below(bounds: Sequence[sh.Limit], start: str) -> list[sh.Limit]:
-    return [(kind.removeprefix(start), x) for kind, x in bounds if kind.startswith(start)]
 
 
 def _checkable(shape: sh.Shape, bounds: Sequence[sh.Limit]) -> Iterator[sh.Limit]:

@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from handloom_codegen.contracts.model import Contracts, JobContract, StepContract
-from handloom_codegen.contracts.reading import TypeComparer, tightened
+from handloom_codegen.contracts.reading import TypeComparer
 from handloom_codegen.program import RUN_TIME_QUEUE
 from handloom_codegen.shapes.model import NULL, Enumeration, Field, Named, inside
 
@@ -48,6 +48,7 @@ def breaks_between(
     comparer = TypeComparer(old.types, new.types, compares_checks=old.lists_checks)
 
     def job_changes(before: JobContract, after: JobContract) -> _Changes:
+        yield from _queue_changes(before, after)
         yield from _job_changes(comparer, old, before, new, after)
         yield from _inbox_changes(comparer, before, after)
 
@@ -89,18 +90,18 @@ def _breaks(
 def _step_changes(comparer: TypeComparer, before: StepContract, after: StepContract) -> _Changes:
     """A replay reads what is missing as null, and ignores what the step no longer has."""
     if after.request and before.request:
-        yield from comparer.faults(before.request, after.request, "request")
+        yield from _faults(comparer, before, after, "request")
     elif after.request:
         remedy = f"make that a new step, and keep this one; or {_FINISH}"
         yield "request", "the step now takes a request, which recorded calls lack", remedy
     if after.result:
-        yield from comparer.faults(before.result or NULL, after.result, "result")
-    yield from _tightened_checks(before, after)
+        yield from _faults(comparer, before, after, "result")
 
 
-def _tightened_checks(before: _Contract, after: _Contract) -> _Changes:
-    for place in filter(before.places.__contains__, after.checks):
-        yield from tightened(before.checks.get(place, ()), after.checks[place], place)
+def _faults(comparer: TypeComparer, before: _Contract, after: _Contract, place: str) -> _Changes:
+    old, new = before.places.get(place, NULL), after.places[place]
+    had, has = before.checks.get(place, ()), after.checks.get(place, ())
+    return comparer.faults(old, new, place, had, has)
 
 
 def _inbox_changes(comparer: TypeComparer, before: JobContract, after: JobContract) -> _Changes:
@@ -108,35 +109,44 @@ def _inbox_changes(comparer: TypeComparer, before: JobContract, after: JobContra
         change = "the job no longer uses steps, so a run that has begun could not go on"
         yield "steps", change, f"make that a new job, and keep this one; or {_FINISH}"
         return
-    kept = {inbox.name: inbox.shape for inbox in after.inboxes}
+    kept = {inbox.name for inbox in after.inboxes}
     for inbox in before.inboxes:
         place = f"inboxes.{inbox.name}"
         if inbox.name in kept:
-            yield from comparer.faults(inbox.shape, kept[inbox.name], place)
+            yield from _faults(comparer, before, after, place)
         else:
             renamed = f'Inbox[Annotated[NewName, RenamedFrom("{inbox.name}")]]'
             remedy = f"if its class was renamed, write {renamed}; otherwise {_FINISH}"
             yield place, "the inbox was removed or renamed", remedy
 
 
+def _queue_changes(before: JobContract, after: JobContract) -> _Changes:
+    """The name that a deployed job computed is on no record, so its expression stands for it."""
+    if before.queue_from:
+        old, new = before.queue_from, after.queue_from or repr(after.queue)
+    elif RUN_TIME_QUEUE in (before.queue, after.queue):
+        return
+    else:
+        old, new = repr(before.queue), repr(after.queue)
+    if old != new:
+        unless = ", unless both give one name," if before.queue_from else ","
+        yield (
+            "queue",
+            f"the queue {old} became {new}, but queued jobs do not move",
+            f"keep a worker on {old} until it is empty{unless} and accept the break",
+        )
+
+
 def _job_changes(
     comparer: TypeComparer, old: Contracts, before: JobContract, new: Contracts, after: JobContract
 ) -> _Changes:
-    if before.queue != after.queue and RUN_TIME_QUEUE not in (before.queue, after.queue):
-        yield (
-            "queue",
-            f"the queue {before.queue!r} became {after.queue!r}, but queued jobs do not move",
-            f"keep a worker on {before.queue!r} until it is empty, and accept the break",
-        )
     if before.payload and after.payload:
-        yield from comparer.faults(before.payload, after.payload, "payload")
+        yield from _faults(comparer, before, after, "payload")
     elif before.payload or after.payload:
         change = "now takes a payload" if after.payload else "no longer takes its payload"
         yield "payload", f"the job {change}", "make that a new job, under another name"
     if before.result and after.result:
-        yield from comparer.faults(before.result, after.result, "result")
-    if old.lists_checks:
-        yield from _tightened_checks(before, after)
+        yield from _faults(comparer, before, after, "result")
 
     sections = (
         ("context", before.context, after.context, "so queued jobs would run without it"),
@@ -150,7 +160,7 @@ def _job_changes(
             if field.name not in kept:
                 yield place, f"was removed or renamed, {consequence}", f"keep the key, or {_DRAIN}"
                 continue
-            yield from comparer.faults(field.shape, kept[field.name].shape, place)
+            yield from _faults(comparer, before, after, place)
             if section == "data":
                 yield from _renamed_members(old, field, new, kept[field.name])
         for field in new_fields:

@@ -16,6 +16,7 @@ def _present(**entries: Any) -> dict[str, Any]:
 def job_entry(job: JobContract) -> dict[str, Any]:
     return _present(
         queue=job.queue,
+        queue_from=job.queue_from,
         aliases=job.aliases,
         payload=job.payload and _shape(job.payload),
         result=job.result and _shape(job.result),
@@ -31,6 +32,7 @@ def job_entry(job: JobContract) -> dict[str, Any]:
 def read_job(data: Any) -> JobContract:
     return JobContract(
         queue=data["queue"],
+        queue_from=data.get("queue_from", ""),
         aliases=tuple(data.get("aliases", ())),
         payload=_read_shape(data["payload"]) if "payload" in data else None,
         result=_read_shape(data["result"]) if "result" in data else None,

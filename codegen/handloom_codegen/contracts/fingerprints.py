@@ -18,7 +18,7 @@ from handloom_codegen.contracts.entries import (
 from handloom_codegen.contracts.model import Contracts
 from handloom_codegen.shapes import model as sh
 
-_NOT_HASHED = ("queue", "aliases", "checks", "flow", *JOB_DEFAULTS)
+_NOT_HASHED = ("queue", "queue_from", "aliases", "checks", "flow", *JOB_DEFAULTS)
 _SORTED = json.JSONEncoder(sort_keys=True)
 
 

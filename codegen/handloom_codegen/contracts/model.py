@@ -41,6 +41,8 @@ class JobContract(_Contract, frozen=True, gc=False):
     """The bounds that no record holds, by their place: `payload`, `result`, `data.days`."""
     uses_steps: bool = False
     inboxes: tuple[Field, ...] = ()
+    queue_from: str = ""
+    """The expression that gives the queue's name, if that is set at run time."""
 
     @staticmethod
     def wired(handler: Handler, plan: Plan) -> "JobContract":
@@ -72,6 +74,7 @@ class JobContract(_Contract, frozen=True, gc=False):
         }
         return JobContract(
             queue=handler.job.queue,
+            queue_from=handler.job.queue_from,
             aliases=tuple(sorted(handler.job.aliases)),
             payload=shapes.of(handler.request) if handler.request else None,
             result=_result(handler, shapes),

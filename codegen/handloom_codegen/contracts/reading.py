@@ -7,14 +7,15 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from handloom_codegen.contracts.narrowing import Bounds
 from handloom_codegen.shapes import model as sh
-from handloom_codegen.shapes.bounds import is_implied
-from handloom_codegen.shapes.model import Field, Record, Shape, brief, definition_of
+from handloom_codegen.shapes.model import Field, Limit, Record, Shape, brief, definition_of
 from handloom_codegen.shapes.unions import Layout, Placed, choices_of, kinds_of, layout_of
 
 _DISTINCT_FORMATS = {sh.Scalar(name) for name in ("UUID", "date", "time", "datetime", "timedelta")}
 """None of these can be read from the text of another."""
 
+_NONE = Bounds()
 _NEW_FIELD = "add a field with a new name and a default, and retire this one later"
 
 
@@ -29,6 +30,7 @@ class _Pair(NamedTuple):
     new: Shape
     place: str
     in_set: bool
+    bounds: Bounds
 
 
 _Findings: TypeAlias = Iterator[Fault | _Pair]
@@ -40,14 +42,21 @@ class TypeComparer:
         self._old = old
         self._new = new
 
-    def faults(self, old: Shape, new: Shape, root: str) -> Iterator[Fault]:
-        """Yield what `new` cannot read. A class is reported once, at its shortest path."""
-        pending = deque([_Pair(old, new, root, False)])
+    def faults(
+        self, old: Shape, new: Shape, root: str, had: tuple[Limit, ...], has: tuple[Limit, ...]
+    ) -> Iterator[Fault]:
+        """Yield what `new` cannot read. A class is reported once, at its shortest path.
+
+        `had` and `has` are the old and the new checks of the value as a whole.
+        """
+        bounds = Bounds(had, has if self._compares_checks else (), root)
+        pending = deque([_Pair(old, new, root, False, bounds)])
         compared: set[_Pair] = set()
         while pending:
             pair = pending.popleft()
             if isinstance(pair.old, sh.Named):
-                if (anywhere := pair._replace(place="")) in compared:
+                anywhere = pair._replace(place="", bounds=pair.bounds if pair.bounds.new else _NONE)
+                if anywhere in compared:
                     continue
                 compared.add(anywhere)
             for finding in self._compare(pair):
@@ -57,38 +66,51 @@ class TypeComparer:
                     pending.append(finding)
 
     def _compare(self, pair: _Pair) -> _Findings:
-        def part(old: Shape, new: Shape, step: str = "", in_set: bool = False) -> _Pair:
-            return _Pair(old, new, pair.place + step, pair.in_set or in_set)
-
+        """See through what only wraps or offers other types, with the bounds on each."""
         old = definition_of(pair.old, self._old) or pair.old
         new = definition_of(pair.new, self._new) or pair.new
         match old, new:
+            case _ if len(cases := pair.bounds.cases()) > 1:
+                yield from (pair._replace(bounds=each) for each in cases)
             case sh.Alias(target), _:
-                yield part(target, pair.new)
+                yield pair._replace(old=target)
             case _, sh.Alias(target):
-                yield part(pair.old, target)
+                yield pair._replace(new=target)
             case sh.Union() as union, _:
                 for member in layout_of(union, self._old).members:
-                    yield from self._member(member, pair)
+                    bounds = pair.bounds.from_member(union, member.member)
+                    yield from self._member(member, pair._replace(bounds=bounds))
             case _, sh.Union() as union:
                 yield from self._untagged(pair, layout_of(union, self._new))
+            case sh.Custom(a), sh.Custom(b) if _class_name(pair.old) == _class_name(pair.new):
+                yield pair._replace(old=a, new=b)
+            case _:
+                yield from self._contents(old, new, pair)
+                yield from _narrowings(pair)
+
+    def _contents(
+        self, old: Shape | sh.Definition, new: Shape | sh.Definition, pair: _Pair
+    ) -> _Findings:
+        def part(a: Shape, b: Shape, step: str, was: int = 0, now: int = 0) -> _Pair:
+            in_set = pair.in_set or (isinstance(old, sh.Collection) and old.kind.endswith("set"))
+            return _Pair(a, b, pair.place + step, in_set, pair.bounds.of_part(was, now))
+
+        match old, new:
             case Record() as before, Record() as after:
                 yield from self._record(before, after, pair)
             case sh.Enumeration() as before, sh.Enumeration() as after if (
                 before.is_flag == after.is_flag
             ):
                 yield from self._enumeration(before, after, pair)
-            case sh.Custom(a), sh.Custom(b) if _class_name(pair.old) == _class_name(pair.new):
-                yield part(a, b)
             case sh.Collection(kind, a), sh.Collection(other, b) if kind == other:
-                yield part(a, b, "[]", in_set=kind.endswith("set"))
+                yield part(a, b, "[]")
             case sh.FixedTuple(items), sh.FixedTuple(others) if len(items) == len(others):
                 for index, (a, b) in enumerate(zip(items, others, strict=True)):
-                    yield part(a, b, f"[{index}]")
+                    yield part(a, b, f"[{index}]", index, index)
             case sh.FixedTuple(items), sh.Collection("tuple", b):
-                yield from (part(a, b, f"[{index}]") for index, a in enumerate(items))
+                yield from (part(a, b, f"[{index}]", index) for index, a in enumerate(items))
             case sh.Dictionary(key, a), sh.Dictionary(other, b):
-                yield from (part(key, other, "[key]"), part(a, b, "[]"))
+                yield from (part(key, other, "[key]"), part(a, b, "[]", 1, 1))
             case sh.Collection("list", a), sh.Scalar("Json"):
                 yield part(a, sh.JSON, "[]")
             case sh.Dictionary(key, a), sh.Scalar("Json"):
@@ -112,7 +134,7 @@ class TypeComparer:
                 and bool(heir.record) == bool(member.record)
             ]
             if heirs:
-                yield pair._replace(old=member.shape, new=heirs[0].shape)
+                yield _into(pair._replace(old=member.shape), heirs[0])
             else:
                 yield Fault(
                     pair.place,
@@ -135,11 +157,11 @@ class TypeComparer:
         namesakes = [member for member in alike if brief(member.shape) == brief(old)]
         is_claimed_first = takers and takers[0].native and _is_widened(old, takers[0].shape)
         if layout.nullable and old != sh.NULL:
-            yield pair._replace(new=layout.nullable)
+            yield _into(pair, next(x for x in layout.members if x.shape == layout.nullable))
         elif may_look_tagged or (len(takers) > 1 and not is_claimed_first):
             yield _ambiguous(pair)
         elif likely := takers or namesakes:
-            yield pair._replace(new=likely[0].shape)
+            yield _into(pair, likely[0])
         else:
             yield _changed(pair)
 
@@ -173,11 +195,11 @@ class TypeComparer:
             place = f"{pair.place}.{field.name}"
             heir = known.get(field.name)
             if heir:
-                yield _Pair(field.shape, heir.shape, place, pair.in_set)
+                has = heir.limits + (heir.checks if self._compares_checks else ())
+                bounds = Bounds(field.limits + field.checks, has, place)
+                yield _Pair(field.shape, heir.shape, place, pair.in_set, bounds)
                 if field.optional and not heir.optional:
                     yield Fault(place, "is now required, but may be absent", "keep it optional")
-                bounds = heir.limits + (heir.checks if self._compares_checks else ())
-                yield from tightened(field.limits + field.checks, bounds, place)
             elif field.name not in new.retired:
                 yield Fault(
                     place,
@@ -214,12 +236,20 @@ class TypeComparer:
                 yield Fault(pair.place, f"lost the member {name}", "keep the member")
 
 
-def tightened(old: tuple[sh.Limit, ...], new: tuple[sh.Limit, ...], place: str) -> Iterator[Fault]:
-    for kind, bound in new:
-        if not is_implied((kind, bound), old):
-            change = f"was narrowed by {kind.rpartition('.')[2]}={bound!r}"
+def _into(pair: _Pair, heir: Placed) -> _Pair:
+    """Go on with the member of the new union that reads the old shape."""
+    assert isinstance(pair.new, sh.Union)
+    return pair._replace(new=heir.shape, bounds=pair.bounds.into_member(pair.new, heir.member))
+
+
+def _narrowings(pair: _Pair) -> Iterator[Fault]:
+    """No bound holds for None, and those on a collection's parts are compared with the parts."""
+    if pair.old != sh.NULL:
+        own = pair.bounds.without_parts(len(sh.parts_of(pair.new)))
+        for name, bound in own.unmet(pair.old):
+            change = f"was narrowed by {name.rpartition('.')[2]}={bound!r}"
             remedy = "see that `handloom compat --store` lists no job, and accept the break"
-            yield Fault(place, change, remedy)
+            yield Fault(own.place, change, remedy)
 
 
 def _forgotten_names(field: Field, heir: Field | None, new: Record, place: str) -> Iterator[Fault]:

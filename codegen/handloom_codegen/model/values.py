@@ -57,6 +57,8 @@ class Opaque(Struct, frozen=True, gc=False):
     """Any other expression, or a name that is not defined. `...` has the text "..."."""
 
     text: str = ""
+    parts: tuple[str | Value, ...] = ()
+    """Its operands, with the source between them. Only the generator gives these."""
 
 
 Value: TypeAlias = Constant | Name | Items | Starred | Call | Opaque

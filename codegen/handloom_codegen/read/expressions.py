@@ -2,12 +2,19 @@
 
 import ast
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.walk import descendants
+
+_OPERATIONS = (cst.BinaryOperation, cst.BooleanOperation)
+_RENDERER = cst.Module(())
+
+
+def code(node: cst.CSTNode) -> str:
+    return _RENDERER.code_for_node(node)
 
 
 def identifier(node: cst.Name) -> str:
@@ -28,10 +35,10 @@ def expression(node: cst.BaseExpression) -> s.Expression:
         case cst.Name(value="None" | "True" | "False") | cst.Integer() | cst.Float():
             return s.Literal(node.value)
         case cst.Name() | cst.Attribute():
-            return dotted(node) or s.Other()
+            return dotted(node) or _other(node)
         case cst.SimpleString() | cst.ConcatenatedString():
             value = node.evaluated_value
-            return s.Other() if value is None else s.Literal(ascii(value))
+            return _other(node) if value is None else s.Literal(ascii(value))
         case cst.Subscript():
             return s.Subscript(expression(node.value), tuple(map(_index, node.slice)))
         case cst.Call():
@@ -49,8 +56,8 @@ def expression(node: cst.BaseExpression) -> s.Expression:
         case cst.Lambda() | cst.IfExp() | cst.BooleanOperation():
             inner = descendants(node, into_scopes=True)
             names = (each for each in inner if isinstance(each, cst.Name | cst.Attribute))
-            return s.Other(mentions=tuple(dict.fromkeys(filter(None, map(dotted, names)))))
-    return s.Other()
+            return _other(node, tuple(dict.fromkeys(filter(None, map(dotted, names)))))
+    return _other(node)
 
 
 def arguments(
@@ -78,6 +85,57 @@ def strings(value: s.Expression) -> tuple[str, ...] | None:
 
 def targets(node: cst.Assign | cst.AnnAssign | cst.AugAssign) -> list[cst.BaseExpression]:
     return [each.target for each in node.targets] if isinstance(node, cst.Assign) else [node.target]
+
+
+def _other(node: cst.BaseExpression, mentions: tuple[s.Dotted, ...] = ()) -> s.Other:
+    return s.Other(mentions=mentions, parts=tuple(_parts(node)))
+
+
+def _parts(node: cst.BaseExpression) -> Iterator[str | s.Expression]:
+    match node:
+        case cst.Attribute():
+            yield from (*_operand(node.value), f".{identifier(node.attr)}")
+        case cst.FormattedString() | cst.ConcatenatedString():
+            yield from ("f'", *_inside_quotes(node), "'")
+        case cst.UnaryOperation():
+            yield from (_symbol(node.operator), *_operand(node.expression))
+        case cst.BinaryOperation() | cst.BooleanOperation():
+            chain = [node]  # A loop, since a long sum nests deeply to the left.
+            while isinstance(left := chain[-1].left, _OPERATIONS) and not left.lpar:
+                chain.append(left)
+            yield from _operand(left)
+            for each in reversed(chain):
+                yield from (_symbol(each.operator), *_operand(each.right))
+        case cst.Comparison():
+            yield from _operand(node.left)
+            for target in node.comparisons:
+                yield from (_symbol(target.operator), *_operand(target.comparator))
+        case cst.IfExp(test, body, orelse):
+            yield from (*_operand(body), " if ", *_operand(test), " else ", *_operand(orelse))
+
+
+def _operand(node: cst.BaseExpression) -> tuple[str | s.Expression, ...]:
+    is_bracketed = node.lpar and isinstance(node, (*_OPERATIONS, cst.IfExp))
+    return ("(", expression(node), ")") if is_bracketed else (expression(node),)
+
+
+def _symbol(operator: cst.CSTNode) -> str:
+    """A new node of the same kind has the usual spaces, and no comment."""
+    return code(type(operator)())
+
+
+def _inside_quotes(node: cst.BaseString) -> Iterator[str | s.Expression]:
+    match node:
+        case cst.ConcatenatedString():
+            yield from (*_inside_quotes(node.left), *_inside_quotes(node.right))
+        case cst.SimpleString():
+            yield node.raw_value
+        case cst.FormattedString():
+            for part in node.parts:
+                if isinstance(part, cst.FormattedStringExpression):
+                    yield from ("{", expression(part.expression), "}")
+                else:
+                    yield code(part)
 
 
 def _alternatives(node: cst.BaseExpression) -> s.Alternatives:

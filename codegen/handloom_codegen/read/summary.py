@@ -74,6 +74,8 @@ class Other(Node, frozen=True):
     text: str = ""
     mentions: tuple[Dotted, ...] = ()
     """The names in a lambda or a choice, in case one of our decorators hides there."""
+    parts: tuple[str | Expression, ...] = ()
+    """The operands of an operation or an f-string, with the source between them."""
 
 
 Expression: TypeAlias = (

@@ -25,16 +25,25 @@ def value_of(names: Names, written: s.Expression, place: Binding) -> Value:
             return Items(tuple(value_of(names, item, place) for item in items))
         case s.Starred(inner):
             return Starred(value_of(names, inner, place))
-        case s.Subscript(s.Dotted() as name, items):
-            target = names.unalias(names.resolve(name, place))
-            # Only a class takes arguments this way: `NAMES[0]` is not `NAMES`.
-            is_class = isinstance(target, Binding) and isinstance(target.statement, s.Class)
-            generic = reference(names, target) if is_class or type(target) is External else None
-            if isinstance(generic, Name):
-                return Name(generic.ref, tuple(value_of(names, item, place) for item in items))
-        case s.Other(text):
-            return Opaque(text)
+        case s.Subscript(owner, items):
+            given = tuple(value_of(names, item, place) for item in items)
+            if generic := _generic(names, owner, place):
+                return Name(generic.ref, given)
+            return Opaque(parts=(value_of(names, owner, place), "[", *given, "]"))
+        case s.Other(text, _, parts):
+            pieces = (x if isinstance(x, str) else value_of(names, x, place) for x in parts)
+            return Opaque(text, tuple(pieces))
     return Opaque()
+
+
+def _generic(names: Names, written: s.Expression, place: Binding) -> Name | None:
+    """Only a class takes arguments in a subscript: `NAMES[0]` is not `NAMES`."""
+    if not isinstance(written, s.Dotted):
+        return None
+    target = names.unalias(names.resolve(written, place))
+    is_class = isinstance(target, Binding) and isinstance(target.statement, s.Class)
+    generic = reference(names, target) if is_class or type(target) is External else None
+    return generic if isinstance(generic, Name) else None
 
 
 def reference(names: Names, target: Target) -> Value | None:

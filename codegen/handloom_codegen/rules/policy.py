@@ -7,6 +7,7 @@ import attrs
 from handloom.declarations.policy import FLOW_OPTIONS, JobPolicy
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.classes import evaluate
+from handloom_codegen.model.spelling import spell
 from handloom_codegen.model.values import Call, Constant, Value, callee_key
 from handloom_codegen.program import RUN_TIME_QUEUE, Job
 from handloom_codegen.rules.literals import UNKNOWN, call_faults, option_fault
@@ -22,9 +23,8 @@ def job_of(review: Review, marker: Marker) -> Job:
     check_options(review, marker, _OPTIONS, ("name", "tags", "subscribe"))
     aliases = review.texts(marker.call.keyword("aliases"), marker.site, "aliases=")
     attempts, priority = (_number(review, marker, name) for name in ("max_attempts", "priority"))
-    job = Job(
-        aliases, _queue_name(review, marker), attempts, priority, tuple(_flow(review, marker))
-    )
+    queue, queue_from = _queue(review, marker)
+    job = Job(aliases, queue, attempts, priority, tuple(_flow(review, marker)), queue_from)
     for name in job.aliases:
         if not name.strip() or not name.isprintable():
             review.report(Code.NAME, marker.site, f"{name!r} cannot name a job; use visible text")
@@ -74,14 +74,15 @@ def _flow(review: Review, marker: Marker) -> Iterator[tuple[str, object]]:
                 yield option, value.value
 
 
-def _queue_name(review: Review, marker: Marker) -> str:
+def _queue(review: Review, marker: Marker) -> tuple[str, str]:
+    """The queue's name and, if only running the code would show that, where it comes from."""
     queue = marker.call.keyword("queue")
     if queue is None:
-        return _DEFAULT_QUEUE
+        return _DEFAULT_QUEUE, ""
     known = evaluate(review.catalog, queue)
     if isinstance(known, Call) and callee_key(known) == "handloom.Queue":
         queue = known.args[0] if known.args else known.keyword("name") or known
     name = evaluate(review.catalog, queue)
     if not isinstance(name, Constant):
-        return RUN_TIME_QUEUE
-    return name.value if isinstance(name.value, str) else _DEFAULT_QUEUE
+        return RUN_TIME_QUEUE, spell(review.catalog, queue, lambda ref: ref.fullname)
+    return (name.value if isinstance(name.value, str) else _DEFAULT_QUEUE), ""

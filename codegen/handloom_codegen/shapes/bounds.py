@@ -1,24 +1,58 @@
 """The kinds of bound, and whether one bound follows from others.
 
 A bound's name is its place and then its kind. In `0.<int>.gt`, the place is the first type
-argument, and there the member of a union whose tag is `int`.
+argument, and there the member of a union whose tag is `int`. Members that are stored alike are
+numbered, as in `<0>.gt` and `<1>.lt`, and a value must meet the bounds of one of them.
 """
 
 import json
 import re
+from collections.abc import Sequence
 
-from handloom_codegen.shapes.model import Limit
+from handloom_codegen.shapes.model import Limit, Member, Union
 
 LOWER = ("gt", "ge", "min_length")
 UPPER = ("lt", "le", "max_length", "max_digits", "decimal_places", "whole_digits")
 CHOICES = ("in", "allowed_schemes")
+LITERAL = "is"
+"""The bound of a `Literal` that is stored like a bounded member of its union."""
 
 _MEMBER = re.compile(r"(<.*?>\.)")
+_NUMBERED = re.compile(r"<\d+>\.")
 
 
 def of_member(tag: object) -> str:
     """How the names begin of the bounds that only one member of a union has."""
     return f"<{tag}>."
+
+
+def below(bounds: Sequence[Limit], start: str) -> tuple[Limit, ...]:
+    """The bounds whose names begin so, as they are named from there."""
+    return tuple((name.removeprefix(start), x) for name, x in bounds if name.startswith(start))
+
+
+def outside(bounds: Sequence[Limit], *starts: str) -> tuple[Limit, ...]:
+    return tuple(each for each in bounds if not each[0].startswith(starts))
+
+
+def on_member(bounds: Sequence[Limit], union: Union, member: Member) -> tuple[Limit, ...]:
+    """A member's own bounds, and those of the whole union."""
+    shared = outside(bounds, *(of_member(each.tag) for each in union.members))
+    return shared + below(bounds, of_member(member.tag))
+
+
+def alternatives(bounds: Sequence[Limit]) -> list[tuple[Limit, ...]]:
+    """The bounds of each of the members that are stored alike, or else all, as the only one."""
+    starts = dict.fromkeys(found[0] for name, _ in bounds if (found := _NUMBERED.match(name)))
+    shared = outside(bounds, *starts)
+    return [shared + below(bounds, start) for start in starts] or [shared]
+
+
+def met_by(value: str | float) -> tuple[Limit, ...]:
+    """The tightest bounds that one value meets."""
+    if isinstance(value, str):
+        return (LITERAL, value), ("min_length", len(value)), ("max_length", len(value))
+    return (LITERAL, value), ("ge", value), ("le", value)
 
 
 def is_implied(limit: Limit, others: tuple[Limit, ...]) -> bool:

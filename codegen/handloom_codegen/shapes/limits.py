@@ -16,8 +16,10 @@ from handloom_codegen.model import records, types
 from handloom_codegen.model.classes import constant, evaluate, expand
 from handloom_codegen.model.config import config_of
 from handloom_codegen.model.facts import Catalog
-from handloom_codegen.model.values import Call, Constant, Items, Name, Value, callee_key
-from handloom_codegen.shapes.bounds import CHOICES, LOWER, UPPER, of_member
+from handloom_codegen.model.refs import Ref
+from handloom_codegen.model.spelling import spell
+from handloom_codegen.model.values import Call, Constant, Items, Value, callee_key
+from handloom_codegen.shapes.bounds import CHOICES, LITERAL, LOWER, UPPER, of_member
 from handloom_codegen.shapes.known import without_wrapper
 from handloom_codegen.shapes.model import NULL, Limit, Scalar, Shape, Union
 
@@ -72,16 +74,6 @@ def checks_of(catalog: Catalog, type_: types.Type, shape_of: _ShapeOf) -> tuple[
 
 def _sorted(found: list[tuple[str, object]]) -> tuple[Limit, ...]:
     return tuple((kind, _storable(bound)) for kind, bound in sorted(dict(found).items()))
-
-
-def _members(type_: types.Type) -> list[types.Type]:
-    """A union's members, each with the metadata of any `Annotated` union that it is in."""
-    match type_:
-        case types.UnionType(members):
-            return [each for member in members for each in _members(member)]
-        case types.Annotated(inner, metadata):
-            return [types.Annotated(each, metadata) for each in _members(inner)]
-    return [type_]
 
 
 def _storable(bound: object) -> str | float:
@@ -152,7 +144,7 @@ class _AllBounds(_FingerprintedBounds):
         super().__init__(catalog)
         self._shape_of = shape_of
         self._record = record
-        self._aliases: set[types.Type] = set()
+        self._aliases: set[Ref] = set()
 
     def in_type(self, type_: types.Type) -> _Found:
         match type_ := without_wrapper(type_):
@@ -160,9 +152,8 @@ class _AllBounds(_FingerprintedBounds):
                 yield from self._in_union(type_)
             case types.NewType(base=base):
                 yield from self.in_type(base)
-            case types.AliasType(ref) if (bare := types.AliasType(ref)) not in self._aliases:
-                self._aliases.add(bare)
-                yield from self.in_type(expand(self.catalog, type_))
+            case types.AliasType() if target := self._unfold(type_):
+                yield from self.in_type(target)
             case types.Instance(ref) if ref.key == "builtins.str" and self._record:
                 config = config_of(self.catalog, self._record.type)
                 for kind in ("min_length", "max_length"):
@@ -170,20 +161,43 @@ class _AllBounds(_FingerprintedBounds):
             case _:
                 yield from super().in_type(type_)
 
+    def _members(self, type_: types.Type) -> list[types.Type]:
+        """A union's members, each with the metadata of any `Annotated` union that it is in."""
+        match type_ := without_wrapper(type_):
+            case types.UnionType(members):
+                return [each for member in members for each in self._members(member)]
+            case types.Annotated(inner, metadata):
+                return [types.Annotated(each, metadata) for each in self._members(inner)]
+            case types.AliasType() if target := self._unfold(type_):
+                return self._members(target)
+        return [type_]
+
+    def _unfold(self, alias: types.AliasType) -> types.Type | None:
+        """The target of a recursive alias, only the first time that it is met."""
+        if alias.ref in self._aliases:
+            return None
+        self._aliases.add(alias.ref)
+        return expand(self.catalog, alias)
+
     def _in_union(self, union: types.Type) -> _Found:
         """Name each bound by its member, and number the members that are stored alike."""
-        found = {each: dict(self.in_type(each)) for each in sorted(_members(union), key=str)}
+        found = {x: dict(self.in_type(x)) for x in sorted(self._members(union), key=str)}
         if not any(found.values()):
             return
-        alike = defaultdict(list)
+        alike: dict[Shape, list[dict[str, object]]] = defaultdict(list)
         for member, bounds in found.items():
-            # An int takes in `Literal[-1]`, which its bounds do not hold for.
-            cls = type(member.value) if isinstance(member, types.LiteralType) else None
-            alike[Scalar(cls.__name__) if cls else self._shape_of(member)].append(bounds)
+            if isinstance(member, types.LiteralType):
+                # An int takes in `Literal[-1]`, which its bounds do not hold for.
+                alike[Scalar(type(member.value).__name__)].append({LITERAL: member.value})
+            else:
+                alike[self._shape_of(member)].append(bounds)
         alike.pop(NULL, None)
         whole = self._shape_of(union)
         tags = {x.shape: x.tag for x in whole.members} if isinstance(whole, Union) else {}
         for shape, members in alike.items():
+            # One with no bounds accepts all that the others do, and literals alone are a shape.
+            if not all(members) or all(LITERAL in bounds for bounds in members):
+                continue
             tag = of_member(tags.get(shape, shape)) * (len(alike) > 1)
             for number, bounds in enumerate(members):
                 start = tag + of_member(number) * (len(members) > 1)
@@ -216,17 +230,12 @@ class _AllBounds(_FingerprintedBounds):
         match evaluate(self.catalog, value):
             case Constant(known):
                 return known
-            case Name(ref):
-                return _UNKNOWN + ref.qualname
             case Items(items):
                 return json.dumps(sorted(repr(self.bound(item)) for item in items))
-            case Call(callee, args, keywords) as call:
-                if callee_key(call) == "decimal.Decimal" and args:
+            case Call(_, (first, *others), keywords) as call:
+                if callee_key(call) == "decimal.Decimal":
                     with suppress(ValueError):
-                        return float(f"{self.bound(args[0])}")
-                if callee_key(call) == "re.compile" and len(args) == 1 and not keywords:
-                    return self.bound(args[0])
-                parts = [f"{self.bound(each)!r}" for each in args]
-                parts += (f"{name}={self.bound(each)!r}" for name, each in keywords)
-                return f"{self.bound(callee) or _UNKNOWN}({', '.join(parts)})"
-        return None
+                        return float(f"{self.bound(first)}")
+                if callee_key(call) == "re.compile" and not (others or keywords):
+                    return self.bound(first)
+        return _UNKNOWN + spell(self.catalog, value, lambda ref: ref.qualname)
