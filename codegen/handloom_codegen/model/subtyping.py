@@ -5,6 +5,7 @@ import sys
 
 from msgspec import Struct
 
+from handloom.staleness.subtyping import NOT_PROTOCOL_MEMBERS, is_standard_subclass
 from handloom_codegen.model import classes, types as t
 from handloom_codegen.model.facts import Catalog, FunctionFacts
 from handloom_codegen.model.refs import Ref
@@ -13,7 +14,6 @@ from handloom_codegen.model.types import ANY, Instance, Type, plain
 _PROPERTIES = {"builtins.property", "functools.cached_property"}
 _KEEP_RETURN_TYPE = {"abc.abstractmethod", "typing.override"}
 _AWAITABLE = Ref("collections.abc", "Awaitable")
-_NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
 
 
 def is_subtype(catalog: Catalog, actual: Type, declared: Type) -> bool:
@@ -87,7 +87,7 @@ class _Comparison(Struct, frozen=True):
         }
         return all(
             self._member_fits(self._member(actual, name), self._member(protocol, name))
-            for name in sorted(names - _NOT_PROTOCOL_MEMBERS)
+            for name in sorted(names - NOT_PROTOCOL_MEMBERS)
         )
 
     def _member(self, instance: Instance, name: str) -> Type | FunctionFacts | None:
@@ -133,13 +133,8 @@ class _Comparison(Struct, frozen=True):
 
 
 def _standard_subclass(actual: Ref, declared: Ref) -> bool:
-    if (actual.key, declared.key) == ("builtins.int", "builtins.float"):
-        return True
     base = _standard_class(declared)
-    derived = base and _standard_class(actual)
-    if base is None or derived is None or declared.module == "typing":
-        return False
-    return issubclass(derived, base)
+    return base is not None and is_standard_subclass(_standard_class(actual), base)
 
 
 def _standard_class(ref: Ref) -> type | None:

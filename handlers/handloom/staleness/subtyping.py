@@ -23,7 +23,7 @@ from handloom.staleness.annotations import (
 from handloom.staleness.source import members_written
 
 _FIXED_TUPLE = object()
-_NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
+NOT_PROTOCOL_MEMBERS = {"__init__", "__slots__", "__class_getitem__", "__init_subclass__"}
 
 
 class Form(NamedTuple):
@@ -88,7 +88,7 @@ def _fits(actual: Form, declared: Form, assumed: tuple[tuple[Form, Form], ...]) 
         same_length = len(actual.arguments) == len(declared.arguments)
         return same_length and all(fits(*pair, assumed) for pair in pairs)
     for base in ancestors(actual):
-        is_subclass = base.origin == wanted or _is_standard_subclass(base.origin, wanted)
+        is_subclass = base.origin == wanted or is_standard_subclass(base.origin, wanted)
         pairs = zip(base.arguments, declared.arguments, strict=False)
         if is_subclass and all(fits(*pair, assumed) for pair in pairs):
             return True
@@ -100,7 +100,7 @@ def _fits(actual: Form, declared: Form, assumed: tuple[tuple[Form, Form], ...]) 
         (own := _member(actual, name)) and fits(own, _member(declared, name) or ANY, assumed)
         for base in wanted.__mro__
         if is_protocol(base)
-        for name in members_written(base).keys() - _NOT_PROTOCOL_MEMBERS
+        for name in members_written(base).keys() - NOT_PROTOCOL_MEMBERS
     )
 
 
@@ -164,7 +164,7 @@ def _is_standard(cls: object) -> bool:
     return isinstance(cls, type) and package_of(cls) in sys.stdlib_module_names
 
 
-def _is_standard_subclass(cls: Any, base: Any) -> bool:
+def is_standard_subclass(cls: Any, base: Any) -> bool:
     """The standard library registers its classes with abstract ones, which are not their bases."""
     if not (_is_standard(cls) and _is_standard(base)) or base.__module__ == "typing":
         return False
