@@ -11,14 +11,14 @@ from handloom_codegen.adopt.rewriting import rewrite
 from handloom_codegen.adopt.tasks import Remark, Task
 from handloom_codegen.cache import Cache
 from handloom_codegen.diagnostics import BuildError, Finding
+from handloom_codegen.generate import load_plan
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.program import analyse
 
 
 def job_attributes(project: Project) -> list[str]:
     """The names under `app.jobs` and `app.handlers` that the project has already."""
-    program = analyse(Sources(project, Cache(project.root))).program
-    return [each.attribute for each in program.handlers]
+    return [each.attribute for each in load_plan(project.root).program.handlers]
 
 
 def leave_refused(codebase: Codebase, tasks: Sequence[Task]) -> None:

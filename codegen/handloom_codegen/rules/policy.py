@@ -59,7 +59,7 @@ def _check_option(review: Review, marker: Marker, name: str, value: Value) -> No
 
 
 def _number(review: Review, marker: Marker, option: str) -> int | None:
-    written = marker.call.keyword(option) or marker.call.keyword("**")
+    written = marker.call.keyword(option)
     value = evaluate(review.catalog, written) if written else Constant(getattr(JobPolicy(), option))
     return value.value if isinstance(value, Constant) and type(value.value) is int else None
 
