@@ -297,6 +297,43 @@ def test_a_job_may_name_output_that_does_not_exist_yet(shop):
     assert shop.generate() == first
 
 
+def test_a_scheduler_is_not_taken_for_a_handler_of_its_name(make_project):
+    source = """
+        from typing import TYPE_CHECKING
+        from handloom import Injected, job
+
+        if TYPE_CHECKING:
+            from .generated import *
+            from .generated.schedulers import ReportScheduler
+
+        @job
+        def report() -> None: ...
+
+        @job
+        def report_scheduler(reports: "Injected[ReportScheduler]", _: "Injected[Scope]") -> None:
+            reports.enqueue_sync()
+    """
+    with make_project({"jobs.py": source}).generate().App("memory://") as app:
+        app.handlers.report_scheduler()
+        assert [each.name for each in app.admin.list_sync()] == ["report"]
+
+
+def test_an_enum_made_by_a_call_counts_from_its_start(make_project):
+    source = """
+        from enum import Enum
+        from handloom import job
+
+        Level = Enum("Level", "LOW HIGH", start=0)
+
+        @job
+        def alert(level: Level) -> None: ...
+    """
+    project = make_project({"jobs.py": source}).generate()
+    with project.App("memory://") as app:
+        handle = app.jobs.alert.enqueue_sync(project.module("jobs").Level.HIGH)
+        assert app.admin.get_sync(handle.id).payload == '{"level":1}'
+
+
 def test_names_that_are_shared_or_reserved_do_not_collide(make_project):
     source = """
         import attrs

@@ -23,6 +23,9 @@ def functional_class(
         unknown = Unresolved(binding.ref.qualname, "its members are not written as literals")
         return ClassFacts(binding.ref, bases=(unknown,))
 
+    if members and members[0][1] is None:
+        members[0] = members[0][0], call.keyword("start")  # The rest count on from an enum's first.
+
     def attribute(name: str, written: s.Expression | None) -> Attribute:
         if key.startswith("enum."):
             return Attribute(name, None, value_of(names, written, binding) if written else _AUTO)

@@ -332,7 +332,9 @@ class Names:
         source = star.source
         if self._is_output(source):
             suffix = {"schedulers": "Scheduler", "invokers": "Invoker"}.get(source.split(".")[-1])
-            return name.endswith(suffix) and name != suffix if suffix else name in ("App", "Steps")
+            if suffix:
+                return name.endswith(suffix) and name != suffix
+            return name in ("App", "Scope", "Steps")
         if self.is_unread(source):
             return name in _public_names(source)
         module = self.module(source) if isinstance(self.imported(source), Imported) else None

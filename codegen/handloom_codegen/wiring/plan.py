@@ -158,11 +158,10 @@ class Plan:
     def _generated(self, name: str) -> Source:
         if name in ("App", "Scope", "Steps"):
             return Ambient(name)
-        if handler := self._by_stem.get(name.removesuffix("Invoker")):
-            return Caller("Invoker", handler)
-        handler = self._by_stem.get(name.removesuffix("Scheduler"))
-        if handler and handler.job:
-            return Caller("Scheduler", handler)
+        for role in ("Invoker", "Scheduler"):
+            handler = self._by_stem.get(name.removesuffix(role)) if name.endswith(role) else None
+            if handler and (handler.job or role == "Invoker"):
+                return Caller(role, handler)
         return Missing("no handler or job generates a class of that name")
 
     def _caller(self, name: str, args: tuple[Type, ...]) -> Source:
