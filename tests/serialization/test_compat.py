@@ -85,6 +85,13 @@ CASES = {
     "former name dropped": ({'Annotated[str, RenamedFrom("memo")]': "str"}, ["payload.memo"]),
     "narrowed": ({"str | None": "str"}, ["payload.lines[].sku"]),
     "bound tightened": ({"max_length=8": "max_length=7"}, ["payload.box.code"]),
+    "bound tightened through a constant": (
+        {
+            "pydantic.Field(max_length=8)": "CODE",
+            "class Box": "CODE = pydantic.Field(max_length=7)\nclass Box",
+        },
+        ["payload.box.code"],
+    ),
     "bound loosened": ({"max_length=8": "max_length=9", "PositiveInt": "NonNegativeInt"}, []),
     "bound respelled": ({"pydantic.PositiveInt": "Annotated[int, pydantic.Field(gt=0)]"}, []),
     "bounded type widened": ({"PositiveInt": "PositiveInt | str"}, []),

@@ -39,6 +39,8 @@ class Field(Struct, frozen=True, gc=False):
     has_converter: bool = False
     specifier: Call | None = None
     """Its call of `attrs.field`, `pydantic.Field` or the like."""
+    assigned: Value | None = None
+    """What follows its `=`, which may be a constant that holds such a call."""
     varies: bool = False
     """Whether the live class may annotate it otherwise."""
     hides_default: bool = False
@@ -217,6 +219,7 @@ class _Declared(Struct, frozen=True):
                 has_default=self._has_default(attribute, spec),
                 kw_only=kw_only,
                 is_init_var="InitVar" in qualifiers,
+                assigned=attribute.value,
                 varies=attribute.varies,
                 hides_default=self._hides_default(attribute, spec),
             )

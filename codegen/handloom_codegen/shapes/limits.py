@@ -62,7 +62,7 @@ def limits_of(
         limits = _sorted([*hashed.in_type(field.type), *hashed.in_value(field.specifier)])
     else:
         limits = _sorted([*hashed.in_value(validator)])
-    found = [*search.in_type(field.type), *search.in_value(field.specifier)]
+    found = [*search.in_type(field.type), *search.in_value(field.assigned)]
     everything = _sorted([*found, *search.in_value(validator)])
     return limits, tuple(each for each in everything if each not in limits)
 
