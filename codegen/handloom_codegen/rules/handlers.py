@@ -9,7 +9,7 @@ from handloom.declarations.names import attribute_name, default_name
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model.facts import ClassFacts, FunctionFacts
 from handloom_codegen.model.refs import Ref, Site
-from handloom_codegen.model.types import ANY, NONE, Instance, Type, key_of, walk
+from handloom_codegen.model.types import ANY, NONE, Instance, Type, walk
 from handloom_codegen.program import DataField, Dependency, Handler, HandlerKind
 from handloom_codegen.rules.behaviors import Pattern, wrapping_of
 from handloom_codegen.rules.constructors import constructor_of, is_data
@@ -21,7 +21,7 @@ from handloom_codegen.rules.policy import has_cron, job_of
 from handloom_codegen.rules.review import Review, within
 from handloom_codegen.rules.signatures import Signature, signature_of
 from handloom_codegen.rules.steps import check_inboxes, step_of
-from handloom_codegen.shapes.hazards import FETCH_SECRET, is_credential
+from handloom_codegen.shapes.hazards import LIKE_A_CREDENTIAL, may_be_credential
 
 
 def handler_of(
@@ -123,11 +123,9 @@ def _data_field(review: Review, job: Ref, parameter: Dependency) -> DataField:
     site = within(job, parameter.site)
     path = f"data.{parameter.name}"
     review.check_storable(type_, site, path)
-    holds_text = any(key_of(part) in ("builtins.str", "builtins.bytes") for part in walk(type_))
-    if holds_text and is_credential(parameter.name):
-        review.report(
-            Code.CREDENTIAL, site, f"{path} is named like a credential, and {FETCH_SECRET}"
-        )
+    shapes = review.shapes
+    if may_be_credential(parameter.name, shapes.of(type_)) and not shapes.problems(type_):
+        review.report(Code.CREDENTIAL, site, f"{path} {LIKE_A_CREDENTIAL}")
     written = (x for x in walk(parameter.annotation) if isinstance(x, Instance) and x.args)
     annotation = next((x.args[0] for x in written if x.ref.key == "handloom.Data"), type_)
     return DataField(

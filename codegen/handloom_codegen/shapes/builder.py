@@ -276,11 +276,9 @@ class Shapes:
             del at.notes.problems[known:]
             at.notes.omissions += 1
             shape = sh.NULL
-        is_suspect = hazards.is_credential(declared.name) and len(at.notes.problems) == known
-        if is_suspect and any(part in (sh.STR, sh.Scalar("bytes")) for part in sh.inside(shape)):
+        if len(at.notes.problems) == known and hazards.may_be_credential(declared.name, shape):
             advice = hazards.SILENCE if at.in_library else ""
-            why = f"is named like a credential, and {hazards.FETCH_SECRET}{advice}"
-            at.refuse(why, Code.CREDENTIAL)
+            at.refuse(hazards.LIKE_A_CREDENTIAL + advice, Code.CREDENTIAL)
         # In `Annotated[int, RenamedFrom("old")] | None`, the name can only be the field's.
         former = self._former_names(types.without_none(type_), at)
         is_derived = record.has_post_init and not declared.in_init

@@ -9,10 +9,12 @@ from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance
 from handloom_codegen.model.values import Constant
+from handloom_codegen.shapes.model import STR, Scalar, Shape, inside
 
 FREE_FORM = "give it a precise type, or use handloom.Json for free-form data"
 INJECT = "inject it into the job's constructor, or pass an id"
 FETCH_SECRET = "job data is readable in every backup; inject the secret, or pass an id to fetch it"
+LIKE_A_CREDENTIAL = f"is named like a credential, and {FETCH_SECRET}"
 SILENCE = "; if it never holds one, end this line with # type: ignore[handloom-credential]"
 
 _ORM_PACKAGES = {"sqlalchemy", "peewee", "tortoise", "mongoengine", "beanie", "ormar"}
@@ -31,8 +33,13 @@ _CREDENTIAL = re.compile(
 
 
 @cache
-def is_credential(name: str) -> bool:
+def _is_credential(name: str) -> bool:
     return _CREDENTIAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()) is not None
+
+
+def may_be_credential(name: str, shape: Shape) -> bool:
+    """Whether a field or a key of job data holds text under a name such as `password`."""
+    return _is_credential(name) and any(x in (STR, Scalar("bytes")) for x in inside(shape))
 
 
 def forbidden(catalog: Catalog, instance: Instance) -> tuple[Code, str] | None:

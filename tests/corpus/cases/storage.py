@@ -116,6 +116,9 @@ class AcceptsCredential:
     def handle(self, request: Account) -> None: ...  # type: ignore[handloom-credential]
 
 
+Password = NewType("Password", str)
+
+
 @job
 @attrs.define
 class StoresData:
@@ -123,6 +126,8 @@ class StoresData:
     extra: Data[object]
     # expect[credential]: data.api_key
     api_key: Data[str]
+    # expect[credential]: data.password
+    password: Data[Password]
     # expect[constructor]: put it outermost
     limit: list[Data[int]] = attrs.Factory(list)
     days: Days = 30
