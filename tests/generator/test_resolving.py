@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from handloom_codegen.generate import load_plan
-from handloom_codegen.model.records import enum_of, record_of
+from handloom_codegen.model.enums import enum_of
+from handloom_codegen.model.records import record_of
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import AliasType, Instance
 from tests.support.sizes import FULL_SIZE

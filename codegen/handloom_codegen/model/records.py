@@ -1,4 +1,4 @@
-"""Classes made of fields, and enums: what each library would build from a class statement."""
+"""Classes made of fields: what each library would build from a class statement."""
 
 import sys
 from enum import Enum
@@ -61,14 +61,6 @@ class RecordClass(Struct, frozen=True, gc=False):
     """Whether `__init__` is hand-written or switched off, so that `fields` do not describe it."""
 
 
-class EnumClass(Struct, frozen=True, gc=False):
-    ref: Ref
-    members: tuple[tuple[str, Value], ...]
-    is_flag: bool
-    is_stub: bool
-    """Whether the live class may have members that the source does not show."""
-
-
 _ATTRS_DEFINE = ("attrs.define", "attrs.frozen", "attrs.mutable")
 _DECORATORS = {
     **dict.fromkeys(_ATTRS_DEFINE, RecordKind.ATTRS),
@@ -99,8 +91,6 @@ _SPECIFIERS = (
 _POST_INITS = {"__attrs_pre_init__", "__attrs_post_init__", "__post_init__", "model_post_init"}
 _NO_DEFAULT = (None, Opaque("..."))
 """To pydantic, `...` means required."""
-_FLAGS = ("enum.Flag", "enum.IntFlag")
-ENUMS = ("enum.Enum", "enum.IntEnum", "enum.StrEnum", "enum.ReprEnum", *_FLAGS)
 
 
 def record_of(catalog: Catalog, instance: Instance) -> RecordClass | None:
@@ -141,22 +131,6 @@ def has_slots(catalog: Catalog, record: RecordClass) -> bool:
         if not (slots or any(each.name == "__slots__" for each in facts.attributes)):
             return False
     return True
-
-
-def enum_of(catalog: Catalog, ref: Ref) -> EnumClass | None:
-    facts = classes.class_facts(catalog, ref)
-    if not (facts and facts.bases and classes.find_base(catalog, Instance(ref), *ENUMS)):
-        return None
-    members = tuple(
-        (attribute.name, attribute.value)
-        for attribute in facts.attributes
-        if attribute.value is not None
-        and not attribute.name.startswith("__")
-        and not (attribute.name.startswith("_") and attribute.name.endswith("_"))
-        and callee_key(attribute.value) != "enum.nonmember"
-    )
-    is_flag = bool(classes.find_base(catalog, Instance(ref), *_FLAGS))
-    return EnumClass(ref, members, is_flag, is_stub=facts.is_stub)
 
 
 class _Declared(Struct, frozen=True):

@@ -5,8 +5,8 @@ from functools import cache, lru_cache, partial
 
 from handloom_codegen.model import types as t
 from handloom_codegen.model.classes import bind
+from handloom_codegen.model.enums import ENUMS
 from handloom_codegen.model.facts import AliasFacts
-from handloom_codegen.model.records import ENUMS
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.read import summary as s
 from handloom_codegen.resolve.names import External, Imported, Missing, Names, Parameter, Target

@@ -13,6 +13,7 @@ from handloom.serialization.wire import MODEL_STATE
 from handloom_codegen.diagnostics import Code
 from handloom_codegen.model import classes, records, types
 from handloom_codegen.model.config import may_allow_extra
+from handloom_codegen.model.enums import enum_of
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import Instance, Type
@@ -177,7 +178,7 @@ class Shapes:
             return at.use(name)
         if libraries.is_like_sequence(catalog, instance):
             return self._container(Instance(_SEQUENCE, instance.args), at)
-        if enum := records.enum_of(catalog, ref):
+        if enum := enum_of(catalog, ref):
             return self._named(instance, at, lambda _: enumeration(catalog, enum))
         code_and_reason = hazards.forbidden(catalog, instance)
         if base := not code_and_reason and classes.unresolved_base(catalog, instance):
@@ -390,7 +391,7 @@ class Shapes:
                 yield type_, former
 
     def _part_of_enum(self, part: list[types.EnumMember], at: _Place) -> Shape:
-        enum = records.enum_of(self._catalog, part[0].enum)
+        enum = enum_of(self._catalog, part[0].enum)
         whole = enum and enumeration(self._catalog, enum)
         if not whole or whole.is_flag or any(each.name not in whole.members for each in part):
             return at.refuse(f"is a Literal of {part[0]!r}, which is not a plain enum's member")

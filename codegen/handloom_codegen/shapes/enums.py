@@ -1,7 +1,7 @@
 """What is stored for an enum's members: their values if the source shows them, else their names."""
 
-from handloom_codegen.model import records
 from handloom_codegen.model.classes import ancestors, constant, lineage
+from handloom_codegen.model.enums import EnumClass
 from handloom_codegen.model.facts import Catalog
 from handloom_codegen.model.types import Instance
 from handloom_codegen.model.values import Items, Opaque, Value, callee_key
@@ -11,7 +11,7 @@ _CHANGE_VALUES = {"__new__", "_generate_next_value_"}
 _MIXINS = {"builtins.str": str, "builtins.int": int, "enum.StrEnum": str, "enum.IntEnum": int}
 
 
-def enumeration(catalog: Catalog, enum: records.EnumClass) -> Enumeration:
+def enumeration(catalog: Catalog, enum: EnumClass) -> Enumeration:
     values = None if enum.is_flag else _values(catalog, enum)
     return Enumeration(
         members=values or {name: name for name, _ in enum.members},
@@ -22,7 +22,7 @@ def enumeration(catalog: Catalog, enum: records.EnumClass) -> Enumeration:
     )
 
 
-def _values(catalog: Catalog, enum: records.EnumClass) -> dict[str, str | int] | None:
+def _values(catalog: Catalog, enum: EnumClass) -> dict[str, str | int] | None:
     instance = Instance(enum.ref)
     bases = [base.ref for base in ancestors(catalog, instance)]
     keys = {base.key for base in bases}
