@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import sqlite3
@@ -5,12 +6,14 @@ import time
 from base64 import b64decode
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 import redis
 from celery import Celery, signals
+from celery.exceptions import Reject
 
-from handloom import Cron
+from handloom import Cron, Extension, JobListener
 from handloom.celery import CeleryUnsupportedError, connect, take_over
 from handloom.testing import Harness
 from tests.support.postgres import find_program, free_port
@@ -427,13 +430,79 @@ def test_a_former_task_becomes_a_job_that_is_named_like_a_keyword(project, jobs,
     assert journal.entries[-1] == ["import", "rows.csv"]
 
 
-def test_a_second_take_over_keeps_the_jobs_of_the_first(project, jobs, celery):
-    journal, celery.conf.task_always_eager = jobs.Journal(), True
-    with project.App(overrides={jobs.Journal: journal}) as app:
-        take_over(app, celery, {"shop.tasks.count": "tally"})
-        take_over(app, celery, {"shop.tasks.load": "import"})
+def by_connect(app, celery, job):
+    connect(app, celery, jobs=job)
+
+
+def by_take_over(app, celery, job):
+    take_over(app, celery, {f"shop.tasks.{job}": job})
+
+
+@pytest.mark.parametrize("first", [by_connect, by_take_over])
+@pytest.mark.parametrize("second", [by_connect, by_take_over])
+@pytest.mark.parametrize("celeries", [1, 2])
+def test_a_later_call_keeps_the_jobs_of_an_earlier_one(project, jobs, first, second, celeries):
+    journal = jobs.Journal()
+    eager = [Celery(set_as_current=False, task_always_eager=True) for _ in range(celeries)]
+    with project.App("memory://", overrides={jobs.Journal: journal}) as app:
+        first(app, eager[0], "tally")
+        second(app, eager[-1], "import")
         app.jobs.tally.enqueue_sync(3)
-    assert journal.entries[-1] == ["tally", 3, "kg", "unserved"]
+        app.jobs.import_.enqueue_sync("rows.csv")
+        assert app.admin.list_sync() == []
+    assert ["tally", 3, "kg", "unserved"] in journal.entries
+    assert ["import", "rows.csv"] in journal.entries
+
+
+def test_the_jobs_of_two_calls_share_the_event_loop_of_their_singletons(project):
+    loops = []
+
+    class Noting(JobListener):
+        def before(self, execution):
+            loops.append(asyncio.get_running_loop())
+
+    celery = Celery(set_as_current=False, task_always_eager=True)
+    with project.App() as app:
+        app.include(Extension(listeners=[Noting()]))
+        by_connect(app, celery, "tally")
+        by_take_over(app, celery, "import")
+        app.jobs.tally.enqueue_sync(3)
+        app.jobs.import_.enqueue_sync("rows.csv")
+    assert loops[0] is loops[1]
+
+
+def start_worker(celery):
+    """Only signal it, since a real worker would change Celery's globals in this process."""
+    signals.worker_init.send(sender=Mock(app=celery))
+
+
+def test_a_worker_has_the_jobs_that_were_taken_over_before_a_connect(project, celery):
+    with project.App() as app:
+        by_take_over(app, celery, "tally")
+        by_connect(app, celery, "import")
+        start_worker(celery)
+    assert {"handloom.tally", "handloom.import"} <= celery.tasks.keys()
+
+
+def test_a_worker_that_would_discard_the_jobs_it_took_over_does_not_start(
+    timed_project, celery, caplog
+):
+    with timed_project.App() as app:
+        by_take_over(app, celery, "throttled")
+        with pytest.raises(SystemExit):
+            start_worker(celery)
+    assert "cannot honour rate= on throttled" in caplog.text
+
+
+def test_a_former_tasks_message_is_kept_if_the_broker_refuses_its_job(project, broker):
+    with redis.Redis.from_url(url := f"{broker}/9") as server:
+        server.set("unserved", "Redis adds no message to a key that holds text.")
+    with project.App() as app, Celery(broker=url, set_as_current=False) as celery:
+        celery.conf.task_publish_retry = False
+        by_take_over(app, celery, "tally")
+        with pytest.raises(Reject) as rejection:
+            celery.tasks["shop.tasks.tally"](3)
+    assert rejection.value.requeue
 
 
 def test_a_harness_takes_the_place_of_celery(app, jobs):

@@ -8,7 +8,6 @@ from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
 from handloom.celery.limits import CeleryUnsupportedError
 from handloom.celery.takeover import take_over
-from handloom.celery.tasks import register_tasks
 from handloom.declarations.policy import strings
 
 __all__ = ["CeleryUnsupportedError", "connect", "take_over"]
@@ -18,10 +17,9 @@ def connect(app: BaseApp, celery: Celery, *, jobs: str | Iterable[str] | None = 
     """Register the app's jobs as tasks of a Celery app, and send each `enqueue` to its broker.
 
     Args:
-        jobs: The names of the jobs to move. The others stay on the app's store. Default: all.
+        jobs: The names of the jobs to move, beside any that `connect` or `take_over` has moved
+            already. The others stay on the app's store. Default: all.
     """
     wiring = app._wiring
     names = list(wiring.registry.manifest.jobs) if jobs is None else strings(jobs)
-    engine = CeleryEngine(wiring, celery, frozenset(names))
-    register_tasks(engine, [wiring.registry.job(name) for name in names])
-    engine.install()
+    CeleryEngine.of(wiring).connect(celery, names)

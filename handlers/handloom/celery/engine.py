@@ -1,73 +1,90 @@
-"""The producer's side: enqueues become messages on the broker."""
+"""Which of an app's jobs go through which Celery app, and what an enqueue of one does."""
 
 import asyncio
-import math
-import time
-from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+import logging
+from collections.abc import Collection, Mapping, Sequence, Set
+from typing import Any, NoReturn, Self
 
-import msgspec
-from celery import Celery
-from kombu import Queue
-from msgspec.structs import replace
+from celery import Celery, signals
 
 from handloom._util.durations import Duration
-from handloom._util.micros import micros, to_datetime
+from handloom.celery.broker import Broker, now
 from handloom.celery.limits import CeleryUnsupportedError, check_options
-from handloom.celery.message import Killing, Message
+from handloom.celery.message import Message
+from handloom.celery.tasks import Tasks
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.handle import JobHandle
 from handloom.jobs.wiring import Wiring
 from handloom.stores.records import NewJob
 
-TASK_PREFIX = "handloom."
-
-HIDDEN_ARGUMENTS = "(...)"
-"""What Celery's logs and events show in place of the payload and the context."""
-
-LONGEST_HOLD = 600
-"""Seconds. A worker holds a delayed message unacknowledged, and a broker that loses patience
-(Redis in an hour, RabbitMQ in half) delivers it twice. So a longer delay is made of several."""
-
-LARGEST_PARCEL = 10 * 1024 * 1024
-"""Bytes of one `enqueue_many`. RabbitMQ drops a message of over 16 MiB, and may not say so."""
-
-FAN_OUT = 100
-"""The most messages that one parcel is split into, so that no time limit ends the splitting."""
-
-
-def task_name(job_name: str) -> str:
-    return TASK_PREFIX + job_name
-
-
-def now() -> int:
-    return micros(time.time())
+log = logging.getLogger("handloom.worker")
 
 
 class CeleryEngine:
-    def __init__(self, wiring: Wiring, celery: Celery, job_names: frozenset[str]) -> None:
-        self.wiring = wiring
-        self.celery = celery
-        self.job_names = job_names
+    """An app has one, to which every call of `connect` and `take_over` adds its jobs."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self._tasks = Tasks(wiring)
+        self._brokers: dict[str, Broker] = {}
+        """Where each job is sent, by its name."""
+        self._taken_over: set[str] = set()
+        signals.worker_init.connect(self._prepare_worker)
+
+    @classmethod
+    def of(cls, wiring: Wiring) -> Self:
+        return wiring.engine if isinstance(wiring.engine, cls) else cls(wiring)
+
+    @property
+    def job_names(self) -> Set[str]:
+        return self._brokers.keys()
+
+    def connect(self, celery: Celery, names: Collection[str]) -> None:
+        self._tasks.register(Broker(celery), names)
+        self._carry(celery, names)
+
+    def take_over(self, celery: Celery, names: Collection[str]) -> None:
+        """Leave each job unimported until it is sent, or a worker starts."""
+        self._taken_over.update(names)
+        self._carry(celery, names)
+
+    def _carry(self, celery: Celery, names: Collection[str]) -> None:
+        self._brokers |= dict.fromkeys(names, Broker(celery))
+        self._wiring.engine = self
+        self._wiring.storage.before_opening = self._check_store_is_of_use
+
+    def _prepare_worker(self, sender: Any, **_signal: object) -> None:
+        names = [name for name, broker in self._brokers.items() if broker.celery is sender.app]
+        try:
+            if names:
+                self._tasks.register(Broker(sender.app), names)
+        except Exception:
+            # Celery would log an `Exception` and start anyway, and then discard the jobs' messages.
+            log.exception("The worker cannot run the jobs that were taken over")
+            raise SystemExit(1) from None
 
     async def send(
         self, job: JobBinding, rows: Sequence[NewJob], options: Mapping[str, object], blocking: bool
     ) -> list[JobHandle[Any]]:
+        broker, storage = self._brokers[job.name], self._wiring.storage
+        if job.name in self._taken_over:
+            if not self._tasks.has(broker.celery, job.name):
+                self._tasks.register(broker, [job.name])
+            if (given := options.get("connection")) is not None:
+                # Only the transaction that was found for the caller is passed over.
+                found = await storage.joined(storage.connection_for(None, None), blocking)
+                options = {**options, "connection": None if given is found else given}
         check_options(job, options)
         messages = [Message.of(row, now()) for row in rows]
         if messages and blocking:
-            self._publish_together(messages)
+            broker.publish_together(messages)
         elif messages:
-            await asyncio.to_thread(self._publish_together, messages)
-        return [_SentJob(row.id, self.wiring.storage, job) for row in rows]
-
-    def install(self) -> None:
-        self.wiring.engine = self
-        self.wiring.storage.before_opening = self._check_store_is_of_use
+            await asyncio.to_thread(broker.publish_together, messages)
+        return [_SentJob(row.id, storage, job) for row in rows]
 
     def _check_store_is_of_use(self) -> None:
         """Raise if the store would hold no jobs, so that nothing reads or waits on it in vain."""
-        if self.job_names.issuperset(self.wiring.registry.job_names):
+        if self.job_names >= set(self._wiring.registry.job_names):
             raise CeleryUnsupportedError(
                 "job state (app.admin, app.worker(), a handle's result() and cancel()), graphs "
                 "(batches, parent_results) or triggers (remove_trigger)",
@@ -77,54 +94,6 @@ class CeleryEngine:
     def check_not_carried(self, job: JobBinding, feature: str) -> None:
         if job.name in self.job_names:
             raise CeleryUnsupportedError(f"{feature} for {job.name}")
-
-    def publish(self, message: Message) -> None:
-        options: dict[str, Any] = {"task_id": message.id}
-        if message.run_at > now():
-            transport = self.celery.conf.broker_transport_options
-            hold = min(LONGEST_HOLD, transport.get("visibility_timeout", float("inf")) / 2)
-            options["eta"] = to_datetime(min(message.run_at, now() + micros(hold)))
-        self._apply(message, msgspec.json.encode(message), options)
-
-    def report(self, message: Message, killing: Killing) -> None:
-        """Send word of an attempt under a task id of its own, so that it is not taken for one."""
-        self._apply(message, msgspec.json.encode(replace(message, killing=killing)), {})
-
-    def set_aside(self, message: Message, queue: str) -> None:
-        """Put a job in a queue that no worker serves unless it is told to."""
-        # Given only by name, it would join the queues that a worker serves by default.
-        options = {"task_id": message.id, "queue": Queue(queue)}
-        self._apply(message, msgspec.json.encode(message), options)
-
-    def delete_queue(self, queue: str) -> None:
-        with self.celery.connection_for_write() as connection:
-            bound = Queue(queue, channel=connection.default_channel)
-            bound.purge()  # On Redis, `delete` passes over a queue that has no exchange.
-            bound.delete()
-
-    def unpack(self, parcel: list[Message]) -> None:
-        size = math.ceil(len(parcel) / FAN_OUT)
-        for start in range(0, len(parcel), size):
-            self._publish_together(parcel[start : start + size])
-
-    def _publish_together(self, messages: list[Message]) -> None:
-        """Send all or none. Brokers share no transactions, so many go as one parcel to unpack."""
-        first = messages[0]
-        if len(messages) == 1:
-            self.publish(first)
-        elif len(parcel := msgspec.json.encode(messages)) <= LARGEST_PARCEL:
-            self._apply(first, parcel, {})
-        else:
-            raise CeleryUnsupportedError(
-                f"enqueue_many of {len(parcel):,} bytes for {first.name}",
-                f"it is sent as one message, of at most {LARGEST_PARCEL:,}; make several calls",
-            )
-
-    def _apply(self, job: Message, body: bytes, options: dict[str, Any]) -> None:
-        if job.queue != "default":
-            options.setdefault("queue", job.queue)
-        options["argsrepr"] = HIDDEN_ARGUMENTS
-        self.celery.tasks[task_name(job.name)].apply_async((body.decode(),), **options)
 
 
 class _SentJob(JobHandle[Any]):

@@ -1,19 +1,15 @@
 """Jobs that were Celery tasks, and stay on the same broker and workers."""
 
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery
+from celery.exceptions import Reject
+from kombu.exceptions import OperationalError
 
 from handloom.app import BaseApp
 from handloom.celery.engine import CeleryEngine
-from handloom.celery.tasks import register_tasks
 from handloom.declarations.names import attribute_name
-from handloom.dispatch.bindings import JobBinding
-from handloom.jobs.handle import JobHandle
-from handloom.jobs.wiring import Wiring
-from handloom.stores.records import NewJob
 
 
 def take_over(app: BaseApp, celery: Celery, tasks: Mapping[str, str]) -> None:
@@ -27,44 +23,17 @@ def take_over(app: BaseApp, celery: Celery, tasks: Mapping[str, str]) -> None:
     Args:
         tasks: The name of each job, by the name of its former task.
     """
-    engine = _TakingOver(app._wiring, celery, frozenset(tasks.values()))
-    engine.install()
-    signals.worker_init.connect(engine.register)
+    CeleryEngine.of(app._wiring).take_over(celery, tasks.values())
     for task, job in tasks.items():
         _forward(app, celery, task, job)
 
 
 def _forward(app: Any, celery: Celery, task: str, job: str) -> None:
-    @celery.task(name=task, shared=False, ignore_result=True, acks_late=True)
+    @celery.task(
+        name=task, shared=False, ignore_result=True, acks_late=True, reject_on_worker_lost=True
+    )
     def forward(*args: object, **kwargs: object) -> None:
-        getattr(app.jobs, attribute_name(job)).enqueue_sync(*args, **kwargs)
-
-
-class _TakingOver(CeleryEngine):
-    def __init__(self, wiring: Wiring, celery: Celery, former: frozenset[str]) -> None:
-        earlier = wiring.engine
-        connected = earlier.job_names if isinstance(earlier, CeleryEngine) else frozenset()
-        super().__init__(wiring, celery, former | connected)
-        self._former: frozenset[str] = former
-        self._unregistered: list[str] = sorted(former - connected)
-        if isinstance(earlier, _TakingOver):
-            self._former |= earlier._former
-            self._unregistered += earlier._unregistered
-        self._registering = threading.RLock()
-
-    def register(self, **_signal: object) -> None:
-        with self._registering:
-            if bindings := [self.wiring.registry.job(name) for name in self._unregistered]:
-                register_tasks(self, bindings)
-                self._unregistered = []
-
-    async def send(
-        self, job: JobBinding, rows: Sequence[NewJob], options: Mapping[str, object], blocking: bool
-    ) -> list[JobHandle[Any]]:
-        self.register()
-        storage = self.wiring.storage
-        if job.name in self._former and (given := options.get("connection")) is not None:
-            # Only the transaction that was found for the caller is passed over, not one it named.
-            found = await storage.joined(storage.connection_for(None, None), blocking)
-            options = {**options, "connection": None if given is found else given}
-        return await super().send(job, rows, options, blocking)
+        try:
+            getattr(app.jobs, attribute_name(job)).enqueue_sync(*args, **kwargs)
+        except OperationalError as error:  # Celery would acknowledge a task that has failed.
+            raise Reject(repr(error), requeue=True) from error

@@ -1,16 +1,17 @@
 """The worker's side: a task for each job, which makes one attempt and acts on its outcome."""
 
 import logging
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn
 
 import msgspec
-from celery import exceptions, signals
+from celery import Celery, exceptions, signals
 
 from handloom._util.micros import micros
+from handloom.celery.broker import HIDDEN_ARGUMENTS, Broker, now, task_name
 from handloom.celery.delivery import Delivery, acknowledge_early
-from handloom.celery.engine import HIDDEN_ARGUMENTS, CeleryEngine, now, task_name
 from handloom.celery.last_chance import LastChanceLock
 from handloom.celery.limits import check_policy
 from handloom.celery.message import Killing, Message, decode
@@ -18,6 +19,7 @@ from handloom.celery.runner import Runner
 from handloom.celery.unknown_jobs import STAND_IN, route_to_stand_in
 from handloom.dispatch.bindings import JobBinding
 from handloom.jobs.outcome import Outcome
+from handloom.jobs.wiring import Wiring
 from handloom.stores.records import EXPIRED
 from handloom.worker.attempt import RunningAttempt
 from handloom.worker.outcomes import outcome_of
@@ -28,30 +30,48 @@ log = logging.getLogger("handloom.worker")
 OTHER_CODE_WAIT = 10
 """Seconds until a message that this code would misread is offered to the workers again."""
 
+_TASK_OPTIONS: dict[str, Any] = {
+    "bind": True,
+    "lazy": False,
+    "shared": False,
+    "serializer": "json",
+    "ignore_result": True,
+    "acks_late": True,
+    "reject_on_worker_lost": True,
+    "acks_on_failure_or_timeout": True,
+}
 
-def register_tasks(engine: CeleryEngine, jobs: Sequence[JobBinding]) -> None:
-    for job in jobs:
-        check_policy(job)
-    runner, lock = Runner(engine.wiring), LastChanceLock()
-    for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
-        signal.connect(runner.close)
-    register = partial(
-        engine.celery.task,
-        bind=True,
-        lazy=False,
-        shared=False,
-        serializer="json",
-        ignore_result=True,
-        acks_late=True,
-        reject_on_worker_lost=True,
-        acks_on_failure_or_timeout=True,
-    )
-    for job in jobs:
-        consumer = _Consumer(engine, runner, lock, job)
-        for name in job.names:
-            register(name=task_name(name), Request=Delivery, consumer=consumer)(_run_job)
-    register(name=STAND_IN)(_run_unknown_job)
-    route_to_stand_in(engine.celery)
+
+class Tasks:
+    """Those of one app. They share one event loop, as its jobs share their singletons."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.wiring = wiring
+        self.runner = Runner(wiring)
+        self.last_chance = LastChanceLock()
+        self._registered: set[tuple[Celery, str]] = set()
+        self._registering = threading.RLock()
+        for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
+            signal.connect(self.runner.close)
+
+    def has(self, celery: Celery, name: str) -> bool:
+        return (celery, name) in self._registered
+
+    def register(self, broker: Broker, names: Iterable[str]) -> None:
+        """Give a Celery app the tasks that it lacks, or none if it cannot run one of the jobs."""
+        celery = broker.celery
+        jobs = [self.wiring.registry.job(x) for x in names if not self.has(celery, x)]
+        for job in jobs:
+            check_policy(job)
+        with self._registering:
+            register = partial(celery.task, **_TASK_OPTIONS)
+            for job in jobs:
+                consumer = _Consumer(self, broker, job)
+                for name in job.names:
+                    register(name=task_name(name), Request=Delivery, consumer=consumer)(_run_job)
+                self._registered.add((celery, job.name))
+            register(name=STAND_IN)(_run_unknown_job)
+            route_to_stand_in(celery)
 
 
 def _run_job(task: Any, text: str) -> None:
@@ -74,12 +94,11 @@ def _leave_for_other_code(task: Any, name: str, problem: Exception) -> NoReturn:
 class _Consumer:
     """What becomes of the messages of one job."""
 
-    def __init__(
-        self, engine: CeleryEngine, runner: Runner, lock: LastChanceLock, job: JobBinding
-    ) -> None:
-        self._engine = engine
-        self._runner = runner
-        self._lock = lock
+    def __init__(self, tasks: Tasks, broker: Broker, job: JobBinding) -> None:
+        self._wiring = tasks.wiring
+        self._runner = tasks.runner
+        self._lock = tasks.last_chance
+        self._broker = broker
         self._job = job
 
     def receive(self, task: Any, text: str) -> None:
@@ -88,7 +107,7 @@ class _Consumer:
         except msgspec.ValidationError as error:
             _leave_for_other_code(task, task.name, error)
         if isinstance(message, list):
-            _send(partial(self._engine.unpack, message))
+            _send(partial(self._broker.unpack, message))
             return
         is_redelivered = (task.request.delivery_info or {}).get("redelivered")
         if message.killing:
@@ -97,13 +116,13 @@ class _Consumer:
             return
         # In eager mode Celery ignores delays, so that tests need not wait.
         if message.run_at > now() and not task.request.is_eager:
-            _send(partial(self._engine.publish, message))
+            _send(partial(self._broker.publish, message))
             raise _sent_again(None)
 
         if is_redelivered:
             # Its worker may have died under it. A broker keeps no count, so a new message does.
             message.losses += 1
-            _send(partial(self._engine.publish, message))
+            _send(partial(self._broker.publish, message))
             raise _sent_again(None)
 
         # As on a store, a job that has lost a worker may have started.
@@ -142,22 +161,22 @@ class _Consumer:
         message.losses += 1
         # With the count, a copy that is being run again is not copied into its own queue.
         queue = f"handloom.crashed.{message.id}.{message.losses}"
-        self._engine.set_aside(message, queue)
+        self._broker.set_aside(message, queue)
         log.warning(
             "%s %s has lost too many workers; if it loses this one, it stays in the queue %s",
             *(self._job.name, message.id, queue),
         )
-        return partial(self._engine.delete_queue, queue)
+        return partial(self._broker.delete_queue, queue)
 
     def recover(self, text: str, error: Exception) -> None:
         """Apply the retry policy to an attempt whose process was killed."""
         message = decode(text)
         if isinstance(message, list):
-            self._engine.unpack(message)
+            self._broker.unpack(message)
             return
         if message.killing:  # A listener was killed, and is not told again.
             return
-        attempt = RunningAttempt(self._engine.wiring, self._job, message.claimed())
+        attempt = RunningAttempt(self._wiring, self._job, message.claimed())
         # As on a store, a crash is blamed on the job only once it has happened again and again.
         if isinstance(error, exceptions.WorkerLostError) and message.losses < SUSPECT_AFTER:
             message.losses += 1
@@ -165,7 +184,7 @@ class _Consumer:
         else:
             outcome = outcome_of(attempt, error, max_refires=0)
         # Listeners are told in the pool. This process forks, so it must build no singletons.
-        self._engine.report(message, Killing(outcome.kind, outcome.delay, error.args[0]))
+        self._broker.report(message, Killing(outcome.kind, outcome.delay, error.args[0]))
         self._send_on(message, outcome)
 
     def _send_on(self, message: Message, outcome: Outcome) -> bool:
@@ -177,7 +196,7 @@ class _Consumer:
             message.expires_at = None
         delay = OTHER_CODE_WAIT if outcome.kind == "refused" else outcome.delay
         message.run_at = now() + micros(delay)
-        _send(partial(self._engine.publish, message))
+        _send(partial(self._broker.publish, message))
         return True
 
 

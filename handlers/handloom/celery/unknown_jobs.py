@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import Celery, bootsteps
 
-from handloom.celery.engine import TASK_PREFIX
+from handloom.celery.broker import TASK_PREFIX
 
 STAND_IN = "handloom:unknown-job"
 """The task that takes such messages. No job's task has a colon in its name."""
