@@ -86,6 +86,22 @@ def test_a_test_database_in_memory_has_a_store_in_memory_that_starts_each_test_e
     assert not list(site.glob("*.db"))
 
 
+def test_jobs_that_stay_on_the_store_beside_celery_follow_a_tests_transaction(site):
+    (site / "beside_celery.py").write_text(
+        "from celery import Celery\n"
+        "from django.test import TestCase\n"
+        "from handloom.celery import take_over\n"
+        "from mysite.main import app\n"
+        "take_over(app, Celery(broker='memory://'), {'tickets.tasks.route': 'route-ticket'})\n"
+        "def test(self):\n"
+        "    app.jobs.create_ticket.enqueue_sync('a')\n"
+        "    assert app.admin.counts_sync()['pending'] == 1\n"
+        "class RolledBack(TestCase): test_one = test_two = test\n"
+    )
+    ran = python(site, "manage.py", "test", "beside_celery")
+    assert ran.returncode == 0, ran.stderr
+
+
 def test_a_test_with_no_test_database_never_reaches_the_real_one(site):
     (site / "no_database.py").write_text(
         "import unittest\n"

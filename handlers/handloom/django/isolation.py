@@ -1,6 +1,5 @@
 """Keeps the jobs of Django's tests out of the real store, and out of each other's way."""
 
-import os
 import sys
 from functools import partial
 from typing import Any
@@ -51,13 +50,17 @@ class SiteStorage(Storage):
         if self._is_chosen or not is_testing():
             return super().url
         is_real = connections[self._alias].settings_dict["NAME"] == self._real_name
-        return _MEMORY if is_real or self._named_url() else self.default_url()
+        return _MEMORY if is_real or self.named_url else self.default_url()
 
     @property
     def store(self) -> Store:
-        if is_testing() and self.is_open and self._opened_url != self.url:
+        if not is_testing():
+            return super().store
+        if self.is_open and self._opened_url != self.url:
             self.close_sync()  # It was opened before the tests began, or their database was made.
-        return super().store
+        if (store := super().store).in_memory:
+            follow_transactions(store)
+        return store
 
     def use(self, url: str) -> None:
         self._is_chosen = True
@@ -67,21 +70,16 @@ class SiteStorage(Storage):
         self._opened_url = self.url
         return super()._open()
 
-    def _named_url(self) -> str | None:
-        return self._url or os.environ.get("HANDLOOM_STORE")
-
     def _prepare_for_test(self) -> bool:
         """Get ready for an enqueue, and return whether it is a test's."""
         if self._wiring.storage.clock is not None:  # A harness has the app.
             return True
-        if self._wiring.engine or not is_testing():
+        if not is_testing():
             return False
-        if self._named_url() != _MEMORY:
+        if self.named_url != _MEMORY and not self._wiring.engine:
             # A test that may not use the database gets the error that a query would give it.
             with connections[self._alias].temporary_connection():
                 pass
-        if self.store.in_memory:
-            follow_transactions(self.store)
         return True
 
     def _close_and_destroy(self, destroy: Any, *args: Any, **kwargs: Any) -> None:

@@ -73,10 +73,13 @@ class Storage:
         self._opening = threading.Lock()
 
     @property
+    def named_url(self) -> str | None:
+        """The store that the app names, or else the environment."""
+        return (os.environ.get("HANDLOOM_STORE") or None) if self._url is None else self._url
+
+    @property
     def url(self) -> str:
-        if self._url is not None:
-            return self._url
-        return os.environ.get("HANDLOOM_STORE") or self.default_url()
+        return self.default_url() if (named := self.named_url) is None else named
 
     @property
     def store(self) -> Store:
