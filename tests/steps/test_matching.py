@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from handloom import ReplayError
+from handloom import ReplayError, Snooze
 from handloom.worker.steps import waits
 
 
@@ -177,6 +177,75 @@ async def test_other_arguments_are_refused_before_the_step_runs_also_after_a_gat
     with pytest.raises(ReplayError, match="now with"):
         await redeploy(stage, body, body)
     assert sorted(stage.ran) == [1, 2, 10]
+
+
+@pytest.mark.parametrize("shape", ["gather", "task_group", "semaphore"])
+async def test_other_arguments_in_one_of_several_tasks_are_refused_before_it_runs(stage, shape):
+    async def gather(steps, numbers):
+        await asyncio.gather(*map(steps.double, numbers))
+
+    async def task_group(steps, numbers):
+        async with asyncio.TaskGroup() as group:
+            for number in numbers:
+                group.create_task(steps.double(number))
+
+    async def semaphore(steps, numbers):
+        lock = asyncio.Semaphore(1)
+
+        async def work(number):
+            async with lock:
+                await steps.double(number)
+
+        await asyncio.gather(*map(work, numbers))
+
+    body = locals()[shape]
+    with pytest.raises(ReplayError, match="now with"):
+        await redeploy(stage, lambda x, _: body(x, [1, 2, 3]), lambda x, _: body(x, [1, 9, 3]))
+    assert sorted(stage.ran) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("last", "state"), [(1, "succeeded"), (3, "failed")])
+async def test_only_a_later_call_tells_another_order_from_other_arguments(stage, last, state):
+    """The two replays are alike until the step has returned for 2, so both have to run it."""
+
+    def finishing(*numbers):
+        async def body(steps, _, comments):
+            answers = {number: asyncio.Event() for number in numbers}
+
+            async def fetch(number):
+                await answers[number].wait()
+                return number
+
+            results = asyncio.as_completed([*map(fetch, sorted(numbers))])
+            for number, result in zip(numbers, results, strict=True):
+                answers[number].set()
+                await steps.double(await result)
+                if not stage.ran[1:]:
+                    raise Snooze("1s")
+
+        return body
+
+    await stage.start(finishing(1, 2))
+    stage.script.body = finishing(2, last)
+    await stage.advance("1s", expect=ReplayError if state == "failed" else ())
+    assert (await stage.state(), stage.ran[:2], stage.ran.count(1)) == (state, [1, 2], 1)
+
+
+async def test_a_pool_may_come_to_a_recorded_call_only_after_each_task_has_run_a_new_one(stage):
+    def pool(*queue):
+        async def body(steps, _):
+            numbers = list(queue)
+
+            async def work():
+                while numbers:
+                    await steps.double(numbers.pop(0))
+
+            await asyncio.gather(work(), work())
+
+        return body
+
+    await redeploy(stage, pool(1, 2), pool(1, 8, 9, 2))
+    assert (await stage.state(), sorted(stage.ran)) == ("succeeded", [1, 2, 8, 9])
 
 
 async def test_other_arguments_after_a_race_fail_the_job_as_it_ends(stage):
