@@ -5,9 +5,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from opentelemetry.trace import SpanKind
 
 from handloom import ConfigError, HandloomError, PayloadError, StaleCodeError
+from handloom.otel import instrument
 from handloom.testing import Harness
+from tests.integrations.test_observability import Collector
 from tests.support.databases import connect
 
 FILES = {"events.py": Path(__file__).with_name("sample.py")}
@@ -52,6 +55,17 @@ async def test_each_job_captures_its_own_context_and_retries_alone(harness, even
         "search OrderPlaced 1 None",
         "search OrderPlaced 2 None",
     ]
+
+
+async def test_each_job_has_a_span_with_its_own_id(harness, events):
+    collector = Collector()
+    instrument(harness.app, **collector.providers)
+    handles = await harness.app.publish(events.OrderPlaced(7))
+    spans = [span.attributes for span in collector.spans(SpanKind.PRODUCER)]
+    assert {each["handloom.job.name"]: each.get("messaging.message.id") for each in spans} == {
+        "send-receipt": handles[0].id,
+        "update-search": handles[1].id,
+    }
 
 
 async def test_a_handler_that_raises_leaves_no_job(harness, events):

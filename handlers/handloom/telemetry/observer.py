@@ -73,10 +73,12 @@ class Telemetry:
             except Exception as error:
                 span.set_attribute("error.type", _type_of(error))
                 raise
-            if len(handles) == 1:
-                span.set_attribute("messaging.message.id", handles[0].id)
+            if len(rows) > 1:
+                span.set_attribute("messaging.batch.message_count", len(rows))
             else:
-                span.set_attribute("messaging.batch.message_count", len(handles))
+                # An event's jobs are stored together, so the handles may be those of them all.
+                stored_as = handles[0].id if len(handles) == 1 else ids[0]
+                span.set_attribute("messaging.message.id", stored_as)
             # A duplicate's handle is that of the job which has its unique key.
             self._enqueued.add(len({handle.id for handle in handles}.intersection(ids)), labels)
             return handles
