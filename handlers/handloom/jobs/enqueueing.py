@@ -12,11 +12,12 @@ from handloom.dispatch.bindings import JobBinding
 from handloom.dispatch.scope import ScopeState, frame_of
 from handloom.errors import ConfigError
 from handloom.jobs import rows
+from handloom.jobs.data.configuring import configure
 from handloom.jobs.execution import current_execution
 from handloom.jobs.handle import JobHandle, read_result
 from handloom.jobs.options import ConfigureOptions, EnqueueOptions, TriggerOptions
 from handloom.jobs.placement import place
-from handloom.jobs.triggers.definitions import add_trigger, configure, remove_trigger
+from handloom.jobs.triggers.definitions import add_trigger, remove_trigger
 from handloom.jobs.wiring import Wiring
 from handloom.schedules.schedule import Schedule
 from handloom.stores.engine.queries import Operation

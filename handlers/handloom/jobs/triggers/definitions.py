@@ -1,4 +1,4 @@
-"""Add, remove and configure. Each checks its arguments at once and returns the write to run."""
+"""Adding and removing triggers. Each checks its arguments at once and returns the write to run."""
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
@@ -11,7 +11,6 @@ from handloom._util.micros import from_datetime, to_datetime
 from handloom.declarations.policy import JobPolicy, Misfire, Overlap, check_priority
 from handloom.dispatch.bindings import JobBinding
 from handloom.errors import ConfigError
-from handloom.jobs.data import attempt
 from handloom.jobs.data.injection import to_store
 from handloom.jobs.flow import flow_columns
 from handloom.jobs.limits import check_names, check_size, size_of
@@ -21,9 +20,8 @@ from handloom.schedules.exclusions import Exclude
 from handloom.schedules.schedule import Schedule, ScheduleError, utc
 from handloom.schedules.timetable import Timetable
 from handloom.stores.engine.queries import Operation
-from handloom.stores.operations import common, declared_schedules, job_data, triggers
+from handloom.stores.operations import common, declared_schedules, triggers
 from handloom.stores.operations.triggers import StoredTrigger
-from handloom.stores.records import StoredData
 
 T = TypeVar("T")
 Write: TypeAlias = Callable[[], Operation[T]]
@@ -101,30 +99,6 @@ def unschedule(
     if all_triggers:
         return partial(triggers.remove_all, binding.names)
     return None if trigger_name is None else remove_trigger(binding, trigger_name)
-
-
-def configure(
-    storage: Storage,
-    binding: JobBinding,
-    *,
-    payload: str | None = None,
-    data: Mapping[str, Any] | None = None,
-    instance: str | None = None,
-    reset: bool = False,
-) -> Write[None]:
-    check_names(instance=instance)
-    stored_data = None
-    if data is not None:
-        stored_data = to_store(binding, data, as_strings=storage.data_as_strings) or "{}"
-    check_size(storage.max_job_bytes, size_of(payload, stored_data))
-    given = StoredData(payload, None if payload is None else binding.contract, stored_data)
-
-    def write() -> Operation[None]:
-        if reset:
-            yield from attempt.reset(binding.name, instance)
-        yield from job_data.configure(binding.name, instance, given)
-
-    return write
 
 
 def define(
