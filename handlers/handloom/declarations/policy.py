@@ -233,7 +233,7 @@ class JobPolicy:
     @property
     def controls_flow(self) -> bool:
         """Whether it has any of the options in `FLOW_OPTIONS`."""
-        return bool(self.limits_groups or self.ordered or self.expires)
+        return any(getattr(self, option) for option in FLOW_OPTIONS)
 
     def retry_delay(self, attempt: int, error: BaseException) -> float | None:
         """Return the seconds from a failed attempt to the next, or `None` if the job has failed."""

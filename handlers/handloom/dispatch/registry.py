@@ -60,7 +60,7 @@ class Registry:
         return list(self.manifest.jobs)
 
     def jobs(self) -> list[JobBinding]:
-        return [self.job(name) for name in self.manifest.jobs]
+        return [self.job(name) for name in self.job_names]
 
     def job(self, name: str) -> JobBinding:
         if name not in self._jobs:

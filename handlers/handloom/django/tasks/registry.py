@@ -19,9 +19,6 @@ class RegistryWithTasks(Registry):
     def job_names(self) -> list[str]:
         return [*super().job_names, *sorted(self.task_paths)]
 
-    def jobs(self) -> list[JobBinding]:
-        return [self.job(name) for name in self.job_names]
-
     def job(self, name: str) -> JobBinding:
         if name not in self._jobs and name in self.task_paths:
             from handloom.django.tasks.running import bind
