@@ -32,13 +32,12 @@ def job_state(job: JobSummary) -> str:
 def share_done(progress: Progress) -> float | None:
     """How full a job's bar is, from 0 to 1. With no total there is no bar."""
     done, total, _ = progress
-    # What is not a finite number is stored as null.
-    return min(max((done or 0) / total, 0), 1) if total and total > 0 else None
+    return min(done / total, 1) if total else None
 
 
 def in_numbers(progress: Progress) -> str:
     """For example, `1,200 of 50,000`."""
-    amounts = [progress.done or 0, *([] if progress.total is None else [progress.total])]
+    amounts = [progress.done, *([] if progress.total is None else [progress.total])]
     return " of ".join(f"{each:,.2f}".rstrip("0").rstrip(".") for each in amounts)
 
 
