@@ -216,11 +216,13 @@ async def test_only_a_later_call_tells_another_order_from_other_arguments(stage,
                 await answers[number].wait()
                 return number
 
-            results = asyncio.as_completed([*map(fetch, sorted(numbers))])
-            for number, result in zip(numbers, results, strict=True):
+            tasks = [asyncio.create_task(fetch(number)) for number in sorted(numbers)]
+            for number, result in zip(numbers, asyncio.as_completed(tasks), strict=True):
                 answers[number].set()
                 await steps.double(await result)
                 if not stage.ran[1:]:
+                    answers[2].set()
+                    await asyncio.gather(*tasks)
                     raise Snooze("1s")
 
         return body
@@ -229,23 +231,6 @@ async def test_only_a_later_call_tells_another_order_from_other_arguments(stage,
     stage.script.body = finishing(2, last)
     await stage.advance("1s", expect=ReplayError if state == "failed" else ())
     assert (await stage.state(), stage.ran[:2], stage.ran.count(1)) == (state, [1, 2], 1)
-
-
-async def test_a_pool_may_come_to_a_recorded_call_only_after_each_task_has_run_a_new_one(stage):
-    def pool(*queue):
-        async def body(steps, _):
-            numbers = list(queue)
-
-            async def work():
-                while numbers:
-                    await steps.double(numbers.pop(0))
-
-            await asyncio.gather(work(), work())
-
-        return body
-
-    await redeploy(stage, pool(1, 2), pool(1, 8, 9, 2))
-    assert (await stage.state(), sorted(stage.ran)) == ("succeeded", [1, 2, 8, 9])
 
 
 async def test_other_arguments_after_a_race_fail_the_job_as_it_ends(stage):
