@@ -430,6 +430,10 @@ def test_a_former_task_becomes_a_job_that_is_named_like_a_keyword(project, jobs,
     assert journal.entries[-1] == ["import", "rows.csv"]
 
 
+def eager_celery():
+    return Celery(broker="memory://", set_as_current=False, task_always_eager=True)
+
+
 def by_connect(app, celery, job):
     connect(app, celery, jobs=job)
 
@@ -443,7 +447,7 @@ def by_take_over(app, celery, job):
 @pytest.mark.parametrize("celeries", [1, 2])
 def test_a_later_call_keeps_the_jobs_of_an_earlier_one(project, jobs, first, second, celeries):
     journal = jobs.Journal()
-    eager = [Celery(set_as_current=False, task_always_eager=True) for _ in range(celeries)]
+    eager = [eager_celery() for _ in range(celeries)]
     with project.App("memory://", overrides={jobs.Journal: journal}) as app:
         first(app, eager[0], "tally")
         second(app, eager[-1], "import")
@@ -461,7 +465,7 @@ def test_the_jobs_of_two_calls_share_the_event_loop_of_their_singletons(project)
         def before(self, execution):
             loops.append(asyncio.get_running_loop())
 
-    celery = Celery(set_as_current=False, task_always_eager=True)
+    celery = eager_celery()
     with project.App() as app:
         app.include(Extension(listeners=[Noting()]))
         by_connect(app, celery, "tally")
