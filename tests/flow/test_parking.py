@@ -31,6 +31,19 @@ def test_groups_at_their_limit_hide_no_other_and_come_back(db, limit):
     assert len(claim_all(db.worker())) == 300, "a deploy that lifts the limit frees the rest"
 
 
+def test_only_the_end_of_a_full_groups_job_gives_later_claims_work(db):
+    db.store.insert_sync([new_job(group_key=f"z{number // 2}") for number in range(600)])
+    worker = db.worker(lease=3600, group_concurrency=1)
+    started = claim_all(worker)
+    db.add(group_key="a")
+    worker.succeed(*claim_all(worker))
+    assert db.query("SELECT group_key FROM handloom_reminders") == []
+
+    [(full,), *_] = db.query("SELECT group_key FROM handloom_jobs WHERE lane LIKE '%!group%'")
+    worker.succeed(*[job for job in started if job.group_key == full])
+    assert [job.group_key for job in claim_all(worker)] == [full]
+
+
 def test_a_line_goes_on_when_older_code_cancels_its_first_job(db):
     first = db.add("job@2", ordered=True, delay=10**9)
     second = db.add("job@2", ordered=True)

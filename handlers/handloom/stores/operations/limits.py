@@ -134,8 +134,9 @@ def group_allowances(job: ServedJob, groups: Collection[str]) -> Operation[dict[
     policy = job.policy
     left: dict[Allowance, int] = {}
     if size := policy.group_concurrency:
-        named = {"groups": list(groups), "ungrouped": "" in groups}
-        used = dict((yield sql.running_by_group(**named, names=job.stored_names)))
+        used = dict((yield sql.running_by_group(groups=list(groups), names=job.stored_names)))
+        if "" in groups:
+            used |= dict((yield sql.running_without_group(names=job.stored_names)))
         left |= {Allowance("group_concurrency", job.name, g): size - used.get(g, 0) for g in groups}
     if rate := policy.group_rate:
         recent = {"groups": list(groups), "period": micros(rate.period)}

@@ -178,16 +178,19 @@ class Parking:
 
     def note_ends(self, jobs: Sequence[ClaimedJob]) -> Operation[None]:
         """Leave reminders of attempts that have ended, unless no job can be parked behind them."""
-        if owners := reminders.awaited(jobs, self._served):
-            locked, parked = yield from self._lock(set(owners.values()))
-            clear = locked - {self._served[lane.name].name for lane in parked}
-            yield from reminders.add(
-                {
-                    Reminder(owners[job.name], job.group_key or "", job.instance or "")
-                    for job in jobs
-                    if job.name in owners and owners[job.name] not in clear
-                }
-            )
+        if not (owners := reminders.awaited(jobs, self._served)):
+            return
+        locked, parked = yield from self._lock(set(owners.values()))
+        for owner in set(owners.values()):
+            ended = {
+                Reminder(owner, job.group_key or "", job.instance or "")
+                for job in jobs
+                if owners.get(job.name) == owner
+            }
+            if owner in locked:  # Otherwise its holder may be parking jobs at this moment.
+                lanes = [lane for lane in parked if self._served[lane.name].name == owner]
+                ended = yield from _waited_for(ended, lanes)
+            yield from reminders.add(ended)
 
     def bring_back(self, places: int) -> Operation[tuple[bool, list[float]]]:
         """Act on due reminders. Return whether a job came back, and the seconds to further ones."""
@@ -219,6 +222,16 @@ class Parking:
                 yield from reminders.take(name, since, _MOVED_AT_ONCE)
 
 
+def _waited_for(ended: set[Reminder], lanes: list[Lane]) -> Operation[set[Reminder]]:
+    """Those that a job in these parked lanes may be waiting for."""
+    if any(lane.lane == IN_LINE for lane in lanes):
+        return ended
+    groups = list({(lane.name, lane.queue, each.group) for lane in lanes for each in ended})
+    rows = (yield sql.first_parked(groups=groups, each=1)) if groups else []
+    waiting = {group for _, group in rows}
+    return {each for each in ended if each.group in waiting}
+
+
 def _bring_back(job: ServedJob, lanes: list[Lane], due: set[Reminder]) -> Operation[bool]:
     ids = []
     if any(lane.lane == IN_LINE for lane in lanes):
@@ -234,7 +247,7 @@ def _bring_back(job: ServedJob, lanes: list[Lane], due: set[Reminder]) -> Operat
             by_size[size] += [(lane.name, lane.queue, group) for lane in lanes]
         for size, groups in by_size.items():
             if size > 0:
-                ids += [id for (id,) in (yield sql.first_parked(groups=groups, each=size))]
+                ids += [id for id, _ in (yield sql.first_parked(groups=groups, each=size))]
     moved = yield from _move(ids, None)
     if len(moved) < len(ids):
         yield from reminders.about_jobs(list(set(ids) - moved), _LOCKED_WAIT)

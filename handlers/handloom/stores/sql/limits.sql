@@ -23,10 +23,12 @@ GROUP BY recent.name;
 
 -- name: running_by_group prepared
 SELECT group_key, count(*) FROM handloom_jobs
-WHERE group_key @in(:groups) AND state = 'running' AND name @in(:names) GROUP BY group_key
-UNION ALL
+WHERE group_key @in(:groups) AND state = 'running' AND name @in(:names) GROUP BY group_key;
+
+-- name: running_without_group prepared
+-- As a part of the query above that a parameter turns off, it would have that planned every time.
 SELECT '', count(*) FROM handloom_jobs
-WHERE :ungrouped AND state = 'running' AND name @in(:names) AND group_key IS NULL;
+WHERE state = 'running' AND name @in(:names) AND group_key IS NULL;
 
 -- name: recent_group_starts prepared
 SELECT group_key, CAST(sum(starts) AS bigint) FROM handloom_reminders

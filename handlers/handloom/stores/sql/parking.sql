@@ -23,7 +23,7 @@ FROM @rows(:lines, name text, instance text) AS line, LATERAL (
 
 -- name: first_parked sqlite
 -- A subquery's LIMIT cannot differ from row to row, so all these groups have the same.
-SELECT job.id FROM @rows(:groups, name text, queue text, group_key text) AS given
+SELECT job.id, given.group_key FROM @rows(:groups, name text, queue text, group_key text) AS given
 CROSS JOIN handloom_jobs AS job ON job.rowid IN (
     SELECT rowid FROM handloom_jobs INDEXED BY handloom_jobs_parked
     WHERE coalesce(group_key, '') = given.group_key AND name = given.name AND queue = given.queue
@@ -32,7 +32,8 @@ CROSS JOIN handloom_jobs AS job ON job.rowid IN (
 );
 
 -- name: first_parked postgres prepared
-SELECT job.id FROM @rows(:groups, name text, queue text, group_key text) AS given, LATERAL (
+SELECT job.id, given.group_key
+FROM @rows(:groups, name text, queue text, group_key text) AS given, LATERAL (
     SELECT id FROM handloom_jobs
     WHERE coalesce(group_key, '') = given.group_key AND name = given.name AND queue = given.queue
         AND refused_by = '!group ' AND coalesce(state, '') = 'pending'
