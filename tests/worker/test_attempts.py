@@ -252,3 +252,10 @@ async def test_any_exception_is_a_recorded_failure_and_the_worker_goes_on(stored
     lines = [each.getMessage() for each in caplog.records if each.levelno == logging.WARNING]
     assert len(lines) == len(errors)
     assert all(line.isprintable() and len(line) < 1000 for line in lines)
+
+
+async def test_an_execution_has_no_dict_for_two_threads_to_make_at_once(either):
+    """That race corrupts memory on Python 3.11, and is too rare for a test to bring about."""
+    seen = []
+    await either.play(seen.append)
+    assert [hasattr(execution, "__dict__") for execution in seen] == [False]

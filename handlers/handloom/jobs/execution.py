@@ -7,6 +7,7 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import Any, TypeVar, cast
 
+import attrs
 from typing_extensions import TypeForm
 
 from handloom._util.micros import to_datetime
@@ -43,30 +44,30 @@ class JobDetails:
     batch_id: str | None = None
 
 
+# Several threads write to one. Python 3.11 can crash if two do so while an object's `__dict__` is
+# being made, so this class and its subclasses have slots.
+@attrs.define(eq=False, repr=False)
 class Execution:
     """One attempt at one job, shared by its listeners, middleware, behaviors and handler."""
 
-    # One is made for every attempt, so what most never set is a class attribute or built on demand.
-    refire_count = 0
+    storage: Storage
+    binding: JobBinding
+    job: ClaimedJob
+    refire_count: int = 0
     """How many times `RefireNow` has restarted this attempt."""
-    finished = False
+    finished: bool = False
     injected: Mapping[str, Any] = MappingProxyType({})
     """The values of the handler's `Data` fields."""
     reported: Report | None = None
     """The arguments of the latest call to `progress`."""
     step_runs: list[StepRun] | None = None
     """A list that a harness sets, to be given each try of a step."""
-    _request = _UNREAD
+    follow_ups: list[Any] = attrs.Factory(list)
+    """Work that is stored only if the attempt succeeds."""
+    _request: Any = _UNREAD
     _details: JobDetails | None = None
-
-    def __init__(self, storage: Storage, binding: JobBinding, job: ClaimedJob) -> None:
-        self.storage = storage
-        self.binding = binding
-        self.job = job
-        self.follow_ups: list[Any] = []
-        """Work that is stored only if the attempt succeeds."""
-        self._scope: ScopeState | None = None
-        self._shared: dict[str, Any] = {}
+    _scope: ScopeState | None = None
+    _shared: dict[str, Any] = attrs.Factory(dict)
 
     @property
     def details(self) -> JobDetails:

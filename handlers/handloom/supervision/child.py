@@ -19,22 +19,22 @@ from handloom.supervision.supervised import Main, enter
 class Child:
     script: ClassVar[Script | None] = None
     """What each process runs first, if a framework's command started the supervisor."""
-    store_url: str | None = None
-    """Known once it is ready."""
-    worker_id: str | None = None
-    healthy = False
-    retiring = False
-    finished = False
-    refusal: int | None = None
-    """The exit status that it gave for not being able to serve."""
-    ends: list[Settlement] | None = None
-    """What to record once it is dead, if it has given up."""
-    kill_at = math.inf
 
     def __init__(
         self, main: Main, config: ChildConfig, on_attempts: Callable[[list[EndedAttempt]], None]
     ) -> None:
         self.config = config
+        self.store_url: str | None = None
+        """Known once it is ready."""
+        self.worker_id: str | None = None
+        self.healthy = False
+        self.retiring = False
+        self.finished = False
+        self.refusal: int | None = None
+        """The exit status that it gave for not being able to serve."""
+        self.ends: list[Settlement] | None = None
+        """What to record once it is dead, if it has given up."""
+        self.kill_at = math.inf
         self.suspects: deque[list[ClaimedJob]] = deque()
         """Jobs that it wants other processes to take over."""
         self._on_attempts = on_attempts

@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
+import attrs
+
 from handloom.declarations.signals import Unschedule
 from handloom.dispatch import envelope
 from handloom.dispatch.bindings import JobBinding
@@ -39,19 +41,21 @@ class Driver(Protocol):
         """Hear that the job has failed for good."""
 
 
+@attrs.define(eq=False, repr=False, init=False)
 class RunningAttempt(Execution):
+    wiring: Wiring = attrs.field(kw_only=True)
     task: asyncio.Task[None] | None = None
-    started_at = 0.0
-    times_out_at = math.inf
+    started_at: float = 0.0
+    times_out_at: float = math.inf
     interrupted_at: float | None = None
     """When the cancellation signal was set, on the monotonic clock."""
     must_stop_since: float | None = None
     """Since when it has had to stop for certain, with the threads and programs that it started."""
-    cancellable = False
+    cancellable: bool = False
     """Whether an interruption may cancel the task: not while a thread works for it."""
-    returned = False
+    returned: bool = False
     """Whether the handler ran to its end, which a middleware may prevent."""
-    committed = False
+    committed: bool = False
     """Whether its scope has closed without an error."""
     outcome: Outcome | None = None
     """Set only if the attempt has to wait for something once its outcome is known."""
@@ -63,15 +67,14 @@ class RunningAttempt(Execution):
     suspension: Outcome | None = None
     """Why the handler was unwound before its end, with no failure."""
     wait: Wait | None = None
-    is_wanted_back = False
+    is_wanted_back: bool = False
     """Whether the worker is stopping, so that a job with steps should begin no further one."""
     overdue_step: Callable[[], Outcome] | None = None
     """How the attempt ends if `times_out_at` is that of a sync step, and not the job's own."""
     _snapshots: envelope.Snapshots | None = None
 
     def __init__(self, wiring: Wiring, binding: JobBinding, job: ClaimedJob) -> None:
-        Execution.__init__(self, wiring.storage, binding, job)
-        self.wiring = wiring
+        self.__attrs_init__(wiring.storage, binding, job, wiring=wiring)
 
     def refired(self) -> RunningAttempt:
         """Return the same attempt with nothing left of this run of it."""
