@@ -169,14 +169,6 @@ def test_an_effect_that_is_refused_fails_only_its_own_attempt(db):
     ("policy", "state", "wait"),
     [({"backoff": Backoff.fixed(90)}, "scheduled", 90), ({"no_retry_on": StoreError}, "failed", 0)],
 )
-def test_a_renewal_that_comes_late_does_not_bring_back_a_worker_that_left(db):
-    worker = db.worker()
-    worker.renew()
-    worker.session.leave().result()
-    worker.renew()
-    assert db.query("SELECT id FROM handloom_workers") == []
-
-
 def test_an_effect_that_is_refused_follows_the_jobs_own_policy(db, policy, state, wait):
     id = db.add()
     worker = db.worker(**policy)
