@@ -23,7 +23,7 @@ import psycopg
 import redis
 
 from benchmarks.workers import report
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 PACKAGE = "queued"
 SOURCE = """

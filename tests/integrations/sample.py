@@ -96,7 +96,7 @@ class Seat:
 
 @service
 def seat(journal: Journal) -> Iterator[Seat]:
-    assert Seat.taken.acquire(timeout=10)
+    assert Seat.taken.acquire(timeout=60)
     try:
         yield Seat()
     finally:

@@ -15,7 +15,7 @@ from handloom import ConfigError, Scheduler, ScopeError, StoreError
 from handloom.asgi import ScopeMiddleware, lifespan
 from handloom.fastapi import Inject, provide, setup
 from handloom.testing import Harness
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 
 @asynccontextmanager

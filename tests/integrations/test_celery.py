@@ -16,7 +16,8 @@ from celery.exceptions import Reject
 from handloom import Cron, Extension, JobListener
 from handloom.celery import CeleryUnsupportedError, connect, take_over
 from handloom.testing import Harness
-from tests.support.postgres import find_program, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import find_program
 from tests.support.processes import eventually, running
 from tests.support.projects import BIN
 

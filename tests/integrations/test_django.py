@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from handloom_codegen.contracts import document
 from handloom_codegen.contracts.compat import breaks_between
 from handloom_codegen.generate import generate
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 
 HERE = Path(__file__).parent
 

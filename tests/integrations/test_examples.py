@@ -13,7 +13,7 @@ import pytest
 from psycopg.conninfo import conninfo_to_dict
 
 from handloom_codegen.generate import generate
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.processes import running
 from tests.support.projects import BIN
 

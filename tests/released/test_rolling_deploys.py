@@ -28,7 +28,7 @@ INVALID_INDEXES = "SELECT indexrelid::regclass::text FROM pg_index WHERE NOT ind
 @contextmanager
 def old_worker(released, url):
     command = ["python", "-m", "handloom", "worker", "--store", url, "--poll", "0.05"]
-    with released.start(*command, "--lease", "2") as worker:
+    with released.start(*command) as worker:
         try:
             yield worker
         finally:

@@ -40,7 +40,7 @@ async def test_progress_shows_while_a_job_runs_and_when_it_has_ended(project, st
         handle = await app.jobs.count.enqueue(7)
         assert await handle.progress() is None
         draining = asyncio.create_task(app.worker().drain())
-        while (seen := await handle.progress()) is None:
+        while (seen := await handle.progress()) in (None, (0, None, None)):
             await asyncio.sleep(0.02)
         gate.pop().set()
         await draining

@@ -1,6 +1,5 @@
 """No call waits for ever on a connection that has gone mute, and long work still finishes."""
 
-import asyncio
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -44,15 +43,25 @@ def test_a_write_and_a_listener_reconnect_when_their_connections_go_mute(relay):
         unsubscribe()
 
 
-async def test_a_write_gives_up_after_its_patience_and_closing_does_not_wait_for_it(relay):
+async def test_a_write_gives_up_after_its_patience_and_closing_does_not_wait_for_it(
+    relay, monkeypatch
+):
+    def is_ready_after_closing(*args, **options):
+        is_waiting.set()
+        assert has_closed.wait(30)
+        return is_ready(*args, **options)
+
+    is_waiting, has_closed, is_ready = Event(), Event(), wire.is_ready
     store = Store(f"{relay.url}?patience=2")
     await store.insert([new_job()])
     relay.mute(new_too=True)
+    monkeypatch.setattr(wire, "is_ready", is_ready_after_closing)
     writing = store.insert([new_job()])
-    await asyncio.sleep(0.05)
+    is_waiting.wait()
     behind = store.insert([new_job()])
     await store.aclose()
     assert not writing.done()
+    has_closed.set()
     with pytest.raises(StoreUnavailableError, match=r"no answer.*may or may not"):
         await writing
     with pytest.raises(StoreUnavailableError, match=r"no answer in \d+ s$"):

@@ -137,8 +137,12 @@ def test_a_steady_flow_of_loose_edges_does_not_starve_retention(shared):
 
 @pytest.fixture
 def pass_time(postgres_url, monkeypatch):
-    """A store on the server's clock, and a way to let seconds pass for it and its workers."""
+    """A store on the server's clock, and a way to let seconds pass for it and its workers.
+
+    Real seconds pass for the server too, so the test's are many and an outage takes a long silence.
+    """
     now = [0.0]
+    monkeypatch.setattr("handloom.stores.contact._LONGEST_SILENCE", 250)
     monkeypatch.setattr("handloom.stores.contact.monotonic", lambda: now[0])
     with Driver(Store(postgres_url)) as db:
 
@@ -157,16 +161,16 @@ def pass_time(postgres_url, monkeypatch):
 def test_time_that_the_store_was_away_counts_against_nobody(pass_time, reaper):
     db, advance = pass_time
     id = db.add()
-    db.worker(lease=6).claim()
-    first_back = db.worker()
+    db.worker(lease=600).claim()
+    first_back = db.worker(lease=3000)
     if reaper == "saw the outage":
         first_back.maintain()
-    advance(60)
+    advance(6000)
     states = []
     for _ in range(4):
-        (db.worker() if reaper == "is new each time" else first_back).maintain()
+        (db.worker(lease=3000) if reaper == "is new each time" else first_back).maintain()
         states.append(db.get(id))
-        advance(2)
+        advance(200)
     assert states == ["running", "running", "running", "pending"]
 
 

@@ -7,7 +7,6 @@ that stops or restarts the server asks for `private_cluster`.
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -20,6 +19,7 @@ import pytest
 
 from handloom.stores.operations import schema
 from handloom.stores.store import Store
+from tests.support.ports import free_port
 
 # PostgreSQL and PgBouncer refuse to run as root.
 _ACCOUNT = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
@@ -36,13 +36,8 @@ def find_program(name, package):
     return found
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Cluster:
-    """A running server. Unless it is `durable`, it does not wait for the disk."""
+    """A running server. Unless it is `durable`, it neither waits for the disk nor vacuums."""
 
     def __init__(self, *, durable=False):
         initdb = find_program("initdb", "postgresql")
@@ -87,6 +82,8 @@ class Cluster:
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
             "fsync": self._durable,
+            # Its visit, once a minute, would change the plans and the work that tests count.
+            "autovacuum": self._durable,
             "max_connections": 400,
             "max_prepared_transactions": 4,
         }

@@ -26,6 +26,14 @@ def waiting(stage, *, then=lambda: None):
     return on_loop if stage.kind == "on_loop" else on_thread
 
 
+@pytest.fixture
+async def time_out(monkeypatch):
+    """Move the loop's clock past the timeout of the `timed` jobs, once they are where they hang."""
+    loop = asyncio.get_running_loop()
+    real = loop.time
+    return lambda: monkeypatch.setattr(loop, "time", lambda: real() + 30)
+
+
 async def passing(execution, next):
     await next()
 
@@ -41,11 +49,13 @@ async def test_a_timeout_fails_the_attempt_even_if_the_job_then_returns(either, 
     assert "commit" not in either.events
 
 
-async def test_a_timeout_shows_where_the_job_hung(stage):
+async def test_a_timeout_shows_where_the_job_hung(stage, time_out):
     async def call_the_bank(execution):
-        await asyncio.Event().wait()
+        if execution.details.attempt == 1:
+            time_out()
+            await asyncio.Event().wait()
 
-    record = await stage.play(call_the_bank, job="hurried_on_loop")
+    record = await stage.play(call_the_bank, job="timed_on_loop")
     assert "in call_the_bank" in record.attempts[0].traceback
 
 
@@ -58,24 +68,28 @@ async def test_a_job_that_blocks_the_loop_is_still_told_of_its_timeout(stage):
     assert record.errors[0].startswith("TimeoutError")
 
 
-async def test_a_timeout_cancels_a_middleware_too(either):
+async def test_a_timeout_cancels_a_middleware_too(either, time_out):
     @either.middleware
     async def hang(execution, next):
-        await asyncio.Event().wait()
+        if execution.details.attempt == 1:
+            time_out()
+            await asyncio.Event().wait()
 
-    assert (await either.play(job="hurried_{}")).error.startswith("TimeoutError")
+    assert (await either.play(job="timed_{}")).errors[0].startswith("TimeoutError")
 
 
-async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stage):
+async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stage, time_out):
     release, executions = threading.Event(), []
 
     def body(execution):
         executions.append(execution)
         release.wait()
 
-    handle = await stage.enqueue(body, job="hurried_on_thread")
+    handle = await stage.enqueue(body, job="timed_on_thread")
     draining = asyncio.create_task(stage.app.worker().drain())
-    await eventually(lambda: executions and executions[0].cancellation.reason == "timeout")
+    await eventually(lambda: executions)
+    time_out()
+    await eventually(lambda: executions[0].cancellation.reason == "timeout")
     await asyncio.sleep(0.2)
     assert (len(executions), (await stage.app.admin.get(handle.id)).state) == (1, "running")
 
@@ -84,21 +98,28 @@ async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stag
     assert (await stage.app.admin.get(handle.id)).errors[0].startswith("TimeoutError")
 
 
-async def test_threads_that_timed_out_jobs_left_hold_up_their_retries_and_nothing_else(stage):
+async def test_threads_that_timed_out_jobs_left_hold_up_their_retries_and_nothing_else(
+    stage, time_out
+):
     release, started = threading.Event(), []
+
+    def hang(execution):
+        started.append(execution)
+        release.wait()
 
     async def body(execution):
         if execution.details.job_name == "answer":
             return await asyncio.to_thread(str, "free")
-        started.append(execution)
-        return await asyncio.to_thread(release.wait)
+        return await asyncio.to_thread(hang, execution)
 
     count = 33  # more than asyncio's own pool ever has threads
     for _ in range(count):
-        await stage.enqueue(body, job="hurried_on_loop")
+        await stage.enqueue(body, job="timed_on_loop")
     draining = asyncio.create_task(stage.app.worker(concurrency=count + 1).drain())
     try:
-        await eventually(lambda: len(started) >= count and all(each.finished for each in started))
+        await eventually(lambda: len(started) == count)
+        time_out()
+        await eventually(lambda: all(each.finished for each in started))
         assert await (await stage.enqueue(body, job="answer")).result() == "free"
         assert len(started) == count
     finally:

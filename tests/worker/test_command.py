@@ -15,9 +15,9 @@ from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
 from handloom.cli import main
-from tests.support.postgres import free_port
+from tests.support.ports import free_port
 from tests.support.projects import BIN
-from tests.worker.conftest import SAMPLES, is_running
+from tests.worker.conftest import PATIENCE, SAMPLES, is_running
 
 
 def test_it_says_what_it_serves_and_logs_one_line_per_failure(scene):
@@ -59,7 +59,7 @@ def test_as_process_one_the_supervisor_reaps_orphans(scene):
     container = [shutil.which("unshare"), "-Urpf", "--mount-proc", "--kill-child"]
     if not container[0] or subprocess.run([*container, "true"]).returncode:
         pytest.skip("this system allows no process namespace")
-    scene.enqueue("leaves_a_program", "a")
+    scene.enqueue("leaves_an_orphan", "a")
     outer = scene.worker(program=[*container, BIN / "handloom"])
     scene.until(lambda: scene.pids("program", "a"))
     [supervisor] = psutil.Process(outer.pid).children()
@@ -118,7 +118,8 @@ def test_a_process_past_its_limit_is_replaced_and_still_finishes_its_jobs(scene,
 def fetch(port, path):
     with suppress(httpx.ConnectError):
         # Loading the certificates, which plain HTTP has no use for, would slow every poll.
-        return httpx.get(f"http://127.0.0.1:{port}{path}", trust_env=False, verify=False)
+        url = f"http://127.0.0.1:{port}{path}"
+        return httpx.get(url, timeout=PATIENCE, trust_env=False, verify=False)
 
 
 def await_health(scene, port, status, text):
@@ -131,7 +132,7 @@ def await_health(scene, port, status, text):
 
 def test_health_fails_from_a_freeze_until_a_new_process_serves(scene):
     port = free_port()
-    scene.worker("--port", str(port), "--lease", "1s")
+    scene.worker("--port", str(port), "--lease", "3s")
     await_health(scene, port, 200, "ok")
     handle = scene.enqueue("holds_the_gil", "a")
     await_health(scene, port, 503, "a process does not respond")

@@ -6,9 +6,13 @@ import sqlite3
 import time
 from contextlib import closing, nullcontext
 
+import psutil
 import pytest
 
 from tests.worker.conftest import is_running
+
+LEASE = 4
+"""Seconds, for a lease that must hold. It outlasts a stall of two seconds between renewals."""
 
 
 def outcomes(record):
@@ -33,14 +37,12 @@ def test_the_jobs_of_a_killed_worker_are_rerun_side_by_side(any_scene):
 
 
 def test_sigterm_finishes_what_fits_and_hands_back_the_rest(scene):
-    fits = scene.enqueue("waits", "fits")
+    fits = scene.enqueue("ends_in_the_grace", "fits")
     too_long = [scene.enqueue("waits", "async"), scene.enqueue("attentive", "sync")]
     worker = scene.worker("--grace", "1h", "--concurrency", "3")
     scene.started("fits", "async", "sync")
-    worker.terminate()
-    scene.until(lambda: "Stopping" in worker.output())
     unclaimed = scene.enqueue("quick", "unclaimed")
-    scene.open("fits")
+    worker.terminate()
     scene.reaches(fits, "succeeded")
     time.sleep(0.5)  # any sooner, and it would be taken for an echo of the first
     worker.send_signal(signal.SIGINT)
@@ -74,10 +76,11 @@ def test_a_job_that_will_not_stop_is_handed_back_once_it_cannot_run(any_scene, j
 
 def test_a_handler_that_blocks_the_loop_past_its_lease_runs_once(scene):
     handle = scene.enqueue("blocks_the_loop", "a")
-    scene.worker("--lease", "2s")
+    scene.worker("--lease", f"{LEASE}s")
     scene.started("a")
+    past_the_lease = time.monotonic() + LEASE + 0.5
     rival = scene.worker("--drain", "--poll", "0.1s")
-    time.sleep(2.5)
+    scene.until(lambda: rival.serving() and time.monotonic() > past_the_lease)
     scene.open("a")
 
     assert rival.wait() == 0
@@ -89,8 +92,8 @@ def test_a_worker_frozen_past_its_lease_cannot_settle_or_release_follow_ups(any_
     handle = scene.enqueue("leaves_a_follow_up", "a")
     frozen = scene.worker("--lease", "1s")
     scene.started("a")
-    [process] = frozen.serving()
-    freeze([frozen, process], scene)
+    process = psutil.Process(scene.pids("start", "a")[0])
+    freeze([psutil.Process(frozen.pid), process], scene)
     heir = scene.worker("--drain")
     scene.started("a", times=2)
     scene.open("a")
@@ -108,7 +111,7 @@ def freeze(processes, scene):
     with closing(write_lock(scene)) if scene.url.startswith("sqlite") else nullcontext():
         for process in processes:
             process.send_signal(signal.SIGSTOP)
-        time.sleep(0.05)
+        scene.until(lambda: all(each.status() == psutil.STATUS_STOPPED for each in processes))
 
 
 def write_lock(scene):
@@ -119,12 +122,12 @@ def write_lock(scene):
 
 def test_the_applications_write_lock_costs_no_job_its_lease(scene):
     handle = scene.enqueue("waits", "a")
-    scene.worker("--lease", "2s")
+    scene.worker("--lease", f"{LEASE}s")
     scene.started("a")
     rival = scene.worker("--drain", "--poll", "0.1s")
     scene.until(lambda: len(scene.app.admin.workers_sync()) == 2)
     with closing(write_lock(scene)):
-        time.sleep(2.5)
+        time.sleep(LEASE + 0.5)
     scene.open("a")
 
     assert rival.wait() == 0
@@ -176,7 +179,7 @@ def test_a_job_can_neither_exit_its_worker_nor_pass_on_its_signal_handlers(scene
 
 def test_a_supervisor_kills_a_process_in_which_no_thread_can_run(scene):
     handle = scene.enqueue("holds_the_gil", "a")
-    supervisor = scene.worker("--drain", "--lease", "1s")
+    supervisor = scene.worker("--drain", "--lease", "3s")
     scene.until(lambda: "does not respond" in supervisor.output())
     scene.open("a")
 

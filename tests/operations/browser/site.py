@@ -13,7 +13,7 @@ from handloom.dashboard import Dashboard
 
 DESKTOP, PHONE = {"width": 1280, "height": 720}, {"width": 360, "height": 740}
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 class Site:

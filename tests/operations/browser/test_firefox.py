@@ -11,7 +11,8 @@ from marionette_driver.marionette import Marionette
 from handloom import Every
 from handloom.dashboard import Dashboard
 from tests.operations.browser.site import serving, states
-from tests.support.postgres import find_program, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import find_program
 
 PAGE_STATE = """
     const one = (selector) => document.querySelector(selector);
@@ -23,6 +24,15 @@ PAGE_STATE = """
     };
 """
 
+# However long a busy machine takes over the second click, the page finds it one pause later.
+TIME_CLICKS = """
+    const [pause] = arguments;
+    let clicks = 0;
+    window.addEventListener("click", () => clicks++, true);
+    const timeStamp = { configurable: true, get: () => clicks * pause };
+    Object.defineProperty(window.Event.prototype, "timeStamp", timeStamp);
+"""
+
 
 def use_dashboard(firefox, base):
     def find(selector):
@@ -32,6 +42,7 @@ def use_dashboard(firefox, base):
         Wait(firefox, timeout=30).until(lambda _: condition(firefox.execute_script(PAGE_STATE)))
 
     def double_click(selector, pause):
+        firefox.execute_script(TIME_CLICKS, [pause], sandbox=None)
         mouse = firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
         mouse.pointer_move(0, 0, origin=find(selector)).click().pause(pause).click().perform()
 

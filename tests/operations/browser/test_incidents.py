@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from datetime import date, timedelta
 
 import pytest
@@ -59,16 +60,12 @@ async def test_the_badge_is_green_only_on_fresh_figures(context, app, failed, mo
         raise StoreUnavailableError("the server is gone")
 
     async def shows(status):
-        async def tick():
-            while True:
-                await site.page.clock.fast_forward(2000)
-                await asyncio.sleep(0.05)
-
-        ticking = asyncio.create_task(tick())
-        try:
-            await expect(site.badge).to_have_text(re.compile(f"^{status}$"))
-        finally:
-            ticking.cancel()
+        """Look after each move of the clock, since the next may end the status."""
+        deadline = time.monotonic() + 60
+        while not re.fullmatch(status, shown := (await site.badge.text_content()).strip()):
+            assert time.monotonic() < deadline, shown
+            await site.page.clock.fast_forward(2000)
+            await asyncio.sleep(0.05)
 
     async with visiting(context, app, authorize) as site:
         await site.page.clock.install()

@@ -12,7 +12,8 @@ from playwright.async_api import expect
 
 from handloom.dashboard.standalone import Standalone
 from tests.operations.browser.site import Site, serving, states
-from tests.support.postgres import find_program, free_port
+from tests.support.ports import free_port
+from tests.support.postgres import find_program
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -71,7 +72,7 @@ async def test_the_manuals_example_works_behind_nginx_with_a_prefix_and_tls(
         ) as staff,
     ):
         base = f"{proxy}/internal/ops/jobs"
-        async with httpx.AsyncClient(verify=False) as client:
+        async with httpx.AsyncClient(verify=False, timeout=60) as client:
             for auth in (None, ("ops", "wrong")):
                 refusal = await client.get(f"{base}/api/jobs", auth=auth)
                 assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Basic")

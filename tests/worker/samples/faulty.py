@@ -52,6 +52,17 @@ class Waits:
 
 
 @job(max_attempts=1)
+@attrs.define
+class EndsInTheGrace:
+    execution: Execution
+
+    async def handle(self, request: Task) -> None:
+        tell("start", request)
+        while not self.execution.is_wanted_back:
+            await asyncio.sleep(0.01)
+
+
+@job(max_attempts=1)
 class BlocksTheLoop:
     async def handle(self, request: Task) -> None:
         wait_deafly(request)
@@ -76,11 +87,21 @@ class LeavesAProgram:
 
     async def handle(self, request: Task) -> None:
         if self.execution.details.attempt == 1:
-            # The shell exits at once, so the program is not even the worker's descendant.
-            line = f'sleep 600 & echo "program {request.label} $!" >> "$SCENE/events"'
-            subprocess.run(["sh", "-c", line], check=True)
+            leave_a_program(request)
             await asyncio.sleep(600)
         tell("start", request)
+
+
+@job(max_attempts=1)
+class LeavesAnOrphan:
+    def handle(self, request: Task) -> None:
+        leave_a_program(request)
+
+
+def leave_a_program(request):
+    """The shell exits at once, so the program is not even the worker's descendant."""
+    line = f'sleep 600 & echo "program {request.label} $!" >> "$SCENE/events"'
+    subprocess.run(["sh", "-c", line], check=True)
 
 
 @job(max_attempts=1)

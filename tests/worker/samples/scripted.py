@@ -116,6 +116,18 @@ class HurriedOnThread(Scripted):
         self.script.body(self.execution)
 
 
+@job(backoff=AT_ONCE, max_attempts=2, timeout=30)
+class TimedOnLoop(Scripted):
+    async def handle(self, request: Step) -> None:
+        await self.script.body(self.execution)
+
+
+@job(backoff=AT_ONCE, max_attempts=2, timeout=30)
+class TimedOnThread(Scripted):
+    def handle(self, request: Step) -> None:
+        self.script.body(self.execution)
+
+
 @job(max_attempts=1, persist_data=True)
 class SavesOnLoop(Scripted):
     async def handle(self, request: Step) -> None:
