@@ -207,6 +207,7 @@ class Exchange(NamedTuple):
 
 class Renewal(NamedTuple):
     lost: list[str]
+    """A job's id for each claim of it that no longer holds."""
     cancelled: list[str]
 
 

@@ -1,6 +1,7 @@
 """Renews a worker's lease, and interrupts the jobs that it no longer covers."""
 
 import logging
+from collections import Counter
 from concurrent.futures import Future
 from time import monotonic
 
@@ -120,10 +121,12 @@ class LeaseKeeper:
     def _apply(self, renewal: Renewal) -> None:
         # The new lease began some time after it was asked for, so this errs on the early side.
         self._renewed_at = self._asked_at
-        lost, cancelled = set(renewal.lost), set(renewal.cancelled)
+        lost, cancelled = Counter(renewal.lost), set(renewal.cancelled)
         asked_about, self._asked_about = self._asked_about, []
-        for attempt in asked_about:
-            if attempt.job.id in lost:
+        # A job that was lost may have been claimed here again, and then has a later token too.
+        for attempt in sorted(asked_about, key=lambda each: each.job.token):
+            if lost.get(attempt.job.id):
+                lost[attempt.job.id] -= 1
                 attempt.interrupt("lease lost")
                 continue
             if attempt.interrupted_at and self._is_safe():

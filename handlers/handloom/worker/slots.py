@@ -81,7 +81,9 @@ class Slots:
 
     async def _work(self, attempt: RunningAttempt) -> None:
         try:
-            if attempt.job.counted_start and not self._may_start(attempt.job):
+            # A refire goes on with a start that has been counted, however long ago.
+            job = attempt.job
+            if job.counted_start and not attempt.refire_count and not self._may_start(job):
                 outcome = Outcome("released")
             else:
                 outcome = await self._pipeline.run(attempt)
