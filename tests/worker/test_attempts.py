@@ -259,3 +259,18 @@ async def test_an_execution_has_no_dict_for_two_threads_to_make_at_once(either):
     seen = []
     await either.play(seen.append)
     assert [hasattr(execution, "__dict__") for execution in seen] == [False]
+
+
+async def test_a_log_filter_that_raises_does_not_keep_a_failed_job_running(stage, capsys):
+    def needs_a_request(record):
+        if "failed on attempt" in record.getMessage():
+            raise LookupError("no request")
+        return True
+
+    logging.getLogger("handloom.worker").addFilter(needs_a_request)
+    try:
+        record = await stage.play(raising(PermissionError("denied")))
+    finally:
+        logging.getLogger("handloom.worker").removeFilter(needs_a_request)
+    assert (record.state, record.error) == ("failed", "PermissionError: denied")
+    assert "LookupError: no request" in capsys.readouterr().err

@@ -1,6 +1,7 @@
 """Outcomes as the store records them and as the log tells of them."""
 
 import logging
+import traceback
 from functools import partial
 
 from handloom._util.micros import micros
@@ -36,7 +37,10 @@ def settlement_of(
     elif outcome.reason is not None:
         failure = describe_reason(outcome.reason)
     if failure and not unreported:
-        _log(attempt, outcome, failure)
+        try:
+            _log(attempt, outcome, failure)
+        except Exception:  # From a filter of the app's. The outcome must still reach the store.
+            traceback.print_exc()
     effects, delay = attempt.effects, micros(outcome.delay)
     if unreported:
         ending = attempt.job.id, attempt.job.attempt, outcome.kind
