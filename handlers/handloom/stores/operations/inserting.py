@@ -7,10 +7,10 @@ from typing import Self
 from msgspec.structs import asdict, astuple
 
 from handloom.declarations.names import is_marked, unmarked
+from handloom.stores.engine.database import DuplicateRowError
 from handloom.stores.engine.dialects import SEPARATOR
 from handloom.stores.engine.queries import Operation, Queries, Statement, filled
 from handloom.stores.engine.tasks import Task
-from handloom.stores.errors import StoreError
 from handloom.stores.operations import common, reminders
 from handloom.stores.records import NewJob
 
@@ -121,7 +121,7 @@ def _insert_various(jobs: Sequence[NewJob]) -> Operation[list[str]]:
             holders |= yield from _holders(duplicates)
         unplaced = [job for job in duplicates if holders[job.id] is None]
         if unplaced and (taken := (yield sql.present(ids=[job.id for job in unplaced]))):
-            raise StoreError(f"the store already has a job with the id {taken[0][0]}")
+            raise DuplicateRowError(f"the store already has a job with the id {taken[0][0]}")
     if last := {id: job for job in jobs if job.debounced and (id := holders.get(job.id))}:
         yield from _debounce(last)
     yield from common.wake()

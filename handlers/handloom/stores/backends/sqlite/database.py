@@ -33,6 +33,10 @@ sql = Queries("upkeep")
 _POLL = 0.05
 """Seconds between looks for commits that sent no notification, such as the application's own."""
 
+_creating = threading.Lock()
+"""Closing a descriptor drops all of a process's locks on that file, so no connection may open a new
+file until its maker has closed it."""
+
 
 class MemoryDatabase(Database):
     description = "memory://"
@@ -70,10 +74,11 @@ class FileDatabase(Database):
         self._notifier = Notifier(str(path))
 
     def connect(self, *, create: bool) -> SqliteConnection:
-        if create:
-            self._create()
-        elif not self._path.exists():
-            raise StoreError(f"there is no store at {self._path}")
+        with _creating:
+            if create:
+                self._create()
+            elif not self._path.exists():
+                raise StoreError(f"there is no store at {self._path}")
         return SqliteConnection(str(self._path), self.dialect, self._notifier.notify)
 
     def _create(self) -> None:
