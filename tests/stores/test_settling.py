@@ -9,7 +9,8 @@ from handloom.stores.engine.queries import composed, single
 from handloom.stores.errors import StoreError
 from handloom.stores.operations import lifecycle
 from handloom.stores.operations.inserting import insert
-from handloom.stores.records import Failure, Retention, Settlement
+from handloom.stores.records import Failure, Retention, Settlement, WorkerProfile
+from handloom.stores.session import Session
 from handloom.worker.quarantine import SUSPECT_AFTER
 from tests.stores.driver import ids, new_job
 
@@ -244,3 +245,14 @@ def test_retention_removes_a_backlog_in_batches(db):
     worker = db.worker()
     assert (worker.maintain(Retention(0, 0)), db.count()) == (True, 500)
     assert (worker.maintain(Retention(0, 0)), db.count()) == (False, 0)
+
+
+def test_an_outcome_that_is_refused_to_a_supervisor_costs_no_other(db):
+    db.add_many(2)
+    worker = db.worker()
+    good, bad = worker.claim()
+    refused = Settlement(bad, "succeeded", effects=[lambda: single(composed("SELECT nothing")())])
+    supervisor = Session(db.store, WorkerProfile(()), id=worker.session.id)
+    supervisor.exchange([], [Settlement(good, "succeeded"), refused], 0).result()
+    supervisor.leave().result()
+    assert (db.get(good.id), db.get(bad.id)) == ("succeeded", "pending")

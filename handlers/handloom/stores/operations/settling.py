@@ -96,7 +96,8 @@ def settle_apart(
         settlements = [each for each in settlements if not _changes_graph(each)]
     failures = yield from refused(settlements)
     failures = yield from refused([_in_ascii(each) for each, _ in failures])
-    failures = yield from refused([_in_ascii(_failed(*each, served)) for each in failures])
+    if served:  # A supervisor knows no job's policy, and hands these back as it leaves.
+        failures = yield from refused([_in_ascii(_failed(*each, served)) for each in failures])
     return lost, deferred + failures
 
 
