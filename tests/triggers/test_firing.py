@@ -1,4 +1,5 @@
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -14,6 +15,7 @@ from handloom import (
     UnknownTriggerError,
 )
 from handloom.stores.engine.queries import composed, single
+from handloom.worker.ticker import Ticker
 from handloom.worker.ticker import Ticker
 
 
@@ -315,3 +317,29 @@ async def test_a_bad_definition_is_refused_with_nothing_stored(app, clock, jobs)
         with pytest.raises(error, match=message):
             await app.jobs.report.add_trigger(*arguments, **options)
     assert await app.admin.triggers.list() == []
+
+
+async def test_a_delay_after_completion_goes_on_if_the_job_it_overlaps_ends_meanwhile(
+    project, postgres_url, clock
+):
+    async with (
+        project.App(postgres_url, clock=clock) as app,
+        project.App(postgres_url, clock=clock) as other,
+    ):
+        schedule = Every("10m", after_completion=True)
+        await app.jobs.tick.add_trigger("poll", schedule, overlap="skip")
+        by_hand = await app.admin.triggers.run("tick", "poll")
+        clock.advance("10m")
+
+        def ending_before_the_commit(firing):
+            fired = yield from firing()
+            other.admin.cancel_sync(by_hand)
+            return fired
+
+        ticker = Ticker(app._wiring, app.worker().jobs)
+        ticker.reconcile()
+        ticker.fire_some(
+            partial(app._wiring.storage.store.run_sync, ending_before_the_commit), 9, 1
+        )
+        record = await app.admin.triggers.get("tick", "poll")
+    assert (record.last_state, record.next_at) == ("skipped", clock.now() + timedelta(minutes=10))

@@ -28,6 +28,9 @@ def fire(
         for job in jobs:
             job.state = "skipped"
             job.error = f"Overlap: the trigger's job {unfinished_job} had not finished"
+        if trigger.after_completion:
+            # That job may be ending in this very moment, too soon to see the trigger wait for it.
+            following = trigger.read_timetable().next_after(to_datetime(now))
     trigger.move_to(from_datetime(following) if following else None)
     trigger.error = None
     return jobs
