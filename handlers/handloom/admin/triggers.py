@@ -2,12 +2,9 @@
 
 from datetime import datetime
 
-from msgspec.structs import replace
-
 from handloom._util.ids import new_id
 from handloom._util.micros import to_datetime, to_datetime_or_none
 from handloom.admin.methods import StoreApi, async_and_sync
-from handloom.declarations.names import marked
 from handloom.errors import HandloomError
 from handloom.jobs.triggers.firing import LATE, job_for
 from handloom.jobs.triggers.records import TriggerRecord
@@ -85,9 +82,8 @@ def _fire(job: str, name: str, job_id: str) -> Operation[str]:
     trigger = yield from _take(job, name)
     # The job is there already if this is a repeat, after a commit whose reply was lost.
     if not (yield from lifecycle.outcomes([job_id])):
-        new = job_for(trigger, job_id, (yield from common.now()))
-        if marks := (yield from declared_schedules.marks_of([job]))[job]:
-            new = replace(new, name=marked(job), **marks)
+        marks = (yield from declared_schedules.marks_of([job]))[job]
+        new = job_for(trigger, marks, job_id, (yield from common.now()))
         yield from inserting.insert([new])
         yield from triggers.advance([trigger])
     return job_id

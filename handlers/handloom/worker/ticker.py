@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
-from msgspec.structs import replace
-
 from handloom._util.micros import micros
 from handloom._util.text import inert
-from handloom.declarations.names import marked
 from handloom.dispatch.bindings import JobBinding
-from handloom.jobs.flow import flow_columns
 from handloom.jobs.triggers import declared
+from handloom.jobs.triggers.definitions import marks_for
 from handloom.jobs.triggers.firing import fire
 from handloom.jobs.triggers.recovery import ClockRecovery
 from handloom.jobs.wiring import Wiring
@@ -111,7 +108,7 @@ class Ticker:
         if trigger.payload is None and trigger.context is None:
             trigger.contract = binding.contract  # Nothing was written under the stored one.
         try:
-            jobs = fire(trigger, unfinished_job, now, self._watched_since)
+            return fire(trigger, marks_for(binding), unfinished_job, now, self._watched_since)
         except Exception as error:  # One broken trigger must hold up no other.
             problem = inert(f"{type(error).__name__}: {error}")
             if problem != trigger.error:
@@ -120,6 +117,3 @@ class Ticker:
                 )
             trigger.error, trigger.due_at = problem, now + _RETRY_BROKEN
             return []
-        if not binding.is_marked:
-            return jobs
-        return [replace(job, name=marked(job.name), **flow_columns(binding.policy)) for job in jobs]

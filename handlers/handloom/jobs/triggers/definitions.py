@@ -76,15 +76,13 @@ def add_trigger(
     return write
 
 
+def marks_for(job: JobBinding) -> declared_schedules.Marks:
+    return flow_columns(job.policy) if job.is_marked else None
+
+
 def note_marks(jobs: Iterable[JobBinding]) -> Operation[None]:
     """Store what these jobs' rows need, for those who fire a trigger without the code at hand."""
-    return declared_schedules.put_marks(
-        {
-            name: flow_columns(job.policy) if job.is_marked else None
-            for job in jobs
-            for name in job.names
-        }
-    )
+    return declared_schedules.put_marks({n: marks_for(job) for job in jobs for n in job.names})
 
 
 def remove_trigger(binding: JobBinding, name: str) -> Write[bool]:

@@ -3,9 +3,13 @@
 import logging
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from handloom._util.ids import new_id
 from handloom._util.micros import from_datetime, micros, to_datetime
+from handloom.declarations.names import marked
 from handloom.schedules.schedule import INSTANT
+from handloom.stores.operations.declared_schedules import Marks
 from handloom.stores.operations.triggers import StoredTrigger
 from handloom.stores.records import NewJob
 
@@ -19,11 +23,11 @@ MAX_CATCH_UP = 1000
 
 
 def fire(
-    trigger: StoredTrigger, unfinished_job: str | None, now: int, watched_since: int
+    trigger: StoredTrigger, marks: Marks, unfinished_job: str | None, now: int, watched_since: int
 ) -> list[NewJob]:
     """Return the jobs for a trigger's due ticks, and move it on to its next."""
     ticks, following = _due_ticks(trigger, now, watched_since)
-    jobs = [job_for(trigger, new_id(), from_datetime(tick)) for tick in ticks]
+    jobs = [job_for(trigger, marks, new_id(), from_datetime(tick)) for tick in ticks]
     if unfinished_job is not None and trigger.overlap == "skip":
         for job in jobs:
             job.state = "skipped"
@@ -36,10 +40,10 @@ def fire(
     return jobs
 
 
-def job_for(trigger: StoredTrigger, job_id: str, tick: int) -> NewJob:
+def job_for(trigger: StoredTrigger, marks: Marks, job_id: str, tick: int) -> NewJob:
     """Make a trigger's job for one tick, and note it as the trigger's last."""
     trigger.last_at, trigger.last_job_id = tick, job_id
-    return NewJob(
+    job = NewJob(
         job_id,
         trigger.payload,
         trigger.job,
@@ -57,6 +61,7 @@ def job_for(trigger: StoredTrigger, job_id: str, tick: int) -> NewJob:
         trigger_name=trigger.name,
         tick_at=tick,
     )
+    return job if marks is None else replace(job, name=marked(job.name), **marks)
 
 
 def _due_ticks(
