@@ -72,10 +72,7 @@ class WorkerRun:
         self.session = Session(wiring.storage.store, profile)
         by_name = {name: job for job in jobs for name in job.stored_names}
         self.unreported = UnreportedEndings(wiring, by_name, self.session, pipeline)
-        # Under a manual clock no start is late.
-        on_time = (
-            (lambda _: True) if self.storage.clock else partial(may_start, self.session, by_name)
-        )
+        on_time = partial(may_start, self.session, by_name)
         self.slots = Slots(
             wiring, by_name, pipeline, settings.concurrency, self.notifier.notify, on_time
         )

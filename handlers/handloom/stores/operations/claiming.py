@@ -228,9 +228,13 @@ class Claimer:
     def _count_starts(
         self, jobs: list[ClaimedJob], allowances: dict[Allowance, int], *, ahead: bool
     ) -> Operation[None]:
-        # A manual clock does not move while a job is on its way to a slot.
-        wait = 0 if self._has_manual_clock else starts.USUAL_WAIT if ahead else starts.LEAST_WAIT
-        return starts.record(self._served, jobs, allowances, wait)
+        if not self._has_manual_clock:
+            wait = starts.USUAL_WAIT if ahead else starts.LEAST_WAIT
+            return (yield from starts.record(self._served, jobs, allowances, wait))
+        # A manual clock does not move while a job is on its way to a slot, so no start is late.
+        yield from starts.record(self._served, jobs, allowances, 0)
+        for job in jobs:
+            job.counted_start = job.counted_start and job.counted_start._replace(at=float("inf"))
 
     def _take(
         self, token: int, quotas: dict[Strand, int], held_back: set[StrandId]
