@@ -9,6 +9,7 @@ import libcst as cst
 from libcst.metadata import CodeRange, MetadataWrapper, PositionProvider
 from msgspec.structs import replace
 
+from handloom.staleness.source import INITIALIZERS
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.conditions import decide
 from handloom_codegen.read.expressions import (
@@ -25,7 +26,6 @@ _INVALID = (cst.CSTValidationError, cst.CSTLogicError, SyntaxError, ValueError)
 _TOO_DEEP = (RecursionError, MemoryError)
 _MARKER_CALL = re.compile(r"^[^@\n]*\b(?:job|handler|service)\(", re.MULTILINE)
 _UNGUARDED = s.Guard()
-_INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
 _USING: dict[type, str] = {
     cst.Call: "func",
     cst.Decorator: "decorator",
@@ -271,7 +271,7 @@ def _free_uses(nodes: Iterable[object], imported: set[str]) -> tuple[s.Dotted, .
 
 def _assigned_on_self(node: cst.ClassDef) -> Iterator[str]:
     for method in _statements(node.body):
-        if type(method) is cst.FunctionDef and method.name.value in _INITIALIZERS:
+        if type(method) is cst.FunctionDef and method.name.value in INITIALIZERS:
             for each in _statements(method.body):
                 if type(each) is cst.Assign or type(each) is cst.AnnAssign:
                     for target in targets(each):

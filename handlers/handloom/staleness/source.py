@@ -13,7 +13,7 @@ from typing import Any, ForwardRef, Literal, NamedTuple
 
 from handloom.errors import ConfigError
 
-_INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
+INITIALIZERS = ("__init__", "__post_init__", "__attrs_post_init__")
 
 
 def checker_name(module: ModuleType, name: str) -> object | None:
@@ -71,7 +71,7 @@ def members_written(cls: type) -> dict[str, Member]:
                     members[name] = Member(ast.unparse(annotation))
                 case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
                     members.setdefault(name, _method(each))
-                    if name in _INITIALIZERS:
+                    if name in INITIALIZERS:
                         members = dict.fromkeys(_assigned(each.body, "self."), Member()) | members
                 case _:
                     members = dict.fromkeys(_assigned([each], ""), Member()) | members
