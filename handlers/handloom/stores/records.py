@@ -121,6 +121,10 @@ class Failure(NamedTuple):
     message: str
     traceback: str | None = None
 
+    @property
+    def summary(self) -> str:
+        return ": ".join(filter(None, (self.type, self.message)))
+
 
 Verdict: TypeAlias = Literal[
     "succeeded",

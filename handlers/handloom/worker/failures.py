@@ -35,7 +35,7 @@ def describe_reason(reason: object) -> Failure:
 
 
 def log_line(failure: Failure) -> str:
-    return inert(": ".join(filter(None, [failure.type, _clipped(failure.message, _LOG_LIMIT)])))
+    return inert(Failure(failure.type, _clipped(failure.message, _LOG_LIMIT)).summary)
 
 
 def log_line_of_attempt(failure: Failure, number: int, most: int, delay: float | None) -> str:

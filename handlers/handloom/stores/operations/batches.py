@@ -94,7 +94,7 @@ def graph(batch_id: str, limit: int = 500) -> Operation[BatchGraph]:
     yield from get(batch_id, cap=0)
     rows = yield sql.members(id=batch_id, limit=limit + 1)
     nodes = {node.id: node for node in starmap(GraphNode, rows[:limit])}
-    edges = yield sql.edges_among(ids=list(nodes), limit=limit)
+    edges = yield sql.edges_to(ids=list(nodes), limit=limit)
     among = {(parent, child) for parent, child in edges if parent in nodes}
     return BatchGraph(list(nodes.values()), sorted(among), truncated=len(rows) > limit)
 

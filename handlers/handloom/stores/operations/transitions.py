@@ -136,7 +136,7 @@ def _decide(event: Event) -> _Move:
         result=event.result,
         keeps_error=failure is None and state != "succeeded",
         error_type=failure and failure.type,
-        error=failure and _describe(failure)[:SUMMARY_CHARACTERS],
+        error=failure and failure.summary[:SUMMARY_CHARACTERS],
         has_started=row.state == "running" and outcome != "refused" and not event.is_unused,
     )
 
@@ -148,10 +148,6 @@ def _enters_history(event: Event) -> bool:
 
 def _history_row(event: Event) -> tuple[object, ...]:
     row, failure = event.row, event.failure
-    error, traceback = (_describe(failure), failure.traceback) if failure else (None, None)
+    error, traceback = (failure.summary, failure.traceback) if failure else (None, None)
     whose = (row.id, new_id(), row.attempt, row.worker, row.started_at)
     return (*whose, event.outcome, error, traceback)
-
-
-def _describe(failure: Failure) -> str:
-    return ": ".join(filter(None, (failure.type, failure.message)))

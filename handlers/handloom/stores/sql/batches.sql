@@ -14,7 +14,7 @@ SELECT j.id, j.name, j.state, n.gate
 FROM handloom_jobs AS j JOIN handloom_nodes AS n ON n.id @is(j.id)
 WHERE j.batch_id = :id ORDER BY j.id LIMIT :limit;
 
--- name: edges_among
+-- name: edges_to
 SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit;
 
 -- name: stop

@@ -141,9 +141,6 @@ WHERE e.parent = :id AND coalesce(j.batch_id, '') <> :id GROUP BY 1, 2, 3;
 -- name: edges_from
 SELECT parent, child FROM handloom_edges WHERE parent @in(:ids) AND child <> :batch LIMIT :limit;
 
--- name: edges_to
-SELECT parent, child FROM handloom_edges WHERE child @in(:ids) AND place < :limit;
-
 -- name: graph_nodes
 SELECT n.id, n.gate, replace(j.name, @mark, ''), coalesce(j.state, n.outcome, 'running'), j.batch_id
 FROM handloom_nodes AS n LEFT JOIN handloom_jobs AS j ON j.id @is(n.id)

@@ -60,7 +60,7 @@ def outline(batch_id: str) -> Operation[Outline]:
         single, edges = yield from _failures_and_blocked(batch_id)
     single |= {kind.first for kind in (*members, *followers) if kind.size == 1}
     examples = {each for kind in members for each in (kind.first, kind.last)}
-    edges |= set((yield sql.edges_to(ids=[*single, *examples], limit=WHOLE)))
+    edges |= set((yield batches.sql.edges_to(ids=[*single, *examples], limit=WHOLE)))
     edges |= {(batch_id, each) for kind in followers for each in (kind.first, kind.last)}
 
     ids = single | examples | {each for edge in edges for each in edge}

@@ -11,6 +11,7 @@ from handloom.stores.engine.queries import Operation
 from handloom.stores.operations.inspecting.indexes import sql
 from handloom.stores.operations.inspecting.jobs import canonical_id, checked_limit
 from handloom.stores.operations.steps import Kind, StepRecord
+from handloom.stores.records import Failure
 
 CallState: TypeAlias = Literal["waiting", "succeeded", "failed", "timed out", "unfinished"]
 
@@ -83,7 +84,7 @@ def _call(record: StepRecord, job_has_ended: bool, until: int, characters: int) 
     def cut(text: str | None) -> str | None:
         return f"{text[:characters]}…" if text and len(text) > characters else text
 
-    error = ": ".join(filter(None, (record.error_type, record.error)))
+    error = Failure(record.error_type, record.error or "").summary
     has_error = record.kind == "step" and state != "succeeded"
     return Call(
         position=record.position,
