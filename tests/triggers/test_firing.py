@@ -16,7 +16,6 @@ from handloom import (
 )
 from handloom.stores.engine.queries import composed, single
 from handloom.worker.ticker import Ticker
-from handloom.worker.ticker import Ticker
 
 
 @pytest.mark.parametrize(
