@@ -66,7 +66,7 @@ async def test_the_list_of_running_jobs_shows_their_progress(scene):
     reports = [
         '[1,8,"' + "long " * 90 + '"]',
         '[12.5,null,"no total"]',
-        "[null,0,null]",
+        "[0,0,null]",
         "[9,3,null]",
     ]
     for job_id, report in zip(scene.db.add_many(len(reports)), reports, strict=True):
