@@ -7,7 +7,7 @@ from handloom._util.micros import micros
 from handloom.declarations.policy import Backoff
 from handloom.stores.engine.queries import composed, single
 from handloom.stores.errors import StoreError
-from handloom.stores.operations import lifecycle
+from handloom.stores.operations import endings, lifecycle
 from handloom.stores.operations.inserting import insert
 from handloom.stores.records import Failure, Retention, Settlement, WorkerProfile
 from handloom.stores.session import Session
@@ -256,3 +256,16 @@ def test_an_outcome_that_is_refused_to_a_supervisor_costs_no_other(db):
     supervisor.exchange([], [Settlement(good, "succeeded"), refused], 0).result()
     supervisor.leave().result()
     assert (db.get(good.id), db.get(bad.id)) == ("succeeded", "pending")
+
+
+def test_the_ending_of_a_job_that_newer_code_has_renamed_is_left_to_that_code(db, clock):
+    db.add()
+    worker = db.worker()
+    worker.claim()
+    worker.session.leave(crashed=True).result()
+    db.query("UPDATE handloom_jobs SET name = 'renamed'")
+    assert db.run(endings.take, db.worker().session.served) == []
+
+    clock.advance(timedelta(minutes=1))
+    [ending] = db.run(endings.take, db.worker({"job": {}, "renamed": {}}).session.served)
+    assert ending.job.name == "renamed"

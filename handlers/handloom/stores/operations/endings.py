@@ -44,6 +44,8 @@ def take(served: Mapping[str, ServedJob]) -> Operation[list[Ending]]:
     yield sql.put_off(ids=ids, delay=_TIME_TO_TELL)
     rows = yield sql.with_jobs(ids=ids)
     taken = [Ending._make((*row[:5], ClaimedJob(*row[5:]))) for row in rows]
+    # Newer code may have given a job its own name for it since.
+    taken = [ending for ending in taken if ending.job.name in served]
     yield from job_data.attach([ending.job for ending in taken], served)
     return taken
 
