@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from handloom import Extension, current_execution
 from tests.worker.conftest import PATIENCE, Stage, eventually
 
 
@@ -76,6 +77,20 @@ async def test_a_timeout_cancels_a_middleware_too(either, time_out):
             await asyncio.Event().wait()
 
     assert (await either.play(job="timed_{}")).errors[0].startswith("TimeoutError")
+
+
+async def test_a_timeout_during_a_sync_jobs_set_up_keeps_its_middleware_from_starting(stage):
+    def set_up_slowly():
+        current_execution().cancellation.wait()
+        yield
+
+    @stage.middleware
+    async def note(execution, next):
+        stage.events.append("middleware")
+
+    stage.app.include(Extension(around_sync=set_up_slowly))
+    assert (await stage.play(job="hurried_on_thread")).errors[0].startswith("TimeoutError")
+    assert "middleware" not in stage.events
 
 
 async def test_a_sync_job_that_ignores_its_timeout_never_overlaps_its_retry(stage, time_out):

@@ -125,6 +125,8 @@ class _FromLoop(OnLoop):
 
     async def restore(self, attempt: RunningAttempt, scope: ScopeState) -> None:
         await self._on_thread(_ON_THREAD.restore(attempt, scope))
+        if attempt.interrupted_at:  # The task could not be cancelled while it waited for that.
+            attempt.cancellation.raise_if_set()
 
     async def handle(self, attempt: RunningAttempt, scope: ScopeState) -> None:
         await self._on_thread(_ON_THREAD.handle(attempt, scope))
