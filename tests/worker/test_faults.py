@@ -194,6 +194,12 @@ def test_a_job_that_ignores_its_timeout_ends_with_its_process_once_the_others_ha
     scene.reaches(scene.enqueue("quick", "new"), "succeeded")
     assert len(scene.pids("start", "hung")) == 1
 
+    # A pause of the whole process must not pass for a job that blocks the event loop.
+    process = psutil.Process(scene.pids("start", "other")[0])
+    process.suspend()
+    time.sleep(1.2)
+    process.resume()
+    time.sleep(0.3)
     scene.open("other")
     assert worker.wait() == 0
     assert outcomes(scene.record(other)) == ["succeeded"]

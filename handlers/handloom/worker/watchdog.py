@@ -22,6 +22,9 @@ TIMER_SLACK = 0.5
 TIME_TO_UNWIND = 2.0
 """Seconds that a job may run on past its timeout. For other reasons, it has the grace period."""
 
+LONGEST_GAP = 0.25
+"""Seconds between two checks. Any more shows that the whole process was paused."""
+
 
 class Watchdog:
     """Is called from the lease keeper's thread, which neither a job nor the store can hold up."""
@@ -31,10 +34,13 @@ class Watchdog:
         self._claim_loop = claim_loop
         self._patience = max(run.settings.grace, TIME_TO_OBEY)
         self._named: set[RunningAttempt] = set()
-        self._loop_answered_at = monotonic()
+        self._checked_at = monotonic()
+        self._loop_silence = 0.0
 
     def check(self, running: list[RunningAttempt]) -> None:
         run, now = self._run, monotonic()
+        self._loop_silence += min(now - self._checked_at, LONGEST_GAP)
+        self._checked_at = now
         for attempt in running:
             if attempt.times_out_at < now - TIMER_SLACK:
                 attempt.interrupt("timeout")
@@ -72,7 +78,7 @@ class Watchdog:
         elif run.slots.started and not run.stopping and host.is_too_large():
             run.retire("it has passed --max-memory")
         if not stuck:
-            self._loop_answered_at = monotonic()
+            self._loop_silence = 0
             return
         run.retire("a job will not stop")
         # Every other job has ended, and the store has its outcome.
@@ -81,7 +87,7 @@ class Watchdog:
         with suppress(RuntimeError):  # The loop has closed.
             run.slots.loop.call_soon_threadsafe(self._note_loop_answered)
         # No other job can end while the stuck one blocks the loop.
-        if monotonic() - self._loop_answered_at > min(self._patience, TIME_TO_UNWIND):
+        if self._loop_silence > min(self._patience, TIME_TO_UNWIND):
             run.stop()
 
     def _give_up(self, host: Host, running: list[RunningAttempt]) -> None:
@@ -91,7 +97,7 @@ class Watchdog:
         host.give_up([*ends.values(), *map(_end_of, unended)])
 
     def _note_loop_answered(self) -> None:
-        self._loop_answered_at = monotonic()
+        self._loop_silence = 0
 
 
 def _end_of(attempt: RunningAttempt) -> Settlement:
