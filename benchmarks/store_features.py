@@ -38,8 +38,12 @@ class Limited:
 class Exclusive:
     async def handle(self, request: int) -> None: ...
 
-@job(group_rate="1000000/s")
+@job(group_rate="1000/h")
 class GroupRated:
+    async def handle(self, request: int) -> None: ...
+
+@job(group_rate="1000/500ms")
+class BrieflyRated:
     async def handle(self, request: int) -> None: ...
 
 @job(group_concurrency=2)
@@ -72,6 +76,7 @@ def flow_control(keys):
     return {
         "none": lambda jobs, size: jobs.plain.enqueue_many_sync(range(size)),
         "a group rate": lambda jobs, size: spread(jobs.group_rated, "group", size, keys),
+        "a brief group rate": lambda jobs, size: spread(jobs.briefly_rated, "group", size, keys),
         "a group concurrency": lambda jobs, size: spread(jobs.group_limited, "group", size, keys),
         "ordered": lambda jobs, size: spread(jobs.in_order, "instance", size, keys),
         "an expiry": lambda jobs, size: spread(jobs.expiring, "group", size, keys),
@@ -159,7 +164,7 @@ def main(size=10_000):
                     for groups in (10, 10 * size)
                 }
                 compare(
-                    f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=1
+                    f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=3
                 )
 
 

@@ -161,10 +161,20 @@ def test_quick_jobs_that_keep_every_slot_full_do_not_starve_a_limited_one(db, li
     assert ids(worker.claim(0, ahead=5) or worker.claim(1))[0] == urgent
 
 
-@pytest.mark.parametrize("rate", ["8/100ms", "8/h"])
-def test_a_rate_with_a_short_or_long_period_is_not_claimed_ahead(db, rate):
-    db.add_many(10)
-    assert len(db.worker(rate=rate).claim(2, ahead=5)) == 2
+@pytest.mark.parametrize("option", ["rate", "group_rate"])
+@pytest.mark.parametrize(
+    ("rate", "claimed"), [("8/100ms", 2), ("8/h", 2), ("60/h", 2), ("240/h", 4), ("8/m", 7)]
+)
+def test_a_rate_is_claimed_ahead_by_a_minutes_worth_unless_it_is_brief(db, option, rate, claimed):
+    db.add_many(10, group_key="g")
+    assert len(db.worker(**{option: rate}).claim(2, ahead=5)) == claimed
+
+
+def test_each_group_is_claimed_ahead_by_its_own_minutes_worth(db):
+    for group in "abc":
+        db.add_many(10, group_key=group)
+    claimed = db.worker(group_rate="120/h").claim(0, ahead=20)
+    assert sorted(job.group_key for job in claimed) == list("aabbcc")
 
 
 def test_a_rate_whose_turn_has_not_come_keeps_no_other_job_from_being_claimed_ahead(db):

@@ -161,13 +161,16 @@ class Claimer:
             lanes = [lane for lane in unpaused if not self._parking.is_parked(lane)]
             waits = [wait for lane, wait in scheduled.items() if not lane.paused]
             waits += [_BLOCKED_WAIT, *reminder_waits] if len(lanes) < len(unpaused) else []
-            wanted = places + len(held_back)
-            found, crowded = yield from self._strands.find(lanes, wanted, further=further)
+            wanted = free + len(held_back)
+            found, crowded = yield from self._strands.find(
+                lanes, wanted, places - free, further=further
+            )
             strands = [strand for strand in found if strand.id not in held_back]
             allowances, refills = yield from self._limits.allowances(strands)
             lineup = yield from self._parking.line_up(strands, self._limits.locked)
-            places, ours = self._room(lineup.startable, allowances, places, free, peers)
-            quotas = share(lineup.startable, places, allowances | {OWN_SHARE: ours}, self._turns)
+            usable = self._limits.for_one_claim(allowances, free)
+            places, ours = self._room(lineup.startable, usable, places, free, peers)
+            quotas = share(lineup.startable, places, usable | {OWN_SHARE: ours}, self._turns)
             taken = yield from self._take(token, quotas, held_back)
             if allowances:
                 yield from self._count_starts(taken, allowances, ahead=len(taken) > free)

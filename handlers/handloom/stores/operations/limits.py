@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from handloom._util.micros import micros
 from handloom.declarations.policy import Queue
 from handloom.stores.engine.queries import Operation, Queries
+from handloom.stores.operations import starts
 from handloom.stores.operations.sharing import OWN_SHARE, Allowance, Strand
 from handloom.stores.records import ServedJob
 
@@ -23,6 +24,12 @@ class Limits:
     def __init__(self, served: Mapping[str, ServedJob], queues: Iterable[Queue]) -> None:
         self._served = served
         self._queues = {queue.name: queue.concurrency for queue in queues if queue.concurrency}
+        self._most_ahead = {
+            (kind, job.name): starts.most_ahead(rate)
+            for job in served.values()
+            for kind, rate in (("rate", job.policy.rate), ("group_rate", job.policy.group_rate))
+            if rate and starts.most_ahead(rate) < rate.count
+        }
         self.locked: set[str] = set()
         """The jobs whose lock the last call of `allowances` got."""
 
@@ -94,6 +101,15 @@ class Limits:
         for name, each in groups.items():
             left |= yield from group_allowances(self._served[name], each)
         return left, waits
+
+    def for_one_claim(self, left: dict[Allowance, int], free: int) -> dict[Allowance, int]:
+        """Of a rate with a long period, enough for the `free` slots or what may be taken ahead."""
+        if not self._most_ahead:
+            return left
+        return {
+            key: min(size, max(free, 1, self._most_ahead.get((key.kind, key.owner), size)))
+            for key, size in left.items()
+        }
 
     def locks(self, name: str, instance: str | None, mutex: str | None) -> tuple[Allowance, ...]:
         """The instance and the mutex that such a job must have to itself."""

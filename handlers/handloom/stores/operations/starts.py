@@ -24,10 +24,15 @@ _RATE_STEPS = 100
 def may_wait(policy: JobPolicy) -> bool:
     """Whether such a job may be claimed ahead, and so be counted before it starts.
 
-    Under a second, its count could run out while it waits. Over a minute, a worker that died with
-    such jobs would have used up the rate for too long.
+    With a period under a second, its count could run out while it waits.
     """
-    return all(1 <= rate.period <= 60 for rate in (policy.rate, policy.group_rate) if rate)
+    rates = filter(None, (policy.rate, policy.group_rate))
+    return all(rate.period >= 1 and most_ahead(rate) for rate in rates)
+
+
+def most_ahead(rate: Rate) -> int:
+    """What a rate grants in a minute. A worker that dies wastes the starts it had claimed ahead."""
+    return int(rate.count * 60 / rate.period)
 
 
 def record(

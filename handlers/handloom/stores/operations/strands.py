@@ -7,7 +7,7 @@ import msgspec
 
 from handloom.declarations.names import unmarked
 from handloom.stores.engine.queries import Operation, Queries
-from handloom.stores.operations import reminders
+from handloom.stores.operations import reminders, starts
 from handloom.stores.operations.common import Lane
 from handloom.stores.operations.limits import Limits
 from handloom.stores.operations.parking import Parking
@@ -67,9 +67,9 @@ class StrandFinder:
         """The lanes that lately had more strands than a claim of many jobs could serve."""
 
     def find(
-        self, lanes: list[Lane], places: int, *, further: bool
+        self, lanes: list[Lane], slots: int, ahead: int, *, further: bool
     ) -> Operation[tuple[list[Strand], set[tuple[str, str, str]]]]:
-        """Return enough strands for `places`, and the lanes where parking may bring out more."""
+        """Return enough strands for a claim, and the lanes where parking may bring out more."""
         strands: list[Strand] = []
         crowded: set[tuple[str, str, str]] = set()
         for each in lanes:
@@ -82,6 +82,8 @@ class StrandFinder:
                 )
                 continue
             may_park = self._parking.may_park(name)
+            # With no slot free, a job that cannot wait for one is read to see if its turn has come.
+            places = slots + ahead if starts.may_wait(self._served[name].policy) else slots or ahead
             page = max(places + further * _SEARCHED_AT_ONCE, _FEW) if may_park else places
             walked = yield from self._walk(each, page)
             if may_park and len(walked) >= page:
