@@ -12,13 +12,13 @@ import pytest
 import redis
 from celery import Celery, signals
 from celery.exceptions import Reject
+from celery.local import Proxy
 
 from handloom import Cron, Extension, JobListener
 from handloom.celery import CeleryUnsupportedError, connect, take_over
 from handloom.testing import Harness
 from tests.support.ports import free_port
-from tests.support.postgres import find_program
-from tests.support.processes import eventually, running
+from tests.support.processes import eventually, find_program, running
 from tests.support.projects import BIN
 
 MAIN = """
@@ -487,6 +487,14 @@ def test_a_worker_has_the_jobs_that_were_taken_over_before_a_connect(project, ce
         by_connect(app, celery, "import")
         start_worker(celery)
     assert {"handloom.tally", "handloom.import"} <= celery.tasks.keys()
+
+
+def test_a_worker_has_the_jobs_that_were_taken_over_from_the_current_app(project, celery):
+    with project.App() as app, project.App() as other:
+        by_connect(other, eager_celery(), "import")
+        by_take_over(app, Proxy(lambda: celery), "tally")  # That is what `current_app` is.
+        start_worker(celery)
+    assert "handloom.tally" in celery.tasks
 
 
 def test_a_worker_that_would_discard_the_jobs_it_took_over_does_not_start(

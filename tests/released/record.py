@@ -11,7 +11,8 @@ from pathlib import Path
 
 from tests.released.release import FIXTURES, ReleasedDepot
 from tests.support.databases import connect, kind_of
-from tests.support.postgres import Cluster, find_program
+from tests.support.postgres import Cluster
+from tests.support.processes import find_program
 
 
 def dump(url):

@@ -20,20 +20,10 @@ import pytest
 from handloom.stores.operations import schema
 from handloom.stores.store import Store
 from tests.support.ports import free_port
+from tests.support.processes import find_program
 
 # PostgreSQL and PgBouncer refuse to run as root.
 _ACCOUNT = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
-
-
-def find_program(name, package):
-    """Skip the test if the program is not installed, but fail in CI, where it must be."""
-    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
-    folders = [*map(str, reversed(versions)), os.environ.get("PATH", ""), "/usr/sbin"]
-    found = shutil.which(name, path=os.pathsep.join(folders))
-    if found is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{name} is not installed; on Debian or Ubuntu: apt-get install {package}")
-    return found
 
 
 class Cluster:

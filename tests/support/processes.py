@@ -1,9 +1,25 @@
 """Servers and workers in processes of their own."""
 
+import os
+import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+
+def find_program(name, package):
+    """Skip the test if the program is not installed, but fail in CI, where it must be."""
+    versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda p: float(p.parent.name))
+    folders = [*map(str, reversed(versions)), os.environ.get("PATH", ""), "/usr/sbin"]
+    found = shutil.which(name, path=os.pathsep.join(folders))
+    if found is None:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{name} is not installed; on Debian or Ubuntu: apt-get install {package}")
+    return found
 
 
 def eventually(check):

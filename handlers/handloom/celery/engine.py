@@ -29,7 +29,8 @@ class CeleryEngine:
         self._brokers: dict[str, Broker] = {}
         """Where each job is sent, by its name."""
         self._taken_over: set[str] = set()
-        signals.worker_init.connect(self._prepare_worker)
+        # Celery 5.5 takes the same method of two objects for one receiver, unless they are named.
+        signals.worker_init.connect(self._prepare_worker, dispatch_uid=str(id(self)))
 
     @classmethod
     def of(cls, wiring: Wiring) -> Self:
@@ -54,7 +55,8 @@ class CeleryEngine:
         self._wiring.storage.before_opening = self._check_store_is_of_use
 
     def _prepare_worker(self, sender: Any, **_signal: object) -> None:
-        names = [name for name, broker in self._brokers.items() if broker.celery is sender.app]
+        # A proxy such as `current_app` equals its app, but is not the same object.
+        names = [name for name, broker in self._brokers.items() if broker.celery == sender.app]
         try:
             if names:
                 self._tasks.register(Broker(sender.app), names)

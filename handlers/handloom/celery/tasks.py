@@ -52,7 +52,7 @@ class Tasks:
         self._registered: set[tuple[Celery, str]] = set()
         self._registering = threading.RLock()
         for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
-            signal.connect(self.runner.close)
+            signal.connect(self.runner.close, dispatch_uid=str(id(self)))
 
     def has(self, celery: Celery, name: str) -> bool:
         return (celery, name) in self._registered

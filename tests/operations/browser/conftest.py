@@ -7,7 +7,7 @@ from handloom.admin import Admin
 from handloom.stores.store import Store
 from tests.operations.browser.site import DESKTOP, PHONE, visiting
 from tests.stores.driver import Driver
-from tests.support.postgres import find_program
+from tests.support.processes import find_program
 
 # They keep Chromium from calling home.
 FLAGS = [

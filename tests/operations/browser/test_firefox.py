@@ -12,7 +12,7 @@ from handloom import Every
 from handloom.dashboard import Dashboard
 from tests.operations.browser.site import serving, states
 from tests.support.ports import free_port
-from tests.support.postgres import find_program
+from tests.support.processes import find_program
 
 PAGE_STATE = """
     const one = (selector) => document.querySelector(selector);

@@ -13,7 +13,7 @@ from playwright.async_api import expect
 from handloom.dashboard.standalone import Standalone
 from tests.operations.browser.site import Site, serving, states
 from tests.support.ports import free_port
-from tests.support.postgres import find_program
+from tests.support.processes import find_program
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
