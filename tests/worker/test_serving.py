@@ -97,6 +97,25 @@ async def test_jobs_claimed_ahead_are_not_stranded_behind_a_slow_one(stage, bloc
     assert stage.events.count("commit") == 600
 
 
+async def test_a_worker_whose_jobs_stand_still_does_not_go_on_claiming_ahead(stage):
+    admin, held = stage.app.admin, []
+
+    async def body(execution):
+        if execution.input(stage.jobs.Step).number == 299:
+            while not held or (await admin.counts())["running"] > 1:
+                held.append((await admin.counts(name="rationed"))["running"])
+                await asyncio.sleep(0.02)
+
+    stage.script.body = body
+    steps = [stage.jobs.Step(n) for n in range(300)]
+    await stage.app.jobs.on_loop.enqueue_many(steps)
+    await stage.app.jobs.rationed.enqueue_many(steps)
+    await stage.app.worker(concurrency=1).drain()
+
+    # A claim takes ten. One may be under way, and one follows the last job that finished.
+    assert max(held) <= held[0] + 20
+
+
 async def test_an_idle_worker_is_told_of_new_and_delayed_work(stored):
     worker = stored.app.worker(poll="1h")
     running = asyncio.create_task(worker.run())

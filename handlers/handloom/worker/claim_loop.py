@@ -196,6 +196,8 @@ class ClaimLoop:
         if not is_able or self._prefetch.until_turn():
             return 0, 0
         free = self._slots.size - self._held
+        if free < 0 and not self._prefetch.is_moving:
+            return 0, 0  # Or a trickle of new jobs would keep those that wait from going back.
         return max(free, 0), max(self._prefetch.target + min(free, 0), 0)
 
     def _next_claim_at(self) -> float:

@@ -35,6 +35,8 @@ class Prefetch:
         self.target = 0
         self.stranded_after: float = SHORTEST_WAIT
         """A claimed job that has found no slot in this time goes back, for another worker."""
+        self.is_moving = False
+        """Whether any job has finished since the last claim that brought some."""
         self._concurrency = concurrency
         self._streak = 0
         self._most = MOST_JOBS
@@ -57,6 +59,7 @@ class Prefetch:
         """Take in that `count` more jobs have ended, bringing all time in slots to `busy_time`."""
         if not count:
             return
+        self.is_moving = True
         now, busy = monotonic(), busy_time - self._busy_time
         # Jobs that began together end together, which says nothing of their rate.
         # Nor does time with every slot empty, or a slow store would get ever smaller claims.
@@ -74,7 +77,7 @@ class Prefetch:
         self, jobs: Sequence[ClaimedJob], wanted: int, seconds: float, peers: int
     ) -> None:
         """Take in what a claim brought, and how long it took."""
-        self._got_all = len(jobs) == wanted
+        self._got_all, self.is_moving = len(jobs) == wanted, False
         self._turn_at = monotonic() + crowd.rest_after_claim(seconds, peers)
         # Where claims are slow, as in a crowd, handing jobs back only makes them slower.
         wait = max(10 * seconds, self.stranded_after / 2, SHORTEST_WAIT)

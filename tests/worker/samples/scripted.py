@@ -128,6 +128,11 @@ class TimedOnThread(Scripted):
         self.script.body(self.execution)
 
 
+@job(rate="600/h", priority=-1)
+class Rationed:
+    async def handle(self, request: Step) -> None: ...
+
+
 @job(max_attempts=1, persist_data=True)
 class SavesOnLoop(Scripted):
     async def handle(self, request: Step) -> None:
