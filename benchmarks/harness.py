@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 """The most rounds that any comparison has."""
@@ -53,6 +54,17 @@ def cpu_seconds(pid: int) -> float:
     """The processor time that a process's live threads have used."""
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+@contextmanager
+def empty_store(cluster: Any) -> Iterator[str]:
+    """Give the URL of a new database in this PostgreSQL cluster, or with none of an SQLite file."""
+    if cluster:
+        yield (url := cluster.create_database())
+        cluster.drop_database(url)
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            yield f"sqlite:///{folder}/jobs.db"
 
 
 @contextmanager

@@ -22,6 +22,7 @@ import procrastinate
 import psycopg
 import redis
 
+from benchmarks.harness import empty_store
 from benchmarks.workers import report
 from tests.support.ports import free_port
 
@@ -107,15 +108,7 @@ class Queue(AsyncExitStack):
                 await queue.install()
                 yield queue
 
-    @staticmethod
-    @contextmanager
-    def storage(cluster):
-        if cluster:
-            yield (url := cluster.create_database())
-            cluster.drop_database(url)
-        else:
-            with tempfile.TemporaryDirectory() as folder:
-                yield f"sqlite:///{folder}/jobs.db"
+    storage = staticmethod(empty_store)
 
     @cached_property
     def database(self):

@@ -7,14 +7,13 @@ import asyncio
 import importlib
 import sqlite3
 import sys
-import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
 
 from dbos import DBOS
 
-from benchmarks.harness import compare, generated_project
+from benchmarks.harness import compare, empty_store, generated_project
 from tests.support.postgres import Cluster
 
 LOADS = {1: 2000, 64: 100}
@@ -126,16 +125,6 @@ async def with_dbos(url, name, runs, length):
         return await steps_per_second(run, runs, length)
     finally:
         await asyncio.to_thread(DBOS.destroy)
-
-
-@contextmanager
-def empty_store(cluster):
-    if cluster is None:
-        with tempfile.TemporaryDirectory() as folder:
-            yield f"sqlite:///{folder}/steps.db"
-    else:
-        yield (url := cluster.create_database())
-        cluster.drop_database(url)
 
 
 def measure(cluster, contestant, *arguments):
