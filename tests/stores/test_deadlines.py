@@ -57,7 +57,7 @@ async def test_a_write_gives_up_after_its_patience_and_closing_does_not_wait_for
     relay.mute(new_too=True)
     monkeypatch.setattr(wire, "is_ready", is_ready_after_closing)
     writing = store.insert([new_job()])
-    is_waiting.wait()
+    assert is_waiting.wait(30)
     behind = store.insert([new_job()])
     await store.aclose()
     assert not writing.done()

@@ -11,6 +11,7 @@ from handloom.dispatch.container import Container
 from handloom.dispatch.namespaces import Namespace
 from handloom.dispatch.scope import ScopeState
 from handloom.errors import HandloomError, ScopeError
+from handloom.stores.records import Failure
 
 Req = TypeVar("Req")
 Res = TypeVar("Res")
@@ -29,7 +30,7 @@ class StepFailed(HandloomError, Abort):
         self.attempts = attempts
 
     def __str__(self) -> str:
-        cause = ": ".join(filter(None, (self.error_type, self.message)))
+        cause = Failure(self.error_type, self.message).summary
         return f"the step {self.step} failed on attempt {self.attempts}: {cause}"
 
 
