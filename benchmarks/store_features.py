@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import statistics
 import sys
 import tempfile
 import time
@@ -117,21 +118,21 @@ def drain(new_url, enqueue, size):
 
 
 def claims_beside_full_groups(new_url, option, groups):
-    """Return how many jobs of new groups one worker claims a second, one at a time."""
+    """Return the median milliseconds in which one worker claims the job of a new group."""
     with Driver(Store(new_url())) as db:
         worker = db.worker(lease=3600, **option)
         db.store.insert_sync([new_job(group_key=f"z{n // 2}") for n in range(2 * groups)])
         while (reply := worker.exchange(1000)).jobs or reply.retry_in == 0:
             pass
         worker.maintain()
-        spent, claims = 0, 200
-        for number in range(claims):
+        spent = []
+        for number in range(200):
             db.add(group_key=f"a{number}")
             start = time.perf_counter()
             [job] = worker.claim(1)
-            spent += time.perf_counter() - start
+            spent.append(time.perf_counter() - start)
             worker.succeed(job)
-        return claims / spent
+        return statistics.median(spent) * 1000
 
 
 @contextmanager
@@ -163,9 +164,7 @@ def main(size=10_000):
                     )
                     for groups in (10, 10 * size)
                 }
-                compare(
-                    f"{kind}: claims beside groups at {option}", runs, unit="claims/s", rounds=3
-                )
+                compare(f"{kind}: claims beside groups at {option}", runs, unit="ms", rounds=3)
 
 
 if __name__ == "__main__":
