@@ -28,6 +28,8 @@ SAMPLE = Path(__file__).parent / "samples" / "chaotic.py"
 LEASE = 2
 PATIENCE = 120
 """Seconds without progress after which a job counts as stuck for ever."""
+LONGEST_MUTE = timedelta(seconds=10)
+"""A worker gives up on a silent connection within the store's patience."""
 
 
 class Promise(NamedTuple):
@@ -55,6 +57,7 @@ class Chaos:
         self.workers = []
         self.started = set()
         self.callers = []
+        self.mutes = []
         self.relay = None
         self.log = folder / "runs.log"
         self.log.touch()
@@ -113,6 +116,7 @@ class Chaos:
 
     def mute(self):
         """As a proxy does that has lost its server: new connections work, and old ones hang."""
+        self.mutes.append(datetime.now(UTC))
         self.relay.mute()
         probe = self.app.jobs.on_loop.enqueue_sync(plan := self.Plan())
         self.promises[probe.id] = promise_of(plan)
@@ -222,6 +226,14 @@ class Chaos:
             if any(b - a < timedelta(seconds=1) for a, b in zip(starts, starts[10:], strict=False)):
                 yield f"the group {group} passed its rate"
 
+    def was_lost_in_a_mute(self, job_id):
+        """A mute outlasts the lease, so a process that starts in one takes the others' jobs."""
+        return any(
+            attempt.outcome == "lost" and start <= attempt.finished_at <= start + LONGEST_MUTE
+            for attempt in self.app.admin.get_sync(job_id).attempts
+            for start in self.mutes
+        )
+
     def audit(self):
         admin = self.app.admin
         runs, sprouts = defaultdict(list), defaultdict(set)
@@ -230,7 +242,8 @@ class Chaos:
             match line.split():
                 case "run", job_id:
                     runs[job_id].append(place)
-                    if (worker := finishers.pop(job_id, None)) and worker not in killed:
+                    worker = finishers.pop(job_id, None)
+                    if worker and worker not in killed and not self.was_lost_in_a_mute(job_id):
                         broken.append(f"{job_id} ran again, though {worker} had finished it")
                 case "done", job_id, worker if int(worker) in self.started:
                     finishers[job_id] = worker
