@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import ClassVar
 
+from handloom._util.silence import Silence
 from handloom._util.threads import in_thread
 from handloom.stores.records import ClaimedJob, Settlement
 from handloom.supervision import messages, programs
@@ -44,8 +45,7 @@ class Child:
         self.process = spawning.Process(target=enter, args=(main, config, theirs, self.script))
         with theirs:
             self.process.start()
-        self._looked_at = time.monotonic()
-        self._silence = -math.inf
+        self._silence = Silence(PULSE_INTERVAL, -math.inf)
         # On a thread, because a process may freeze in the middle of a message.
         self._reading = in_thread("child", self._read)
 
@@ -59,10 +59,11 @@ class Child:
             case messages.Pulse(healthy, attempts):
                 self.healthy = healthy and self.worker_id is not None
                 if self.store_url:  # An import may hold the GIL for long.
-                    self._silence = 0
+                    self._silence.end()
                 self._on_attempts(attempts)
             case messages.Ready(store_url):
-                self.store_url, self._silence = store_url, 0
+                self.store_url = store_url
+                self._silence.end()
             case messages.Serving(worker_id):
                 self.worker_id, self.healthy = worker_id, True
             case messages.Suspects(jobs):
@@ -78,10 +79,7 @@ class Child:
 
     def silence(self) -> float:
         """Return the seconds since its last pulse. They are negative until it is ready."""
-        before, self._looked_at = self._looked_at, time.monotonic()
-        # A long gap between looks means that the supervisor was suspended too.
-        self._silence += min(self._looked_at - before, PULSE_INTERVAL)
-        return self._silence
+        return self._silence.look()
 
     def stop(self, *, at_once: bool) -> None:
         """Ask by the pipe, since Windows has no signal that leaves a process time to stop."""

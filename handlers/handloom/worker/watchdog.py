@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 from time import monotonic
 
+from handloom._util.silence import Silence
 from handloom.jobs.outcome import Outcome
 from handloom.stores.records import Settlement
 from handloom.worker.attempt import RunningAttempt
@@ -34,13 +35,11 @@ class Watchdog:
         self._claim_loop = claim_loop
         self._patience = max(run.settings.grace, TIME_TO_OBEY)
         self._named: set[RunningAttempt] = set()
-        self._checked_at = monotonic()
-        self._loop_silence = 0.0
+        self._loop_silence = Silence(LONGEST_GAP)
 
     def check(self, running: list[RunningAttempt]) -> None:
         run, now = self._run, monotonic()
-        self._loop_silence += min(now - self._checked_at, LONGEST_GAP)
-        self._checked_at = now
+        self._loop_silence.look()
         for attempt in running:
             if attempt.times_out_at < now - TIMER_SLACK:
                 attempt.interrupt("timeout")
@@ -78,16 +77,16 @@ class Watchdog:
         elif run.slots.started and not run.stopping and host.is_too_large():
             run.retire("it has passed --max-memory")
         if not stuck:
-            self._loop_silence = 0
+            self._loop_silence.end()
             return
         run.retire("a job will not stop")
         # Every other job has ended, and the store has its outcome.
         if run.overdue or len(stuck) == len(running) == self._claim_loop.count_unsettled():
             self._give_up(host, running)
         with suppress(RuntimeError):  # The loop has closed.
-            run.slots.loop.call_soon_threadsafe(self._note_loop_answered)
+            run.slots.loop.call_soon_threadsafe(self._loop_silence.end)
         # No other job can end while the stuck one blocks the loop.
-        if self._loop_silence > min(self._patience, TIME_TO_UNWIND):
+        if self._loop_silence.seconds > min(self._patience, TIME_TO_UNWIND):
             run.stop()
 
     def _give_up(self, host: Host, running: list[RunningAttempt]) -> None:
@@ -95,9 +94,6 @@ class Watchdog:
         ends = {(end.job.id, end.job.token): end for end in self._claim_loop.unsettled_ends()}
         unended = [each for each in running if (each.job.id, each.job.token) not in ends]
         host.give_up([*ends.values(), *map(_end_of, unended)])
-
-    def _note_loop_answered(self) -> None:
-        self._loop_silence = 0
 
 
 def _end_of(attempt: RunningAttempt) -> Settlement:
