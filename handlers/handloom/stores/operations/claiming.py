@@ -8,7 +8,7 @@ how many finished, future, paused or unknown jobs the table holds.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from math import ceil
+from math import ceil, inf
 from operator import attrgetter
 from time import monotonic
 
@@ -231,13 +231,12 @@ class Claimer:
     def _count_starts(
         self, jobs: list[ClaimedJob], allowances: dict[Allowance, int], *, ahead: bool
     ) -> Operation[None]:
-        if not self._has_manual_clock:
-            wait = starts.USUAL_WAIT if ahead else starts.LEAST_WAIT
-            return (yield from starts.record(self._served, jobs, allowances, wait))
         # A manual clock does not move while a job is on its way to a slot, so no start is late.
-        yield from starts.record(self._served, jobs, allowances, 0)
-        for job in jobs:
-            job.counted_start = job.counted_start and job.counted_start._replace(at=float("inf"))
+        wait = 0 if self._has_manual_clock else starts.USUAL_WAIT if ahead else starts.LEAST_WAIT
+        yield from starts.record(self._served, jobs, allowances, wait)
+        if self._has_manual_clock:
+            for job in jobs:
+                job.counted_start = job.counted_start and job.counted_start._replace(at=inf)
 
     def _take(
         self, token: int, quotas: dict[Strand, int], held_back: set[StrandId]
