@@ -13,6 +13,9 @@ from handloom_codegen.model.types import ANY, Instance, Type, members_of
 from handloom_codegen.model.values import Constant
 from handloom_codegen.shapes import Shapes
 
+INJECTABLE_OUTPUT = ("App", "Scope", "Steps")
+"""The classes of the generated package that can be injected, besides invokers and schedulers."""
+
 RUN_TIME_QUEUE = "(set at run time)"
 """Stands for the name of a queue that only running the code would show."""
 

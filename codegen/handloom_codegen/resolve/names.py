@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from handloom_codegen.dotted import is_within
 from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.types import NOT_INSTALLED
+from handloom_codegen.program import INJECTABLE_OUTPUT
 from handloom_codegen.read import summary as s
 from handloom_codegen.read.sources import Sources
 from handloom_codegen.resolve.scopes import Binding, Scope, SourceModule, in_effect
@@ -334,7 +335,7 @@ class Names:
             suffix = {"schedulers": "Scheduler", "invokers": "Invoker"}.get(source.split(".")[-1])
             if suffix:
                 return name.endswith(suffix) and name != suffix
-            return name in ("App", "Scope", "Steps")
+            return name in INJECTABLE_OUTPUT
         if self.is_unread(source):
             return name in _public_names(source)
         module = self.module(source) if isinstance(self.imported(source), Imported) else None

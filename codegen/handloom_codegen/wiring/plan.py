@@ -12,6 +12,7 @@ from handloom_codegen.model.refs import Ref
 from handloom_codegen.model.subtyping import is_subtype
 from handloom_codegen.model.types import Instance, Type
 from handloom_codegen.program import (
+    INJECTABLE_OUTPUT,
     Component,
     Dependency,
     Handler,
@@ -156,7 +157,7 @@ class Plan:
         return Receiving(message, former[0] if former else str(t.members_of(t.plain(message))[0]))
 
     def _generated(self, name: str) -> Source:
-        if name in ("App", "Scope", "Steps"):
+        if name in INJECTABLE_OUTPUT:
             return Ambient(name)
         for role in ("Invoker", "Scheduler"):
             handler = self._by_stem.get(name.removesuffix(role)) if name.endswith(role) else None
